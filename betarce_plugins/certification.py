@@ -1,0 +1,116 @@
+"""Beta bounds, ensemble sizes and the fixed-sequence test. This module knows numbers only."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import betainc, betaincinv
+
+from ._support import check_choice, check_count, check_share
+
+MAX_MODELS = 10_000
+BOUND_OF_GUARANTEE = {"holdout": "exact", "paper": "jeffreys"}
+# With no room for dissent, only points far safer than delta would pass.
+_DEFAULT_DISSENT = {"holdout": 3, "paper": 0}
+_PSEUDO_COUNTS = {"jeffreys": (0.5, 0.5), "exact": (0.0, 1.0)}
+
+
+def beta_shape(agreeing: Any, n_models: Any, bound: str) -> tuple[Any, Any]:
+    """The parameters of the Beta distribution whose quantile is the bound."""
+    check_choice("bound", bound, _PSEUDO_COUNTS)
+    in_favour, against = _PSEUDO_COUNTS[bound]
+    return agreeing + in_favour, n_models - agreeing + against
+
+
+def lower_bound(agreeing: Any, n_models: Any, confidence: float, bound: str) -> np.ndarray:
+    """The one-sided lower bound on robustness when `agreeing` of `n_models` keep the class."""
+    a, b = beta_shape(np.asarray(agreeing, dtype=float), n_models, bound)
+    return np.where(a == 0, 0.0, betaincinv(np.maximum(a, 0.5), b, 1 - confidence))
+
+
+def max_delta(n_models: int, confidence: float, *, bound: str) -> float:
+    """The largest delta that `n_models` unanimous models support.
+
+    `bound` is "exact" (the holdout guarantee) or "jeffreys" (the paper's).
+    """
+    check_count("n_models", n_models)
+    check_share("confidence", confidence)
+    return float(lower_bound(n_models, n_models, confidence, bound))
+
+
+def max_confidence(n_models: int, delta: float, *, bound: str) -> float:
+    """The highest confidence with which `n_models` unanimous models support `delta`."""
+    check_count("n_models", n_models)
+    check_share("delta", delta)
+    return float(1 - betainc(*beta_shape(n_models, n_models, bound), delta))
+
+
+def min_models(delta: float, confidence: float, *, bound: str) -> int:
+    """The fewest models that, if unanimous, support `delta` with this confidence."""
+    return _fewest_models(delta, confidence, bound, dissent=0)
+
+
+def _fewest_models(delta: float, confidence: float, bound: str, dissent: int) -> int:
+    check_share("delta", delta)
+    check_share("confidence", confidence)
+
+    def enough(n_models: int) -> bool:
+        return bool(lower_bound(n_models - dissent, n_models, confidence, bound) >= delta)
+
+    too_few, plenty = dissent, dissent + 1
+    while not enough(plenty):
+        too_few, plenty = plenty, 2 * plenty
+    while plenty - too_few > 1:
+        middle = (too_few + plenty) // 2
+        too_few, plenty = (too_few, middle) if enough(middle) else (middle, plenty)
+    return plenty
+
+
+def default_models(delta: float, confidence: float, guarantee: str) -> int:
+    """How many models a guarantee counts when the user names no number."""
+    bound = BOUND_OF_GUARANTEE[guarantee]
+    return _fewest_models(delta, confidence, bound, _DEFAULT_DISSENT[guarantee])
+
+
+@dataclass(frozen=True)
+class BetaTest:
+    """The test of "robustness is at least delta" on the votes of `n_models` models."""
+
+    delta: float
+    confidence: float
+    n_models: int
+    bound: str
+
+    def __post_init__(self) -> None:
+        check_count("n_models", self.n_models)
+        needed = min_models(self.delta, self.confidence, bound=self.bound)
+        claim = f"delta={self.delta} at confidence={self.confidence}"
+        if max(needed, self.n_models) > MAX_MODELS:
+            raise ValueError(
+                f"{claim} would take {max(needed, self.n_models):,} models; the limit is "
+                f"{MAX_MODELS:,}. Lower delta, confidence or n_models."
+            )
+        if self.n_models < needed:
+            reach = max_delta(self.n_models, self.confidence, bound=self.bound)
+            raise ValueError(
+                f"{claim} needs at least {needed} models with the {self.bound} bound, but "
+                f"n_models is {self.n_models}. Use more models, or a delta below {reach:.4f}."
+            )
+
+    def lower_bound(self, agreeing: Any) -> np.ndarray:
+        return lower_bound(agreeing, self.n_models, self.confidence, self.bound)
+
+    @property
+    def votes_needed(self) -> int:
+        return int(np.argmax(self.lower_bound(np.arange(self.n_models + 1)) >= self.delta))
+
+
+def rungs_passed(agreeing: np.ndarray, votes_needed: int) -> int:
+    """Fixed-sequence testing: how many rungs pass before the first that fails.
+
+    Looking past that failure, or reordering by the votes, would void the guarantee.
+    """
+    failures = np.flatnonzero(np.asarray(agreeing) < votes_needed)
+    return int(failures[0]) if len(failures) else len(agreeing)

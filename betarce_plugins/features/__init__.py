@@ -1,0 +1,17 @@
+"""Columns to search coordinates and back, constraints, and distances."""
+
+from .constraints import Constraints
+from .distances import Distance
+from .region import Infeasible, Region, Rules
+from .schema import Encoded, Schema, as_frame
+
+__all__ = [
+    "Constraints",
+    "Distance",
+    "Encoded",
+    "Infeasible",
+    "Region",
+    "Rules",
+    "Schema",
+    "as_frame",
+]

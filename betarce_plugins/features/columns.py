@@ -1,0 +1,193 @@
+"""The kinds of feature. Each turns its columns into one coordinate and back.
+
+A number's coordinate is its own value, so that an untouched cell comes back bit for bit. A
+category's coordinate is its position among the levels. A missing cell is NaN.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Union
+
+import numpy as np
+import pandas as pd
+
+_MOST_DECIMALS = 8
+_LARGEST_EXACT_INTEGER = 2**53
+
+
+class Reading(NamedTuple):
+    values: np.ndarray
+    unreadable: np.ndarray  # no coordinate stands for the cell
+    repaired: np.ndarray  # the nearest storable value stands for the cell
+
+
+@dataclass(frozen=True)
+class Number:
+    name: Any
+    dtype: Any
+    low: float
+    high: float
+    decimals: int | None  # None: as fine as the dtype
+    deviation: float  # the median absolute deviation
+
+    @classmethod
+    def learn(cls, column: pd.Series) -> Number:
+        values = _floats(column)
+        seen = values[np.isfinite(values)]
+        if not len(seen):
+            seen = np.zeros(1)
+        if column.dtype.kind in "iu" and np.abs(seen).max() > _LARGEST_EXACT_INTEGER:
+            raise ValueError(
+                f"Column {column.name!r} holds integers too large to move exactly. Name it in "
+                "categorical=, or drop it if it is an identifier."
+            )
+        spread = np.abs(seen - np.median(seen))
+        deviation = float(np.median(spread) or spread.mean() or 1.0)
+        stored = seen.astype(_float_type(column.dtype))
+        decimals = next(
+            (
+                places
+                for places in range(_MOST_DECIMALS + 1)
+                if np.array_equal(np.round(seen, places).astype(stored.dtype), stored)
+            ),
+            None,
+        )
+        low, high = float(seen.min()), float(seen.max())
+        return cls(column.name, column.dtype, low, high, decimals, deviation)
+
+    @property
+    def columns(self) -> tuple[Any, ...]:
+        return (self.name,)
+
+    @property
+    def float_type(self) -> Any:
+        return _float_type(self.dtype)
+
+    def read(self, frame: pd.DataFrame) -> Reading:
+        column = frame[self.name]
+        given = _floats(column)
+        unreadable = ~np.isfinite(given) & column.notna().to_numpy()
+        if self.dtype.kind not in "iu":
+            stored = given.astype(self.float_type).astype(float)
+            return Reading(stored, unreadable, np.zeros(len(given), dtype=bool))
+        limits = np.iinfo(getattr(self.dtype, "numpy_dtype", self.dtype))
+        whole = np.round(given)
+        unreadable |= (whole < limits.min) | (whole > min(limits.max, _LARGEST_EXACT_INTEGER))
+        return Reading(whole, unreadable, np.isfinite(given) & (whole != given))
+
+    def write(self, values: np.ndarray) -> dict[Any, Any]:
+        return {self.name: _typed(values, self.dtype)}
+
+
+@dataclass(frozen=True)
+class Category:
+    name: Any
+    dtype: Any
+    levels: tuple[Any, ...]
+    ordered: bool
+
+    @classmethod
+    def learn(cls, column: pd.Series) -> Category:
+        seen = column.dropna().unique().tolist()
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            present = set(seen)
+            levels = [level for level in column.dtype.categories.tolist() if level in present]
+            return cls(column.name, column.dtype, tuple(levels), bool(column.dtype.ordered))
+        ordered = column.dtype.kind in "biuf"
+        levels = sorted(seen) if ordered else sorted(seen, key=str)
+        return cls(column.name, column.dtype, tuple(levels), ordered)
+
+    @property
+    def columns(self) -> tuple[Any, ...]:
+        return (self.name,)
+
+    def code(self, value: Any) -> float:
+        """A value's position among the levels, or NaN. Text such as "1" finds the level 1."""
+        if value in self.levels:
+            return self.levels.index(value)
+        spellings = [str(level) for level in self.levels]
+        return spellings.index(str(value)) if str(value) in spellings else np.nan
+
+    def read(self, frame: pd.DataFrame) -> Reading:
+        positions, distinct = pd.factorize(frame[self.name])
+        codes = np.array([*map(self.code, distinct), np.nan], dtype=float)[positions]
+        return Reading(codes, np.isnan(codes) & (positions >= 0), np.zeros(len(codes), dtype=bool))
+
+    def write(self, values: np.ndarray) -> dict[Any, Any]:
+        missing = np.isnan(values)
+        levels = np.array([*self.levels, np.nan] if missing.any() else self.levels, dtype=object)
+        positions = np.where(missing, -1, values).astype(int)
+        return {self.name: _typed(levels, self.dtype).take(positions)}
+
+
+@dataclass(frozen=True)
+class OneHot:
+    """A category that is spread over 0/1 columns. A level is named after its hot column."""
+
+    name: Any
+    columns: tuple[Any, ...]
+    dtypes: tuple[Any, ...]
+    levels: tuple[Any, ...]  # None is the level with no hot column, as when one was dropped
+
+    @classmethod
+    def learn(cls, name: Any, frame: pd.DataFrame) -> OneHot:
+        cells = np.column_stack([_floats(frame[column]) for column in frame])
+        if not np.isin(cells, (0, 1)).all() or (cells.sum(axis=1) > 1).any():
+            raise ValueError(
+                f"The columns of one_hot[{name!r}] must hold only 0 and 1, with at most one 1 in "
+                "a training row. List only the columns that encode this one feature."
+            )
+        levels = [None] if (cells.sum(axis=1) == 0).any() else []
+        levels += [column for column, hot in zip(frame.columns, cells.any(axis=0)) if hot]
+        return cls(name, tuple(frame.columns), tuple(frame.dtypes), tuple(levels))
+
+    @property
+    def ordered(self) -> bool:
+        return len(self.columns) == 1
+
+    def code(self, value: Any) -> float:
+        return self.levels.index(value) if value in self.levels else np.nan
+
+    def _patterns(self) -> np.ndarray:
+        hot = [[level == column for column in self.columns] for level in self.levels]
+        return np.array(hot, dtype=float)
+
+    def read(self, frame: pd.DataFrame) -> Reading:
+        cells = np.column_stack([_floats(frame[column]) for column in self.columns])
+        patterns = self._patterns()
+        nearest = np.argmax(np.nan_to_num(cells - 0.5) @ patterns.T, axis=1)
+        missing = np.isnan(cells).all(axis=1)
+        repaired = (cells != patterns[nearest]).any(axis=1) & ~missing
+        return Reading(np.where(missing, np.nan, nearest), np.zeros_like(missing), repaired)
+
+    def write(self, values: np.ndarray) -> dict[Any, Any]:
+        cells = self._patterns()[np.nan_to_num(values).astype(int)]
+        cells[np.isnan(values)] = np.nan
+        return {
+            column: _typed(cells[:, i], dtype)
+            for i, (column, dtype) in enumerate(zip(self.columns, self.dtypes))
+        }
+
+
+Feature = Union[Number, Category, OneHot]
+
+
+def _floats(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind not in "biuf":
+        column = pd.to_numeric(column.astype(object), errors="coerce")
+    if isinstance(column.dtype, np.dtype):
+        return column.to_numpy().astype(float)
+    return column.to_numpy(dtype=float, na_value=np.nan)
+
+
+def _float_type(dtype: Any) -> Any:
+    return getattr(dtype, "numpy_dtype", dtype) if dtype.kind == "f" else np.dtype(float)
+
+
+def _typed(values: np.ndarray, dtype: Any) -> Any:
+    if not isinstance(dtype, np.dtype):
+        return pd.Series(values, dtype=values.dtype).astype(dtype).array
+    if dtype.kind in "biu" and pd.isna(values).any():
+        return values.astype(float)  # the training dtype has no room for a missing cell
+    return values.astype(dtype)

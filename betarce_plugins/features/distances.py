@@ -1,0 +1,56 @@
+"""What a move costs."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import numpy as np
+
+from .._support import check_choice
+from .columns import Number
+from .schema import Schema
+
+NAMED_DISTANCES = ("l1", "l2", "mad")
+
+
+def changed(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Which cells differ. A cell that is missing on both sides does not."""
+    return (points != others) & ~(np.isnan(points) & np.isnan(others))
+
+
+class Distance:
+    """A distance between points: a name, or a user's function of two tables of paired rows."""
+
+    def __init__(self, schema: Schema, kind: str | Callable[[Any, Any], Any] = "l1") -> None:
+        if not callable(kind):
+            check_choice("distance", kind, NAMED_DISTANCES)
+        self._schema = schema
+        self._kind = kind
+        self._unit = schema.scale
+        if kind == "mad":
+            self._unit = np.array(
+                [f.deviation if isinstance(f, Number) else 1.0 for f in schema.features]
+            )
+        self._ceiling = np.where(schema.categorical, 1.0, np.inf)
+
+    def __call__(self, points: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """From each of `points` to its pair in `others`, or to the single point `others`."""
+        if callable(self._kind):
+            return self._ask_user(self._kind, points, np.broadcast_to(others, points.shape))
+        steps = np.minimum(np.abs(points - others) / self._unit, self._ceiling)
+        unknown = np.isnan(steps)
+        if unknown.any():
+            steps = np.where(unknown, changed(points, others), steps)
+        return np.sqrt((steps**2).sum(axis=-1)) if self._kind == "l2" else steps.sum(axis=-1)
+
+    def _ask_user(self, function: Any, points: np.ndarray, others: np.ndarray) -> np.ndarray:
+        if not len(points):
+            return np.zeros(0)
+        tables = self._schema.present(points), self._schema.present(others)
+        costs = np.asarray(function(*tables), dtype=float)
+        if costs.shape != (len(points),) or not (np.isfinite(costs) & (costs >= 0)).all():
+            raise ValueError(
+                "distance(rows, others) must return one finite, non-negative number for each "
+                f"pair of rows; for {len(points)} pairs it returned {costs!r}."
+            )
+        return costs

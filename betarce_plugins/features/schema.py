@@ -1,0 +1,181 @@
+"""What the training table says about its features, and the way between rows and points."""
+
+from __future__ import annotations
+
+from typing import Any, Iterable, Mapping, NamedTuple, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .._support import suggest
+from .columns import Category, Feature, Number, OneHot
+
+
+class Encoded(NamedTuple):
+    points: np.ndarray  # (rows, features)
+    unreadable: np.ndarray  # cells that no coordinate stands for, such as an unseen category
+    repaired: np.ndarray  # cells that had to be rounded, such as 69.9 in an integer column
+
+
+def as_frame(rows: Any, name: str) -> pd.DataFrame:
+    """Any table as a frame. The columns of an array are named by position."""
+    if isinstance(rows, pd.Series):
+        rows = rows.to_frame().T.infer_objects()
+    if isinstance(rows, pd.DataFrame):
+        if rows.columns.has_duplicates:
+            repeated = list(rows.columns[rows.columns.duplicated()])
+            raise ValueError(f"{name} repeats the columns {repeated}. Give each its own name.")
+        return rows
+    if sparse.issparse(rows):
+        raise TypeError(f"{name} is a sparse matrix. Pass {name}.toarray() or a DataFrame.")
+    array = np.asarray(rows)
+    if array.ndim != 2:
+        raise ValueError(
+            f"{name} must be a DataFrame or a 2-D array; got {type(rows).__name__} of shape "
+            f"{array.shape}. For a single row, pass [row]."
+        )
+    return pd.DataFrame(array).infer_objects()
+
+
+class Schema:
+    """The features of a training table. A point has one float coordinate for each."""
+
+    def __init__(
+        self, features: Sequence[Feature], columns: Sequence[Any], from_array: bool
+    ) -> None:
+        self.from_array = from_array
+        self.features = tuple(features)
+        self.columns = list(columns)
+        self.names = [feature.name for feature in features]
+        self.categorical = np.array([not isinstance(f, Number) for f in features])
+        self.low = np.array([f.low if isinstance(f, Number) else 0.0 for f in features])
+        self.high = np.array(
+            [f.high if isinstance(f, Number) else len(f.levels) - 1.0 for f in features]
+        )
+        self.scale = np.where(self.categorical | (self.high <= self.low), 1, self.high - self.low)
+        decimals = [f.decimals if isinstance(f, Number) else 0 for f in features]
+        self._on_grid = np.array([places is not None for places in decimals])
+        self._steps_per_unit = 10.0 ** np.array([places or 0 for places in decimals])
+        self._narrow = [
+            (j, f.float_type)
+            for j, f in enumerate(features)
+            if isinstance(f, Number) and f.float_type != np.float64
+        ]
+
+    @classmethod
+    def learn(
+        cls,
+        X: Any,
+        categorical: Iterable[Any] = (),
+        one_hot: Mapping[Any, Sequence[Any]] | None = None,
+    ) -> Schema:
+        frame = as_frame(X, "X")
+        if frame.empty:
+            raise ValueError(f"X has shape {frame.shape}. Pass the model's training rows.")
+        categorical = [categorical] if isinstance(categorical, str) else list(categorical)
+        groups = {name: list(members) for name, members in (one_hot or {}).items()}
+        group_of = {member: name for name, members in groups.items() for member in members}
+        for column in [*categorical, *group_of]:
+            if column not in frame.columns:
+                raise ValueError(f"X has no column {column!r}. {suggest(column, frame.columns)}")
+        clashes = [name for name in groups if name in frame.columns and group_of.get(name) != name]
+        if clashes or len(group_of) < sum(map(len, groups.values())):
+            raise ValueError("one_hot groups must not share a column, or a name with a column.")
+
+        features: list[Feature] = []
+        for column in frame.columns:
+            if column not in group_of:
+                features.append(_learn_column(frame[column], column in categorical))
+            elif column == groups[group_of[column]][0]:
+                features.append(OneHot.learn(group_of[column], frame[groups[group_of[column]]]))
+        return cls(features, frame.columns, from_array=not isinstance(X, pd.DataFrame))
+
+    def position(self, name: Any) -> int:
+        if name in self.names:
+            return self.names.index(name)
+        for feature in self.features:
+            if name in feature.columns:
+                raise ValueError(
+                    f"{name!r} is part of the one-hot group {feature.name!r}. Name the group."
+                )
+        raise ValueError(f"There is no feature {name!r}. {suggest(name, self.names)}")
+
+    def align(self, rows: Any, name: str = "rows") -> pd.DataFrame:
+        """Rows as a frame with the training columns; arrays are matched by position."""
+        frame = as_frame(rows, name)
+        if not isinstance(rows, (pd.DataFrame, pd.Series)):
+            if frame.shape[1] != len(self.columns):
+                raise ValueError(
+                    f"{name} has {frame.shape[1]} columns, but the training data has "
+                    f"{len(self.columns)}. Pass the features alone, in the training order."
+                )
+            frame.columns = pd.Index(self.columns)
+        missing = [column for column in self.columns if column not in frame.columns]
+        unknown = [column for column in frame.columns if column not in self.columns]
+        if missing or unknown:
+            faults = [f"lacks the columns {missing}"] if missing else []
+            faults += [f"has the unknown columns {unknown}"] if unknown else []
+            raise ValueError(
+                f"{name} {' and '.join(faults)}. Pass exactly the training features, "
+                "without the outcome."
+            )
+        return frame[self.columns]
+
+    def encode(self, rows: Any, name: str = "rows") -> Encoded:
+        frame = self.align(rows, name)
+        readings = [feature.read(frame) for feature in self.features]
+        points, unreadable, repaired = (np.column_stack(part) for part in zip(*readings))
+        return Encoded(np.where(unreadable, np.nan, points), unreadable, repaired)
+
+    def decode(self, points: np.ndarray) -> pd.DataFrame:
+        """Points as rows with the training columns and dtypes."""
+        cells: dict[Any, Any] = {}
+        for j, feature in enumerate(self.features):
+            cells.update(feature.write(points[:, j]))
+        # pandas 3 would turn a bare object array of text into its string dtype.
+        return pd.DataFrame(
+            {
+                name: pd.Series(cells[name], dtype=object)
+                if cells[name].dtype == object
+                else cells[name]
+                for name in self.columns
+            }
+        )
+
+    def present(self, points: np.ndarray) -> Any:
+        """Points in the container that the training data came in, for a user's function."""
+        rows = self.decode(points)
+        return rows.to_numpy() if self.from_array else rows
+
+    def snap(self, points: np.ndarray, rounding: Any = np.rint) -> np.ndarray:
+        """Round to each column's precision, so that decoding changes nothing."""
+        rounded = rounding(points * self._steps_per_unit) / self._steps_per_unit
+        snapped = np.where(self._on_grid, rounded, points) + 0.0  # adding zero mends -0.0
+        for j, float_type in self._narrow:
+            snapped[..., j] = snapped[..., j].astype(float_type)
+        return snapped
+
+    def snap_inside(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The tightest bounds at the columns' precision that lie within the given ones."""
+        near_lower, near_upper = self.snap(lower), self.snap(upper)
+        inner_lower = np.where(near_lower >= lower, near_lower, self.snap(lower, np.ceil))
+        inner_upper = np.where(near_upper <= upper, near_upper, self.snap(upper, np.floor))
+        for j, float_type in self._narrow:
+            kind = float_type.type
+            if inner_lower[j] < lower[j]:
+                inner_lower[j] = np.nextafter(kind(inner_lower[j]), kind(np.inf))
+            if inner_upper[j] > upper[j]:
+                inner_upper[j] = np.nextafter(kind(inner_upper[j]), kind(-np.inf))
+        return inner_lower, inner_upper
+
+
+def _learn_column(column: pd.Series, categorical: bool) -> Feature:
+    if column.dtype.kind in "mMc":
+        raise TypeError(
+            f"Column {column.name!r} has dtype {column.dtype}. Turn it into plain numbers, such "
+            "as days, before the model."
+        )
+    if column.dtype.kind in "iuf" and not categorical:
+        return Number.learn(column)
+    return Category.learn(column)
