@@ -6,11 +6,13 @@ import sys
 from typing import Any
 
 if sys.version_info >= (3, 8):
+    from importlib import metadata
     from typing import Protocol
 else:
+    import importlib_metadata as metadata
     from typing_extensions import Protocol
 
-__all__ = ["Protocol", "is_regressor"]
+__all__ = ["Protocol", "installed_version", "is_regressor"]
 
 
 def is_regressor(model: Any) -> bool:
@@ -21,3 +23,10 @@ def is_regressor(model: Any) -> bool:
         return bool(base.is_regressor(model))
     except AttributeError:
         return False
+
+
+def installed_version(distribution: str) -> str | None:
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return None

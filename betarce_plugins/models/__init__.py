@@ -1,0 +1,1 @@
+"""The space of admissible models: changes, training, and batched prediction."""

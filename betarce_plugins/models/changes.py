@@ -1,0 +1,228 @@
+"""What may differ the next time the model is trained.
+
+A change is any callable `change(recipe, rng) -> recipe`.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from .._support import check_share
+from ..features import Schema
+
+_SEED_LIMIT = 2**31 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """Everything that goes into one retrained model.
+
+    Attributes:
+        X: The training rows, always as a DataFrame. It is a copy.
+        y: Their labels.
+        params: Hyperparameters that differ from the deployed model's.
+        seed: The training seed, or None to keep the deployed model's.
+    """
+
+    X: pd.DataFrame
+    y: np.ndarray
+    params: Mapping[str, Any] = field(default_factory=dict)
+    seed: int | None = None
+    _schema: Schema | None = field(default=None, repr=False)
+
+    def replace(self, **fields: Any) -> Recipe:
+        """A copy with other values for `X`, `y`, `params` or `seed`."""
+        return dataclasses.replace(self, **fields)
+
+    def take(self, positions: Any, rng: np.random.Generator) -> Recipe:
+        """Keep the rows at `positions`, and add one for each class or category that they lack.
+
+        A model that has never seen a category often raises on it.
+        """
+        positions = np.asarray(positions, dtype=int)
+        features = () if self._schema is None else self._schema.features
+        columns = [self.X[f.name] for f in features if hasattr(f, "levels") and f.name in self.X]
+        for values in (self.y, *columns):
+            codes = pd.factorize(values)[0]
+            lost = np.setdiff1d(codes, codes[positions])
+            rescued = [rng.choice(np.flatnonzero(codes == code)) for code in lost]
+            positions = np.append(positions, rescued).astype(int)
+        return self.replace(X=self.X.iloc[positions].reset_index(drop=True), y=self.y[positions])
+
+
+Change = Callable[[Recipe, np.random.Generator], Recipe]
+
+
+def draw_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(_SEED_LIMIT))
+
+
+@dataclass(frozen=True)
+class Seed:
+    """Another training seed, for every `random_state` of the model, nested ones included."""
+
+    def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
+        return recipe.replace(seed=draw_seed(rng))
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """Another sample of the same size, drawn from the training rows with replacement."""
+
+    def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
+        return recipe.take(rng.integers(len(recipe.y), size=len(recipe.y)), rng)
+
+
+@dataclass(frozen=True)
+class Subsample:
+    """A random `fraction` of the training rows, without replacement."""
+
+    fraction: float = 0.8
+
+    def __post_init__(self) -> None:
+        check_share("fraction", self.fraction)
+
+    def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
+        return recipe.take(_some_of(len(recipe.y), self.fraction, rng), rng)
+
+
+@dataclass(frozen=True)
+class LabelNoise:
+    """Each label turns into another class with probability `rate`."""
+
+    rate: float = 0.05
+
+    def __post_init__(self) -> None:
+        check_share("rate", self.rate)
+
+    def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
+        classes, codes = np.unique(recipe.y, return_inverse=True)
+        flipped = rng.random(len(codes)) < self.rate
+        flipped[np.unique(codes, return_index=True)[1]] = False  # no class may vanish
+        shifts = flipped * rng.integers(1, len(classes), size=len(codes))
+        return recipe.replace(y=classes[(codes + shifts) % len(classes)])
+
+
+@dataclass(frozen=True, eq=False)
+class AddData:
+    """A random `fraction` of further labelled rows joins the training data."""
+
+    X: Any = field(repr=False)
+    y: Any = field(repr=False)
+    fraction: float = 0.5
+
+    def __post_init__(self) -> None:
+        if self.fraction != 1:
+            check_share("fraction", self.fraction)
+        if len(self.X) != len(self.y) or not len(self.y):
+            raise ValueError(
+                f"AddData needs one label for each row; got {len(self.X)} rows and "
+                f"{len(self.y)} labels."
+            )
+
+    def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
+        schema = recipe._schema or Schema.learn(recipe.X)
+        rows, labels = schema.align(self.X, "AddData's X"), np.asarray(self.y).ravel()
+        unknown = set(labels.tolist()) - set(recipe.y.tolist())
+        if unknown:
+            raise ValueError(f"AddData's y has the labels {unknown}, which the training y lacks.")
+        chosen = _some_of(len(labels), self.fraction, rng)
+        kinds = recipe.X.select_dtypes("category").dtypes.to_dict()
+        X = pd.concat([recipe.X, rows.iloc[chosen].astype(kinds)], ignore_index=True)
+        return recipe.replace(X=X, y=np.concatenate([recipe.y, labels[chosen]]))
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """Other hyperparameters, each drawn from its list or scipy distribution in `space`."""
+
+    space: Mapping[str, Any]
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.space, Mapping) or not self.space:
+            raise ValueError('Architecture needs a dict such as {"max_depth": [3, 4, 5]}.')
+        for name, options in self.space.items():
+            listed = isinstance(options, (Sequence, np.ndarray)) and not isinstance(options, str)
+            if not (hasattr(options, "rvs") or (listed and len(options))):
+                raise ValueError(
+                    f"Architecture's {name!r} must be a non-empty list or a scipy distribution; "
+                    f"got {options!r}."
+                )
+
+    def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
+        drawn = {
+            name: options.rvs(random_state=draw_seed(rng))
+            if hasattr(options, "rvs")
+            else options[rng.integers(len(options))]
+            for name, options in self.space.items()
+        }
+        return recipe.replace(params={**recipe.params, **drawn})
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """One of `changes` for each model, drawn by `weights`. An entry may be a list of changes."""
+
+    changes: Sequence[Any]
+    weights: Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.changes, Sequence) or not self.changes:
+            raise ValueError("Mixture needs a list of changes, such as [Bootstrap(), Seed()].")
+        for option in self.changes:
+            as_changes(option)
+        weights = self._weights()
+        if weights.shape != (len(self.changes),) or not 0 <= weights.min() < weights.sum() * 2:
+            raise ValueError(
+                f"Mixture needs {len(self.changes)} non-negative weights that are not all zero; "
+                f"got {self.weights!r}."
+            )
+
+    def _weights(self) -> np.ndarray:
+        given = np.ones(len(self.changes)) if self.weights is None else self.weights
+        return np.asarray(given, dtype=float)
+
+    def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
+        weights = self._weights()
+        chosen = self.changes[rng.choice(len(weights), p=weights / weights.sum())]
+        return apply_changes(as_changes(chosen), recipe, rng)
+
+
+def as_changes(changes: Any) -> list[Change]:
+    listed = list(changes) if isinstance(changes, (list, tuple)) else [changes]
+    for change in listed:
+        if isinstance(change, type):
+            raise TypeError(f"Pass an instance, {change.__name__}(), as a change, not the class.")
+        if not callable(change):
+            raise TypeError(
+                f"{change!r} is not a change. Use Bootstrap(), Seed() and the like, or a "
+                "function change(recipe, rng) that returns a recipe."
+            )
+    return listed
+
+
+def unmixed(changes: Iterable[Change]) -> Iterator[Change]:
+    """Every change that can apply, with mixtures opened."""
+    for change in changes:
+        if isinstance(change, Mixture):
+            for option in change.changes:
+                yield from unmixed(as_changes(option))
+        else:
+            yield change
+
+
+def apply_changes(changes: Iterable[Change], recipe: Recipe, rng: np.random.Generator) -> Recipe:
+    for change in changes:
+        recipe = change(recipe, rng)
+        if not isinstance(recipe, Recipe):
+            raise TypeError(f"The change {change!r} must return a recipe, as recipe.replace does.")
+    return recipe
+
+
+def _some_of(n_rows: int, fraction: float, rng: np.random.Generator) -> np.ndarray:
+    return np.sort(rng.choice(n_rows, size=max(1, round(fraction * n_rows)), replace=False))

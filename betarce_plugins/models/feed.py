@@ -1,0 +1,64 @@
+"""Rows in the form that the models were fitted on."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import numpy as np
+import pandas as pd
+
+from ..features import Schema
+
+
+class Feed:
+    """Matches the container and column order of the deployed model, then applies `transform`."""
+
+    def __init__(
+        self, model: Any, schema: Schema, transform: Callable[[Any], Any] | None = None
+    ) -> None:
+        self.schema = schema
+        self.transform = transform
+        self._as_array = schema.from_array
+        self._order = schema.columns
+        self._names: list[str] | None = None
+        if transform is None:
+            self._match(model)
+
+    def __call__(self, points: np.ndarray) -> Any:
+        return self.from_frame(self.schema.decode(points))
+
+    def from_frame(self, frame: pd.DataFrame) -> Any:
+        rows = frame if self._order is self.schema.columns else frame[self._order]
+        if self._names is not None:
+            rows = rows.rename(columns=dict(zip(self._order, self._names)))
+        rows = rows.to_numpy() if self._as_array else rows
+        return rows if self.transform is None else self.transform(rows)
+
+    def _match(self, model: Any) -> None:
+        columns = self.schema.columns
+        names = _fitted_names(model)
+        if names is None:
+            return
+        if self.schema.from_array and len(names) == len(columns):
+            self._as_array, self._names = False, names
+            return
+        # LightGBM stores "a b" as "a_b", and the boosters turn every name into text.
+        spellings = {str(column).replace(" ", "_"): column for column in columns}
+        spellings.update({str(column): column for column in columns})
+        missing = [name for name in names if name not in spellings]
+        order = [spellings[name] for name in names if name in spellings]
+        unknown = [column for column in columns if column not in order]
+        if missing or unknown:
+            raise ValueError(
+                f"X does not have the columns that the model was fitted on: it lacks {missing} "
+                f"and adds {unknown}. Pass the training features alone, without the outcome."
+            )
+        if order != columns:
+            self._order = order
+
+
+def _fitted_names(model: Any) -> list[str] | None:
+    names = getattr(model, "feature_names_in_", None)
+    if names is None or list(names) == [f"Column_{i}" for i in range(len(names))]:
+        return None  # the latter is what LightGBM calls the columns of an array
+    return [str(name) for name in names]

@@ -1,0 +1,120 @@
+"""Final estimators as functions from a float matrix to logits, without per-call validation."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from ..classifier import Classifier, as_class_logits, probability_logits
+from .preprocessing import AffineMap
+
+
+class Head:
+    """Called with expanded points, once `after` has told it the preprocessing."""
+
+    def __init__(self, estimator: Any) -> None:
+        self._estimator = estimator
+
+    def after(self, affine: AffineMap, from_sparse: bool) -> Head:
+        self._affine, self._from_sparse = affine, from_sparse
+        return self
+
+    def __call__(self, expanded: np.ndarray) -> np.ndarray:
+        return as_class_logits(self._scores(self._affine(expanded)))
+
+    def _scores(self, inputs: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+
+class _Layers(Head):
+    """A linear model or an MLP, with the preprocessing folded into its first layer."""
+
+    def __init__(self, weights: list[np.ndarray], offsets: list[Any], activation: str) -> None:
+        self._first, *self._rest = zip(weights, offsets)
+        self._activation = activation
+
+    def after(self, affine: AffineMap, from_sparse: bool) -> Head:
+        return super().after(affine.then(*self._first), from_sparse)
+
+    def _scores(self, inputs: np.ndarray) -> np.ndarray:
+        for weights, offset in self._rest:
+            if self._activation == "relu":
+                np.maximum(inputs, 0, out=inputs)
+            elif self._activation != "identity":
+                inputs = {"tanh": np.tanh, "logistic": expit}[self._activation](inputs)
+            inputs = inputs @ weights
+            inputs += offset
+        return inputs
+
+
+class _Forest(Head):
+    def __init__(self, estimator: Any, floor: float) -> None:
+        self._trees = [tree.tree_ for tree in getattr(estimator, "estimators_", [estimator])]
+        counts = [tree.value[:, 0] for tree in self._trees]
+        shares = [count / count.sum(axis=1, keepdims=True) for count in counts]
+        # The first class gets what the others leave, which halves a binary forest's look-ups.
+        self._shares = [share[:, 1:].squeeze().astype(np.float32) for share in shares]
+        self._floor = floor
+
+    def _scores(self, inputs: np.ndarray) -> np.ndarray:
+        inputs = np.ascontiguousarray(inputs, dtype=np.float32)
+        total: Any = 0.0
+        for tree, shares in zip(self._trees, self._shares):
+            total += shares.take(tree.apply(inputs), axis=0)
+        others = total.reshape(len(inputs), -1).astype(float) / len(self._trees)
+        first = np.maximum(1 - others.sum(axis=1, keepdims=True), 0)
+        return probability_logits(np.hstack([first, others]), self._floor)
+
+
+class _LightGBM(Head):
+    def _scores(self, inputs: np.ndarray) -> np.ndarray:
+        return self._estimator.booster_.predict(inputs, raw_score=True, num_threads=1)
+
+
+class _XGBoost(Head):
+    def _scores(self, inputs: np.ndarray) -> np.ndarray:
+        if self._from_sparse:  # XGBoost reads what a sparse matrix leaves out as missing
+            inputs = np.where(np.abs(inputs) < 1e-12, np.nan, inputs)
+        rounds = (0, getattr(self._estimator, "best_iteration", -1) + 1)
+        return self._estimator.get_booster().inplace_predict(
+            inputs, iteration_range=rounds, predict_type="margin", validate_features=False
+        )
+
+
+class _OwnScores(Head):
+    """Any other estimator at the end of a pipeline: only the preprocessing is fused."""
+
+    def __init__(self, estimator: Any, classifier: Classifier) -> None:
+        self._view = Classifier(estimator, classifier.classes)
+        self._view.source, self._view.floor = classifier.source, classifier.floor
+
+    def _scores(self, inputs: np.ndarray) -> np.ndarray:
+        return self._view.own_logits(inputs)
+
+
+def head_for(estimator: Any, classifier: Classifier) -> Head | None:
+    library = type(estimator).__module__.partition(".")[0]
+    if classifier.source == "predict":
+        return None
+    if library == "lightgbm":
+        return _LightGBM(estimator)
+    if library == "xgboost":
+        return _XGBoost(estimator)
+    if library != "sklearn":
+        return None
+    if isinstance(estimator, MLPClassifier):
+        return _Layers(estimator.coefs_, estimator.intercepts_, estimator.activation)
+    if isinstance(
+        estimator, (RandomForestClassifier, ExtraTreesClassifier, DecisionTreeClassifier)
+    ):
+        return _Forest(estimator, classifier.floor)
+    if hasattr(estimator, "coef_") and hasattr(estimator, "decision_function"):
+        return _Layers([np.atleast_2d(estimator.coef_).T], [estimator.intercept_], "identity")
+    if estimator is classifier.model or hasattr(estimator, "feature_names_in_"):
+        return None
+    return _OwnScores(estimator, classifier)

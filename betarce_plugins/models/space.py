@@ -1,0 +1,168 @@
+"""The space of admissible models, and drawing independent models from it."""
+
+from __future__ import annotations
+
+import inspect
+from dataclasses import dataclass
+from typing import Any, Callable, Sequence
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from tqdm.auto import tqdm
+
+from .._support import global_seeds_restored, single_threaded, suggest
+from .changes import (
+    AddData,
+    Architecture,
+    Change,
+    Recipe,
+    Seed,
+    apply_changes,
+    draw_seed,
+    unmixed,
+)
+from .classifier import can_predict, final_estimator
+from .feed import Feed
+
+DOES_NOT_VARY = (
+    "The model space does not vary: {}, so every row would be certified whatever its true "
+    "robustness. Add a change that matters to this model, such as Bootstrap()."
+)
+_SEED_WITHOUT_SEED_CHANGE = 0
+
+
+@dataclass(frozen=True, eq=False)
+class ModelSpace:
+    """The distribution of the models that retraining may produce."""
+
+    model: Any
+    trainer: Callable[..., Any] | None
+    changes: Sequence[Change]
+    feed: Feed
+    X: pd.DataFrame
+    y: np.ndarray
+
+    def __post_init__(self) -> None:
+        changes = list(unmixed(self.changes))
+        drawn = [name for c in changes if isinstance(c, Architecture) for name in c.space]
+        if self.trainer is None:
+            _check_retrainable(self.model, drawn)
+        else:
+            _check_trainer(self.trainer, drawn)
+        if not changes:
+            raise ValueError(DOES_NOT_VARY.format("there are no changes"))
+        only_seeds = all(isinstance(change, Seed) for change in changes)
+        if only_seeds and self.trainer is None and _ignores_seed(self.model):
+            raise ValueError(DOES_NOT_VARY.format("this model's training ignores the seed"))
+        for change in changes:
+            if isinstance(change, AddData):  # its faults should not wait for the training
+                change(self._recipe(), np.random.default_rng(0))
+
+    def sample(
+        self, stream: np.random.SeedSequence, n_models: int, n_jobs: int | None, label: str | None
+    ) -> list[Any]:
+        """Train independent models. One failure fails all: dropping it would bias the sample."""
+        with global_seeds_restored():
+            jobs = Parallel(n_jobs=n_jobs, return_as="generator")(
+                delayed(self._train)(seed) for seed in stream.spawn(n_models)
+            )
+            return list(tqdm(jobs, label, n_models, leave=False, disable=None if label else True))
+
+    def _recipe(self) -> Recipe:
+        return Recipe(self.X.copy(), self.y.copy(), _schema=self.feed.schema)
+
+    def _train(self, seed: np.random.SeedSequence) -> Any:
+        rng = np.random.default_rng(seed)
+        recipe = apply_changes(self.changes, self._recipe(), rng)
+        try:
+            with single_threaded():
+                rows = self.feed.from_frame(recipe.X)
+                if self.trainer is None:
+                    model = _configured_clone(self.model, recipe, rng)
+                    model.fit(rows, recipe.y)
+                else:
+                    fixed = _SEED_WITHOUT_SEED_CHANGE if recipe.seed is None else recipe.seed
+                    model = self.trainer(rows, recipe.y, fixed, **recipe.params)
+        except Exception as error:
+            drawn = f" with {dict(recipe.params)}" if recipe.params else ""
+            raise RuntimeError(
+                f"Retraining failed{drawn}: {type(error).__name__}: {error}. Every model of the "
+                "space must train. Narrow the changes, or pass a trainer= that handles this."
+            ) from error
+        if not can_predict(model):
+            raise TypeError(f"trainer must return the fitted model; it returned {model!r}.")
+        return model
+
+
+def _configured_clone(model: Any, recipe: Recipe, rng: np.random.Generator) -> Any:
+    copy = clone(model).set_params(**clone(dict(recipe.params), safe=False))
+    seeds = rng if recipe.seed is None else np.random.default_rng(recipe.seed)
+
+    def reseeded(current: Any) -> Any:
+        # Left at None, a model would draw from the global generator.
+        return draw_seed(seeds) if recipe.seed is not None or current is None else current
+
+    settings = {}
+    for name, value in sorted(copy.get_params().items()):
+        leaf = name.rpartition("__")[2]
+        if leaf in ("random_state", "random_seed"):
+            settings[name] = reseeded(value)
+        elif leaf == "n_jobs" and (value is not None or _uses_every_core(copy, name)):
+            settings[name] = 1  # the models train side by side instead
+        elif _is_shuffling_splitter(value):
+            value.random_state = reseeded(value.random_state)
+    return copy.set_params(**settings)
+
+
+def _uses_every_core(model: Any, parameter: str) -> bool:
+    owner = parameter.rpartition("__")[0]
+    estimator = model.get_params()[owner] if owner else model
+    return not type(estimator).__module__.startswith("sklearn.")
+
+
+def _is_shuffling_splitter(value: Any) -> bool:
+    splits = hasattr(value, "get_n_splits") and hasattr(value, "random_state")
+    return splits and getattr(value, "shuffle", True)
+
+
+def _ignores_seed(model: Any) -> bool:
+    params = model.get_params()
+    n_seeds = sum(
+        name.endswith(("random_state", "random_seed")) or _is_shuffling_splitter(value)
+        for name, value in params.items()
+    )
+    last = final_estimator(model)
+    inert = isinstance(last, LogisticRegression) and last.solver.startswith(("lbfgs", "newton"))
+    return n_seeds == inert
+
+
+def _check_retrainable(model: Any, drawn: Sequence[str]) -> None:
+    remedy = "Pass trainer=fn(X, y, seed), or models=[...] that you have trained."
+    if not (hasattr(model, "get_params") and hasattr(model, "fit")):
+        raise TypeError(f"{type(model).__name__} is no scikit-learn estimator to retrain. {remedy}")
+    last = final_estimator(model)
+    for part in (last, getattr(last, "estimator", None)):
+        if type(part).__name__ == "FrozenEstimator" or str(getattr(part, "cv", "")) == "prefit":
+            raise ValueError(
+                "The model is frozen or prefit, so retraining would not change it. Pass the "
+                f"estimator inside it. Or: {remedy}"
+            )
+    params = model.get_params()
+    for name in drawn:
+        if name not in params:
+            nested = [known for known in params if known.endswith(f"__{name}")]
+            raise ValueError(
+                f"Architecture names {name!r}, which is no parameter of the model. "
+                f"{suggest(nested[0] if nested else name, params)}"
+            )
+
+
+def _check_trainer(trainer: Callable[..., Any], drawn: Sequence[str]) -> None:
+    try:
+        inspect.signature(trainer).bind("X", "y", "seed", **dict.fromkeys(drawn))
+    except TypeError as error:
+        call = ", ".join(["X", "y", "seed", *(f"{name}=..." for name in drawn)])
+        raise TypeError(f"trainer must accept the call trainer({call}): {error}.") from error

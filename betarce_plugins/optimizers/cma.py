@@ -1,0 +1,65 @@
+"""CMA-ES (Hansen and Ostermeier, 2001), through the `cmaes` package."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._support import check_count, require
+from .protocol import GeneratorState, Problem, Rounds, State
+
+_LARGE = 1e6
+
+
+@dataclass(frozen=True)
+class CMA:
+    """Minimise the cost plus a penalty for scoring below the goal. Needs the `cma` extra.
+
+    Attributes:
+        sigma: The first step size, in units of the training range.
+        population: Points in each generation.
+    """
+
+    sigma: float = 0.1
+    population: int = 24
+
+    def __post_init__(self) -> None:
+        require("cmaes", "cma")
+        check_count("population", self.population, minimum=4)
+        if not self.sigma > 0:
+            raise ValueError(f"sigma must be positive; got {self.sigma!r}.")
+
+    def start(self, problem: Problem, rng: np.random.Generator) -> State:
+        return GeneratorState(self._rounds(problem, rng))
+
+    def _rounds(self, problem: Problem, rng: np.random.Generator) -> Rounds:
+        free = np.flatnonzero(problem.lower < problem.upper)
+        if not len(free):
+            return
+        mean = np.where(problem.categorical, 0, (problem.base - problem.origin) / problem.scale)
+        strategy = require("cmaes", "cma").CMA(
+            mean=np.append(mean[free], 0),  # cmaes wants at least two dimensions
+            sigma=self.sigma,
+            population_size=self.population,
+            seed=int(rng.integers(2**31)),
+        )
+        # A point as far away as the training rows is always worth one unit of missing score.
+        penalty = problem.cost(np.vstack([problem.base, problem.anchors])).mean() or 1.0
+        while not strategy.should_stop():
+            genes = np.array([strategy.ask() for _ in range(self.population)])
+            points, scores = yield self._express(problem, free, genes[:, :-1])
+            shortfall = np.clip(problem.goal - scores, 0, _LARGE)
+            # The last term pulls back genes that drift where projection hides them.
+            losses = problem.cost(points) + penalty * (shortfall + 1e-3 * (genes**2).sum(axis=1))
+            strategy.tell(list(zip(genes, losses)))
+
+    def _express(self, problem: Problem, free: np.ndarray, genes: np.ndarray) -> np.ndarray:
+        points = np.tile(problem.origin, (len(genes), 1))
+        points[:, free] += genes * problem.scale[free]
+        for j, gene in zip(free, genes.T):
+            if problem.categorical[j]:  # every two sigmas lead to the next allowed category
+                codes = problem.choices[j]
+                steps = np.rint(gene / (2 * self.sigma)).astype(int)
+                points[:, j] = codes[(np.searchsorted(codes, problem.base[j]) + steps) % len(codes)]
+        return points

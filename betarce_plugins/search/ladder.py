@@ -1,0 +1,90 @@
+"""From the front of scored points to the fixed sequence of candidates that will be tested."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..optimizers.geometry import Front, between
+from .scores import Aim
+
+_SCORE_STEP = 0.07  # between rungs near the goal; it widens above
+_LEAST_SAVING = 1.03  # every rung risks a failure, so it must be worth something
+_WIDEST_GAP = 1.3
+_MOST_INFILL = 24
+
+
+class Scored(NamedTuple):
+    points: np.ndarray
+    costs: np.ndarray
+    scores: np.ndarray
+
+    def take(self, positions: np.ndarray | list[int]) -> Scored:
+        return Scored(self.points[positions], self.costs[positions], self.scores[positions])
+
+
+class Ladder(NamedTuple):
+    """A row's candidates in the order of testing. Each is valid and exactly as it is returned."""
+
+    points: np.ndarray
+    n_candidates: int  # points that the search scored
+    n_predictions: int  # pairs of a point and a model that this took
+
+
+def join(*parts: Scored) -> Scored:
+    return Scored(*(np.concatenate(column) for column in zip(*parts)))
+
+
+def backbone(front: Front, anchors: Scored, aim: Aim) -> Scored:
+    """The front from just below the floor upwards, crowned by the safest anchor; cheapest first."""
+    merged = Front(front.points.shape[1])
+    merged.add(front.points, front.costs, front.scores)
+    merged.add(*anchors)
+    spine = Scored(merged.points, merged.costs, merged.scores)
+    if len(anchors.scores) and anchors.scores[0] == spine.scores[-1]:
+        # Among ties, a point that no search has picked is the least overfitted.
+        spine = join(spine, anchors.take([0]))
+    lowest = max(merged.reaching(aim.floor) - 1, 0)
+    return spine.take(np.arange(lowest, len(spine.scores)))
+
+
+def infill(
+    spine: Scored, aim: Aim, categorical: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Points for the wide gaps between neighbours, so that a failure loses little."""
+    points = [np.empty((0, len(categorical)))]
+    for low in range(len(spine.costs) - 1):
+        cheap, dear = spine.costs[low : low + 2]
+        if dear <= 1.1 * cheap or sum(map(len, points)) >= _MOST_INFILL:
+            continue
+        count = 6 if dear > 2 * cheap else 2
+        shares = (np.arange(1, count + 1) / (count + 1)) ** 1.5
+        points.append(between(spine.points[low], spine.points[low + 1], shares, categorical, rng))
+    return np.vstack(points)
+
+
+def holdout_order(candidates: Scored, base: np.ndarray, aim: Aim) -> np.ndarray:
+    """Positions of well-spaced candidates, safest first, each cheaper than the one before."""
+    costs, scores = candidates.costs, candidates.scores
+    if not len(costs):
+        return np.empty(0, dtype=int)
+    safest = np.flatnonzero(scores == scores.max())
+    top = safest[np.argmax(costs[safest])]
+    rungs: list[int] = []
+    for i in np.lexsort((-scores, costs)):
+        if costs[i] >= costs[top]:
+            break
+        if not rungs:
+            worthwhile = scores[i] >= aim.floor
+        else:
+            gain, markup = scores[i] - scores[rungs[-1]], costs[i] / max(costs[rungs[-1]], 1e-12)
+            step = _SCORE_STEP * (1 + 2 * max(scores[rungs[-1]] - aim.goal, 0))
+            worthwhile = (gain >= step and markup >= _LEAST_SAVING) or (
+                gain >= 0 and markup >= _WIDEST_GAP
+            )
+        if worthwhile:
+            rungs.append(i)
+    order = [top, *reversed(rungs)]
+    is_base = (candidates.points == base).all(axis=1) & (costs < costs[order[-1]])
+    return np.array([*order, *np.flatnonzero(is_base)[:1]], dtype=int)
