@@ -35,6 +35,11 @@ def own_output(model: Any, rows: Any) -> np.ndarray:
     return output
 
 
+def own_copy(rows: Any) -> Any:
+    """A step such as `StandardScaler(copy=False)` would alter what the next model sees."""
+    return rows.copy() if hasattr(rows, "copy") else rows
+
+
 def _forward(module: Any, rows: Any) -> np.ndarray:
     torch = sys.modules["torch"]
     weight = next(module.parameters(), torch.zeros(1))
@@ -66,13 +71,13 @@ def as_class_logits(scores: np.ndarray) -> np.ndarray:
 class Classifier:
     """A fitted model whose classes are told by their position in `classes`.
 
-    `decide` is the model's own verdict. `logits` only guide the search, after `calibrate`.
+    `decide` is the model's own verdict. Logits only guide the search, after `calibrate`.
     """
 
     def __init__(self, model: Any, classes: Sequence[Any], outputs_logits: bool = False) -> None:
         self.model = model
         self.classes = pd.Index(list(classes), dtype=object)
-        self.source = "predict"  # the method that `logits` calls
+        self.source = "predict"  # the method that gives the logits
         self.floor = _PROBABILITY_FLOOR
         self.threshold = 0.0  # of a binary model, on the difference of its logits
         self.outputs_logits = outputs_logits
@@ -90,20 +95,23 @@ class Classifier:
             return self._columns[self._probabilities(output).argmax(axis=1)]
         return self._positions(output.ravel())
 
-    def logits(self, rows: Any) -> np.ndarray:
-        return self.centred(self.own_logits(rows))
-
     def own_logits(self, rows: Any) -> np.ndarray:
         """In the model's own order of classes, and before any tuned threshold."""
+        return self._as_logits(self._scores(rows))
+
+    def _scores(self, rows: Any) -> np.ndarray:
+        if self.source == "predict":
+            return own_output(self.model, rows)
+        return np.asarray(getattr(self.model, self.source)(rows), dtype=float)
+
+    def _as_logits(self, scores: np.ndarray) -> np.ndarray:
         if self.source == "decision_function":
-            return as_class_logits(np.asarray(self.model.decision_function(rows), dtype=float))
+            return as_class_logits(scores)
         if self.source == "predict_proba":
-            probabilities = self._two_sided(np.asarray(self.model.predict_proba(rows), dtype=float))
-            return probability_logits(probabilities, self.floor)
-        output = own_output(self.model, rows)
-        if is_network_output(output):
-            return probability_logits(self._probabilities(output), _SMOOTH_PROBABILITY_FLOOR)
-        return (self._positions(output.ravel())[:, None] == self._columns).astype(float)
+            return probability_logits(self._two_sided(scores), self.floor)
+        if is_network_output(scores):
+            return probability_logits(self._probabilities(scores), _SMOOTH_PROBABILITY_FLOOR)
+        return (self._positions(scores.ravel())[:, None] == self._columns).astype(float)
 
     def centred(self, own_logits: np.ndarray) -> np.ndarray:
         """In the order of `classes`, such that the largest is the model's decision."""
@@ -113,23 +121,23 @@ class Classifier:
             own_logits = logits
         return own_logits - [0, self.threshold] if self.threshold else own_logits
 
-    def calibrate(self, rows: Any) -> np.ndarray:
-        """Choose the scores that explain the decisions on `rows`, and return those decisions."""
-        decisions = self.decide(rows)
+    def calibrate(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Choose the scores that explain the decisions on `rows`; return both, as own logits."""
+        output = own_output(self.model, own_copy(rows))
+        decisions = self.interpret(output)
         for source in ("decision_function", "predict_proba"):
             if hasattr(self.model, source):
                 self.source, self.threshold = source, 0.0
-                if self._explains(rows, decisions):
-                    return decisions
+                scores = self._scores(own_copy(rows))
+                counts_votes = _counts_votes(self.model, scores)
+                self.floor = _PROBABILITY_FLOOR if counts_votes else _SMOOTH_PROBABILITY_FLOOR
+                own_logits = self._as_logits(scores)
+                if self._explains(own_logits, decisions):
+                    return decisions, own_logits
         self.source, self.threshold = "predict", 0.0
-        return decisions
+        return decisions, self._as_logits(output)
 
-    def _explains(self, rows: Any, decisions: np.ndarray) -> bool:
-        if self.source == "predict_proba":
-            lowest = np.min(self.model.predict_proba(rows))
-            counts_votes = lowest == 0 or _averages_trees(self.model)
-            self.floor = _PROBABILITY_FLOOR if counts_votes else _SMOOTH_PROBABILITY_FLOOR
-        own_logits = self.own_logits(rows)
+    def _explains(self, own_logits: np.ndarray, decisions: np.ndarray) -> bool:
         if own_logits.shape[1] != len(self._columns):
             return False  # such as an SVM's scores for pairs of classes
         logits = self.centred(own_logits)
@@ -172,5 +180,7 @@ def final_estimator(model: Any) -> Any:
     return model
 
 
-def _averages_trees(model: Any) -> bool:
-    return hasattr(final_estimator(model), "decision_path")
+def _counts_votes(model: Any, probabilities: np.ndarray) -> bool:
+    """Whether the probabilities are shares of trees or neighbours, which jump to exactly 0."""
+    tiny = probabilities[probabilities < 1e-4]
+    return hasattr(final_estimator(model), "decision_path") or (tiny.size > 0 and not tiny.any())

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Iterator, Sequence
 
 import numpy as np
 
 from ..features import Schema
-from .classifier import Classifier, own_output
+from .classifier import Classifier, own_copy, own_output
 from .feed import Feed
 from .fused import Expansion, fuse
 from .shared_steps import SplitPipeline, split_pipeline
@@ -20,7 +20,8 @@ def probe_points(schema: Schema, points: np.ndarray, rng: np.random.Generator) -
     """Training rows, crosses and blends of them: the kinds of point that a search visits."""
     size = (3, 128)
     rows, mates, others = points[rng.integers(len(points), size=size)]
-    crosses = np.where(rng.random(rows.shape) < 0.5, mates, others)
+    crosses = np.where((rng.random(rows.shape) < 0.5) | np.isnan(others), mates, others)
+    crosses = np.where(np.isnan(crosses), schema.low, crosses)  # fused paths need whole rows
     blends = np.where(schema.categorical, mates, rows + rng.random((size[1], 1)) * (others - rows))
     return np.vstack([rows, crosses, schema.snap(blends)])
 
@@ -53,7 +54,7 @@ class Jury:
             shared: dict[Any, Any] = {}
             for i, (classifier, split) in enumerate(zip(self.classifiers, self._splits)):
                 if split is None:
-                    decisions[i, block] = classifier.decide(_own_copy(rows))
+                    decisions[i, block] = classifier.decide(own_copy(rows))
                 else:
                     output = own_output(split.rest, split.first_step(rows, shared))
                     decisions[i, block] = classifier.interpret(output)
@@ -71,13 +72,11 @@ class Scorer:
         self._feed = feed
         self._expansion = Expansion(feed.schema)
         rows = feed(probes)
-        decisions = np.array([model.calibrate(_own_copy(rows)) for model in self.classifiers])
-        logits = np.array([model.logits(_own_copy(rows)) for model in self.classifiers])
-        logits -= logits.mean(axis=2, keepdims=True)
-        self._decisions, self._logits = decisions, logits
-        self.fused: list[Callable[[np.ndarray], np.ndarray] | None] = fuse(
-            self.classifiers, feed, self._expansion, probes
-        )
+        decisions, own_logits = zip(*(model.calibrate(rows) for model in self.classifiers))
+        logits = np.array([m.centred(own) for m, own in zip(self.classifiers, own_logits)])
+        self._decisions = np.array(decisions)
+        self._logits = logits - logits.mean(axis=2, keepdims=True)
+        self.fused = fuse(self.classifiers, feed, self._expansion, probes, own_logits)
 
     def predict_alike(self, models: slice) -> bool:
         """Whether these models gave the probes the same classes and all but the same scores."""
@@ -99,11 +98,6 @@ class Scorer:
                 expanded: Any = self._expansion(part) if any(paths) else None
                 rows = None if all(paths) else self._feed(part)
                 for i, ((classifier, _), path) in enumerate(zip(chosen, paths)):
-                    own = path(expanded) if path else classifier.own_logits(_own_copy(rows))
+                    own = path(expanded) if path else classifier.own_logits(own_copy(rows))
                     logits[i, positions[block]] = classifier.centred(own)
         return logits
-
-
-def _own_copy(rows: Any) -> Any:
-    # A step such as StandardScaler(copy=False) would alter what the next model sees.
-    return rows.copy() if hasattr(rows, "copy") else rows

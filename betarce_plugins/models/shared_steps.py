@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.pipeline import Pipeline
 
 
@@ -21,7 +22,7 @@ class SplitPipeline:
 
     def __init__(self, pipeline: Pipeline, columns: pd.Index) -> None:
         first = pipeline.steps[0][1]
-        self.rest = pipeline[1:] if len(pipeline.steps) > 2 else pipeline.steps[1][1]
+        self.rest: Any = pipeline[1:] if len(pipeline.steps) > 2 else pipeline.steps[1][1]
         self._sparse = first.sparse_output_
         self._parts = []
         for _, step, chosen in first.transformers_:
@@ -42,6 +43,23 @@ class SplitPipeline:
         return np.hstack([part.toarray() if sparse.issparse(part) else part for part in parts])
 
 
+class _ForestLoop:
+    """A forest's own sum over its trees, without the job queue that dominates a small call."""
+
+    def __init__(self, forest: Any) -> None:
+        self._forest = forest
+
+    def predict_proba(self, rows: Any) -> np.ndarray:
+        rows = np.asarray(rows.toarray() if sparse.issparse(rows) else rows, dtype=np.float32)
+        if not np.isfinite(rows).all():
+            return self._forest.predict_proba(rows)
+        trees = self._forest.estimators_
+        return sum(tree.predict_proba(rows, check_input=False) for tree in trees) / len(trees)
+
+    def predict(self, rows: Any) -> np.ndarray:
+        return self._forest.classes_[self.predict_proba(rows).argmax(axis=1)]
+
+
 def split_pipeline(model: Any, rows: Any, outputs: dict[Any, Any]) -> SplitPipeline | None:
     """The model, split, if that reproduces its first step on `rows` bit for bit."""
     plain = type(model) is Pipeline and type(model.steps[0][1]) is ColumnTransformer
@@ -54,6 +72,10 @@ def split_pipeline(model: Any, rows: Any, outputs: dict[Any, Any]) -> SplitPipel
             pairs = [(getattr(ours, a), getattr(theirs, a)) for a in ("data", "indices", "indptr")]
         else:
             pairs = [(ours, theirs)]
+        if type(split.rest) in (RandomForestClassifier, ExtraTreesClassifier):
+            forest = _ForestLoop(split.rest)
+            if np.array_equal(forest.predict_proba(ours), split.rest.predict_proba(theirs)):
+                split.rest = forest
         alike = all(a.dtype == b.dtype != object and a.tobytes() == b.tobytes() for a, b in pairs)
     except Exception:  # whatever surprises us in a pipeline, its own predict still works
         return None

@@ -120,7 +120,7 @@ def _configured_clone(model: Any, recipe: Recipe, rng: np.random.Generator) -> A
 def _uses_every_core(model: Any, parameter: str) -> bool:
     owner = parameter.rpartition("__")[0]
     estimator = model.get_params()[owner] if owner else model
-    return not type(estimator).__module__.startswith("sklearn.")
+    return any(k.__module__.startswith(("lightgbm", "xgboost")) for k in type(estimator).__mro__)
 
 
 def _is_shuffling_splitter(value: Any) -> bool:

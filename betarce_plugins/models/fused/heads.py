@@ -13,6 +13,8 @@ from sklearn.tree import DecisionTreeClassifier
 from ..classifier import Classifier, as_class_logits, probability_logits
 from .preprocessing import AffineMap
 
+_TREES_PER_LOOK_UP = 25
+
 
 class Head:
     """Called with expanded points, once `after` has told it the preprocessing."""
@@ -58,15 +60,19 @@ class _Forest(Head):
         counts = [tree.value[:, 0] for tree in self._trees]
         shares = [count / count.sum(axis=1, keepdims=True) for count in counts]
         # The first class gets what the others leave, which halves a binary forest's look-ups.
-        self._shares = [share[:, 1:].squeeze().astype(np.float32) for share in shares]
+        self._shares = np.vstack(shares)[:, 1:].astype(np.float32)
+        self._first_nodes = np.cumsum([0, *map(len, shares[:-1])])[:, None]
         self._floor = floor
 
     def _scores(self, inputs: np.ndarray) -> np.ndarray:
         inputs = np.ascontiguousarray(inputs, dtype=np.float32)
-        total: Any = 0.0
-        for tree, shares in zip(self._trees, self._shares):
-            total += shares.take(tree.apply(inputs), axis=0)
-        others = total.reshape(len(inputs), -1).astype(float) / len(self._trees)
+        total = np.zeros((len(inputs), self._shares.shape[1]))
+        for start in range(0, len(self._trees), _TREES_PER_LOOK_UP):
+            some = slice(start, start + _TREES_PER_LOOK_UP)
+            leaves = np.array([tree.apply(inputs) for tree in self._trees[some]])
+            leaves += self._first_nodes[some]
+            total += self._shares.take(leaves, axis=0).sum(axis=0)
+        others = total / len(self._trees)
         first = np.maximum(1 - others.sum(axis=1, keepdims=True), 0)
         return probability_logits(np.hstack([first, others]), self._floor)
 

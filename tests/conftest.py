@@ -1,0 +1,43 @@
+import os
+from dataclasses import dataclass
+
+import pytest
+from sklearn.linear_model import LogisticRegression
+from support import FEW, loans, pipeline
+
+from betarce_plugins import BetaRCE
+
+os.environ.setdefault("MPLBACKEND", "Agg")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--forbid-skips", action="store_true", help="fail if any test is skipped")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--forbid-skips") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session")
+def lender():
+    """A fitted post-processor on mixed data, with rejected rows and barely valid advice."""
+    X, y = loans()
+    model = pipeline(LogisticRegression(), X).fit(X, y)
+    rce = BetaRCE(model, random_state=0, **FEW).fit(X, y)
+    factuals = X[model.predict_proba(X)[:, 1] < 0.35].iloc[:6]
+    bases = factuals.copy()
+    while (model.predict(bases) == "no").any():
+        bases.loc[model.predict(bases) == "no", "income"] += 500
+    return Lender(X, y, model, rce, factuals, bases)
+
+
+@dataclass
+class Lender:
+    X: object
+    y: object
+    model: object
+    rce: BetaRCE
+    factuals: object
+    bases: object

@@ -1,0 +1,92 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import randint
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from support import FEW, blobs, loans, pipeline
+
+from betarce_plugins import (
+    AddData,
+    Architecture,
+    BetaRCE,
+    Bootstrap,
+    LabelNoise,
+    Mixture,
+    Recipe,
+    Seed,
+    Subsample,
+)
+
+RECIPE = Recipe(pd.DataFrame({"a": np.arange(1000)}), np.arange(1000) % 2)
+
+
+def forests(changes, n_models=12):
+    X, y = blobs()
+    model = make_pipeline(StandardScaler(), RandomForestClassifier(3, random_state=7)).fit(X, y)
+    rce = BetaRCE(model, changes=changes, random_state=0, **FEW).fit(X, y)
+    return [sampled[-1] for sampled in rce.sample_models(X, y, n_models, random_state=0)]
+
+
+def test_data_changes():
+    rng = np.random.default_rng(0)
+    resampled = Bootstrap()(RECIPE, rng)
+    assert len(resampled.X) == 1000
+    assert 600 < resampled.X.a.nunique() < 665
+    assert (resampled.y == resampled.X.a % 2).all()
+    assert Subsample(0.3)(RECIPE, rng).X.a.nunique() == 300
+    assert 0.16 < (LabelNoise(0.2)(RECIPE, rng).y != RECIPE.y).mean() < 0.24
+    more = AddData(pd.DataFrame({"a": [-1] * 10}), [1] * 10, fraction=0.4)
+    assert (more(RECIPE, rng).X.a == -1).sum() == 4
+
+
+def test_a_mixture_draws_one_change_by_weight():
+    mixture, rng = Mixture([Seed(), [Subsample(0.5)]], weights=[3, 1]), np.random.default_rng(0)
+    drawn = [mixture(RECIPE, rng) for _ in range(200)]
+    assert all((recipe.seed is None) == (len(recipe.y) == 500) for recipe in drawn)
+    assert 30 < sum(recipe.seed is None for recipe in drawn) < 70
+
+
+def test_seed_reaches_nested_parameters_and_only_when_asked():
+    assert len({forest.random_state for forest in forests([Seed()])}) == 12
+    assert {forest.random_state for forest in forests([Bootstrap()])} == {7}
+
+
+def test_architecture_takes_lists_and_distributions_together():
+    prefix = "randomforestclassifier__"
+    space = {f"{prefix}max_depth": [2, 3], f"{prefix}n_estimators": randint(4, 6)}
+    drawn = forests([Architecture(space)], 30)
+    assert {(f.max_depth, len(f.estimators_)) for f in drawn} == {(2, 4), (2, 5), (3, 4), (3, 5)}
+
+
+def test_a_users_function_is_a_change():
+    def shallow(recipe, rng):
+        return recipe.replace(params={"randomforestclassifier__max_depth": 1})
+
+    assert {forest.max_depth for forest in forests([Seed(), shallow])} == {1}
+
+
+def test_resampling_keeps_a_category_that_was_seen_once():
+    X, y = loans()
+    X.loc[0, "education"] = "Doctor"
+    model = pipeline(LogisticRegression(), X).fit(X, y)
+    rce = BetaRCE(model, changes=[Subsample(0.3)], random_state=0, **FEW).fit(X, y)
+    assert rce.verify(X.iloc[:1])["agreeing"].notna().all()
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: Subsample(1.5),
+        lambda: LabelNoise(0),
+        lambda: Architecture({"C": 1.0}),
+        lambda: Mixture([Seed()], weights=[1, 2]),
+        lambda: Mixture([Seed(), Bootstrap()], weights=[0, 0]),
+        lambda: AddData([[1]], [0, 1]),
+    ],
+)
+def test_bad_changes(build):
+    with pytest.raises(ValueError, match=r"must|needs"):
+        build()

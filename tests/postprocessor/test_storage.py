@@ -1,0 +1,92 @@
+import json
+import subprocess
+import sys
+import zipfile
+
+import pandas as pd
+import pytest
+from support import FEW, ROOT, Cutoff, loans, train_cutoff
+
+from betarce_plugins import BetaRCE, Bootstrap, Mixture, Seed, Subsample
+from betarce_plugins.optimizers import GrowingSpheres
+
+
+@pytest.fixture(scope="module")
+def saved(lender, tmp_path_factory):
+    path = tmp_path_factory.mktemp("stored") / "lender.betarce"
+    lender.rce.save(path)
+    return path
+
+
+def edited(path, target, **changes):
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(target, "w") as new:
+        for name in ("anchors.npy", "objects.pkl"):
+            new.writestr(name, old.read(name))
+        new.writestr("manifest.json", json.dumps({**json.loads(old.read("manifest.json")), **changes}))
+    return target
+
+
+def test_another_process_gives_identical_results(lender, saved, tmp_path):
+    lender.bases.to_pickle(tmp_path / "rows.pkl")
+    code = (
+        "import sys, pandas as pd; from betarce_plugins import BetaRCE;"
+        "r = BetaRCE.load(sys.argv[1]).robustify(pd.read_pickle('rows.pkl'));"
+        "pd.to_pickle((r.report, r.counterfactuals), 'answer.pkl')"
+    )
+    subprocess.run([sys.executable, "-W", "error::UserWarning", "-c", code, str(saved)], cwd=tmp_path, check=True)
+    report, rows = pd.read_pickle(tmp_path / "answer.pkl")
+    expected = lender.rce.robustify(lender.bases)
+    pd.testing.assert_frame_equal(report, expected.report, check_exact=True)
+    pd.testing.assert_frame_equal(rows, expected.counterfactuals, check_exact=True)
+
+
+def test_settings_come_back_without_pickling_our_classes(tmp_path):
+    X, y = loans()
+    X["education"] = X["education"].astype("category")
+    changes = [Mixture([Bootstrap(), Subsample(0.5)], [1, 2]), Seed()]
+    optimizer = GrowingSpheres(0.2)
+    rce = BetaRCE(Cutoff(55_000), trainer=train_cutoff, changes=changes, optimizer=optimizer, **FEW)
+    rce.distance = lambda rows, others: (rows["income"] - others["income"]).abs()
+    rce.fit(X, y).save(tmp_path / "rce")
+    assert b"betarce_plugins" not in zipfile.ZipFile(tmp_path / "rce").read("objects.pkl")
+    loaded = BetaRCE.load(tmp_path / "rce")
+    assert (loaded.changes, loaded.optimizer) == (changes, optimizer)
+    expected = rce.robustify(X[:4], X[:4]).counterfactuals
+    pd.testing.assert_frame_equal(loaded.robustify(X[:4], X[:4]).counterfactuals, expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*was saved with")
+def test_format_1_opens_whole():
+    rce = BetaRCE.load(ROOT / "tests" / "fixtures" / "format_1.betarce")
+    assert (rce.delta, rce.changes) == (0.8, [Mixture([Bootstrap(), Subsample(0.5)]), Seed()])
+    row = {"bmi": 25.0, "age": 30, "education": "Master", "job": 1, "owner": False, "r": 1, "g": 0}
+    rows = pd.DataFrame([{"income": income, **row} for income in (40_000, 56_000, 80_000)])
+    assert list(rce.verify(rows, "yes")["agreeing"]) == [0, 8, 20]
+    robust = rce.robustify(rows, target="yes").counterfactuals
+    assert list(rce.model.predict(robust)) == ["yes"] * 3
+    assert [robust[name].dtype.name for name in ("bmi", "education")] == ["float32", "category"]
+
+
+def test_damaged_and_newer_files(saved, tmp_path):
+    (tmp_path / "cut").write_bytes(saved.read_bytes()[:-500])
+    with pytest.raises(ValueError, match="truncated"):
+        BetaRCE.load(tmp_path / "cut")
+    with pytest.raises(ValueError, match=r"format version 2.*Upgrade"):
+        BetaRCE.load(edited(saved, tmp_path / "newer", version=2))
+    with pytest.raises(ValueError, match="no longer predict"):
+        BetaRCE.load(edited(saved, tmp_path / "drifted", fingerprint="0"))
+
+
+def test_other_library_versions_are_named(saved, tmp_path):
+    with pytest.warns(UserWarning, match=r"sklearn 0\.1 \(here"):
+        BetaRCE.load(edited(saved, tmp_path / "old", libraries={"sklearn": "0.1"}))
+
+
+def test_a_failed_save_keeps_the_old_file(tmp_path):
+    model = Cutoff(55_000)
+    model.unpicklable = (i for i in ())
+    rce = BetaRCE(model, trainer=train_cutoff, **FEW).fit(*loans())
+    (tmp_path / "rce").write_text("old")
+    with pytest.raises(TypeError, match="Cannot save"):
+        rce.save(tmp_path / "rce")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

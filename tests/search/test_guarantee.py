@@ -1,0 +1,109 @@
+"""The holdout guarantee against a known truth.
+
+A point is (row, height). Every rung but the lowest and highest is robust with a probability just
+below delta, independently for each (row, rung), so any certificate there is false.
+"""
+
+import numpy as np
+import pytest
+
+from betarce_plugins import BetaRCE, Constraints
+from betarce_plugins.certification import rungs_passed
+from betarce_plugins.optimizers.protocol import GeneratorState
+from betarce_plugins.postprocessor import solving
+from betarce_plugins.search import Search
+
+N_ROWS, TOP, DELTA, TRUTH = 1200, 7, 0.9, 0.899
+COST_OF_HEIGHT = 2.0 ** np.arange(TOP + 1)
+
+
+class Lottery:
+    """`predict(x) = U[cell(x)] < p(x)`. The scores rise with height, which shapes the ladder."""
+
+    classes_ = np.array([0, 1])
+
+    def __init__(self, seed, p=TRUTH):
+        self.agrees = np.random.default_rng(seed).random((N_ROWS, TOP + 1)) < p
+        self.agrees[:, TOP] = True
+
+    def predict(self, points):
+        row, height = np.rint(points).astype(int).T
+        return (self.agrees[row, height] & (height >= 0)).astype(int)
+
+    def decision_function(self, points):
+        return np.where(self.predict(points), 1 + points[:, 1], -1e-3)
+
+
+class EveryHeight:
+    def start(self, problem, rng):
+        points = np.column_stack([np.full(TOP + 1, problem.base[0]), np.arange(TOP + 1)])
+        return GeneratorState(batch for batch in [points])
+
+
+def fitted(certification_seed):
+    X = np.column_stack([np.arange(N_ROWS), np.arange(N_ROWS) % (TOP + 1)])
+    rce = BetaRCE(
+        Lottery(0, p=1),
+        models=[Lottery(seed) for seed in range(1, 98)],
+        delta=DELTA,
+        optimizer=EveryHeight(),
+        distance=lambda a, b: np.abs(COST_OF_HEIGHT[a[:, 1]] - COST_OF_HEIGHT[b[:, 1]]),
+        random_state=0,
+    ).fit(X)
+    models = [Lottery([certification_seed, i]) for i in range(65)]
+    rce._adopt(rce._fit.guide, rce._fit.guide.jury(models))
+    return rce
+
+
+def robustify(rce, n_rows=N_ROWS):
+    bases = np.column_stack([np.arange(n_rows), np.zeros(n_rows, dtype=int)])
+    return rce.robustify(bases, target=1, constraints=Constraints(immutable=[0]))
+
+
+def false_certificates(rce):
+    return (robustify(rce).counterfactuals[1] < TOP).sum() / N_ROWS
+
+
+def cheapest_passing_rung(votes, needed):
+    return max(np.flatnonzero(votes >= needed), default=-1) + 1
+
+
+def base_first(votes, needed):
+    return len(votes) if votes[-1] >= needed else rungs_passed(votes, needed)
+
+
+# Three standard errors above the promised 1 - confidence.
+LIMIT = 0.1 + 3 * np.sqrt(0.1 * 0.9 / N_ROWS)
+
+
+def test_false_certificates_stay_within_one_minus_confidence():
+    assert 0.06 < false_certificates(fitted(1)) < LIMIT
+
+
+@pytest.mark.parametrize("broken", [cheapest_passing_rung, base_first])
+def test_the_same_check_catches_procedures_that_peek(monkeypatch, broken):
+    monkeypatch.setattr(solving, "rungs_passed", broken)
+    assert false_certificates(fitted(1)) > LIMIT
+
+
+def test_other_certification_models_leave_the_ladders_identical(monkeypatch):
+    seen, build = [], Search.ladders
+
+    def recording(self, tasks):
+        ladders = build(self, tasks)
+        seen.append([ladder.points.tolist() for ladder in ladders])
+        return ladders
+
+    monkeypatch.setattr(Search, "ladders", recording)
+    first, second = (robustify(fitted(seed), 100).counterfactuals for seed in (1, 2))
+    assert seen[0] == seen[1]
+    assert not first.equals(second)
+    assert all(np.diff(np.array(ladder)[:, 1]).max() < 0 for ladder in seen[0])
+
+
+def test_search_certification_and_fresh_models_are_disjoint(lender):
+    fit = lender.rce._fit
+    certifying = [classifier.model for classifier in fit.jury.classifiers]
+    fresh = lender.rce.sample_models(lender.X, lender.y, 20, random_state=0)
+    models = [*fit.guide.models, *certifying, *fresh]
+    assert len({model[-1].coef_.tobytes() for model in models}) == 8 + 20 + 20

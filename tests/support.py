@@ -1,0 +1,75 @@
+"""Tables and models that several test modules use."""
+
+import pickle
+import random
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+ROOT = Path(__file__).parents[1]
+FEW = {"delta": 0.8, "n_models": 20, "n_search_models": 8}
+EDUCATION = ["School", "Bachelor", "Master"]
+
+
+def data_dir():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the real datasets in ../shared/data")
+    return folder
+
+
+def loans(n_rows=300, seed=0):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "income": rng.integers(20_000, 90_000, n_rows),
+            "bmi": rng.uniform(18, 40, n_rows).round(1),
+            "age": rng.integers(20, 70, n_rows),
+            "education": rng.choice(EDUCATION, n_rows).astype(object),
+            "job": rng.integers(0, 3, n_rows),
+            "owner": rng.random(n_rows) < 0.5,
+        }
+    )
+    merit = (X.income - 55_000) / 12_000 - (X.bmi - 29) / 6 + (X.education == "Bachelor")
+    merit += 0.5 * (X.job == 2) - 0.7 * X.owner + rng.logistic(size=n_rows)
+    return X, np.where(merit > 0, "yes", "no")
+
+
+def pipeline(estimator, X, numbers=None):
+    coded = [c for c in X if X[c].dtype.kind not in "if" or c == "job"]
+    rest = [c for c in X if c not in coded]
+    steps = [("coded", OneHotEncoder(), coded), ("rest", numbers or StandardScaler(), rest)]
+    return make_pipeline(ColumnTransformer(steps), estimator)
+
+
+def blobs(n_rows=200, seed=0, n_features=2):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, n_features))
+    return X, (X[:, 0] + X[:, 1] + rng.normal(size=n_rows) > 0).astype(int)
+
+
+def global_seeds():
+    return pickle.dumps((random.getstate(), np.random.get_state()))  # noqa: NPY002
+
+
+def never_trains(X, y, seed):
+    pytest.fail("the error should come before any training")
+
+
+class Cutoff:
+    """A model that needs no library, so that a stored copy loads in every environment."""
+
+    def __init__(self, income):
+        self.income = income
+
+    def predict(self, rows):
+        return np.where(rows["income"] + 9000 * rows["owner"] > self.income, "yes", "no")
+
+
+def train_cutoff(X, y, seed):
+    return Cutoff(float(X["income"].mean()) + seed % 4000)
