@@ -139,7 +139,7 @@ class OneHot:
                 "a training row. List only the columns that encode this one feature."
             )
         levels = [None] if (cells.sum(axis=1) == 0).any() else []
-        levels += [column for column, hot in zip(frame.columns, cells.any(axis=0)) if hot]
+        levels += list(frame.columns[cells.any(axis=0)])
         return cls(name, tuple(frame.columns), tuple(frame.dtypes), tuple(levels))
 
     @property

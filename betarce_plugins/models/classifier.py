@@ -26,10 +26,7 @@ def can_predict(model: Any) -> bool:
 
 def own_output(model: Any, rows: Any) -> np.ndarray:
     """What the model itself answers: a label for each row, or a network's outputs."""
-    if hasattr(model, "predict"):
-        output = np.asarray(model.predict(rows))
-    else:
-        output = _forward(model, rows)
+    output = np.asarray(model.predict(rows) if hasattr(model, "predict") else _forward(model, rows))
     if not output.ndim or len(output) != rows.shape[0]:
         raise ValueError(f"The model answered {rows.shape[0]} rows with shape {output.shape}.")
     return output

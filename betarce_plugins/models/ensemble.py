@@ -18,11 +18,12 @@ _ALIKE = 1e-2  # logits that differ by less, relative to their range, differ by 
 
 def probe_points(schema: Schema, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Training rows, crosses and blends of them: the kinds of point that a search visits."""
-    size = (3, 128)
-    rows, mates, others = points[rng.integers(len(points), size=size)]
+    rows, mates, others = (points[rng.integers(len(points), size=128)] for _ in range(3))
     crosses = np.where((rng.random(rows.shape) < 0.5) | np.isnan(others), mates, others)
     crosses = np.where(np.isnan(crosses), schema.low, crosses)  # fused paths need whole rows
-    blends = np.where(schema.categorical, mates, rows + rng.random((size[1], 1)) * (others - rows))
+    blends = np.where(
+        schema.categorical, mates, rows + rng.random((len(rows), 1)) * (others - rows)
+    )
     return np.vstack([rows, crosses, schema.snap(blends)])
 
 

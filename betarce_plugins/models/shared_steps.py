@@ -54,7 +54,8 @@ class _ForestLoop:
         if not np.isfinite(rows).all():
             return self._forest.predict_proba(rows)
         trees = self._forest.estimators_
-        return sum(tree.predict_proba(rows, check_input=False) for tree in trees) / len(trees)
+        total: Any = sum(tree.predict_proba(rows, check_input=False) for tree in trees)
+        return total / len(trees)
 
     def predict(self, rows: Any) -> np.ndarray:
         return self._forest.classes_[self.predict_proba(rows).argmax(axis=1)]

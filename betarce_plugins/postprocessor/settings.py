@@ -64,7 +64,7 @@ def resolve_settings(given: Any, n_fitted: int | None = None) -> Settings:
         distance=given.distance,
         cost_from=given.cost_from,
         budget=given.budget,
-        n_jobs=given.n_jobs,
+        n_jobs=None if given.n_jobs is None else int(given.n_jobs),
     )
 
 

@@ -78,7 +78,8 @@ class Solver(NamedTuple):
         region = self.search.rules.region(rows.bases[i], factual)
         if self.from_factual and factual is not None:
             return Task(region, rows.targets[i], region.home, factual)
-        return Task(region, rows.targets[i], region.start, rows.bases[i])
+        # From the repaired base: to one that broke a constraint, a needless change may look free.
+        return Task(region, rows.targets[i], region.start, region.restore(region.start))
 
     def _certify(self, ladders: Sequence[Ladder], targets: np.ndarray) -> list[Outcome]:
         sizes = [len(ladder.points) for ladder in ladders]

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from ..features import Region, Schema
 from .scores import SafetyScore
 
-_POOL_SIZE = 2000
+_POOL_SIZE, _N_NEIGHBOURS = 2000, 15
 _N_SAFEST, _N_NEAREST, _N_SHORTLISTED = 6, 10, 256
 
 
@@ -21,20 +21,25 @@ def sample_pool(points: np.ndarray, classes: np.ndarray, rng: np.random.Generato
     return points[np.sort(np.concatenate(chosen))]
 
 
+def _neighbours(points: np.ndarray, schema: Schema) -> np.ndarray:
+    scaled = np.nan_to_num((points - schema.low) / np.maximum(schema.high - schema.low, 1e-300))
+    count = min(_N_NEIGHBOURS, len(points))
+    return np.argpartition(cdist(scaled, scaled, "cityblock"), count - 1, axis=1)[:, :count]
+
+
 class AnchorPool:
     """Training rows by the deployed model's class, safest first."""
 
     def __init__(self, points: np.ndarray, score: SafetyScore, schema: Schema) -> None:
         classes, scores = score.of_training_rows(points)
-        scaled = np.nan_to_num((points - schema.low) / schema.scale)
+        nearby = _neighbours(points, schema)
         self._points: dict[int, np.ndarray] = {}
         self._scores: dict[int, np.ndarray] = {}
         for label in np.unique(classes):
             own = classes == label
-            # Models that give only labels tie on all unanimous rows; the deepest is the safest.
-            doubtful = ~own | (scores < scores[own].max())
-            depth = cdist(scaled[own], scaled[doubtful]).min(axis=1, initial=np.inf)
-            order = np.lexsort((-depth, -scores[own]))
+            # Labels and small forests tie on every unanimous row. One among safe rows is safest.
+            surroundings = np.where(own, scores, -scores)[nearby[own]].mean(axis=1)
+            order = np.lexsort((-surroundings, -scores[own]))
             self._points[label], self._scores[label] = points[own][order], scores[own][order]
 
     def propose(

@@ -70,7 +70,7 @@ def holdout_order(candidates: Scored, base: np.ndarray, aim: Aim) -> np.ndarray:
     if not len(costs):
         return np.empty(0, dtype=int)
     safest = np.flatnonzero(scores == scores.max())
-    top = safest[np.argmax(costs[safest])]
+    top = safest[np.argmax(costs[safest])]  # among ties, the one that was economised on least
     rungs: list[int] = []
     for i in np.lexsort((-scores, costs)):
         if costs[i] >= costs[top]:

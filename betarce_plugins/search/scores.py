@@ -46,12 +46,16 @@ class SafetyScore:
     def __init__(self, scorer: Scorer, probes: np.ndarray) -> None:
         self._scorer = scorer
         self.n_models = len(scorer.classifiers) - 1
-        logits = scorer.logits(probes, _SAMPLED)
-        margins = _margins(logits, logits.mean(axis=0).argmax(axis=1))
+        logits = scorer.logits(probes, slice(None))
+        # One model's logits can be a hundred times another's, as without regularisation.
+        sizes = np.ptp(logits, axis=2).mean(axis=1)
+        self._units = np.where(sizes > 0, sizes, 1)[:, None]
+        margins = _margins(logits, logits[_SAMPLED].mean(axis=0).argmax(axis=1))[_SAMPLED]
+        self._shrinkage = _SHRINKAGE_OF_VOTES if (np.abs(margins) == 1).all() else _SHRINKAGE
+        margins = margins / self._units[_SAMPLED]
         # The spread that matters is the one near the decision boundary.
         near = np.argsort(margins.mean(axis=0))[: max(1, len(probes) // 5)]
         self._typical_spread = float(margins[:, near].std(axis=0).mean()) or 1.0
-        self._shrinkage = _SHRINKAGE_OF_VOTES if (np.abs(margins) == 1).all() else _SHRINKAGE
 
     def __call__(
         self, points: np.ndarray, targets: np.ndarray, aim: Aim
@@ -60,7 +64,7 @@ class SafetyScore:
 
         A point leaves as soon as it is hopeless: after the deployed model, or after a few more.
         """
-        deployed = _margins(self._scorer.logits(points, _DEPLOYED), targets)[0]
+        deployed = self._margins(points, targets, _DEPLOYED)[0]
         valid = deployed >= 0  # a tie is for the model's own predict to settle, later
         scores = min(aim.goal, 1) - 2 + deployed / self._typical_spread
         asked = np.ones(len(points), dtype=int)
@@ -70,13 +74,13 @@ class SafetyScore:
         margins = np.empty((0, len(alive)))
         if n_screeners:
             first = slice(1, 1 + n_screeners)
-            margins = _margins(self._scorer.logits(points[alive], first), targets[alive])
+            margins = self._margins(points[alive], targets[alive], first)
             scores[alive] = self._standardised(margins)
             asked[alive] += n_screeners
             hopeful = scores[alive] > aim.goal - 2
             alive, margins = alive[hopeful], margins[:, hopeful]
-        rest = self._scorer.logits(points[alive], slice(1 + n_screeners, None))
-        margins = np.vstack([margins, _margins(rest, targets[alive])])
+        rest = self._margins(points[alive], targets[alive], slice(1 + n_screeners, None))
+        margins = np.vstack([margins, rest])
         asked[alive] += len(rest)
         if aim.votes is None:
             scores[alive] = self._standardised(margins)
@@ -84,6 +88,9 @@ class SafetyScore:
             deciding = np.sort(margins, axis=0)[-aim.votes]
             scores[alive] = aim.goal + deciding / self._spread(margins) - 1e-9
         return scores, valid, asked
+
+    def _margins(self, points: np.ndarray, targets: np.ndarray, models: slice) -> np.ndarray:
+        return _margins(self._scorer.logits(points, models), targets) / self._units[models]
 
     def _spread(self, margins: np.ndarray) -> np.ndarray:
         variance = margins.var(axis=0)
@@ -96,7 +103,7 @@ class SafetyScore:
         """The deployed model's class for each row, and the row's score for that class."""
         logits = self._scorer.logits(points, slice(None))
         classes = logits[0].argmax(axis=1)
-        return classes, self._standardised(_margins(logits[1:], classes))
+        return classes, self._standardised((_margins(logits, classes) / self._units)[_SAMPLED])
 
 
 def _margins(logits: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -55,6 +55,20 @@ def test_a_model_that_gives_only_labels(delta):
     assert result.report["cost_after"].mean() < 1.5 * graded.report["cost_after"].mean()
 
 
+def test_models_whose_logits_differ_in_size_do_not_inflate_the_move():
+    X, y = blobs()
+
+    def overconfident_at_times(X, y, seed):
+        model = LogisticRegression().fit(X, y)
+        model.coef_ *= 100 ** (seed % 2)
+        model.intercept_ *= 100 ** (seed % 2)
+        return model
+
+    model = LogisticRegression().fit(X, y)
+    alike, mixed = (flipped(model, X, y, trainer=t)[0] for t in (None, overconfident_at_times))
+    assert mixed.report["cost_after"].mean() < 1.1 * alike.report["cost_after"].mean()
+
+
 def test_multiclass_targets():
     X, y = load_iris(return_X_y=True, as_frame=True)
     y = y.map({0: "setosa", 1: "versicolor", 2: "virginica"})
@@ -63,7 +77,7 @@ def test_multiclass_targets():
     rows, targets = X.iloc[[0, 60, 120]], ["virginica", "setosa", "versicolor"]
     assert list(model.predict(rce.robustify(rows, target=targets).counterfactuals)) == targets
     report = rce.robustify(rows, X.iloc[[0, 0, 0]]).report
-    assert list(report["status"])[0] == "same_class"
+    assert report["status"].iloc[0] == "same_class"
     assert list(report["target"])[1:] == ["versicolor", "virginica"]
 
 
@@ -78,7 +92,7 @@ def test_a_missing_cell_stays_missing_if_the_model_takes_it():
 
 
 def test_models_that_the_user_already_has_are_all_used():
-    X, y = blobs()
+    X, _ = blobs()
     model, *models = (LogisticRegression().fit(*blobs(seed=seed)) for seed in range(46))
     report = BetaRCE(model, models=models, random_state=0).fit(X).robustify(X[:5], X[:5]).report
     assert set(report["n_models"]) == {30}

@@ -32,7 +32,12 @@ def random_constraints(X, rng):
         elif numeric and draw < 0.45:
             settings["increase_only" if draw < 0.3 else "decrease_only"].append(name)
         if rng.random() < 0.3 and numeric:
-            settings["ranges"][name] = np.quantile(X[name].astype(float), [0.1, 0.9]) + [-3e-4, 3e-4]
+            settings["ranges"][name] = np.quantile(X[name].astype(float), [0.1, 0.9]) + np.array(
+                [
+                    -3e-4,
+                    3e-4,
+                ]
+            )
         elif rng.random() < 0.3 and not numeric:
             settings["categories"][name] = list(X[name].unique())[:2]
     return Constraints(**settings)
@@ -52,17 +57,21 @@ def test_returned_rows_keep_every_promise(seed):
     factuals, bases = X[:12], X[12:24].reset_index(drop=True)
     inputs, seeds = [table.copy() for table in (X, factuals, bases)], global_seeds()
 
-    result = BetaRCE(
-        model,
-        delta=0.6,
-        n_models=8,
-        optimizer="growing_spheres" if seed % 3 == 0 else "auto",
-        distance=rng.choice(["l1", "l2", "mad"]),
-        cost_from=rng.choice(["base", "factual"]),
-        budget=300,
-        random_state=seed,
-        **({"guarantee": "paper"} if seed % 4 == 0 else {"n_search_models": 4}),
-    ).fit(X, y).robustify(bases, factuals, constraints=constraints)
+    result = (
+        BetaRCE(
+            model,
+            delta=0.6,
+            n_models=8,
+            optimizer="growing_spheres" if seed % 3 == 0 else "auto",
+            distance=rng.choice(["l1", "l2", "mad"]),
+            cost_from=rng.choice(["base", "factual"]),
+            budget=300,
+            random_state=seed,
+            **({"guarantee": "paper"} if seed % 4 == 0 else {"n_search_models": 4}),
+        )
+        .fit(X, y)
+        .robustify(bases, factuals, constraints=constraints)
+    )
 
     rows, own = result.counterfactuals, factuals[result.report["certified"]]
     assert len(result.report) == 12

@@ -77,6 +77,13 @@ def test_an_invalid_base_is_repaired_towards_the_other_class(lender):
     assert list(lender.model.predict(result.counterfactuals)) == ["yes"] * 6
 
 
+def test_a_repair_does_not_make_a_further_change_free(lender):
+    factual = lender.X[:1].assign(income=89_000, bmi=18.5, education="Master")
+    no_school = Constraints(categories={"education": ["Bachelor", "Master"]})
+    result = lender.rce.robustify(factual.assign(education="School"), factual, "yes", no_school)
+    assert list(result.counterfactuals["education"]) == ["Master"]
+
+
 def test_verify_moves_nothing_and_tells_fragile_from_invalid(lender):
     rows = pd.concat([lender.bases.iloc[:1], lender.factuals.iloc[:1]])
     assert list(lender.rce.verify(rows, "yes")["status"]) == ["not_certified", "invalid"]
@@ -127,7 +134,9 @@ def test_a_users_distance_steers_the_move(lender):
 
 def test_the_budget_bounds_an_endless_search(lender):
     crawling = GrowingSpheres(radius=1e-9)
-    report = with_settings(lender.rce, optimizer=crawling, budget=250).robustify(lender.bases).report
+    report = (
+        with_settings(lender.rce, optimizer=crawling, budget=250).robustify(lender.bases).report
+    )
     assert report["certified"].all()
     assert report["n_candidates"].between(250, 300).all()
 

@@ -22,7 +22,9 @@ def edited(path, target, **changes):
     with zipfile.ZipFile(path) as old, zipfile.ZipFile(target, "w") as new:
         for name in ("anchors.npy", "objects.pkl"):
             new.writestr(name, old.read(name))
-        new.writestr("manifest.json", json.dumps({**json.loads(old.read("manifest.json")), **changes}))
+        new.writestr(
+            "manifest.json", json.dumps({**json.loads(old.read("manifest.json")), **changes})
+        )
     return target
 
 
@@ -33,7 +35,11 @@ def test_another_process_gives_identical_results(lender, saved, tmp_path):
         "r = BetaRCE.load(sys.argv[1]).robustify(pd.read_pickle('rows.pkl'));"
         "pd.to_pickle((r.report, r.counterfactuals), 'answer.pkl')"
     )
-    subprocess.run([sys.executable, "-W", "error::UserWarning", "-c", code, str(saved)], cwd=tmp_path, check=True)
+    subprocess.run(
+        [sys.executable, "-W", "error::UserWarning", "-c", code, str(saved)],
+        cwd=tmp_path,
+        check=True,
+    )
     report, rows = pd.read_pickle(tmp_path / "answer.pkl")
     expected = lender.rce.robustify(lender.bases)
     pd.testing.assert_frame_equal(report, expected.report, check_exact=True)
