@@ -1,0 +1,82 @@
+"""What DiCE was asked for, as constraints and target labels."""
+
+from __future__ import annotations
+
+import dataclasses
+import numbers
+from typing import Any, Mapping
+
+from ..._support import suggest
+from ...features import Constraints
+
+
+def constraints_for(
+    data: Any, features_to_vary: Any, permitted_range: Mapping[str, Any] | None, extra: Any
+) -> Constraints:
+    """All of DiCE's limits and the user's `extra` constraints together."""
+    extra = Constraints() if extra is None else extra
+    if not isinstance(extra, Constraints):
+        raise TypeError(f"constraints must be a Constraints object; got {extra!r}.")
+    everything = isinstance(features_to_vary, str) and features_to_vary == "all"
+    varied = data.feature_names if everything else Constraints(features_to_vary).immutable
+    for name in [*varied, *(permitted_range or {})]:
+        if name not in data.feature_names:
+            raise ValueError(f"There is no feature {name!r}. {suggest(name, data.feature_names)}")
+
+    ranges, categories = dict(extra.ranges), dict(extra.categories)
+    for name, limits in {**_declared_ranges(data), **(permitted_range or {})}.items():
+        if name in data.continuous_feature_names:
+            ranges[name] = _overlap(limits, ranges.get(name, (None, None)))
+        else:
+            also = [str(level) for level in categories.get(name, limits)]
+            categories[name] = [level for level in limits if str(level) in also]
+    frozen = [name for name in data.feature_names if name not in varied]
+    return dataclasses.replace(
+        extra, immutable=[*extra.immutable, *frozen], ranges=ranges, categories=categories
+    )
+
+
+def _declared_ranges(data: Any) -> dict[str, Any]:
+    """The ranges given to `Data`, which DiCE stores among the ones it derives."""
+    if not hasattr(data, "data_df"):
+        return {**data.permitted_range, **data.categorical_levels}
+    derived, _ = data.get_features_range()
+    declared = data.permitted_range.items()
+    return {name: limits for name, limits in declared if str(limits) != str(derived[name])}
+
+
+def _overlap(limits: Any, others: Any) -> tuple[Any, ...]:
+    if len(limits) != 2:
+        return tuple(limits)  # Constraints explains what is wrong
+    lows, highs = ([end for end in ends if end is not None] for ends in zip(limits, others))
+    return max(lows, default=None), min(highs, default=None)
+
+
+def requested_label(desired_class: Any, classes: list[Any]) -> Any:
+    """The label for DiCE's `desired_class`, which is an index; None for "opposite"."""
+    if isinstance(desired_class, str) and desired_class == "opposite":
+        if len(classes) > 2:
+            raise ValueError(f'"opposite" is unclear among {classes}. Pass a class\'s index.')
+        return None
+    if not isinstance(desired_class, numbers.Integral) or not 0 <= int(desired_class) < len(
+        classes
+    ):
+        raise ValueError(
+            f'desired_class must be "opposite" or an index into {classes}, as in DiCE; got '
+            f"{desired_class!r}."
+        )
+    return classes[int(desired_class)]
+
+
+def recorded_label(example: Any, outcomes: list[Any], classes: list[Any]) -> Any:
+    """The label that an earlier result was aimed at; None for the opposite of the query's."""
+    stored = example.desired_class
+    if stored not in classes:
+        return classes[stored] if isinstance(stored, int) and stored < len(classes) else None
+    was_loaded = not hasattr(example.data_interface, "feature_names")
+    if len(classes) > 2 or not was_loaded or example.test_pred not in classes:
+        return stored
+    # JSON keeps only the last query's class, so for the others it may be the wrong one.
+    if stored == example.test_pred and all(outcome == stored for outcome in outcomes):
+        return stored
+    return classes[1 - classes.index(example.test_pred)]
