@@ -1,0 +1,144 @@
+"""A CARLA recourse method whose counterfactuals survive retraining."""
+
+from __future__ import annotations
+
+import dataclasses
+from abc import ABCMeta
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._support import global_seeds_restored
+from ...features import Constraints, Rules, Schema
+from ...postprocessor import BetaRCE, Result
+from .._shared import check_rce, is_fitted, warn_of_losses
+from .retraining import catalog_trainer
+from .views import FAVOURABLE, Labelled, Layout, check_mlmodel, labelled, paired_counterfactuals
+
+_TRAINING = ("learning_rate", "epochs", "batch_size")
+
+
+class RobustRecourse:
+    """Wrap a CARLA recourse method. The models train now, on `mlmodel.data.df_train`.
+
+    Args:
+        method: Anything with CARLA's `get_counterfactuals`.
+        mlmodel: The deployed `MLModel`. It is not changed.
+        rce: A post-processor to use, such as another wrapper's, which saves training again.
+        constraints: Limits beyond the data's immutables, in scaled units.
+        **settings: Arguments of `BetaRCE`; and for a catalog model those of `catalog_trainer`.
+
+    Attributes:
+        rce: The post-processor.
+        report_: After a call, a row for each factual.
+        result_: After a call, the post-processor's `Result`.
+    """
+
+    report_: pd.DataFrame
+    result_: Result
+
+    def __init__(
+        self,
+        method: Any,
+        mlmodel: Any,
+        *,
+        rce: BetaRCE | None = None,
+        constraints: Constraints | None = None,
+        **settings: Any,
+    ) -> None:
+        check_mlmodel(mlmodel)
+        if not hasattr(method, "get_counterfactuals") or isinstance(method, type):
+            raise TypeError(f"method must be an instance of a recourse method; got {method!r}.")
+        check_rce(rce, settings)
+        self.method, self.constraints = method, constraints or Constraints()
+        self._mlmodel, self._layout = mlmodel, Layout(mlmodel)
+        self.rce = _post_processor(mlmodel, settings) if rce is None else rce
+        X, y = self._training_data()
+        Rules(Schema.learn(X, self._layout.coded, self._layout.one_hot), self._constraints(X))
+        if not is_fitted(self.rce):
+            self.rce.fit(X, y, categorical=self._layout.coded, one_hot=self._layout.one_hot)
+        elif not set(self._layout.one_hot) <= set(self.rce._fitted().guide.schema.names):
+            raise ValueError(
+                f"rce= must be unfitted, or fitted with one_hot={self._layout.one_hot}."
+            )
+        for kind in type(method).__mro__:
+            if kind.__name__ == "RecourseMethod" and isinstance(kind, ABCMeta):
+                kind.register(RobustRecourse)  # so that isinstance holds, in any fork
+
+    def get_counterfactuals(self, factuals: pd.DataFrame) -> pd.DataFrame:
+        """The wrapped method's counterfactuals, made robust; see `robustify`."""
+        self._layout.select(factuals, "factuals")
+        with global_seeds_restored():
+            bases = paired_counterfactuals(self.method, factuals, self._layout.columns)
+        return self._robustify(factuals, bases)
+
+    def robustify(self, factuals: pd.DataFrame, counterfactuals: pd.DataFrame) -> pd.DataFrame:
+        """Certified counterfactuals with the factuals' index; an all-NaN row where there is none.
+
+        The two frames pair by position.
+        """
+        return self._robustify(factuals, counterfactuals)
+
+    def sample_models(self, n_models: int, random_state: Any = None) -> list[Any]:
+        """Fresh retrained models, for `EmpiricalRobustness`."""
+        return self.rce.sample_models(*self._training_data(), n_models, random_state)
+
+    def _robustify(self, factuals: pd.DataFrame, counterfactuals: pd.DataFrame) -> pd.DataFrame:
+        layout = self._layout
+        factuals = layout.select(factuals, "factuals")
+        bases = layout.select(counterfactuals, "counterfactuals").to_numpy(dtype=float, copy=True)
+        if len(bases) != len(factuals):
+            raise ValueError(
+                f"There are {len(bases)} counterfactuals for {len(factuals)} factuals. Pass one "
+                "for each, with NaN rows for failures."
+            )
+        own = factuals.to_numpy(dtype=float)
+        bases = np.where(bases.astype(np.float32) == own.astype(np.float32), own, bases)
+        frame = pd.DataFrame(bases, factuals.index, layout.columns)
+        for name in layout.coded:  # gradient methods leave codes between the levels
+            levels = np.unique(self._mlmodel.data.df_train[name])
+            nearest = levels[np.abs(frame[[name]].to_numpy() - levels).argmin(axis=1)]
+            frame[name] = np.where(frame[name].isna(), np.nan, nearest)
+
+        result = self.rce.robustify(frame, factuals, FAVOURABLE, self._constraints(factuals))
+        rows = np.full(bases.shape, np.nan)
+        rows[result.report["certified"].to_numpy()] = result.counterfactuals[layout.columns]
+        self.result_, self.report_ = result, result.report
+        warn_of_losses(result.report)
+        return pd.DataFrame(rows, factuals.index, layout.columns)
+
+    def _training_data(self) -> tuple[pd.DataFrame, pd.Series]:
+        table = self._mlmodel.data.df_train
+        return self._layout.select(table, "data.df_train"), table[self._mlmodel.data.target]
+
+    def _constraints(self, factuals: pd.DataFrame) -> Constraints:
+        # Several of CARLA's methods leave the data's range; such bases are brought back.
+        known = pd.concat(
+            [self._mlmodel.data.df[self._layout.numeric], factuals[self._layout.numeric]]
+        )
+        ranges = {name: (known[name].min(), known[name].max()) for name in known}
+        return dataclasses.replace(
+            self.constraints,
+            immutable=[*self.constraints.immutable, *self._layout.immutable],
+            ranges={**ranges, **self.constraints.ranges},
+        )
+
+
+def _post_processor(mlmodel: Any, settings: dict[str, Any]) -> BetaRCE:
+    training = {name: settings.pop(name) for name in _TRAINING if name in settings}
+    trainer, models = settings.get("trainer"), settings.get("models")
+    if trainer is None and models is None:
+        settings["trainer"] = catalog_trainer(mlmodel, **training)
+    elif training:
+        raise ValueError(f"{list(training)} apply to catalog retraining, not trainer= or models=.")
+    if callable(trainer):
+        settings["trainer"] = partial(_train_labelled, trainer)
+    if models is not None:
+        settings["models"] = [labelled(model) for model in models]
+    return BetaRCE(Labelled(mlmodel), **settings)
+
+
+def _train_labelled(trainer: Any, X: Any, y: Any, seed: int, **changed: Any) -> Any:
+    return labelled(trainer(X, y, seed, **changed))

@@ -1,0 +1,135 @@
+"""Retraining CARLA's catalog models without touching the user's model, cache or folder."""
+
+from __future__ import annotations
+
+import io
+import os
+import random
+import sys
+import tempfile
+import warnings
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any, Callable, Iterator
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from ..._support import global_seeds_restored
+
+_NEEDED = {
+    "pytorch": ("learning_rate", "epochs", "batch_size"),
+    "tensorflow": ("epochs", "batch_size"),
+}
+
+
+def catalog_trainer(
+    mlmodel: Any,
+    *,
+    learning_rate: float | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+) -> Callable[..., Any]:
+    """A `trainer=` that trains models like this `MLModelCatalog`, by CARLA's own routine.
+
+    Layer sizes and forest sizes are read from the model. The catalog does not store the other
+    arguments of `train`, so networks and linear models need them again.
+    """
+    modules = (sys.modules.get(kind.__module__) for kind in type(mlmodel).__mro__)
+    routine = next((m.train_model for m in modules if m and hasattr(m, "train_model")), None)
+    if routine is None or not hasattr(mlmodel, "model_type"):
+        raise TypeError(
+            f"{type(mlmodel).__name__} is no catalog model, so we cannot know how it is trained. "
+            "Pass trainer=fn, where fn(X, y, seed) returns a new MLModel; or pass models=[...]."
+        )
+    try:
+        raw = mlmodel.raw_model
+    except AttributeError as error:
+        raise ValueError(
+            "The catalog model is not trained. Call its train method first."
+        ) from error
+    given = {"learning_rate": learning_rate, "epochs": epochs, "batch_size": batch_size}
+    needed = _NEEDED.get(mlmodel.backend, ())
+    missing = [name for name in needed if given[name] is None]
+    if missing:
+        raise ValueError(
+            f"CARLA does not store how this model was trained. Pass {', '.join(missing)} as they "
+            "were given to its train method."
+        )
+    unused = [name for name, value in given.items() if value is not None and name not in needed]
+    if unused:
+        warnings.warn(f"CARLA's {mlmodel.backend} training does not use {unused}.", stacklevel=2)
+    settings = {
+        **given,
+        "hidden_size": _hidden_sizes(raw, mlmodel.backend),
+        "n_estimators": getattr(raw, "n_estimators", None),
+        "max_depth": getattr(raw, "max_depth", None),
+    }
+    return _CatalogTrainer(routine, mlmodel.backend, mlmodel.model_type, settings)
+
+
+def _hidden_sizes(raw: Any, backend: str) -> list[int]:
+    if backend == "pytorch":
+        return [part.out_features for part in raw.modules() if hasattr(part, "out_features")][:-1]
+    return [layer.units for layer in raw.layers[:-1]] if backend == "tensorflow" else []
+
+
+@dataclass(frozen=True)
+class _CatalogTrainer:
+    routine: Callable[..., Any]
+    backend: str
+    model_type: str
+    settings: dict[str, Any]
+
+    def __call__(self, X: pd.DataFrame, y: np.ndarray, seed: int, **changed: Any) -> Any:
+        # The routine reads only these attributes; the user's model stays out of its reach.
+        stand_in = SimpleNamespace(
+            backend=self.backend, model_type=self.model_type, data=SimpleNamespace(name="betarce")
+        )
+        labels = pd.Series(y)
+        logged = np.unique(y, return_index=True)[1]  # the test rows only feed the printed log
+
+        def train() -> Any:
+            tables = X, labels, X.iloc[logged], labels.iloc[logged]
+            return self.routine(stand_in, *tables, **{**self.settings, **changed})
+
+        with global_seeds_restored(), redirect_stdout(io.StringIO()):
+            # CARLA's training takes no seed; it draws from the global generators.
+            random.seed(seed)
+            np.random.seed(seed)  # noqa: NPY002
+            if self.backend == "pytorch":
+                sys.modules["torch"].manual_seed(seed)
+            if self.backend != "tensorflow":
+                return train()
+            tf = sys.modules["tensorflow"]
+            with _scratch_folder(), tf.Graph().as_default(), tf.compat.v1.Session():
+                tf.compat.v1.set_random_seed(seed)
+                return _DenseNetwork(train().get_weights())
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[None]:
+    """CARLA's TensorFlow network saves itself into the working folder."""
+    previous = os.getcwd()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        try:
+            yield
+        finally:
+            os.chdir(previous)
+
+
+class _DenseNetwork:
+    """A trained ReLU network, freed from its TensorFlow graph and from that graph's thread."""
+
+    def __init__(self, weights: list[np.ndarray]) -> None:
+        self.layers = list(zip(weights[::2], weights[1::2]))
+
+    def predict(self, rows: Any) -> np.ndarray:
+        values = np.asarray(rows, dtype=np.float32)
+        for kernel, bias in self.layers[:-1]:
+            values = np.maximum(values @ kernel + bias, 0)
+        kernel, bias = self.layers[-1]
+        return softmax(values @ kernel + bias, axis=1)

@@ -1,0 +1,111 @@
+"""CARLA's model, data and methods, read by their attributes alone."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+FAVOURABLE = 1  # CARLA's methods all aim at this class
+INSTALL_ADVICE = (
+    'CARLA itself installs only on Python 3.7: run pip install ".[carla]" there. On a newer '
+    "Python, use a fork, or pass CARLA's encoded frames to BetaRCE with fit(one_hot=...)."
+)
+
+
+def check_mlmodel(mlmodel: Any) -> None:
+    # Asking the class leaves properties unevaluated, so their own errors stay visible.
+    needed = ("data", "feature_input_order", "predict", "predict_proba")
+    missing = [n for n in needed if not hasattr(type(mlmodel), n) and not hasattr(mlmodel, n)]
+    if missing:
+        raise TypeError(f"mlmodel lacks {missing}, so it is no CARLA MLModel. {INSTALL_ADVICE}")
+
+
+class Labelled:
+    """An `MLModel` whose `predict` gives labels; CARLA's gives labels or probabilities."""
+
+    classes_ = np.array([0, 1])
+
+    def __init__(self, mlmodel: Any) -> None:
+        self.mlmodel = mlmodel
+
+    def predict(self, rows: pd.DataFrame) -> np.ndarray:
+        output = np.asarray(self.mlmodel.predict(rows)).reshape(len(rows), -1)
+        return (output[:, -1] > 0.5).astype(int)
+
+    def predict_proba(self, rows: pd.DataFrame) -> np.ndarray:
+        return np.asarray(self.mlmodel.predict_proba(rows))
+
+
+def labelled(model: Any) -> Any:
+    return Labelled(model) if hasattr(model, "feature_input_order") else model
+
+
+class Layout:
+    """Which of the model's input columns make up which of the data's features."""
+
+    def __init__(self, mlmodel: Any) -> None:
+        data = mlmodel.data
+        self.columns = [str(column) for column in mlmodel.feature_input_order]
+        self.coded = [name for name in data.categorical if name in self.columns]
+        groups = {name: _encoded_names(data, name, self.columns) for name in data.categorical}
+        self.one_hot = {n: group for n, group in groups.items() if group and n not in self.coded}
+        unknown = set(data.immutables) - {*data.categorical, *data.continuous, *self.columns}
+        if unknown:
+            raise ValueError(
+                f"data.immutables names {sorted(unknown)}, which are no features. Use the names "
+                "in data.categorical and data.continuous."
+            )
+        group_of = {column: name for name, group in self.one_hot.items() for column in group}
+        named = [group_of.get(name, name) for name in data.immutables]
+        # A feature that the model does not see is not returned, and so cannot change.
+        self.immutable = [name for name in named if name in self.one_hot or name in self.columns]
+        self.numeric = [c for c in self.columns if c not in self.coded and c not in group_of]
+
+    def select(self, frame: Any, name: str) -> pd.DataFrame:
+        if not isinstance(frame, pd.DataFrame):
+            raise TypeError(f"{name} must be a DataFrame; got {type(frame).__name__}.")
+        missing = [column for column in self.columns if column not in frame.columns]
+        if missing:
+            raise ValueError(
+                f"{name} lacks the columns {missing}. Pass scaled and encoded rows, as in data.df."
+            )
+        return frame[self.columns]
+
+
+def _encoded_names(data: Any, name: str, columns: list[str]) -> list[str]:
+    encoder: Any = getattr(data, "encoder", None)
+    if hasattr(encoder, "categories_"):
+        position = list(data.categorical).index(name)
+        dropped = getattr(encoder, "drop_idx_", None)
+        dropped = None if dropped is None else dropped[position]
+        levels = [level for i, level in enumerate(encoder.categories_[position]) if i != dropped]
+        return [f"{name}_{level}" for level in levels if f"{name}_{level}" in columns]
+    # Without an encoder, a column belongs to the longest feature name that it starts with.
+    return [
+        column
+        for column in columns
+        if column not in data.continuous
+        and name
+        == max((n for n in data.categorical if column.startswith(f"{n}_")), key=len, default=None)
+    ]
+
+
+def paired_counterfactuals(method: Any, factuals: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """A method's output with one row for each factual, by position; NaN where it has none."""
+    # CARLA's Dice drops failures and may return several rows a factual.
+    if not any(kind.__name__ == "Dice" for kind in type(method).__mro__):
+        found = method.get_counterfactuals(factuals.copy())
+        if len(found) == len(factuals):
+            return found
+    rows = np.full((len(factuals), len(columns)), np.nan)
+    for i in range(len(factuals)):
+        try:
+            found = method.get_counterfactuals(factuals.iloc[[i]].copy())[columns].dropna()
+        except ValueError as error:
+            if "All objects passed were None" not in str(error):  # Dice, on finding nothing
+                raise
+        else:
+            rows[i] = found.iloc[0] if len(found) else np.nan
+    return pd.DataFrame(rows, columns=columns)

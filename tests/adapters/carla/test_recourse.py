@@ -1,0 +1,262 @@
+"""Against real CARLA 0.0.5; scripts/test-carla builds the environment."""
+
+import os
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from support import data_dir, global_seeds
+
+from betarce_plugins import BetaRCE
+from betarce_plugins.adapters.carla import EmpiricalRobustness, RobustRecourse, catalog_trainer
+from betarce_plugins.adapters.carla.views import Layout
+
+pytest.importorskip("carla.recourse_methods", reason="CARLA runs on Python 3.7: scripts/test-carla")
+
+import torch
+from carla import Benchmark, MLModel, RecourseMethod, recourse_methods
+from carla.data.catalog import CsvCatalog
+from carla.models.catalog import MLModelCatalog
+
+from betarce_plugins.benchmark import Suite, carla_method, run_suite
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+FEW = {"delta": 0.5, "n_models": 9, "n_search_models": 5, "random_state": 0}
+TRAINING = {
+    "pytorch": {"learning_rate": 0.005, "epochs": 15, "batch_size": 64},
+    "tensorflow": {"epochs": 20, "batch_size": 8},
+}
+IMMUTABLE = ["age", "personal_status"]
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("carla")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CF_MODELS", str(folder / "models"))
+        patch.chdir(folder)
+        yield folder
+
+
+def catalog(home, **options):
+    table = pd.read_csv(data_dir() / "german.csv").rename(columns={"credit_amount": "mortgage"})
+    table["good"] = (table["class"] == "good").astype(int)
+    table = table.groupby("good").head(300)
+    categorical = ["checking_status", "personal_status", "own_telephone"]
+    if options:
+        table[categorical] = table[categorical].apply(lambda column: pd.factorize(column)[0])
+    continuous = ["duration", "mortgage", "age"]
+    table[[*categorical, *continuous, "good"]].to_csv(home / "german.csv", index=False)
+    np.random.seed(0)  # noqa: NPY002
+    return CsvCatalog(
+        str(home / "german.csv"), categorical, continuous, IMMUTABLE, "good", **options
+    )
+
+
+@pytest.fixture(scope="module")
+def data(home):
+    return catalog(home)
+
+
+def trained(data, model_type, backend):
+    np.random.seed(0)  # noqa: NPY002
+    torch.manual_seed(0)
+    mlmodel = MLModelCatalog(data, model_type, backend=backend, load_online=False)
+    mlmodel.train(force_train=True, hidden_size=[12, 6], **TRAINING.get(backend, {}))
+    return mlmodel
+
+
+def rejected(mlmodel, count=4):
+    table = mlmodel.data.df_test
+    return table[mlmodel.predict_proba(table)[:, 1] < 0.45][:count]
+
+
+@pytest.fixture(scope="module")
+def network(data):
+    return trained(data, "ann", "pytorch")
+
+
+@pytest.fixture(scope="module")
+def robust(network):
+    spheres = recourse_methods.GrowingSpheres(network)
+    return RobustRecourse(spheres, network, **TRAINING["pytorch"], **FEW)
+
+
+def assert_well_formed(rows, factuals, mlmodel):
+    assert list(rows.columns) == list(mlmodel.feature_input_order)
+    assert list(rows.index) == list(factuals.index)
+    found = rows.dropna()
+    assert len(found) == len(rows.dropna(how="all")) > 0
+    assert (mlmodel.predict_proba(found).argmax(axis=1) == 1).all()
+    assert found.min().min() >= 0
+    assert found[mlmodel.data.continuous].max().max() <= 1 + 1e-12
+    frozen = [c for c in rows if c == "age" or c.startswith("personal_status")]
+    assert (found[frozen] == factuals.loc[found.index, frozen]).all().all()
+    assert found.filter(regex="status_|telephone_").isin([0, 1]).all().all()
+    group = found.filter(like="checking_status_")
+    assert group.shape[1] == 0 or (group.sum(axis=1) == 1).all()
+
+
+METHODS = {
+    "spheres": recourse_methods.GrowingSpheres,
+    "wachter": lambda m: recourse_methods.Wachter(
+        m, {"loss_type": "MSE", "y_target": [1.0], "t_max_min": 0.02}
+    ),
+    "face": lambda m: recourse_methods.Face(m, {"mode": "knn", "fraction": 0.3}),
+    "dice": lambda m: recourse_methods.Dice(m, {"num": 2, "posthoc_sparsity_param": 0}),
+}
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_carlas_contract_for_each_method(network, robust, name):
+    method, factuals = (
+        RobustRecourse(METHODS[name](network), network, rce=robust.rce),
+        rejected(network),
+    )
+    assert_well_formed(method.get_counterfactuals(factuals), factuals, network)
+    assert list(method.report_.index) == list(factuals.index)
+
+
+@pytest.mark.parametrize(
+    ("model_type", "backend"),
+    [
+        *((kind, backend) for kind in ("ann", "linear") for backend in TRAINING),
+        ("forest", "sklearn"),
+        ("forest", "xgboost"),
+    ],
+)
+def test_retraining_leaves_no_trace(data, home, model_type, backend, capsys):
+    mlmodel = trained(data, model_type, backend)
+    factuals = rejected(mlmodel)
+
+    def state():
+        files = {path: path.stat().st_mtime_ns for path in home.rglob("*")}
+        seeds = global_seeds(), torch.get_rng_state().tolist()
+        return files, seeds, os.getcwd(), mlmodel.raw_model, mlmodel.predict(factuals).tolist()
+
+    before = state()
+    capsys.readouterr()
+    face = recourse_methods.Face(mlmodel, {"mode": "knn"})
+    method = RobustRecourse(face, mlmodel, **TRAINING.get(backend, {}), **FEW)
+    rows = method.robustify(factuals, factuals)
+    assert state() == before
+    assert capsys.readouterr().out == ""
+    assert_well_formed(rows, factuals, mlmodel)
+    assert len(set(map(pickle.dumps, method.sample_models(2, random_state=0)))) == 2
+
+
+def test_retraining_copies_the_architecture_and_follows_its_seed(network):
+    trainer, table = catalog_trainer(network, **TRAINING["pytorch"]), network.data.df_train
+    one, two = (
+        trainer(table[network.feature_input_order], table["good"].to_numpy(), 3) for _ in "12"
+    )
+    assert str(one) == str(network.raw_model)
+    assert all(map(torch.equal, one.parameters(), two.parameters()))
+
+
+def test_broken_bases_are_repaired_and_failures_stay_nan(network, robust):
+    factuals = rejected(network)
+    noise = np.random.default_rng(0).normal(0, 0.6, (4, len(network.feature_input_order)))
+    bases = (factuals[network.feature_input_order] + noise).astype("float32").reset_index(drop=True)
+    bases.iloc[1] = np.nan
+    with pytest.warns(UserWarning, match="1 no_counterfactual"):
+        rows = robust.robustify(factuals, bases.iloc[:, ::-1])
+    assert_well_formed(rows, factuals, network)
+    assert list(robust.report_["status"]) == ["moved", "no_counterfactual", "moved", "moved"]
+
+
+def test_immutables_match_whole_names(network):
+    layout = Layout(network)
+    assert layout.immutable == IMMUTABLE
+    assert [len(group) for group in layout.one_hot.values()] == [4, 4, 1]
+
+
+def test_dice_finding_nothing_for_one_factual_shifts_no_row(network, robust):
+    factuals = rejected(network, 3)
+
+    class Choosy(CustomModel):
+        def predict_proba(self, x):  # for the second factual, DiCE's own search gets nowhere
+            return np.tile([1.0, 0.0], (len(x), 1)) if self.blind else network.predict_proba(x)
+
+    class PartlyBlind(recourse_methods.Dice):
+        def get_counterfactuals(self, rows):
+            choosy.blind = rows.index[0] == factuals.index[1]
+            return super().get_counterfactuals(rows)
+
+    choosy = Choosy(network.data, None, network.feature_input_order)
+    method = RobustRecourse(
+        PartlyBlind(choosy, {"posthoc_sparsity_param": 0}), network, rce=robust.rce
+    )
+    with pytest.warns(UserWarning, match="1 of 3"):
+        rows = method.get_counterfactuals(factuals)
+    assert list(rows.isna().all(axis=1)) == [False, True, False]
+
+
+def test_carlas_benchmark_and_the_measure(network, robust):
+    factuals = rejected(network)
+    assert isinstance(robust, RecourseMethod)
+    table = Benchmark(network, robust, factuals).run_benchmark()
+    assert table["Success_Rate"][0] == 1
+    assert table["Constraint_Violation"].sum() == 0
+    rows = robust.result_.counterfactuals.copy()
+    rows.iloc[0] = np.nan
+    fresh = robust.sample_models(8, random_state=0)
+    measured = EmpiricalRobustness(network, fresh).get_evaluation(
+        factuals=factuals, counterfactuals=rows
+    )
+    assert list(measured.index) == [0, 1, 2]
+    assert (
+        list(measured["Empirical_Robustness"]) == list(robust.result_.survival(fresh)["robust"])[1:]
+    )
+
+
+class CustomModel(MLModel):
+    backend, raw_model, feature_input_order = "sklearn", None, None
+
+    def __init__(self, data, inner, columns):
+        super().__init__(data)
+        self.raw_model, self.feature_input_order = inner, columns
+
+    def predict_proba(self, x):
+        return self.raw_model.predict_proba(self.get_ordered_features(x))
+
+    def predict(self, x):
+        return self.predict_proba(x)[:, 1]
+
+
+@pytest.mark.parametrize("encoding", [{}, {"encoding_method": "Identity"}])
+def test_a_custom_model_retrains_through_a_trainer(home, encoding):
+    data = catalog(home, **encoding)
+    columns = list(data.df.columns.drop("good"))
+
+    def trainer(X, y, seed):
+        return CustomModel(data, LogisticRegression().fit(X, y), columns)
+
+    mlmodel = trainer(data.df_train[columns], data.df_train["good"], 0)
+    face, factuals = recourse_methods.Face(mlmodel, {"mode": "knn"}), rejected(mlmodel)
+    with pytest.raises(TypeError, match="Pass trainer="):
+        RobustRecourse(face, mlmodel)
+    rows = RobustRecourse(face, mlmodel, trainer=trainer, **FEW).robustify(factuals, factuals + 0.2)
+    assert_well_formed(rows, factuals, mlmodel)
+    assert (rows.filter(like="checking_status") % 1 == 0).all().all()
+
+
+def test_missing_training_settings_and_wrong_post_processors(network, robust):
+    with pytest.raises(ValueError, match="Pass learning_rate, batch_size"):
+        RobustRecourse(robust.method, network, epochs=3)
+    X, y = robust._training_data()
+    groupless = BetaRCE(LogisticRegression().fit(X, y), **FEW).fit(X, y)
+    with pytest.raises(ValueError, match="one_hot="):
+        RobustRecourse(robust.method, network, rce=groupless)
+
+
+def test_carlas_methods_plug_into_the_harness(tmp_path):
+    methods = [carla_method(name, METHODS[name]) for name in ("spheres", "wachter")]
+    suite = Suite(
+        "carla", ["diabetes"], methods, ["logistic"], repeats=1, n_rows=3, n_evaluation_models=10
+    )
+    table = run_suite(suite, tmp_path, data_dir=data_dir()).table
+    assert list(table["status"]) == ["ok", "ok"], list(table["detail"])
+    assert table["found"].min() > 0
