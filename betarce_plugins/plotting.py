@@ -15,7 +15,7 @@ from .postprocessor import Result
 __all__ = ["plot_boundaries", "plot_posterior", "plot_tradeoff"]
 
 _BLUE, _RED, _GREEN = "#1f77b4", "#d62728", "#2ca02c"
-_GRID_SIZE = 120
+_GRID_SIZE = 200
 
 
 def plot_posterior(result: Result, position: int = 0, ax: Any = None) -> Any:
@@ -31,11 +31,11 @@ def plot_posterior(result: Result, position: int = 0, ax: Any = None) -> Any:
     above = shares[shares >= bound]
     mass = f"{test.confidence:.0%} of the mass"
     ax.fill_between(above, beta.pdf(above), color=_BLUE, alpha=0.2, label=mass)
-    ax.axvline(bound, color=_BLUE, linestyle="--", label=f"lower bound {bound:.3f}")
+    ax.axvline(bound, color=_BLUE, linestyle="--", zorder=3, label=f"lower bound {bound:.3f}")
     ax.axvline(test.delta, color=_RED, label=f"δ = {test.delta:g}")
     ax.set(xlabel="share of retrained models that keep the class", ylabel="density", ylim=(0, None))
     ax.set_title(f"{row['agreeing']:.0f} of {test.n_models} models agree")
-    ax.legend(frameon=False, loc="upper left")
+    ax.legend(loc="upper left", framealpha=1, fontsize=8)
     return ax
 
 

@@ -10,7 +10,12 @@ BOUNDS = ["jeffreys", "exact"]
 
 @pytest.mark.parametrize(
     ("bound", "k", "delta"),
-    [("jeffreys", 12, 0.8955), ("jeffreys", 28, 0.9532), ("exact", 12, 0.8254), ("exact", 28, 0.9211)],
+    [
+        ("jeffreys", 12, 0.8955),
+        ("jeffreys", 28, 0.9532),
+        ("exact", 12, 0.8254),
+        ("exact", 28, 0.9211),
+    ],
 )
 def test_largest_delta(bound, k, delta):
     assert max_delta(k, 0.9, bound=bound) == pytest.approx(delta, abs=5e-5)
@@ -26,7 +31,8 @@ def test_votes_needed(bound, votes):
 
 
 @pytest.mark.parametrize(
-    ("bound", "k", "chance"), [("jeffreys", 13, 0.254), ("jeffreys", 32, 0.156), ("exact", 32, 0.034)]
+    ("bound", "k", "chance"),
+    [("jeffreys", 13, 0.254), ("jeffreys", 32, 0.156), ("exact", 32, 0.034)],
 )
 def test_chance_that_a_borderline_point_passes(bound, k, chance):
     needed = BetaTest(0.9, 0.9, k, bound).votes_needed

@@ -52,7 +52,10 @@ class Contrary(LogisticRegression):
 
 @pytest.mark.parametrize(
     "model",
-    [pipeline(Contrary(), X), pipeline(LogisticRegression(), X, QuantileTransformer(n_quantiles=9))],
+    [
+        pipeline(Contrary(), X),
+        pipeline(LogisticRegression(), X, QuantileTransformer(n_quantiles=9)),
+    ],
 )
 def test_a_path_that_differs_from_the_model_is_dropped(model):
     scorer = Scorer(*views(model.fit(X, LABELS)), PROBES)
@@ -61,11 +64,15 @@ def test_a_path_that_differs_from_the_model_is_dropped(model):
     assert (decided == model.predict(SCHEMA.decode(UNSEEN))).all()
 
 
-@pytest.mark.parametrize("settings", [{}, {"sparse_threshold": 1}, {"transformer_weights": {"rest": 9}}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"sparse_threshold": 1}, {"transformer_weights": {"rest": 9}}]
+)
 def test_shared_steps_never_change_a_vote(settings):
     template = pipeline(RandomForestClassifier(4, random_state=0), X)
     template[0].set_params(**settings)
     models = [clone(template).fit(X[i::3], LABELS[i::3]) for i in range(3)]
     jury = Jury([Classifier(m, ["no", "yes"]) for m in models], Feed(models[0], SCHEMA), PROBES)
     assert all(jury._splits) == ("transformer_weights" not in settings)
-    assert (jury.decisions(UNSEEN) == [m.predict(SCHEMA.decode(UNSEEN)) == "yes" for m in models]).all()
+    assert (
+        jury.decisions(UNSEEN) == [m.predict(SCHEMA.decode(UNSEEN)) == "yes" for m in models]
+    ).all()

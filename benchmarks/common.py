@@ -1,0 +1,88 @@
+"""Data, models and base counterfactuals that the scripts share."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import io
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from betarce_plugins._support import atomic_path
+from betarce_plugins.benchmark import load_dataset
+
+RESULTS = Path(__file__).resolve().parent / "results"
+
+
+def arguments(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data-dir", help="a folder with the CSV files, instead of OpenML")
+    parser.add_argument("--cache-dir", default=".betarce-cache", help="for trained models")
+    parser.add_argument("--n-jobs", type=int, default=2)
+    warnings.simplefilter("ignore")
+    return parser.parse_args()
+
+
+def split(name, data_dir, n_train=None):
+    data = load_dataset(name, data_dir)
+    parts = train_test_split(data.X, data.y, train_size=n_train, stratify=data.y, random_state=0)
+    X_train, X_test, y_train, _ = parts
+    text = X_train.select_dtypes(exclude="number")
+    X_test = X_test[np.all([X_test[c].isin(text[c]) for c in text], axis=0)]
+    return X_train, X_test, y_train, data.constraints
+
+
+def one_hot_pipeline(kind, X):
+    """The pipeline of DiCE's tutorials, with each library's default settings."""
+    from lightgbm import LGBMClassifier
+
+    estimator = {
+        "logistic": LogisticRegression(max_iter=1000),
+        "lightgbm": LGBMClassifier(random_state=0, verbose=-1),
+        "forest": RandomForestClassifier(random_state=0),
+    }[kind]
+    numbers = list(X.select_dtypes("number"))
+    categories = [name for name in X if name not in numbers]
+    steps = [
+        ("numbers", StandardScaler(), numbers),
+        ("categories", OneHotEncoder(handle_unknown="ignore"), categories),
+    ]
+    return make_pipeline(ColumnTransformer(steps), estimator)
+
+
+def dice_random(model, X, y):
+    import dice_ml
+
+    numbers = list(X.select_dtypes("number"))
+    data = dice_ml.Data(dataframe=X.assign(y=y), continuous_features=numbers, outcome_name="y")
+    return dice_ml.Dice(data, dice_ml.Model(model, backend="sklearn"), method="random")
+
+
+def timed(work):
+    """The work's result and its seconds, with the hosts' progress bars hidden."""
+    with contextlib.redirect_stderr(io.StringIO()), contextlib.redirect_stdout(io.StringIO()):
+        start = time.perf_counter()
+        return work(), time.perf_counter() - start
+
+
+def geometric_mean(values):
+    return float(np.exp(np.log(values).mean()))
+
+
+def publish(name, records):
+    table = pd.DataFrame(records)
+    RESULTS.mkdir(exist_ok=True)
+    with atomic_path(RESULTS / f"{name}.csv") as scratch:
+        table.to_csv(scratch, index=False, float_format="%.4g")
+    print(table.round(3).to_string(index=False))
+    return table

@@ -1,0 +1,58 @@
+"""ElliCE (Turbal et al., 2025), through its authors' package."""
+
+from __future__ import annotations
+
+import io
+from contextlib import redirect_stdout
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._support import global_seeds_restored, require
+from ..case import Case
+from ..method import NotApplicable
+from .bench import Bench, Query
+from .network import Network
+
+_MOST_ITERATIONS = 300
+
+
+def ellice(case: Case, epsilon: float) -> pd.DataFrame:
+    """`epsilon` is how much more training loss the models of its Rashomon set may have."""
+    bench = Bench(case)
+    network = Network.of(bench.estimator)
+    try:
+        package = case.prepare("ellice", lambda: require("ellice", "ellice"))
+    except ImportError as error:
+        raise NotApplicable(str(error)) from error
+    names = [f"v{j}" for j in range(bench.encoding.width)]
+    table = pd.DataFrame(bench.train, columns=names).assign(label=case.y_train)
+
+    with global_seeds_restored(), redirect_stdout(io.StringIO()):
+        module = network.as_torch()
+        require("torch", "ellice").manual_seed(int(case.rng.integers(2**31)))
+        explainer = package.Explainer(module, package.Data(table, "label"), device="cpu")
+
+        def solve(query: Query) -> np.ndarray | None:
+            lower, upper = bench.encoding.box(query.region)
+            found: Any = explainer.generate_counterfactuals(
+                pd.Series(query.x, names),
+                target_class=query.target,
+                robustness_epsilon=epsilon,
+                features_to_vary=[n for n, free in zip(names, lower < upper) if free],
+                permitted_range={n: [low, high] for n, low, high in zip(names, lower, upper)},
+                one_hot_groups=[
+                    names[block]
+                    for block in bench.encoding.blocks.values()
+                    if (lower[block] < upper[block]).any()
+                ]
+                or None,
+                optimization_params={"learning_rate": 0.02, "max_iterations": _MOST_ITERATIONS},
+                progress_bar=False,
+            )
+            return found[names].to_numpy(dtype=float)[0] if len(found) else None
+
+        answer = bench.solve_each(solve)
+    bench.meter.calls = np.nan  # the package differentiates its own copy of the model
+    return answer

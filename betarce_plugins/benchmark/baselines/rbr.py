@@ -1,0 +1,93 @@
+"""RBR (Nguyen et al., 2022): minimise the worst-case odds against the target, on a budget."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import pdist
+from scipy.special import softmax
+
+from ..case import Case
+from .bench import Bench, Query
+
+_NEIGHBOURS, _SAMPLES, _SIGMA = 1000, 200, 1.0
+_STEP, _MOST_STEPS = 1 / np.sqrt(1000), 500
+
+
+def rbr(case: Case, delta_plus: float, eps_op: float = 0, eps_pe: float = 0) -> pd.DataFrame:
+    """`delta_plus` is the L1 budget beyond the boundary. The defaults are the authors'."""
+    bench = Bench(case)
+    sample = bench.train[:: 1 + len(bench.train) // 2000]
+    diameter = case.prepare("diameter", lambda: float(pdist(sample).max()))
+    distances = np.linspace(0, 2 * diameter + 1, 512)
+    bounds = log_density_bounds(distances, bench.encoding.width, eps_op, eps_pe)
+    slopes = [np.gradient(bound, distances) for bound in bounds]
+
+    def pull(z: np.ndarray, samples: np.ndarray, side: int) -> np.ndarray:
+        """The gradient of the logsumexp of one bound over the samples."""
+        gaps = np.linalg.norm(z - samples, axis=1)
+        shares = softmax(np.interp(gaps, distances, bounds[side]))
+        return (shares * np.interp(gaps, distances, slopes[side]) / (gaps + 1e-12)) @ (z - samples)
+
+    def solve(query: Query) -> np.ndarray | None:
+        z = _boundary_point(bench, query)
+        if z is None:
+            return None
+        budget = np.abs(z - query.x).sum() + delta_plus
+        lower, upper = bench.encoding.box(query.region)
+        samples = z + 0.2 * diameter * _in_unit_ball(len(z), bench.rng)
+        favourable = bench.probability(samples, query.target) > 0.5
+        if favourable.all() or not favourable.any():
+            return None
+        for _ in range(_MOST_STEPS):
+            if np.abs(z - query.x).sum() >= budget - 1e-9:
+                break
+            gradient = pull(z, samples[~favourable], 0) - pull(z, samples[favourable], 1)
+            z = query.x + onto_l1_ball(
+                np.clip(z - _STEP * gradient, lower, upper) - query.x, budget
+            )
+        return z
+
+    return bench.solve_each(solve)
+
+
+def log_density_bounds(
+    distances: np.ndarray, p: int, eps_op: float, eps_pe: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The highest and lowest Gaussian log density within a Wasserstein ball, solved on a grid."""
+    radii, angles = np.meshgrid(np.linspace(0, 1, 12), np.linspace(0, np.pi / 2, 24))
+    across, along = (radii * np.cos(angles)).ravel(), (radii * np.sin(angles)).ravel()
+    c = distances[:, None]
+    a, t = eps_op * across, eps_op * along
+    up = -np.log(_SIGMA + t) - (c - a) ** 2 / (2 * (_SIGMA + t) ** 2) - (p - 1) * np.log(_SIGMA)
+    a, t = eps_pe / np.sqrt(p) * across, eps_pe / np.sqrt(p) * along
+    g = np.sqrt(np.maximum(1e-6 + eps_pe**2 - p * a**2 - t**2, 0) / max(p - 1, 1))
+    low = -np.log(_SIGMA + t) - (c + np.sqrt(p) * a) ** 2 / (2 * (_SIGMA + t) ** 2)
+    return up.max(axis=1), (low - (p - 1) * np.log(_SIGMA + g)).min(axis=1)
+
+
+def onto_l1_ball(offset: np.ndarray, radius: float) -> np.ndarray:
+    sizes = np.sort(np.abs(offset))[::-1]
+    shrink = np.max((np.cumsum(sizes) - radius) / np.arange(1, len(sizes) + 1))
+    return np.sign(offset) * np.maximum(np.abs(offset) - max(shrink, 0), 0)
+
+
+def _in_unit_ball(p: int, rng: np.random.Generator) -> np.ndarray:
+    directions = rng.normal(size=(_SAMPLES, p))
+    radii = rng.random((_SAMPLES, 1)) ** (1 / p)
+    return radii * directions / np.linalg.norm(directions, axis=1, keepdims=True)
+
+
+def _boundary_point(bench: Bench, query: Query) -> np.ndarray | None:
+    """The nearest valid one of 100 points on each segment to a row of the target class."""
+    ends = bench.nearest_rows(query, query.x, norm=1)[:_NEIGHBOURS]
+    shares = np.linspace(0, 1, 100)[1:]
+    order = np.argsort(np.outer(np.abs(ends - query.x).sum(axis=1), shares), axis=None)
+    # Going outwards finds the same point as trying all, with far fewer calls.
+    for block in np.array_split(order, 1 + len(order) // 2000):
+        end, share = np.divmod(block, len(shares))
+        points = bench.project(query.x + shares[share, None] * (ends[end] - query.x), query)
+        valid = points[bench.accepts(points, query)]
+        if len(valid):
+            return valid[0]
+    return None

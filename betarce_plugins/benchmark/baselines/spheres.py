@@ -1,0 +1,53 @@
+"""Growing Spheres (Laugel et al., 2018), and with a stricter threshold the margin baseline."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from ...optimizers import GrowingSpheres, Problem
+from ...optimizers.protocol import checked_proposal
+from ..case import Case
+from .bench import Bench, Query
+
+_MOST_SHELLS = 100
+
+
+def growing_spheres(case: Case, margin: float | None = None) -> pd.DataFrame:
+    """The nearest sampled point whose probability of the target exceeds `margin`."""
+    bench = Bench(case)
+    return bench.solve_each(lambda query: _search(bench, query, margin or 0.5))
+
+
+def _search(bench: Bench, query: Query, margin: float) -> np.ndarray | None:
+    region, schema = query.region, bench.schema
+
+    def cost(points: np.ndarray) -> np.ndarray:
+        return np.linalg.norm(bench.encoding.vectors(points) - query.x, axis=1)
+
+    problem = Problem(
+        base=region.home,
+        base_score=0.0,
+        origin=region.home,
+        lower=region.lower,
+        upper=region.upper,
+        scale=schema.scale,
+        categorical=schema.categorical,
+        choices=region.choices,
+        anchors=np.empty((0, len(region.home))),
+        anchor_scores=np.empty(0),
+        goal=1.0,
+        budget=GrowingSpheres.default_budget,
+        cost=cost,
+        project=region.project,
+    )
+    state = GrowingSpheres().start(problem, bench.rng)
+    found = problem.anchors
+    for _ in range(_MOST_SHELLS):
+        points = region.project(checked_proposal(state, len(region.home)))
+        if not len(points):
+            break
+        accepted = bench.accepts(bench.encoding.vectors(points), query, above=margin)
+        found = np.vstack([found, points[accepted]])
+        state.tell(points, accepted.astype(float))
+    return bench.encoding.vectors(found[np.argmin(cost(found))]) if len(found) else None

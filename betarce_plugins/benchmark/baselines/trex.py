@@ -1,0 +1,58 @@
+"""T-Rex (Hamman et al., 2023): iterative where there are gradients, else nearest neighbour."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from ..case import Case
+from .bench import Bench, Query
+from .network import Network
+from .stability import N_SAMPLES, SIGMA, Stability, trex_measure
+
+_STEP, _MOST_STEPS, _RADIUS = 0.01, 200, 1.0
+
+
+def trex(case: Case, tau: float) -> pd.DataFrame:
+    bench = Bench(case)
+    if Network.fits(bench.estimator):
+        return bench.solve_each(lambda query: _ascend(bench, query, tau))
+    stability = Stability(bench, trex_measure, tau)
+    return bench.solve_each(
+        lambda query: next(iter(stability.nearest_stable(query, query.x, norm=2, count=1)), None)
+    )
+
+
+def stability_and_gradient(
+    network: Network, z: np.ndarray, noise: np.ndarray
+) -> tuple[float, np.ndarray]:
+    logits, gradients = network.logits_and_gradients(np.vstack([z, z + noise]))
+    f = expit(logits)
+    signs = np.sign(f[1:] - f[0])
+    weights = np.append(signs.mean(), (1 - signs) / len(noise)) * f * (1 - f)
+    return float(trex_measure(f[:1], f[None, 1:])[0]), weights @ gradients
+
+
+def _ascend(bench: Bench, query: Query, tau: float) -> np.ndarray | None:
+    base = bench.base(query)
+    if base is None:
+        return None
+    network, (lower, upper) = (
+        Network.of(bench.estimator, query.target),
+        bench.encoding.box(query.region),
+    )
+    # Drawing fresh noise would take most of the time; a random window of this is as good.
+    noise = bench.rng.normal(0, SIGMA, (4 * N_SAMPLES, len(base)))
+    path = [base]
+    for start in bench.rng.integers(3 * N_SAMPLES, size=_MOST_STEPS):
+        value, gradient = stability_and_gradient(network, path[-1], noise[start:][:N_SAMPLES])
+        bench.meter.calls += N_SAMPLES + 1
+        gradient = gradient * (lower < upper)
+        if value >= tau or not gradient.any():
+            break
+        offset = path[-1] + _STEP * gradient / np.linalg.norm(gradient) - base
+        offset /= max(1.0, float(np.linalg.norm(offset)) / _RADIUS)
+        path.append(np.clip(base + offset, lower, upper))
+    iterates = bench.project(np.array(path[::-1]), query)
+    return next(iter(iterates[bench.accepts(iterates, query)]), None)

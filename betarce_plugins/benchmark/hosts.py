@@ -1,0 +1,155 @@
+"""DiCE's explainers and CARLA's methods as benchmark methods."""
+
+from __future__ import annotations
+
+import io
+import random
+import sys
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, Callable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from .._support import global_seeds_restored, require
+from ..adapters.carla.views import paired_counterfactuals
+from .baselines.bench import Bench, Query
+from .baselines.network import Network
+from .case import Case
+from .method import Method
+
+
+def dice_method(explainer: Any = "random", name: str = "dice", **options: Any) -> Method:
+    """Any DiCE explainer.
+
+    Args:
+        explainer: A `method` of `dice_ml.Dice`, or a function `(data, model) -> explainer`.
+        name: Its name in the results.
+        **options: Further arguments of `generate_counterfactuals`.
+    """
+    return Method(name, partial(_run_dice, explainer, **options))
+
+
+def carla_method(name: str, build: Callable[[Any], Any]) -> Method:
+    """Any CARLA method. `build(mlmodel)` returns it, such as CARLA's `GrowingSpheres` class.
+
+    Linear models and MLPs come with the "pytorch" backend, the others with "sklearn".
+    """
+    return Method(name, partial(_run_carla, build))
+
+
+@contextmanager
+def _contained(case: Case) -> Iterator[None]:
+    """Both hosts print, and draw from the global generators."""
+    with global_seeds_restored(), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        seed = int(case.rng.integers(2**31))
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        if "torch" in sys.modules:
+            sys.modules["torch"].manual_seed(seed)
+        yield
+
+
+def _run_dice(explainer: Any, case: Case, knob: None, **options: Any) -> pd.DataFrame:
+    dice_ml = require("dice_ml", "dice")
+    from ..adapters.dice import tables
+    from ..adapters.dice.explainer import ask_dice
+
+    bench = Bench(case)
+    schema, outcome = bench.schema, "outcome of the benchmark"
+    data = dice_ml.Data(
+        dataframe=case.X_train.assign(**{outcome: case.y_train}),
+        continuous_features=[schema.names[j] for j in bench.encoding.numbers],
+        outcome_name=outcome,
+    )
+    model = dice_ml.Model(case.model, backend="sklearn")
+    built = explainer(data, model) if callable(explainer) else dice_ml.Dice(data, model, explainer)
+    twin, queries = tables.sandboxed(built, case.factuals, schema)
+    varied = [name for name in schema.names if name not in case.constraints.immutable]
+    options = {"posthoc_sparsity_param": None, "features_to_vary": varied, **options}
+
+    def solve(query: Query) -> np.ndarray | None:
+        row = [query.position]
+        examples = ask_dice(twin, queries.iloc[row], 1, {**options, "desired_class": query.target})
+        if not examples:
+            return None
+        found, seen = tables.shown(examples[0]), examples[0].test_instance_df
+        rows = tables.repaired(found, seen, case.factuals.iloc[row], data)
+        return bench.encoding.vectors(schema.encode(rows).points[0])
+
+    with _contained(case):
+        return bench.solve_each(solve)
+
+
+def _run_carla(build: Callable[[Any], Any], case: Case, knob: None) -> pd.DataFrame:
+    bench = Bench(case)
+
+    def solve(query: Query) -> np.ndarray | None:
+        view, method = methods[query.target]
+        factual = pd.DataFrame([query.x], columns=view.feature_input_order)
+        found = paired_counterfactuals(method, factual, view.feature_input_order)
+        vector = found[view.feature_input_order].to_numpy(dtype=float)[0]
+        return None if np.isnan(vector).any() else vector
+
+    with _contained(case):
+        views = {target: _CarlaModel(bench, target) for target in sorted(set(case.targets))}
+        methods = {target: (view, build(view)) for target, view in views.items()}
+        return bench.solve_each(solve)
+
+
+class _CarlaData:
+    """Names have one length, because CARLA matches features by substring."""
+
+    name, target = "benchmark", "label"
+
+    def __init__(self, bench: Bench, target: int) -> None:
+        encoding = bench.encoding
+        names = [f"f{j:05}" for j in range(len(bench.schema.names))]
+        self.continuous = [names[j] for j in encoding.numbers]
+        self.categorical = [names[j] for j in encoding.blocks]
+        self.immutables = [
+            names[bench.schema.position(n)] for n in bench.case.constraints.immutable
+        ]
+        self.columns = self.continuous + [
+            f"{names[j]}_{level}"
+            for j, block in encoding.blocks.items()
+            for level in range(block.stop - block.start)
+        ]
+        labels = (bench.case.y_train == target).astype(int)
+        self.df = pd.DataFrame(bench.train, columns=self.columns).assign(label=labels)
+        self.df_train = self.df_test = self.df
+        encoded = self.columns[len(self.continuous) :]
+        self.encoder = SimpleNamespace(get_feature_names=lambda features=None: np.array(encoded))
+
+
+class _CarlaModel:
+    """The deployed model as an `MLModel` whose class 1 is the target, as CARLA assumes."""
+
+    def __init__(self, bench: Bench, target: int) -> None:
+        self._bench, self._target = bench, target
+        self.data = _CarlaData(bench, target)
+        self.feature_input_order = self.data.columns
+        self.backend, self.raw_model = "sklearn", bench.estimator
+        if Network.fits(bench.estimator) and "torch" in sys.modules:
+            torch = sys.modules["torch"]
+            *hidden, (weights, bias) = Network.of(bench.estimator, target).layers
+            both = Network([*hidden, (weights * [0, 1], bias * [0, 1])])
+            self.raw_model = torch.nn.Sequential(both.as_torch(), torch.nn.Softmax(dim=-1))
+            self.backend = "pytorch"
+
+    def get_ordered_features(self, rows: Any) -> Any:
+        return rows[self.feature_input_order] if isinstance(rows, pd.DataFrame) else rows
+
+    def predict_proba(self, rows: Any) -> Any:
+        if hasattr(rows, "requires_grad"):
+            self._bench.meter.calls += len(rows)
+            return self.raw_model(rows.float())
+        # CARLA also asks about its all-NaN failures.
+        vectors = np.nan_to_num(np.asarray(self.get_ordered_features(rows), dtype=float))
+        favourable = self._bench.probability(vectors, self._target)
+        return np.column_stack([1 - favourable, favourable])
+
+    def predict(self, rows: Any) -> Any:
+        return self.predict_proba(rows)[:, 1].reshape(-1, 1)

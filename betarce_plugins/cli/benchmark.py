@@ -1,0 +1,87 @@
+"""Compare recourse methods on cost against robustness. Run it again to resume."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import runpy
+import sys
+from pathlib import Path
+from typing import Any
+
+from .._support import check_choice, require
+
+_LISTS = ("datasets", "methods", "models", "changes")
+_COUNTS = ("repeats", "n_rows", "n_evaluation_models", "max_train_rows", "seed")
+_CSV_OPTIONS = ("target", "positive", "immutable", "decimal")
+_PRINTED = ["found", "robustness", "end_to_end", "hit_rate", "l1_to_factual", "seconds"]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--suite", default="quick", help="a suite's name, or a Python file that defines `suite`")
+    add("--out", type=Path, help="the folder for the results (default: benchmark-<suite>)")
+    add("--data-dir", type=Path, help="a folder with the datasets' CSV files, instead of OpenML")
+    add("--cache-dir", type=Path, help="for models and finished work (default: <out>/cache)")
+    add("--n-jobs", type=int, help="cells to run at once")
+    add("--dask", nargs="?", const=True, default=False, metavar="ADDRESS", help="run on Dask")
+    add = parser.add_argument_group("your own data").add_argument
+    add("--csv", type=Path, help="a file to use instead of the suite's datasets")
+    add("--target", help="its label column")
+    add("--positive", help="the label of class 1, if there are more than two")
+    add("--immutable", nargs="+", metavar="FEATURE", help="features that may not change")
+    add("--decimal", choices=[".", ","], help="the decimal mark, if the file leaves it open")
+    add = parser.add_argument_group("overrides of the suite").add_argument
+    for name in _LISTS:
+        add(f"--{name}", nargs="+", metavar="NAME")
+    for name in _COUNTS:
+        add(f"--{name.replace('_', '-')}", type=int, metavar="N")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from ..benchmark import run_suite
+    from ..benchmark.report import overview
+
+    require("matplotlib", "plot")
+    suite = dataclasses.replace(_suite(arguments.suite), **_overrides(arguments))
+    out = arguments.out or Path(f"benchmark-{Path(arguments.suite).stem}")
+    where = {name: getattr(arguments, name) for name in ("data_dir", "cache_dir", "n_jobs", "dask")}
+    results = run_suite(suite, out, **where)
+    table = results.table
+    if (table["status"] == "ok").any():
+        print(overview(table)[_PRINTED].to_string())
+    print(f"\nReport: {results.write_report(out)}")
+    failed = table[table["status"] == "failed"]
+    for (method, detail), runs in failed.groupby(["method", "detail"]):
+        print(f"{method} failed in {len(runs)} runs: {detail}", file=sys.stderr)
+    return int(len(failed) > 0)
+
+
+def _suite(name: str) -> Any:
+    from ..benchmark import SUITES, Suite
+
+    if not name.endswith(".py"):
+        check_choice("suite", name, SUITES)
+        return SUITES[name]
+    suite = runpy.run_path(name).get("suite")
+    if not isinstance(suite, Suite):
+        raise ValueError(f"{name} must define suite = Suite(...).")
+    return suite
+
+
+def _overrides(arguments: argparse.Namespace) -> dict[str, Any]:
+    from ..benchmark import read_dataset
+
+    given = {name: value for name, value in vars(arguments).items() if value is not None}
+    overrides = {name: given[name] for name in (*_LISTS, *_COUNTS) if name in given}
+    options = {name: given[name] for name in _CSV_OPTIONS if name in given}
+    if arguments.csv is None:
+        if options:
+            raise ValueError(
+                f"--{next(iter(options))} describes your own file; name it with --csv."
+            )
+        return overrides
+    if arguments.target is None:
+        raise ValueError("--csv needs --target, the name of the label column.")
+    own = read_dataset(arguments.csv, **options)
+    return {**overrides, "datasets": [*overrides.get("datasets", ()), own]}

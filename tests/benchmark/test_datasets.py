@@ -1,0 +1,99 @@
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+from sklearn import datasets
+from support import data_dir, loans
+
+from betarce_plugins.benchmark import load_dataset, read_dataset
+from betarce_plugins.benchmark.models import MODEL_KINDS, architectures, make_model
+
+X, Y = loans(60)
+TABLE = X.assign(granted=Y)
+PLAIN = "\n".join(TABLE.to_csv(index=False).splitlines()) + "\n"
+
+
+def read(folder, content, **options):
+    (folder / "t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_dataset(folder / "t.csv", "granted", **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "positives"),
+    [
+        ("fico", (2502, 23), None),
+        ("wine_quality", (6497, 11), 4113),
+        ("diabetes", (768, 8), 268),
+        ("breast_cancer", (569, 30), 212),
+        ("car_eval", (1728, 6), 518),
+        ("rice", (3810, 7), 2180),
+        ("german", (1000, 20), 700),
+        ("adult", (30162, 14), 7508),
+        ("student_shift", (649, 31), 549),
+    ],
+)
+def test_named_datasets_match_the_protocol(name, shape, positives):
+    data = load_dataset(name, data_dir())
+    assert data.X.shape == shape
+    assert positives in (None, data.y.sum())
+
+
+def test_car_levels_are_coded_in_increasing_order():
+    assert list(load_dataset("car_eval", data_dir()).X.iloc[0]) == [3, 3, 0, 0, 0, 0]
+
+
+def test_openml_frames_are_prepared_like_the_files(monkeypatch):
+    table = pd.read_csv(data_dir() / "german.csv")
+    served = table.astype({c: "category" if table[c].dtype.kind == "O" else float for c in table})
+    bunch = SimpleNamespace(target=served.pop("class"), data=served)
+    monkeypatch.setattr(datasets, "fetch_openml", lambda **_: bunch)
+    assert load_dataset("german").X.equals(load_dataset("german", data_dir()).X)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TABLE.to_csv(index=False, sep=";", decimal=","),
+        TABLE.to_csv(index=False, decimal=","),
+        TABLE.to_csv(sep="\t"),
+        TABLE.assign(income=X.income.map("{:,}".format)).to_csv(index=False),
+        "\ufeff" + PLAIN.replace("\n", "\r\n"),
+        "Loans, as granted in May\n\n" + PLAIN.replace("\n", "\n,,,,,,\n"),
+        PLAIN.replace(",", " , ").replace("\n", ",\n"),
+    ],
+    ids=["semicolons", "quoted commas", "tabs and index", "thousands", "bom", "title", "padding"],
+)
+def test_files_as_people_save_them(tmp_path, content):
+    data = read(tmp_path, content)
+    assert data.X.to_numpy().tolist() == X.astype({"owner": str}).to_numpy().tolist()
+    assert list(data.y) == list(Y == "yes")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (PLAIN.encode("utf-16"), "UTF-8"),
+        (PLAIN + "Total,5\n", "line 62: 2 cells"),
+        (PLAIN.replace(str(X.income[3]), "lots"), "line 5: 'lots' is no number"),
+        (TABLE.assign(bmi="1,234").to_csv(index=False), "--decimal"),
+        (TABLE.assign(bmi=X.bmi.map("{} kg".format)).to_csv(index=False), "plain numbers"),
+        (TABLE.assign(granted=X.education).to_csv(index=False), "--positive"),
+        ("", "no header"),
+    ],
+    ids=["utf-16", "total", "typo", "ambiguous", "units", "three labels", "empty"],
+)
+def test_unreadable_files_name_the_cause(tmp_path, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, content)
+
+
+def test_rows_with_holes_are_not_dropped_silently(tmp_path):
+    with pytest.warns(UserWarning, match="1 of 60 rows.*line 5"):
+        assert len(read(tmp_path, PLAIN.replace(str(X.income[3]), "NA")).X) == 59
+
+
+@pytest.mark.parametrize("kind", MODEL_KINDS)
+def test_each_architecture_space_names_its_models_parameters(kind):
+    if kind == "lightgbm":
+        pytest.importorskip("lightgbm")
+    assert set(architectures(kind).space) <= set(make_model(kind).get_params())
