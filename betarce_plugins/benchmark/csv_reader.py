@@ -53,7 +53,7 @@ def _cells(text: str, target: str, path: Path) -> tuple[pd.DataFrame, str]:
         (sum(map(bool, row)), -i, separator)
         for separator, records in readings.items()
         for i, (_, row) in enumerate(records[:100])
-        if target in row and sum(map(bool, row)) > 1
+        if target.casefold() in map(str.casefold, row) and sum(map(bool, row)) > 1
     ]
     if not headers:
         first_rows = (row for records in readings.values() for _, row in records[:20])
@@ -65,6 +65,8 @@ def _cells(text: str, target: str, path: Path) -> tuple[pd.DataFrame, str]:
     _, position, separator = max(headers)
     (_, header), *body = readings[separator][-position:]
     body = [(line, row) for line, row in body if row != header]
+    if target not in header:
+        header = [target if name.casefold() == target.casefold() else name for name in header]
     if not body:
         raise ValueError(f"{path} has a header but no rows.")
     width = max(i for i, name in enumerate(header) if name) + 1
@@ -117,6 +119,8 @@ def _typed(column: pd.Series, decimal: str, path: Path) -> pd.Series:
     parsed = {value: _number(value, decimal) for value in column.dropna().unique()}
     numbers = column.map(parsed).astype(float)
     text = column[column.notna() & numbers.isna()]
+    if not parsed:
+        raise ValueError(f"{path}: the column {column.name!r} has no values. Remove it.")
     if text.empty:
         return numbers
     # A few numbers among words are levels, such as 2, 4 and "more"; the reverse is a typing slip.
@@ -130,6 +134,13 @@ def _typed(column: pd.Series, decimal: str, path: Path) -> pd.Series:
         raise ValueError(
             f"{path}: {column.name!r} has {len(parsed)} different texts, such as {text.iloc[0]!r}. "
             "Remove identifiers, and write dates and amounts as plain numbers."
+        )
+    spellings = text.drop_duplicates()
+    respelt = spellings[spellings.str.casefold().duplicated()]
+    if len(respelt):
+        raise ValueError(
+            f"{path}, line {respelt.index[0]}: {column.name!r} has {respelt.iloc[0]!r} in another "
+            "letter case earlier. Spell each category one way."
         )
     return column
 

@@ -12,17 +12,21 @@ from .summary import CELL, over_repeats
 
 _MARKERS = "osD^vP<X>*hp"
 _OURS = ("#d62728", "#000000", "#ff7f0e", "#8b0000")
-_OTHERS: tuple[str, ...] = (
-    "#7f7f7f",
-    "#bcbd22",
-    "#8c564b",
-    "#1f77b4",
-    "#2ca02c",
-    "#9467bd",
-    "#17becf",
-    "#e377c2",
+_OTHERS = tuple(
+    [
+        "grey",
+        "olive",
+        "saddlebrown",
+        "steelblue",
+        "green",
+        "purple",
+        "plum",
+        "darkcyan",
+        "hotpink",
+        "limegreen",
+        "navy",
+    ]
 )
-_OTHERS += ("#98df8a", "#393b79", "#c5b0d5")
 
 
 def _plain(text: Any) -> str:

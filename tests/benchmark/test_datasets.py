@@ -59,7 +59,7 @@ def test_openml_frames_are_prepared_like_the_files(monkeypatch):
         TABLE.assign(income=X.income.map("{:,}".format)).to_csv(index=False),
         "\ufeff" + PLAIN.replace("\n", "\r\n"),
         "Loans, as granted in May\n\n" + PLAIN.replace("\n", "\n,,,,,,\n"),
-        PLAIN.replace(",", " , ").replace("\n", ",\n"),
+        PLAIN.replace("granted", "GRANTED").replace(",", " , ").replace("\n", ",\n"),
     ],
     ids=["semicolons", "quoted commas", "tabs and index", "thousands", "bom", "title", "padding"],
 )
@@ -79,8 +79,10 @@ def test_files_as_people_save_them(tmp_path, content):
         (TABLE.assign(bmi=X.bmi.map("{} kg".format)).to_csv(index=False), "plain numbers"),
         (TABLE.assign(granted=X.education).to_csv(index=False), "--positive"),
         ("", "no header"),
+        (PLAIN.replace("Master", "master", 1), "letter case"),
+        (TABLE.assign(bmi="").to_csv(index=False), "'bmi' has no values"),
     ],
-    ids=["utf-16", "total", "typo", "ambiguous", "units", "three labels", "empty"],
+    ids=["utf-16", "total", "typo", "ambiguous", "units", "three labels", "empty", "case", "blank"],
 )
 def test_unreadable_files_name_the_cause(tmp_path, content, message):
     with pytest.raises(ValueError, match=message):
