@@ -12,8 +12,6 @@ else:
     import importlib_metadata as metadata
     from typing_extensions import Protocol
 
-__all__ = ["Protocol", "installed_version", "is_regressor"]
-
 
 def is_regressor(model: Any) -> bool:
     """Like scikit-learn's, which since 1.6 raises for objects that are not its estimators."""
@@ -30,3 +28,17 @@ def installed_version(distribution: str) -> str | None:
         return metadata.version(distribution)
     except metadata.PackageNotFoundError:
         return None
+
+
+def fitted_on_array(model: Any) -> bool:
+    """Whether scikit-learn saw no column names. Before 1.0 it did not record them."""
+    import sklearn
+
+    while hasattr(model, "steps"):
+        model = model.steps[0][1]
+    records_names = type(model).__module__.startswith("sklearn.") and sklearn.__version__[0] != "0"
+    return (
+        records_names
+        and hasattr(model, "n_features_in_")
+        and not hasattr(model, "feature_names_in_")
+    )

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any
+from typing import Any, Callable
 
+import numpy as np
 import pandas as pd
 
 from ..postprocessor import BetaRCE
@@ -16,6 +17,15 @@ def check_rce(rce: Any, settings: dict[str, Any]) -> None:
     if rce is not None and settings:
         raise ValueError(
             f"rce= already has its settings. Give {list(settings)} to BetaRCE instead."
+        )
+
+
+def check_same_model(rce: BetaRCE, predict: Callable[[pd.DataFrame], np.ndarray]) -> None:
+    """A stale post-processor would judge "opposite" and validity by the wrong model."""
+    if not rce._fitted().guide.describes(predict):
+        raise ValueError(
+            "rce= was fitted for a model that predicts differently from this one. After a "
+            "retraining, fit a new BetaRCE."
         )
 
 
@@ -39,3 +49,5 @@ def without_result(report: pd.DataFrame, rows: Any, status: str, detail: str) ->
     report.loc[rows, "certified"] = False
     report.loc[rows, "status"] = status
     report.loc[rows, "detail"] = detail
+    of_the_result = report.columns.intersection(["distance_to_base", "n_changed", "cost_after"])
+    report.loc[rows, of_the_result] = np.nan

@@ -32,13 +32,31 @@ def _stable(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, partial):
         return value.func, value.args, value.keywords
+    if inspect.ismethod(value):
+        return value.__self__, value.__func__
     if inspect.isfunction(value):  # an edited function is another method
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
-        settings = [cell for cell in cells if isinstance(cell, (str, int, float))]
-        return value.__qualname__, _instructions(value.__code__), settings
-    if type(value).__module__.startswith("betarce_plugins.") and hasattr(value, "__dict__"):
-        return {name: part for name, part in vars(value).items() if not name.startswith("_")}
-    return type(value).__qualname__
+        settings = [*cells, *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
+        return value.__qualname__, _instructions(value.__code__), list(map(_shallow, settings))
+    kind = value if isinstance(value, type) else type(value)
+    state = {} if value is kind else getattr(value, "__dict__", {})
+    if kind.__module__.startswith("betarce_plugins."):
+        return kind.__name__, {name: _keyed(part) for name, part in state.items()}
+    methods = [part for part in vars(kind).values() if inspect.isfunction(part)]
+    code = [_instructions(method.__code__) for method in methods]
+    return kind.__qualname__, code, {name: _shallow(part) for name, part in state.items()}
+
+
+def _keyed(value: Any) -> Any:
+    return list(value.items()) if isinstance(value, dict) else value  # JSON wants text as keys
+
+
+def _shallow(value: Any) -> Any:
+    """Plain settings in full; of anything else, which may be huge or cyclic, only its kind."""
+    if isinstance(value, (list, tuple, dict)):
+        return [_shallow(part) for part in _keyed(value)]
+    plain = value is None or isinstance(value, (str, int, float, np.generic))
+    return value if plain else type(value).__qualname__
 
 
 def _instructions(code: Any) -> Any:

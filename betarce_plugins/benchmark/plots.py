@@ -12,20 +12,18 @@ from .summary import CELL, over_repeats
 
 _MARKERS = "osD^vP<X>*hp"
 _OURS = ("#d62728", "#000000", "#ff7f0e", "#8b0000")
-_OTHERS = tuple(
-    [
-        "grey",
-        "olive",
-        "saddlebrown",
-        "steelblue",
-        "green",
-        "purple",
-        "plum",
-        "darkcyan",
-        "hotpink",
-        "limegreen",
-        "navy",
-    ]
+_OTHERS = (
+    "grey",
+    "olive",
+    "saddlebrown",
+    "steelblue",
+    "green",
+    "purple",
+    "plum",
+    "darkcyan",
+    "hotpink",
+    "limegreen",
+    "navy",
 )
 
 

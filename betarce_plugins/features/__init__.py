@@ -4,14 +4,3 @@ from .constraints import Constraints
 from .distances import Distance
 from .region import Infeasible, Region, Rules
 from .schema import Encoded, Schema, as_frame
-
-__all__ = [
-    "Constraints",
-    "Distance",
-    "Encoded",
-    "Infeasible",
-    "Region",
-    "Rules",
-    "Schema",
-    "as_frame",
-]

@@ -76,7 +76,8 @@ class Rules:
             self._allowed[j] &= np.isin(np.arange(len(self._allowed[j])), codes)
         for name, (low, high) in constraints.ranges.items():
             self._set_range(name, low, high)
-        frozen = self._mask([schema.position(name) for name in constraints.immutable])
+        owner = {column: f.name for f in schema.features for column in f.columns}
+        frozen = self._mask(schema.position(owner.get(n, n)) for n in constraints.immutable)
         self._no_fall = frozen | self._mask(map(self._ordered, constraints.increase_only))
         self._no_rise = frozen | self._mask(map(self._ordered, constraints.decrease_only))
 

@@ -176,6 +176,8 @@ def _learn_column(column: pd.Series, categorical: bool) -> Feature:
             f"Column {column.name!r} has dtype {column.dtype}. Turn it into plain numbers, such "
             "as days, before the model."
         )
+    if column.dtype == object and not categorical and column.infer_objects().dtype.kind in "iuf":
+        return Number.learn(column.infer_objects())
     if column.dtype.kind in "iuf" and not categorical:
         return Number.learn(column)
     return Category.learn(column)

@@ -27,16 +27,18 @@ class Recipe:
         y: Their labels.
         params: Hyperparameters that differ from the deployed model's.
         seed: The training seed, or None to keep the deployed model's.
+        sample_weight: The rows' weights, if `fit` was given any.
     """
 
     X: pd.DataFrame
     y: np.ndarray
     params: Mapping[str, Any] = field(default_factory=dict)
     seed: int | None = None
+    sample_weight: np.ndarray | None = None
     _schema: Schema | None = field(default=None, repr=False)
 
     def replace(self, **fields: Any) -> Recipe:
-        """A copy with other values for `X`, `y`, `params` or `seed`."""
+        """A copy with other values for some attributes."""
         return dataclasses.replace(self, **fields)
 
     def take(self, positions: Any, rng: np.random.Generator) -> Recipe:
@@ -52,7 +54,9 @@ class Recipe:
             lost = np.setdiff1d(codes, codes[positions])
             rescued = [rng.choice(np.flatnonzero(codes == code)) for code in lost]
             positions = np.append(positions, rescued).astype(int)
-        return self.replace(X=self.X.iloc[positions].reset_index(drop=True), y=self.y[positions])
+        weights = None if self.sample_weight is None else self.sample_weight[positions]
+        X = self.X.iloc[positions].reset_index(drop=True)
+        return self.replace(X=X, y=self.y[positions], sample_weight=weights)
 
 
 Change = Callable[[Recipe, np.random.Generator], Recipe]
@@ -134,7 +138,11 @@ class AddData:
         chosen = _some_of(len(labels), self.fraction, rng)
         kinds = recipe.X.select_dtypes("category").dtypes.to_dict()
         X = pd.concat([recipe.X, rows.iloc[chosen].astype(kinds)], ignore_index=True)
-        return recipe.replace(X=X, y=np.concatenate([recipe.y, labels[chosen]]))
+        y, weights = np.concatenate([recipe.y, labels[chosen]]), recipe.sample_weight
+        if weights is not None:  # a new row weighs what its class does on average
+            usual = pd.Series(weights).groupby(recipe.y).mean()
+            weights = np.concatenate([weights, usual.reindex(labels[chosen]).to_numpy()])
+        return recipe.replace(X=X, y=y, sample_weight=weights)
 
 
 @dataclass(frozen=True)

@@ -171,10 +171,23 @@ class Classifier:
         return np.array([known.index(label) for label in distinct.tolist()], dtype=int)[codes]
 
 
+def unwrapped(model: Any) -> tuple[list[Any], Any]:
+    """A fitted model's transformers, and the estimator that scores their output."""
+    steps: list[Any] = []
+    while True:
+        if hasattr(model, "steps"):
+            steps += [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
+            model = model.steps[-1][1]
+        elif hasattr(model, "best_estimator_"):
+            model = model.best_estimator_
+        elif type(model).__name__ in ("FixedThresholdClassifier", "TunedThresholdClassifierCV"):
+            model = getattr(model, "estimator_", model.estimator)
+        else:
+            return steps, model
+
+
 def final_estimator(model: Any) -> Any:
-    while hasattr(model, "steps"):
-        model = model.steps[-1][1]
-    return model
+    return unwrapped(model)[1]
 
 
 def _counts_votes(model: Any, probabilities: np.ndarray) -> bool:

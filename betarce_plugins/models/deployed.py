@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
+from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 from .._compat import is_regressor
-from .classifier import Classifier, can_predict, is_network_output, own_output
+from .classifier import Classifier, can_predict, is_network_output, own_output, unwrapped
 
 
 def check_classifier(model: Any, name: str = "model") -> None:
@@ -65,20 +66,33 @@ def are_logits(output: np.ndarray) -> bool:
     return bool(output.min() < 0 or output.max() > 1)
 
 
-def encoded_columns(model: Any, frame: pd.DataFrame) -> Iterator[Any]:
+def encoded_columns(model: Any, frame: pd.DataFrame) -> list[Any]:
     """The columns that a fitted pipeline sends to a category encoder."""
-    first = model
+    columns = []
+    for name, known in _encoder_inputs(model, frame):
+        if not frame[name].isin(known).any() and frame[name].notna().any():
+            raise ValueError(
+                f"The model's encoder knows {name!r} as {known.tolist()[:3]}, but X has "
+                f"{frame[name].unique().tolist()[:3]}. Pass the dtypes that it was fitted on."
+            )
+        columns.append(name)
+    return columns
+
+
+def _encoder_inputs(model: Any, frame: pd.DataFrame) -> Iterator[tuple[Any, np.ndarray]]:
+    first: Any = next(iter(unwrapped(model)[0]), None)
     while hasattr(first, "steps"):
         first = first.steps[0][1]
-    if isinstance(first, (OneHotEncoder, OrdinalEncoder)):
-        yield from frame.columns
+    parts = [(first, list(getattr(model, "feature_names_in_", frame.columns)))]
     if isinstance(first, ColumnTransformer):
-        for _, transformer, chosen in getattr(first, "transformers_", ()):
-            steps = [step for _, step in getattr(transformer, "steps", [("", transformer)])]
-            if isinstance(steps[-1], (OneHotEncoder, OrdinalEncoder)) and all(
-                type(step).__name__ == "SimpleImputer" for step in steps[:-1]
-            ):
-                yield from _chosen_columns(model, frame, chosen)
+        parts = [(part, chosen) for _, part, chosen in getattr(first, "transformers_", ())]
+    for part, chosen in parts:
+        *before, last = (step for _, step in getattr(part, "steps", [("", part)]))
+        only_imputed = all(isinstance(step, SimpleImputer) for step in before)
+        if only_imputed and isinstance(last, (OneHotEncoder, OrdinalEncoder)):
+            names, levels = _chosen_columns(model, frame, chosen), getattr(last, "categories_", ())
+            if len(names) == len(levels):
+                yield from zip(names, levels)
 
 
 def _chosen_columns(model: Any, frame: pd.DataFrame, chosen: Any) -> list[Any]:

@@ -75,13 +75,13 @@ class Scorer:
         rows = feed(probes)
         decisions, own_logits = zip(*(model.calibrate(rows) for model in self.classifiers))
         logits = np.array([m.centred(own) for m, own in zip(self.classifiers, own_logits)])
-        self._decisions = np.array(decisions)
+        self.probe_decisions = np.array(decisions)
         self._logits = logits - logits.mean(axis=2, keepdims=True)
         self.fused = fuse(self.classifiers, feed, self._expansion, probes, own_logits)
 
     def predict_alike(self, models: slice) -> bool:
         """Whether these models gave the probes the same classes and all but the same scores."""
-        decisions, logits = self._decisions[models], self._logits[models]
+        decisions, logits = self.probe_decisions[models], self._logits[models]
         spread = logits.std(axis=0).mean()
         return bool((decisions == decisions[0]).all() and spread <= _ALIKE * logits.std())
 

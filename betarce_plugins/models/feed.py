@@ -7,6 +7,7 @@ from typing import Any, Callable
 import numpy as np
 import pandas as pd
 
+from .._compat import fitted_on_array
 from ..features import Schema
 
 
@@ -38,6 +39,8 @@ class Feed:
         columns = self.schema.columns
         names = _fitted_names(model)
         if names is None:
+            plain = all(isinstance(c, str) for c in columns) and fitted_on_array(model)
+            self._as_array |= plain
             return
         if self.schema.from_array and len(names) == len(columns):
             self._as_array, self._names = False, names

@@ -24,7 +24,7 @@ from .changes import (
     draw_seed,
     unmixed,
 )
-from .classifier import can_predict, final_estimator
+from .classifier import can_predict, final_estimator, own_copy
 from .feed import Feed
 
 DOES_NOT_VARY = (
@@ -44,6 +44,7 @@ class ModelSpace:
     feed: Feed
     X: pd.DataFrame
     y: np.ndarray
+    sample_weight: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         changes = list(unmixed(self.changes))
@@ -51,7 +52,8 @@ class ModelSpace:
         if self.trainer is None:
             _check_retrainable(self.model, drawn)
         else:
-            _check_trainer(self.trainer, drawn)
+            weighted = [] if self.sample_weight is None else ["sample_weight"]
+            _check_trainer(self.trainer, [*drawn, *weighted])
         if not changes:
             raise ValueError(DOES_NOT_VARY.format("there are no changes"))
         only_seeds = all(isinstance(change, Seed) for change in changes)
@@ -72,7 +74,8 @@ class ModelSpace:
             return list(tqdm(jobs, label, n_models, leave=False, disable=None if label else True))
 
     def _recipe(self) -> Recipe:
-        return Recipe(self.X.copy(), self.y.copy(), _schema=self.feed.schema)
+        X, y, weights = map(own_copy, (self.X, self.y, self.sample_weight))
+        return Recipe(X, y, sample_weight=weights, _schema=self.feed.schema)
 
     def _train(self, seed: np.random.SeedSequence) -> Any:
         rng = np.random.default_rng(seed)
@@ -82,10 +85,11 @@ class ModelSpace:
                 rows = self.feed.from_frame(recipe.X)
                 if self.trainer is None:
                     model = _configured_clone(self.model, recipe, rng)
-                    model.fit(rows, recipe.y)
+                    model.fit(rows, recipe.y, **_weights_for(model, recipe))
                 else:
                     fixed = _SEED_WITHOUT_SEED_CHANGE if recipe.seed is None else recipe.seed
-                    model = self.trainer(rows, recipe.y, fixed, **recipe.params)
+                    options = {**recipe.params, **_weights_for(None, recipe)}
+                    model = self.trainer(rows, recipe.y, fixed, **options)
         except Exception as error:
             drawn = f" with {dict(recipe.params)}" if recipe.params else ""
             raise RuntimeError(
@@ -95,6 +99,15 @@ class ModelSpace:
         if not can_predict(model):
             raise TypeError(f"trainer must return the fitted model; it returned {model!r}.")
         return model
+
+
+def _weights_for(model: Any, recipe: Recipe) -> dict[str, Any]:
+    """The weights as an argument of `fit`. A pipeline hands them to its last step."""
+    route = ""
+    while hasattr(model, "steps") or hasattr(getattr(model, "estimator", None), "steps"):
+        name, model = (model if hasattr(model, "steps") else model.estimator).steps[-1]
+        route += f"{name}__"
+    return {} if recipe.sample_weight is None else {f"{route}sample_weight": recipe.sample_weight}
 
 
 def _configured_clone(model: Any, recipe: Recipe, rng: np.random.Generator) -> Any:

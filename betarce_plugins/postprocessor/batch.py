@@ -35,7 +35,14 @@ class Batch:
         self.reject(np.isnan(self.bases).all(axis=1), "no_counterfactual", "the row is empty")
         self.factuals = None
         if self.given_factuals is not None:
-            self.factuals = self._read(self.given_factuals, " of the factual").points
+            read = self._read(self.given_factuals, " of the factual")
+            # Rounding a factual would change what is meant to be immutable.
+            unfit = "a cell of the factual does not fit its integer column or one-hot group"
+            self.reject(read.repaired.any(axis=1), "invalid_value", unfit)
+            self.factuals = read.points
+            lacking = np.isnan(self.bases) & ~np.isnan(self.factuals)
+            self.bases = np.where(lacking, self.factuals, self.bases)
+            self.repaired = self.repaired | lacking.any(axis=1)
         self.base_classes = self._decide(self.bases)
         own = None if self.factuals is None else self._decide(self.factuals)
         self.targets = self._default_targets(own) if chosen is None else chosen

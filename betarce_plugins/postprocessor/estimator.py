@@ -19,7 +19,7 @@ from ..optimizers import Optimizer
 from ..search import Aim, Search
 from . import storage
 from .batch import Batch
-from .fitting import Guide, checked_labels, model_space, stream, train
+from .fitting import Guide, TrainingData, model_space, stream, train
 from .report import build_report
 from .result import Result
 from .settings import Settings, resolve_seed, resolve_settings
@@ -114,6 +114,7 @@ class BetaRCE:
         *,
         categorical: Iterable[Any] = (),
         one_hot: Mapping[Any, Sequence[Any]] | None = None,
+        sample_weight: Any = None,
     ) -> BetaRCE:
         """Learn the features from the model's training data, and train the models.
 
@@ -122,10 +123,11 @@ class BetaRCE:
             y: Their labels; optional with `models=`.
             categorical: Numeric columns that hold category codes.
             one_hot: For data that is already encoded: each feature's name and its 0/1 columns.
+            sample_weight: The weights that the model was fitted with, if any.
         """
         settings, seed = resolve_settings(self), resolve_seed(self.random_state)
         named = () if categorical is None else categorical
-        self._adopt(*train(self, settings, X, y, named, one_hot, seed))
+        self._adopt(*train(self, settings, TrainingData(X, y, sample_weight), named, one_hot, seed))
         return self
 
     def robustify(
@@ -193,19 +195,20 @@ class BetaRCE:
             lines.append(report[measures].astype(float).mean())
         return pd.DataFrame(lines, index=pd.Index(deltas, name="delta"), columns=measures)
 
-    def sample_models(self, X: Any, y: Any, n_models: int, random_state: Any = None) -> list[Any]:
+    def sample_models(
+        self, X: Any, y: Any, n_models: int, random_state: Any = None, *, sample_weight: Any = None
+    ) -> list[Any]:
         """Train fresh models from the same space, to measure robustness on.
 
         They come from a stream of their own, so they are never the search's or the test's.
         """
-        guide = self._fitted().guide
+        n_jobs, guide = self._settings().n_jobs, self._fitted().guide
         check_count("n_models", n_models)
         if self.models is not None:
             raise ValueError("With models= there is no space to draw from. Keep some models back.")
-        frame = guide.schema.align(X, "X")
-        space = model_space(self, guide.feed, frame, checked_labels(y, len(frame)))
+        space = model_space(self, guide.feed, TrainingData(X, y, sample_weight))
         seeds = stream(resolve_seed(random_state), "evaluation")
-        return space.sample(seeds, n_models, self.n_jobs, "Training fresh models")
+        return space.sample(seeds, n_models, n_jobs, "Training fresh models")
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Store the fitted post-processor in one file. It includes some training rows."""
@@ -245,6 +248,7 @@ class BetaRCE:
             now, then = getattr(self, name), fit.arguments[name]
             if now is not then and not (isinstance(now, (int, str)) and now == then):
                 raise ValueError(f"{name} has changed since fit. Call fit again.")
+        fit.guide.check_unchanged()
         return resolve_settings(self, n_fitted=len(fit.jury.classifiers))
 
     def _robustify(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+import warnings
+from typing import Any, Callable, Iterable, NamedTuple, Sequence
 
 import numpy as np
 import pandas as pd
@@ -16,9 +17,16 @@ from ..models.feed import Feed
 from ..models.space import DOES_NOT_VARY, ModelSpace
 from ..search import AnchorPool, SafetyScore
 from ..search.anchors import sample_pool
+from . import pitfalls
 from .settings import Settings, resolve_changes
 
 _STREAMS = ("search", "certification", "evaluation", "split", "pool", "probes")
+
+
+class TrainingData(NamedTuple):
+    X: Any
+    y: Any
+    sample_weight: Any
 
 
 def stream(seed: int, purpose: str) -> np.random.SeedSequence:
@@ -48,8 +56,22 @@ class Guide:
                 ) from error
             if len(models) > 1 and scorer.predict_alike(slice(1, None)):
                 raise ValueError(DOES_NOT_VARY.format("all the sampled models predict alike"))
+            self.probe_decisions = scorer.probe_decisions
             self.score = SafetyScore(scorer, probes)
             self.anchors = AnchorPool(pool, self.score, self.schema)
+
+    def check_unchanged(self) -> None:
+        if not np.array_equal(self.deployed.decisions(self._probes)[0], self.probe_decisions[0]):
+            raise ValueError(
+                "The model no longer predicts as it did at fit: it was retrained in place, or it "
+                "is random. Call fit again, with a model whose predict is repeatable."
+            )
+
+    def describes(self, predict: Callable[[pd.DataFrame], np.ndarray]) -> bool:
+        """Whether a function from rows to a model's output decides as the deployed model does."""
+        points = np.vstack([self.pool, self._probes])
+        theirs = self.classifier.interpret(predict(self.schema.decode(points)))
+        return np.array_equal(theirs, self.deployed.decisions(points)[0])
 
     def jury(self, models: Sequence[Any]) -> Jury:
         return Jury(
@@ -58,19 +80,22 @@ class Guide:
 
 
 def train(
-    given: Any, settings: Settings, X: Any, y: Any, categorical: Any, one_hot: Any, seed: int
+    given: Any, settings: Settings, data: TrainingData, categorical: Any, one_hot: Any, seed: int
 ) -> tuple[Guide, Jury]:
     """The search's guide and the certifying jury. `given` holds the constructor's arguments."""
-    frame = as_frame(X, "X")
+    frame = as_frame(data.X, "X")
     named = [categorical] if isinstance(categorical, str) else list(categorical)
-    encoded = [] if given.transform else list(encoded_columns(given.model, frame))
-    schema = Schema.learn(X, [*named, *encoded], one_hot)
-    labels = None if y is None else checked_labels(y, len(frame))
+    encoded = [] if given.transform else encoded_columns(given.model, frame)
+    schema = Schema.learn(data.X, [*named, *encoded], one_hot)
+    labels = None if data.y is None else _checked_labels(data.y, len(frame))
     if labels is None and given.models is None:
         raise ValueError("Retraining needs the labels: call fit(X, y), or pass models=[...].")
+    if data.sample_weight is not None and given.models is not None:
+        raise ValueError("models= are already trained, so sample_weight= cannot apply.")
     feed = Feed(given.model, schema, given.transform)
     deployed = inspect_model(given.model, feed.from_frame(frame.iloc[:2000].copy()), labels)
-    space = None if given.models is not None else model_space(given, feed, frame, labels)
+    space = None if given.models is not None else model_space(given, feed, data)
+    _warn([*pitfalls.of_table(schema, frame), *(pitfalls.of_space(space) if space else ())])
 
     points = schema.encode(frame).points
     classes = Jury([deployed], feed).decisions(points)[0]
@@ -85,21 +110,32 @@ def train(
         parts = dict(zip(sizes, np.split(order, [sizes["search"]])))
         return [given.models[i] for i in parts[purpose]]
 
-    if settings.guarantee == "paper":
-        guide = Guide(deployed, models_for("certification"), feed, pool, seed)
-        return guide, guide.jury(guide.models)
-    guide = Guide(deployed, models_for("search"), feed, pool, seed)
-    jury = guide.jury(models_for("certification"))
+    paper = settings.guarantee == "paper"
+    guide = Guide(deployed, models_for("certification" if paper else "search"), feed, pool, seed)
+    _warn(pitfalls.of_sample(space, guide.probe_decisions) if space else ())
+    jury = guide.jury(guide.models if paper else models_for("certification"))
     jury.decisions(pool[:8])  # a model that cannot predict should fail now, not after a search
     return guide, jury
 
 
-def model_space(given: Any, feed: Feed, X: pd.DataFrame, y: Any) -> ModelSpace:
+def _warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(message, stacklevel=4)
+
+
+def model_space(given: Any, feed: Feed, data: TrainingData) -> ModelSpace:
+    X = feed.schema.align(data.X, "X")
+    weights = None if data.sample_weight is None else np.asarray(data.sample_weight, dtype=float)
+    if weights is not None and (weights.shape != (len(X),) or not (weights >= 0).all()):
+        raise ValueError(
+            f"sample_weight must hold a non-negative number for each of {len(X)} rows."
+        )
     template = None if given.trainer else given.model  # workers need no more than that
-    return ModelSpace(template, given.trainer, resolve_changes(given.changes), feed, X, y)
+    changes, y = resolve_changes(given.changes), _checked_labels(data.y, len(X))
+    return ModelSpace(template, given.trainer, changes, feed, X, y, weights)
 
 
-def checked_labels(y: Any, n_rows: int) -> np.ndarray:
+def _checked_labels(y: Any, n_rows: int) -> np.ndarray:
     labels = np.asarray(y)
     if labels.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(

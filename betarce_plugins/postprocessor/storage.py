@@ -88,7 +88,7 @@ def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Guide, Jury]:
     """The constructor's arguments and the fit."""
     try:
         with zipfile.ZipFile(path) as file:
-            manifest = json.loads(file.read("manifest.json"))
+            manifest = json.loads(file.read("manifest.json"), object_hook=_rich)
             _check_format(manifest, path)
             pool = np.load(io.BytesIO(file.read("anchors.npy")), allow_pickle=False)
             pickled = file.read("objects.pkl")
@@ -172,10 +172,16 @@ def _describe(value: Any) -> Any:
 def _plain(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
+    if isinstance(value, pd.Interval):  # the categories of pd.cut
+        return {"interval": [value.left, value.right, value.closed]}
     raise TypeError(
         f"Cannot save {value!r}: column names, categories and classes must be text, numbers or "
         "booleans. Convert them before fitting."
     )
+
+
+def _rich(record: dict[str, Any]) -> Any:
+    return pd.Interval(*record["interval"]) if list(record) == ["interval"] else record
 
 
 def _dtype_record(dtype: Any) -> Any:

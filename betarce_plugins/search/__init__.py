@@ -4,5 +4,3 @@ from .anchors import AnchorPool
 from .driver import Search, Task
 from .ladder import Ladder
 from .scores import Aim, SafetyScore
-
-__all__ = ["Aim", "AnchorPool", "Ladder", "SafetyScore", "Search", "Task"]

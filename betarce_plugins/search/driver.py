@@ -138,7 +138,7 @@ class Search:
     def _holdout_ladders(self, rows: Sequence[_Row], anchors: Sequence[Scored]) -> list[Ladder]:
         spines = [backbone(row.front, own, self.aim) for row, own in zip(rows, anchors)]
         fillers = [
-            row.region.project(infill(spine, self.aim, self.rules.schema.categorical, row.rng))
+            row.region.project(infill(spine, self.rules.schema.categorical, row.rng))
             for row, spine in zip(rows, spines)
         ]
         pools = []

@@ -49,9 +49,7 @@ def backbone(front: Front, anchors: Scored, aim: Aim) -> Scored:
     return spine.take(np.arange(lowest, len(spine.scores)))
 
 
-def infill(
-    spine: Scored, aim: Aim, categorical: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def infill(spine: Scored, categorical: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Points for the wide gaps between neighbours, so that a failure loses little."""
     points = [np.empty((0, len(categorical)))]
     for low in range(len(spine.costs) - 1):

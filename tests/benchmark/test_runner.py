@@ -21,7 +21,7 @@ from betarce_plugins.benchmark import (
     betarce_method,
     run_suite,
 )
-from betarce_plugins.benchmark.cache import Cache
+from betarce_plugins.benchmark.cache import Cache, digest
 from betarce_plugins.benchmark.cell import Cell, CellKey, Plan
 from betarce_plugins.benchmark.summary import cost_at
 from betarce_plugins.cli import main
@@ -134,6 +134,19 @@ def test_an_edited_method_is_not_served_from_the_cache(tmp_path):
 
     assert validity(lambda case, knob: case.factuals) == 0
     assert validity(lambda case, knob: case.bases) == 1
+
+
+def test_the_cache_tells_a_users_settings_apart():
+    class Tuned:
+        def __init__(self, step):
+            self.step = step
+
+        def start(self, problem, rng):
+            raise NotImplementedError
+
+    methods = [betarce_method(optimizer=Tuned(step)).run for step in (1, 2, 1)]
+    methods += [lambda case, knob, step=step: step for step in (1, 2)]
+    assert len(set(map(digest, methods))) == 4
 
 
 def test_joblib_gives_the_serial_results(serial, tmp_path):

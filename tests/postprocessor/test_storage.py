@@ -48,7 +48,7 @@ def test_another_process_gives_identical_results(lender, saved, tmp_path):
 
 def test_settings_come_back_without_pickling_our_classes(tmp_path):
     X, y = loans()
-    X["education"] = X["education"].astype("category")
+    X = X.astype({"education": "category"}).assign(age=pd.cut(X["age"], [0, 40, 99]))
     changes = [Mixture([Bootstrap(), Subsample(0.5)], [1, 2]), Seed()]
     optimizer = GrowingSpheres(0.2)
     rce = BetaRCE(Cutoff(55_000), trainer=train_cutoff, changes=changes, optimizer=optimizer, **FEW)

@@ -13,7 +13,7 @@ import pandas as pd
 from ..._support import global_seeds_restored
 from ...features import Constraints, Rules, Schema
 from ...postprocessor import BetaRCE, Result
-from .._shared import check_rce, is_fitted, warn_of_losses
+from .._shared import check_rce, check_same_model, is_fitted, warn_of_losses
 from .retraining import catalog_trainer
 from .views import FAVOURABLE, Labelled, Layout, check_mlmodel, labelled, paired_counterfactuals
 
@@ -62,6 +62,10 @@ class RobustRecourse:
         elif not set(self._layout.one_hot) <= set(self.rce._fitted().guide.schema.names):
             raise ValueError(
                 f"rce= must be unfitted, or fitted with one_hot={self._layout.one_hot}."
+            )
+        if rce is not None:
+            check_same_model(
+                rce, lambda rows: Labelled(mlmodel).predict(rows[self._layout.columns])
             )
         for kind in type(method).__mro__:
             if kind.__name__ == "RecourseMethod" and isinstance(kind, ABCMeta):

@@ -15,9 +15,10 @@ from raiutils.exceptions import UserConfigValidationException
 
 from ..._support import global_seeds_restored
 from ...features import Constraints, Rules, Schema
+from ...models.classifier import own_output
 from ...postprocessor import BetaRCE, Result
 from ...postprocessor.batch import Batch
-from .._shared import check_rce, is_fitted, warn_of_losses, without_result
+from .._shared import check_rce, check_same_model, is_fitted, warn_of_losses, without_result
 from . import tables
 from .intent import constraints_for, recorded_label, requested_label
 
@@ -30,6 +31,7 @@ class _Lines(NamedTuple):
     factuals: pd.DataFrame
     targets: list[Any]
     refusals: dict[int, tuple[str, str]]  # a status and its detail, by query
+    aimless: np.ndarray  # the queries that the model cannot read, and that so have no opposite
 
 
 class RobustDice(ExplainerBase):
@@ -70,9 +72,13 @@ class RobustDice(ExplainerBase):
             settings = {"transform": explainer.model.transformer.transform, **settings}
         self.rce = BetaRCE(explainer.model.model, **settings) if rce is None else rce
 
-    def fit(self, X: pd.DataFrame, y: Any = None) -> RobustDice:
-        """Train on the model's own training rows, which is best if DiCE's `Data` holds others."""
-        self.rce.fit(X, y, categorical=self.data_interface.categorical_feature_names)
+    def fit(self, X: pd.DataFrame, y: Any = None, **options: Any) -> RobustDice:
+        """Train on the model's own training rows, which is best if DiCE's `Data` holds others.
+
+        `options` are those of `BetaRCE.fit`, such as `sample_weight`.
+        """
+        options.setdefault("categorical", self.data_interface.categorical_feature_names)
+        self.rce.fit(X, y, **options)
         return self
 
     def generate_counterfactuals(
@@ -132,7 +138,10 @@ class RobustDice(ExplainerBase):
     def audit(
         self, explanations: CounterfactualExplanations, *, query_instances: Any = None
     ) -> pd.DataFrame:
-        """How fragile is each of these counterfactuals? The report, with nothing moved."""
+        """How fragile is each of these counterfactuals? The report, with nothing moved.
+
+        Afterwards robustify all of them: picking rows by this report voids the guarantee.
+        """
         queries = self._queries_of(explanations, query_instances)
         self._prepare(queries, None, "all", None)
         lines = self._lines(explanations.cf_examples_list, queries, None)
@@ -175,6 +184,12 @@ class RobustDice(ExplainerBase):
             for name in set(data.continuous_feature_names) & set(stored.columns):
                 if stored[name].dtype == np.float64:
                     query_instances[name] = tables.without_float32_noise(stored[name])
+            flags = list(query_instances.select_dtypes(bool))
+            if flags:
+                raise ValueError(
+                    f"DiCE stores the query's False as True in {flags}, so these results do not "
+                    "say who asked. Pass query_instances=, the rows that DiCE was given."
+                )
         queries = tables.in_order(query_instances, data)
         if len(queries) != len(examples):
             raise ValueError(
@@ -190,7 +205,8 @@ class RobustDice(ExplainerBase):
         data = self.data_interface
         constraints = constraints_for(data, features_to_vary, permitted_range, self.constraints)
         if is_fitted(self.rce):
-            Rules(self.rce._fitted().guide.schema, constraints)
+            guide = self.rce._fitted().guide
+            schema, classes = guide.schema, list(guide.classifier.classes)
         elif not hasattr(data, "data_df"):
             raise ValueError(
                 "DiCE's Data holds only metadata, so there is nothing to retrain on. Call "
@@ -198,11 +214,19 @@ class RobustDice(ExplainerBase):
             )
         else:
             X, y = tables.training_data(data, queries)
-            Rules(Schema.learn(X, data.categorical_feature_names), constraints)
-            if desired_class is not None:
-                requested_label(desired_class, np.unique(y).tolist())
+            schema, classes = Schema.learn(X, data.categorical_feature_names), np.unique(y).tolist()
+        Rules(schema, constraints)
+        if desired_class is not None:
+            requested_label(desired_class, classes)
+        if not is_fitted(self.rce):
             self.fit(X, y)
+        if self.rce.model is not self.model.model:
+            check_same_model(self.rce, self._own_output)
         return constraints
+
+    def _own_output(self, rows: pd.DataFrame) -> np.ndarray:
+        rows = rows[self.data_interface.feature_names]
+        return own_output(self.model.model, self.model.transformer.transform(rows))
 
     def _lines(self, examples: list[Any], queries: pd.DataFrame, desired_class: Any) -> _Lines:
         data, guide = self.data_interface, self.rce._fitted().guide
@@ -230,7 +254,9 @@ class RobustDice(ExplainerBase):
         query = np.repeat(np.arange(len(queries)), [len(rows) for rows in bases])
         stacked = pd.concat(bases, ignore_index=True)
         stacked.index = queries.index[query]
-        return _Lines(query, stacked, queries.iloc[query], targets, refusals)
+        return _Lines(
+            query, stacked, queries.iloc[query], targets, refusals, np.flatnonzero(own_classes < 0)
+        )
 
     def _robustify(
         self, lines: _Lines, queries: pd.DataFrame, constraints: Constraints
@@ -300,6 +326,7 @@ def ask_dice(explainer: Any, queries: pd.DataFrame, total: int, options: Any) ->
 
 def _by_query(report: pd.DataFrame, lines: _Lines) -> pd.DataFrame:
     report.insert(0, "query", lines.query)
+    report["target"] = report["target"].mask(np.isin(lines.query, lines.aimless))
     for query, (status, detail) in lines.refusals.items():
         without_result(report, lines.query == query, status, detail)
     return report

@@ -67,7 +67,10 @@ def in_order(rows: Any, data: Any) -> pd.DataFrame:
             f"query_instances lacks the columns {missing} and has the unknown columns {unknown}. "
             "Pass exactly the features, without the outcome."
         )
-    return rows[data.feature_names]
+    # A row that went through a Series has the dtype object throughout.
+    rows = rows[data.feature_names]
+    inferred = rows.select_dtypes(object).infer_objects().select_dtypes(["number", bool])
+    return rows.astype(inferred.dtypes.to_dict())
 
 
 def shown(example: Any) -> pd.DataFrame:

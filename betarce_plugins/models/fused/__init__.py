@@ -8,12 +8,10 @@ from typing import Any, Callable, Sequence
 import numpy as np
 from scipy import sparse
 
-from ..classifier import Classifier
+from ..classifier import Classifier, unwrapped
 from ..feed import Feed
 from .heads import head_for
 from .preprocessing import AffineMap, Expansion, dense
-
-__all__ = ["Expansion", "fuse"]
 
 _WIDEST_EXPANSION = 2000
 
@@ -53,7 +51,7 @@ def _build(
     expected: np.ndarray,
 ) -> Path | None:
     """`rows` are the expansion's basis, then the probes for which `expected` holds."""
-    steps, estimator = _split(classifier.model)
+    steps, estimator = unwrapped(classifier.model)
     head = head_for(estimator, classifier)
     if head is None:
         return None
@@ -75,18 +73,3 @@ def _build(
 
 def _relative(logits: np.ndarray) -> np.ndarray:
     return logits - logits.max(axis=1, keepdims=True)
-
-
-def _split(model: Any) -> tuple[list[Any], Any]:
-    """The transformers of a pipeline, and the estimator that scores their output."""
-    steps: list[Any] = []
-    while True:
-        if hasattr(model, "steps"):
-            steps += [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
-            model = model.steps[-1][1]
-        elif hasattr(model, "best_estimator_"):
-            model = model.best_estimator_
-        elif type(model).__name__ in ("FixedThresholdClassifier", "TunedThresholdClassifierCV"):
-            model = getattr(model, "estimator_", model.estimator)
-        else:
-            return steps, model

@@ -92,6 +92,7 @@ def test_a_bad_query_leaves_the_others_alone(german):
     with pytest.warns(UserWarning, match="2 of 3"):
         german.robust.generate_counterfactuals(queries, 1, **QUICK)
     assert list(german.robust.report_["status"])[:2] == ["unknown_category", "missing_values"]
+    assert list(german.robust.report_["target"].isna()) == [True, True, False]
 
 
 def test_audit_and_tradeoff(german):

@@ -123,6 +123,25 @@ def test_nan_in_the_training_data_gives_finite_advice(lender):
     assert list(robust.rce.robustify(query, query).counterfactuals["bmi"].isna()) == [True]
 
 
+def test_a_query_that_went_through_a_series_does_not_set_the_dtypes(lender):
+    rows = advice(wrapped(lender.model), lender.factuals.iloc[0].to_frame().T)
+    assert (rows.dtypes[["job", "owner", "income"]] == X.dtypes[["job", "owner", "income"]]).all()
+    assert set(lender.model.predict(rows)) == {"yes"}
+
+
+def test_earlier_results_with_booleans_need_their_queries(lender, shared):
+    earlier = shared().generate_counterfactuals(lender.factuals[:1], 1, **QUICK)
+    with pytest.raises(ValueError, match="Pass query_instances"):
+        shared().audit(earlier)
+
+
+def test_a_post_processor_for_another_model_is_refused(lender):
+    retrained = pipeline(LogisticRegression(), X).fit(*loans(seed=1))
+    robust = RobustDice(dice_for(retrained, X, Y, coded=["job"]), rce=lender.rce)
+    with pytest.raises(ValueError, match="predicts differently"):
+        advice(robust, X[:1])
+
+
 def test_master_never_becomes_bachelor(lender, shared):
     upwards = Constraints(order={"education": EDUCATION}, increase_only=["education"])
     queries = lender.factuals.assign(education="Master")

@@ -1,0 +1,67 @@
+"""Ways to get a certificate for the wrong thing, and what stops each."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from support import FEW, Cutoff, blobs, loans, pipeline, train_cutoff
+
+from betarce_plugins import AddData, BetaRCE, Bootstrap
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+def test_sample_weights_are_resampled_and_their_absence_is_noticed():
+    X, y = blobs()
+    weights = np.where(y, 1.0, 12.0)
+    model = make_pipeline(StandardScaler(), LogisticRegression())
+    model.fit(X, y, logisticregression__sample_weight=weights)
+    with pytest.warns(UserWarning, match="sample_weight"):
+        BetaRCE(model, random_state=0, **FEW).fit(X, y)
+    changes = [AddData(*blobs(seed=1)), Bootstrap()]
+    rce = BetaRCE(model, changes=changes, random_state=0, **FEW).fit(X, y, sample_weight=weights)
+    assert rce.verify(X)["agreeing"].mean() > 18
+
+
+def test_a_search_over_pipelines_warns_of_the_bootstrap_and_keeps_its_categories():
+    X, y = loans()
+    X = X[["bmi"]].assign(job=X["job"] * 10)
+    model = GridSearchCV(pipeline(LogisticRegression(), X), {}, cv=2).fit(X, y)
+    with pytest.warns(UserWarning, match="Subsample"):
+        rce = BetaRCE(model, delta=0.5, n_models=4, n_search_models=3, random_state=0).fit(X, y)
+    assert list(rce.verify(X[:1].assign(job=4))["status"]) == ["unknown_category"]
+
+
+def test_undeclared_dummies_and_rare_categories_are_pointed_out():
+    X, y = loans()
+    for table, message in [
+        (pd.get_dummies(X), "one_hot={'education'"),
+        (X.assign(postcode=X.index.astype(str)), "rare categories"),
+    ]:
+        with pytest.warns(UserWarning, match=message):
+            BetaRCE(Cutoff(59_000), trainer=train_cutoff, **FEW).fit(table, y)
+
+
+def test_codes_as_text_are_refused(lender):
+    with pytest.raises(ValueError, match="encoder knows 'job'"):
+        BetaRCE(lender.model).fit(lender.X.astype({"job": str}), lender.y)
+
+
+def test_a_model_that_was_refitted_in_place_is_refused():
+    X, y = blobs()
+    model = LogisticRegression().fit(X, y)
+    rce = BetaRCE(model, **FEW).fit(pd.DataFrame(X, columns=["a", "b"]), y)
+    assert len(rce.verify(X)) == len(X)  # and it is given arrays, or scikit-learn would warn
+    model.fit(*blobs(40, seed=1))
+    with pytest.raises(ValueError, match="retrained in place"):
+        rce.verify(X)
+
+
+def test_a_cell_that_only_the_base_lacks_comes_from_the_factual(lender):
+    result = lender.rce.robustify(lender.bases.assign(bmi=np.nan), lender.factuals)
+    assert result.counterfactuals.equals(
+        lender.rce.robustify(lender.bases, lender.factuals).counterfactuals
+    )
