@@ -38,7 +38,9 @@ METHODS = {
         "CCHVAE": lambda model: methods.CCHVAE(model, vae(model, max_iter=200)),
         "Revise": lambda model: methods.Revise(model, model.data, vae(model, max_iter=200)),
     },
-    ("forest", "sklearn"): {"FeatureTweak": lambda model: methods.FeatureTweak(model, {})},
+    ("forest", "sklearn"): {
+        "FeatureTweak": lambda model: methods.FeatureTweak(model, {"eps": 0.1})
+    },
     ("linear", "tensorflow"): {"GrowingSpheres": methods.GrowingSpheres},
 }
 
@@ -50,7 +52,12 @@ def catalog(name, data_dir):
     numbers = list(data.X.select_dtypes("number"))
     categories = [column for column in data.X if column not in numbers]
     encoding = "OneHot_drop_binary" if categories else "Identity"
-    return CsvCatalog("data.csv", categories, numbers, IMMUTABLE[name], "label", "MinMax", encoding)
+    table = CsvCatalog(
+        "data.csv", categories, numbers, IMMUTABLE[name], "label", "MinMax", encoding
+    )
+    if not categories:  # CARLA's methods and Benchmark ask even the identity encoder for names
+        table.encoder.get_feature_names = lambda features: []
+    return table
 
 
 def faults(rows, factuals, data):

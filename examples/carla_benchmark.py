@@ -11,14 +11,16 @@ from sklearn.datasets import load_breast_cancer
 
 from betarce_plugins.adapters.carla import EmpiricalRobustness, RobustRecourse
 
-FEATURES = ["mean radius", "mean texture", "worst area", "worst smoothness"]
+NUMBERS = ["mean texture", "worst area", "worst smoothness"]
 TRAINING = {"learning_rate": 0.05, "epochs": 10, "batch_size": 64}
 
 with tempfile.TemporaryDirectory() as scratch:
     os.environ["CF_MODELS"] = scratch  # where CARLA stores the model that it trains
     path = os.path.join(scratch, "tumours.csv")
-    load_breast_cancer(as_frame=True).frame[[*FEATURES, "target"]].to_csv(path, index=False)
-    data = CsvCatalog(path, [], FEATURES, ["mean texture"], "target", encoding_method="Identity")
+    table = load_breast_cancer(as_frame=True).frame
+    table["shape"] = (table["mean symmetry"] > 0.18).map({True: "uneven", False: "even"})
+    table[[*NUMBERS, "shape", "target"]].to_csv(path, index=False)
+    data = CsvCatalog(path, ["shape"], NUMBERS, immutables=["shape"], target="target")
     mlmodel = MLModelCatalog(data, "linear", backend="pytorch", load_online=False)
     mlmodel.train(force_train=True, **TRAINING)
 
