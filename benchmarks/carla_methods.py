@@ -79,7 +79,12 @@ def measure(build, model, first, robustness):
     table = model.data.df_test
     factuals = table[model.predict_proba(table)[:, 1] < 0.5][:N_ROWS]
     method = RobustRecourse(build(model), model, rce=first.rce)
-    success = Benchmark(model, method, factuals).run_benchmark()["Success_Rate"][0]
+    benchmark = Benchmark(model, method, factuals)
+    # CARLA's other measures crash on a forest that ignores the data's categories, for any method.
+    whole = model.model_type != "forest" or not model.data.categorical
+    success = (benchmark.run_benchmark() if whole else benchmark.compute_success_rate())[
+        "Success_Rate"
+    ][0]
     report, rows = method.report_, method.result_.counterfactuals
     bases = method.result_._batch.given  # as the method returned them, before any repair
     found = (report["status"] != "no_counterfactual").sum()

@@ -41,7 +41,7 @@ model = make_pipeline(encoder, LogisticRegression()).fit(X, y)
 data = dice_ml.Data(dataframe=X.assign(loan=y), continuous_features=NUMBERS, outcome_name="loan")
 dice = dice_ml.Dice(data, dice_ml.Model(model, backend="sklearn"))
 
-rejected = X[model.predict(X) == 0][:8]
+rejected = X[(model.predict(X) == 0) & (X["income"] < 60_000) & (X["debt"] > 10_000)][:8]
 limits = {
     "features_to_vary": ["income", "debt", "education"],
     "permitted_range": {"income": [20_000, 70_000], "debt": [8_000, 40_000]},

@@ -30,7 +30,7 @@ def programs():
             yield pytest.param("\n".join(blocks(page)), id=f"{page.stem}-torch")
 
 
-@pytest.mark.parametrize("code", programs())
+@pytest.mark.parametrize("code", list(programs()))
 def test_a_pages_code_runs(code, tmp_path, monkeypatch):
     need(code)
     monkeypatch.chdir(tmp_path)

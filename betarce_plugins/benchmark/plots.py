@@ -54,7 +54,10 @@ def _figure(n_rows: int, n_columns: int, styles: dict[str, Any]) -> tuple[Any, A
     line = require("matplotlib.lines", "plot").Line2D
     handles = [line([], [], **style) for style in styles.values()]
     figure.legend(handles, map(_plain, styles), loc="upper center", ncol=per_line, frameon=False)
-    figure.set_tight_layout({"rect": (0, 0, 1, 1 - legend_height / height)})
+    margins = {"left": 0.75 / width, "right": 1 - 0.15 / width, "bottom": 0.55 / height}
+    figure.subplots_adjust(
+        top=1 - (legend_height + 0.35) / height, hspace=0.42, wspace=0.24, **margins
+    )
     return figure, figure.subplots(n_rows, n_columns, squeeze=False)
 
 

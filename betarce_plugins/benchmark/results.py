@@ -84,8 +84,7 @@ class Results:
             Path(folder, "results.csv"),
             dtype=dict.fromkeys(_TEXT, str),
             keep_default_na=False,
-            na_values={name: [""] for name in ("knob", *METRICS)},
-            float_precision="round_trip",
+            converters=dict.fromkeys(("knob", *METRICS), lambda cell: float(cell or "nan")),
         )
         for name in _TEXT:
             table[name] = table[name].str.replace("^'", "", regex=True)

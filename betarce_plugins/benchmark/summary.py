@@ -20,7 +20,7 @@ def over_repeats(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     repeats = ran.groupby([*keys, "repeat"], sort=False)[list(METRICS)].mean()
     grouped = repeats.groupby(level=keys, sort=False)
     errors = grouped.std() / np.sqrt(grouped.count())
-    means = grouped.mean().join(errors, rsuffix="_se").reset_index()
+    means = grouped.mean().join(errors.add_suffix("_se")).reset_index()
     return means.assign(knob=means["knob"].replace(_NO_KNOB, np.nan))
 
 

@@ -32,6 +32,7 @@ DOES_NOT_VARY = (
     "robustness. Add a change that matters to this model, such as Bootstrap()."
 )
 _SEED_WITHOUT_SEED_CHANGE = 0
+_SHUFFLING_SOLVERS = ("liblinear", "sag", "saga")
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +149,7 @@ def _ignores_seed(model: Any) -> bool:
         for name, value in params.items()
     )
     last = final_estimator(model)
-    inert = isinstance(last, LogisticRegression) and last.solver.startswith(("lbfgs", "newton"))
+    inert = isinstance(last, LogisticRegression) and last.solver not in _SHUFFLING_SOLVERS
     return n_seeds == inert
 
 

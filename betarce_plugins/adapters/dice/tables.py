@@ -69,7 +69,7 @@ def in_order(rows: Any, data: Any) -> pd.DataFrame:
         )
     # A row that went through a Series has the dtype object throughout.
     rows = rows[data.feature_names]
-    inferred = rows.select_dtypes(object).infer_objects().select_dtypes(["number", bool])
+    inferred = rows.infer_objects().select_dtypes(["number", bool])
     return rows.astype(inferred.dtypes.to_dict())
 
 
