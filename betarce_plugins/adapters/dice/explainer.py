@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import dataclasses
 from contextlib import nullcontext
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from dice_ml.counterfactual_explanations import CounterfactualExplanations
-from dice_ml.diverse_counterfactuals import CounterfactualExamples
 from dice_ml.explainer_interfaces.explainer_base import ExplainerBase
 from raiutils.exceptions import UserConfigValidationException
 
@@ -18,20 +16,10 @@ from ...features import Constraints, Rules, Schema
 from ...models.classifier import own_output
 from ...postprocessor import BetaRCE, Result
 from ...postprocessor.batch import Batch
-from .._shared import check_rce, check_same_model, is_fitted, warn_of_losses, without_result
+from .._shared import check_rce, check_same_model, is_fitted, warn_of_losses
 from . import tables
-from .intent import constraints_for, recorded_label, requested_label
-
-
-class _Lines(NamedTuple):
-    """A line for each base counterfactual, and an empty one for each query that has none."""
-
-    query: np.ndarray
-    bases: pd.DataFrame
-    factuals: pd.DataFrame
-    targets: list[Any]
-    refusals: dict[int, tuple[str, str]]  # a status and its detail, by query
-    aimless: np.ndarray  # the queries that the model cannot read, and that so have no opposite
+from .intent import constraints_for, requested_label
+from .lines import Lines
 
 
 class RobustDice(ExplainerBase):
@@ -89,31 +77,34 @@ class RobustDice(ExplainerBase):
         desired_range: Any = None,
         permitted_range: Any = None,
         features_to_vary: Any = "all",
-        *args: Any,
+        stopping_threshold: float = 0.5,
+        posthoc_sparsity_param: float | None = 0.1,
+        posthoc_sparsity_algorithm: str = "linear",
+        verbose: bool = False,
         **kwargs: Any,
     ) -> CounterfactualExplanations:
         """DiCE's method of the same name, followed by `robustify`."""
         queries = tables.in_order(query_instances, self.data_interface)
-        self._validate_counterfactual_configuration(None, total_CFs, desired_range=desired_range)
+        options = {
+            "desired_class": desired_class,
+            "desired_range": desired_range,
+            "permitted_range": permitted_range,
+            "features_to_vary": features_to_vary,
+            "stopping_threshold": stopping_threshold,
+            "posthoc_sparsity_param": posthoc_sparsity_param,
+            "posthoc_sparsity_algorithm": posthoc_sparsity_algorithm,
+            "verbose": verbose,
+            **kwargs,
+        }
+        self._validate_counterfactual_configuration(None, total_CFs, **options)
         constraints = self._prepare(queries, desired_class, features_to_vary, permitted_range)
-        guide = self.rce._fitted().guide
-        # DiCE would raise for the whole call on these queries.
-        screen = Batch(guide, queries, None, None, "query_instances")
-        screen.reject(queries.isna().any(axis=1), "missing_values", "DiCE takes no missing values")
-        twin, typed = tables.sandboxed(self.explainer, queries, guide.schema)
-        options = dict(desired_class=desired_class, features_to_vary=features_to_vary, **kwargs)
-        options.update(zip(_POSITIONAL_OPTIONS, args), permitted_range=permitted_range)
-
-        examples: list[Any] = [None] * len(queries)
-        if len(screen.open):
-            for i, example in zip(
-                screen.open, ask_dice(twin, typed.iloc[screen.open], total_CFs, options)
-            ):
-                examples[i] = example
-        lines = self._lines(examples, queries, desired_class)
-        for i in np.flatnonzero(screen.status != "").tolist():
-            lines.refusals[i] = screen.status[i], screen.detail[i]
-        return self._robustify(lines, queries, constraints)
+        read = self._read(queries)
+        # DiCE would raise for the whole call on a query that has a status.
+        read.reject(queries.isna().any(axis=1), "missing_values", "DiCE takes no missing values")
+        twin, typed = tables.sandboxed(self.explainer, queries, self.rce._fitted().guide.schema)
+        answers = dict(zip(read.open, ask_dice(twin, typed.iloc[read.open], total_CFs, options)))
+        examples = [answers.get(i) for i in range(len(queries))]
+        return self._robustify(self._lines(examples, read, desired_class), constraints)
 
     def robustify(
         self,
@@ -130,10 +121,8 @@ class RobustDice(ExplainerBase):
         They store the queries only after lossy casts, so pass `query_instances` if you have them.
         `desired_class` overrides the target that each result records.
         """
-        queries = self._queries_of(explanations, query_instances)
-        constraints = self._prepare(queries, desired_class, features_to_vary, permitted_range)
-        lines = self._lines(explanations.cf_examples_list, queries, desired_class)
-        return self._robustify(lines, queries, constraints)
+        limits = desired_class, features_to_vary, permitted_range
+        return self._robustify(*self._earlier(explanations, query_instances, *limits))
 
     def audit(
         self, explanations: CounterfactualExplanations, *, query_instances: Any = None
@@ -142,10 +131,8 @@ class RobustDice(ExplainerBase):
 
         Afterwards robustify all of them: picking rows by this report voids the guarantee.
         """
-        queries = self._queries_of(explanations, query_instances)
-        self._prepare(queries, None, "all", None)
-        lines = self._lines(explanations.cf_examples_list, queries, None)
-        return _by_query(self.rce.verify(lines.bases, lines.targets), lines)
+        lines, _ = self._earlier(explanations, query_instances)
+        return lines.by_query(self.rce.verify(lines.bases, lines.targets))
 
     def tradeoff(
         self,
@@ -157,46 +144,33 @@ class RobustDice(ExplainerBase):
         features_to_vary: Any = "all",
     ) -> pd.DataFrame:
         """What robustness would cost these counterfactuals; see `BetaRCE.tradeoff`."""
-        queries = self._queries_of(explanations, query_instances)
-        constraints = self._prepare(queries, None, features_to_vary, permitted_range)
-        lines = self._lines(explanations.cf_examples_list, queries, None)
+        limits = features_to_vary, permitted_range
+        lines, constraints = self._earlier(explanations, query_instances, None, *limits)
         return self.rce.tradeoff(
             lines.bases, lines.factuals, lines.targets, constraints, deltas=deltas
         )
 
     def _generate_counterfactuals(self, query_instance: Any, total_CFs: int, **kwargs: Any) -> Any:
-        return self.generate_counterfactuals(query_instance, total_CFs, **kwargs).cf_examples_list[
-            0
-        ]
+        explanations = self.generate_counterfactuals(query_instance, total_CFs, **kwargs)
+        return explanations.cf_examples_list[0]
 
-    def _queries_of(self, explanations: Any, query_instances: Any) -> pd.DataFrame:
+    def _earlier(
+        self,
+        explanations: Any,
+        query_instances: Any,
+        desired_class: Any = None,
+        features_to_vary: Any = "all",
+        permitted_range: Any = None,
+    ) -> tuple[Lines, Constraints]:
         if not isinstance(explanations, CounterfactualExplanations):
             raise TypeError(
                 "Pass the CounterfactualExplanations that DiCE returned. For a table of "
                 "counterfactuals, use BetaRCE itself."
             )
-        data, examples = self.data_interface, explanations.cf_examples_list
-        if query_instances is None:
-            stored = pd.concat(
-                [example.test_instance_df for example in examples], ignore_index=True
-            )
-            query_instances = stored.drop(columns=data.outcome_name)
-            for name in set(data.continuous_feature_names) & set(stored.columns):
-                if stored[name].dtype == np.float64:
-                    query_instances[name] = tables.without_float32_noise(stored[name])
-            flags = list(query_instances.select_dtypes(bool))
-            if flags:
-                raise ValueError(
-                    f"DiCE stores the query's False as True in {flags}, so these results do not "
-                    "say who asked. Pass query_instances=, the rows that DiCE was given."
-                )
-        queries = tables.in_order(query_instances, data)
-        if len(queries) != len(examples):
-            raise ValueError(
-                f"query_instances has {len(queries)} rows, but the explanations are for "
-                f"{len(examples)}. Pass the queries that DiCE was given."
-            )
-        return queries
+        examples = explanations.cf_examples_list
+        queries = tables.queries_of(examples, query_instances, self.data_interface)
+        constraints = self._prepare(queries, desired_class, features_to_vary, permitted_range)
+        return self._lines(examples, self._read(queries), desired_class), constraints
 
     def _prepare(
         self, queries: pd.DataFrame, desired_class: Any, features_to_vary: Any, permitted_range: Any
@@ -228,92 +202,24 @@ class RobustDice(ExplainerBase):
         rows = rows[self.data_interface.feature_names]
         return own_output(self.model.model, self.model.transformer.transform(rows))
 
-    def _lines(self, examples: list[Any], queries: pd.DataFrame, desired_class: Any) -> _Lines:
-        data, guide = self.data_interface, self.rce._fitted().guide
-        classes = list(guide.classifier.classes)
-        own_classes = Batch(guide, queries, None, None, "query_instances").base_classes
-        requested = None if desired_class is None else requested_label(desired_class, classes)
-        bases, targets, refusals = [], [], {}
-        for i, (example, own) in enumerate(zip(examples, own_classes)):
-            found = pd.DataFrame() if example is None else tables.shown(example)
-            target = requested
-            if desired_class is None:
-                target = recorded_label(example, found[data.outcome_name].tolist(), classes)
-            if not len(found):
-                refusals[i] = "no_counterfactual", "DiCE found no counterfactual for this query"
-            elif desired_class is None and own >= 0 and target == classes[own]:
-                refusals[i] = "same_class", "the query already has this class; pass desired_class="
-            if i in refusals:
-                rows = pd.DataFrame(
-                    np.nan, range(max(len(found), 1)), queries.columns, dtype=object
-                )
-            else:
-                rows = tables.repaired(found, example.test_instance_df, queries.iloc[[i]], data)
-            bases.append(rows)
-            targets += [classes[int(own == 0)] if target is None else target] * len(rows)
-        query = np.repeat(np.arange(len(queries)), [len(rows) for rows in bases])
-        stacked = pd.concat(bases, ignore_index=True)
-        stacked.index = queries.index[query]
-        return _Lines(
-            query, stacked, queries.iloc[query], targets, refusals, np.flatnonzero(own_classes < 0)
-        )
+    def _read(self, queries: pd.DataFrame) -> Batch:
+        return Batch(self.rce._fitted().guide, queries, None, None, "query_instances")
 
-    def _robustify(
-        self, lines: _Lines, queries: pd.DataFrame, constraints: Constraints
-    ) -> CounterfactualExplanations:
+    def _lines(self, examples: list[Any], queries: Batch, desired_class: Any) -> Lines:
+        classes = list(self.rce._fitted().guide.classifier.classes)
+        return Lines(examples, queries, self.data_interface, classes, desired_class)
+
+    def _robustify(self, lines: Lines, constraints: Constraints) -> CounterfactualExplanations:
         result = self.rce.robustify(lines.bases, lines.factuals, lines.targets, constraints)
-        report = _by_query(result.report, lines)
-        certified = report["certified"].to_numpy().copy()
-        rows = result.counterfactuals.reset_index(drop=True)
-        repeats = (
-            pd.concat([rows, pd.Series(lines.query[certified])], axis=1, ignore_index=True)
-            .duplicated()
-            .to_numpy()
-        )
-        duplicate = np.isin(report["position"], np.flatnonzero(certified)[repeats])
-        without_result(report, duplicate, "duplicate", "an earlier row has the same result")
-        result = dataclasses.replace(
-            result, report=report, counterfactuals=result.counterfactuals[~repeats]
-        )
-        explanations = self._explanations(result, lines, queries)
-        self.result_, self.report_ = result, report
-        warn_of_losses(report)
+        result = lines.without_duplicates(result)
+        explanations = lines.explanations(result)
+        self.result_, self.report_ = result, result.report
+        warn_of_losses(result.report)
         return explanations
-
-    def _explanations(self, result: Result, lines: _Lines, queries: pd.DataFrame) -> Any:
-        data, guide = self.data_interface, self.rce._fitted().guide
-        own_classes = Batch(guide, queries, None, None, "query_instances").base_classes
-        own_labels = np.array([*guide.classifier.classes, None], dtype=object)[own_classes]
-        owners = lines.query[result.report["certified"].to_numpy()]
-        examples = []
-        for i, label in enumerate(own_labels):
-            target = lines.targets[int(np.searchsorted(lines.query, i))]
-            rows = result.counterfactuals.loc[owners == i, data.feature_names]
-            rows = rows.reset_index(drop=True).assign(**{data.outcome_name: target})
-            query = queries.iloc[[i]].reset_index(drop=True).assign(**{data.outcome_name: label})
-            examples.append(
-                CounterfactualExamples(
-                    data_interface=data,
-                    test_instance_df=query,
-                    final_cfs_df=rows,
-                    final_cfs_df_sparse=rows.copy(),
-                    posthoc_sparsity_param=None,
-                    desired_class=target,
-                    model_type=self.model.model_type,
-                )
-            )
-        return CounterfactualExplanations(examples)
-
-
-_POSITIONAL_OPTIONS = (
-    "stopping_threshold",
-    "posthoc_sparsity_param",
-    "posthoc_sparsity_algorithm",
-    "verbose",
-)
 
 
 def ask_dice(explainer: Any, queries: pd.DataFrame, total: int, options: Any) -> list[Any]:
+    """DiCE's examples; none where it would raise for having found nothing at all."""
     reseeds = options.get("random_seed") is not None  # DiCE seeds the global generators with it
     try:
         with global_seeds_restored() if reseeds else nullcontext():
@@ -322,11 +228,3 @@ def ask_dice(explainer: Any, queries: pd.DataFrame, total: int, options: Any) ->
         if "No counterfactuals found" not in str(error):
             raise
         return []
-
-
-def _by_query(report: pd.DataFrame, lines: _Lines) -> pd.DataFrame:
-    report.insert(0, "query", lines.query)
-    report["target"] = report["target"].mask(np.isin(lines.query, lines.aimless))
-    for query, (status, detail) in lines.refusals.items():
-        without_result(report, lines.query == query, status, detail)
-    return report

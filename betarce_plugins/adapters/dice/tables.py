@@ -73,6 +73,28 @@ def in_order(rows: Any, data: Any) -> pd.DataFrame:
     return rows.astype(inferred.dtypes.to_dict())
 
 
+def queries_of(examples: list[Any], given: Any, data: Any) -> pd.DataFrame:
+    """The queries behind earlier results: the user's own if given, else those that DiCE stored."""
+    if given is None:
+        given = pd.concat([example.test_instance_df for example in examples], ignore_index=True)
+        given = given.drop(columns=data.outcome_name)
+        flags = list(given.select_dtypes(bool))
+        if flags:
+            raise ValueError(
+                f"DiCE stores the query's False as True in {flags}, so these results do not say "
+                "who asked. Pass query_instances=, the rows that DiCE was given."
+            )
+        for name in given.select_dtypes(np.float64):
+            given[name] = without_float32_noise(given[name])
+    queries = in_order(given, data)
+    if len(queries) != len(examples):
+        raise ValueError(
+            f"query_instances has {len(queries)} rows, but the explanations are for "
+            f"{len(examples)}. Pass the queries that DiCE was given."
+        )
+    return queries
+
+
 def shown(example: Any) -> pd.DataFrame:
     """The counterfactuals that DiCE displays and serialises for a query."""
     frame = example.final_cfs_df_sparse
