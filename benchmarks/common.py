@@ -38,7 +38,8 @@ def split(name, data_dir, n_train=None):
     parts = train_test_split(data.X, data.y, train_size=n_train, stratify=data.y, random_state=0)
     X_train, X_test, y_train, _ = parts
     text = X_train.select_dtypes(exclude="number")
-    X_test = X_test[np.all([X_test[c].isin(text[c]) for c in text], axis=0)]
+    for name in text:
+        X_test = X_test[X_test[name].isin(text[name])]
     return X_train, X_test, y_train, data.constraints
 
 

@@ -23,7 +23,7 @@ def measure(name, n_rows, n_features, data_dir):
         model = one_hot_pipeline("logistic", X).fit(X, y)
     else:
         X, y = make_classification(3000, n_features, n_informative=n_features // 2, random_state=0)
-        model, rows, constraints = LogisticRegression().fit(X, y), X, None
+        model, rows, constraints = LogisticRegression(max_iter=2000).fit(X, y), X, None
     rce = BetaRCE(model, random_state=0).fit(X, y)
     # The factual as its own base is the most work: every row needs a full search.
     rows = rows[:n_rows]

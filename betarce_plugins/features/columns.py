@@ -89,7 +89,7 @@ class Category:
 
     @classmethod
     def learn(cls, column: pd.Series) -> Category:
-        seen = column.dropna().unique().tolist()
+        seen = column.dropna().drop_duplicates().tolist()
         if isinstance(column.dtype, pd.CategoricalDtype):
             present = set(seen)
             levels = [level for level in column.dtype.categories.tolist() if level in present]

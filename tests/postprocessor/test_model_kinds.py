@@ -115,7 +115,8 @@ def test_encoded_frames_keep_their_one_hot_groups():
     X = pd.get_dummies(raw, columns=["education", "job"]).astype(float)
     X["income"] /= 10_000
     groups = {name: [c for c in X if c.startswith(name)] for name in ("education", "job", "owner")}
-    rce = BetaRCE(LogisticRegression().fit(X, y), random_state=0, **FEW).fit(X, y, one_hot=groups)
+    model = LogisticRegression(solver="newton-cg").fit(X, y)
+    rce = BetaRCE(model, random_state=0, **FEW).fit(X, y, one_hot=groups)
     broken = X[:5] * 0.9 + 0.07
     rows = rce.robustify(broken, X[:5], constraints=Constraints(immutable=["job"])).counterfactuals
     assert rows[groups["job"]].equals(X[:5][groups["job"]])
