@@ -22,9 +22,9 @@ TABLE = pd.DataFrame(
 
 def test_every_dtype_comes_back_bit_for_bit():
     schema = Schema.learn(TABLE)
-    pd.testing.assert_frame_equal(
-        schema.decode(schema.encode(TABLE).points), TABLE, check_exact=True
-    )
+    decoded = schema.decode(schema.encode(TABLE).points)
+    assert (decoded.dtypes == TABLE.dtypes).all()
+    assert decoded.equals(TABLE)
     assert np.isfinite([schema.low, schema.high]).all()
 
 
