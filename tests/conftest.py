@@ -1,6 +1,8 @@
 import os
+import random
 from dataclasses import dataclass
 
+import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 from support import FEW, loans, pipeline
@@ -18,6 +20,13 @@ def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if session.config.getoption("--forbid-skips") and reporter and reporter.stats.get("skipped"):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(autouse=True)
+def seeded_hosts():
+    """DiCE and CARLA draw from the global generators."""
+    random.seed(0)
+    np.random.seed(0)  # noqa: NPY002
 
 
 @pytest.fixture(scope="session")

@@ -136,7 +136,9 @@ def test_retrained_models_get_dices_transform(german):
     encoded = data.get_ohe_min_max_normalized_data
     model = LogisticRegression().fit(encoded(X), y)
     dice = dice_ml.Dice(data, dice_ml.Model(model, backend="sklearn", func="ohe-min-max"))
-    rows = rows_of(RobustDice(dice, **FEW).generate_counterfactuals(X[:1], 2, **QUICK))
+    rows = rows_of(
+        RobustDice(dice, random_state=0, **FEW).generate_counterfactuals(X[:1], 2, **QUICK)
+    )
     assert set(model.predict(encoded(rows[X.columns]))) == {1 - model.predict(encoded(X[:1]))[0]}
 
 
