@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 ROOT = Path(__file__).parents[1]
+FIXTURES = ROOT / "tests" / "fixtures"
 FEW = {"delta": 0.8, "n_models": 20, "n_search_models": 8}
 EDUCATION = ["School", "Bachelor", "Master"]
 
@@ -73,3 +74,13 @@ class Cutoff:
 
 def train_cutoff(X, y, seed):
     return Cutoff(float(X["income"].mean()) + seed % 4000)
+
+
+class Logit:
+    """Like a network, it answers with a column of logits. Stored copies need only numpy."""
+
+    def __init__(self, cut, slope=4.0):
+        self.cut, self.slope = cut, slope
+
+    def predict(self, rows):
+        return self.slope * (np.asarray(rows, dtype=float)[:, :1] - self.cut)

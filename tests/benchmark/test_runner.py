@@ -10,7 +10,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, loans
+from support import loans
 
 from betarce_plugins import Constraints
 from betarce_plugins.benchmark import (
@@ -195,10 +195,7 @@ def test_users_text_stays_text(serial, tmp_path):
     assert page.count('src="data:image/png') == page.count("src=") == 2
 
 
-def test_format_1_opens_and_a_newer_one_is_refused(tmp_path):
-    results = Results.load(ROOT / "tests" / "fixtures" / "results_format_1")
-    assert list(results.summary()["method"]) == ["growing_spheres", "betarce"]
-    assert results.configuration["suite"]["n_rows"] == 4
+def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "run.json").write_text(json.dumps({"format": "betarce-benchmark", "version": 2}))
     with pytest.raises(ValueError, match="Upgrade"):
         Results.load(tmp_path)

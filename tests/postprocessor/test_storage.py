@@ -5,7 +5,7 @@ import zipfile
 
 import pandas as pd
 import pytest
-from support import FEW, ROOT, Cutoff, loans, train_cutoff
+from support import FEW, Cutoff, loans, train_cutoff
 
 from betarce_plugins import BetaRCE, Bootstrap, Mixture, Seed, Subsample
 from betarce_plugins.optimizers import GrowingSpheres
@@ -59,18 +59,6 @@ def test_settings_come_back_without_pickling_our_classes(tmp_path):
     assert (loaded.changes, loaded.optimizer) == (changes, optimizer)
     expected = rce.robustify(X[:4], X[:4]).counterfactuals
     pd.testing.assert_frame_equal(loaded.robustify(X[:4], X[:4]).counterfactuals, expected)
-
-
-@pytest.mark.filterwarnings("ignore:.*was saved with")
-def test_format_1_opens_whole():
-    rce = BetaRCE.load(ROOT / "tests" / "fixtures" / "format_1.betarce")
-    assert (rce.delta, rce.changes) == (0.8, [Mixture([Bootstrap(), Subsample(0.5)]), Seed()])
-    row = {"bmi": 25.0, "age": 30, "education": "Master", "job": 1, "owner": False, "r": 1, "g": 0}
-    rows = pd.DataFrame([{"income": income, **row} for income in (40_000, 56_000, 80_000)])
-    assert list(rce.verify(rows, "yes")["agreeing"]) == [0, 8, 20]
-    robust = rce.robustify(rows, target="yes").counterfactuals
-    assert list(rce.model.predict(robust)) == ["yes"] * 3
-    assert [robust[name].dtype.name for name in ("bmi", "education")] == ["float32", "category"]
 
 
 def test_damaged_and_newer_files(saved, tmp_path):

@@ -1,0 +1,68 @@
+"""What users stored with a release opens whole."""
+
+import csv
+import hashlib
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import FIXTURES
+
+from betarce_plugins import BetaRCE, Bootstrap, Mixture, Seed, Subsample
+from betarce_plugins.benchmark import Results
+from betarce_plugins.optimizers import GrowingSpheres
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*was saved with")
+DIGESTS = {
+    "format_1.betarce": "9fd3e5d876fe4198",
+    "format_1_multiindex.betarce": "e07dfe5e532217f2",
+    "format_1_paper_logits.betarce": "9d22613847931891",
+    "results_format_1/results.csv": "e062982a6a8fa82d",
+    "results_format_1/run.json": "29e6d0efd231bff2",
+    "surface_0.1.0.json": "39536642c8d63929",
+}
+
+
+def test_the_fixtures_never_change():
+    files = [path for path in FIXTURES.rglob("*") if path.is_file()]
+    digests = {
+        path.relative_to(FIXTURES).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+        for path in files
+    }
+    assert digests == DIGESTS
+
+
+def test_a_post_processor_of_format_1():
+    rce = BetaRCE.load(FIXTURES / "format_1.betarce")
+    assert (rce.delta, rce.changes) == (0.8, [Mixture([Bootstrap(), Subsample(0.5)]), Seed()])
+    row = {"bmi": 25.0, "age": 30, "education": "Master", "job": 1, "owner": False, "r": 1, "g": 0}
+    rows = pd.DataFrame([{"income": income, **row} for income in (40_000, 56_000, 80_000)])
+    assert list(rce.verify(rows, "yes")["agreeing"]) == [0, 8, 20]
+    robust = rce.robustify(rows, target="yes").counterfactuals
+    assert list(rce.model.predict(robust)) == ["yes"] * 3
+    assert [robust[name].dtype.name for name in ("bmi", "education")] == ["float32", "category"]
+
+
+def test_format_1_with_the_papers_guarantee_logits_and_arrays(tmp_path):
+    old = BetaRCE.load(FIXTURES / "format_1_paper_logits.betarce")
+    old.save(tmp_path / "again")
+    for rce in (old, BetaRCE.load(tmp_path / "again")):
+        settings = rce.guarantee, rce.optimizer, rce.distance, rce.budget, len(rce.models)
+        assert settings == ("paper", GrowingSpheres(0.05), "l2", 500, 14)
+        assert list(rce.verify([[-1, 0], [0.1, 0], [1, 0]], 1)["agreeing"]) == [0, 9, 14]
+        assert 0.3 < rce.robustify([[0.05, 0.0]]).counterfactuals.iloc[0, 0] < 0.4
+
+
+def test_benchmark_results_of_format_1():
+    folder = FIXTURES / "results_format_1"
+    results = Results.load(folder)
+    stored = list(csv.DictReader((folder / "results.csv").read_text().splitlines()))
+    for name in set(stored[0]) - {"format_version"}:
+        cells = results.table[name].replace(np.nan, "").astype(str)
+        assert list(cells) == [row[name] for row in stored]
+    run = json.loads((folder / "run.json").read_text())
+    assert {part: results.configuration[part] for part in ("suite", "libraries")} == {
+        part: run[part] for part in ("suite", "libraries")
+    }
+    assert list(results.summary()["method"]) == ["growing_spheres", "betarce"]
