@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
+
+from ._types import Model
 
 if sys.version_info >= (3, 8):
     from importlib import metadata
@@ -13,7 +14,7 @@ else:
     from typing_extensions import Protocol
 
 
-def is_regressor(model: Any) -> bool:
+def is_regressor(model: Model) -> bool:
     """Like scikit-learn's, which since 1.6 raises for objects that are not its estimators."""
     from sklearn import base
 
@@ -30,12 +31,10 @@ def installed_version(distribution: str) -> str | None:
         return None
 
 
-def fitted_on_array(model: Any) -> bool:
+def fitted_on_array(model: Model) -> bool:
     """Whether scikit-learn saw no column names. Before 1.0 it did not record them."""
     import sklearn
 
-    while hasattr(model, "steps"):
-        model = model.steps[0][1]
     records_names = type(model).__module__.startswith("sklearn.") and sklearn.__version__[0] != "0"
     return (
         records_names

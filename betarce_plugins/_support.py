@@ -6,17 +6,11 @@ import difflib
 import importlib
 import numbers
 import os
-import random
-import sys
 import uuid
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any, ContextManager, Iterable, Iterator
-
-import numpy as np
-from threadpoolctl import ThreadpoolController
+from typing import Iterable, Iterator
 
 
 def require(module: str, extra: str) -> ModuleType:
@@ -30,7 +24,7 @@ def require(module: str, extra: str) -> ModuleType:
         ) from error
 
 
-def suggest(name: Any, known: Iterable[Any]) -> str:
+def suggest(name: object, known: Iterable[object]) -> str:
     """The sentence that follows the report of an unknown name."""
     options = list(known)
     by_text = {str(option): option for option in options}
@@ -41,18 +35,18 @@ def suggest(name: Any, known: Iterable[Any]) -> str:
     return f"Choose from {shown}{', ...' if len(options) > 20 else '.'}"
 
 
-def check_choice(name: str, value: Any, options: Iterable[str]) -> None:
+def check_choice(name: str, value: object, options: Iterable[str]) -> None:
     options = list(options)
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"Unknown {name} {value!r}. {suggest(value, options)}")
 
 
-def check_count(name: str, value: Any, minimum: int = 1) -> None:
+def check_count(name: str, value: object, minimum: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < minimum:
         raise ValueError(f"{name} must be a whole number of at least {minimum}; got {value!r}.")
 
 
-def check_share(name: str, value: Any) -> None:
+def check_share(name: str, value: object) -> None:
     if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
         raise ValueError(f"{name} must lie strictly between 0 and 1, such as 0.9; got {value!r}.")
 
@@ -72,30 +66,3 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     finally:
         if scratch.exists():
             scratch.unlink()
-
-
-@contextmanager
-def global_seeds_restored() -> Iterator[None]:
-    """Undo whatever foreign code does to the generators of `random`, numpy and torch."""
-    torch = sys.modules.get("torch")
-    python_state = random.getstate()
-    numpy_state = np.random.get_state()  # noqa: NPY002
-    torch_state = torch.get_rng_state() if torch else None
-    try:
-        yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)  # noqa: NPY002
-        if torch:
-            torch.set_rng_state(torch_state)
-
-
-def single_threaded() -> ContextManager[Any]:
-    """Pin BLAS and OpenMP to one thread, so that sums round alike for any `n_jobs`."""
-    return _thread_pools(len(sys.modules)).limit(limits=1)
-
-
-@lru_cache(maxsize=1)
-def _thread_pools(n_modules: int) -> ThreadpoolController:
-    # Finding the pools is slow, and only an import can add one.
-    return ThreadpoolController()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import random
 import sys
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import partial
@@ -13,7 +12,8 @@ from typing import Any, Callable, Iterator
 import numpy as np
 import pandas as pd
 
-from .._support import global_seeds_restored, require
+from .._process import global_seeds
+from .._support import require
 from ..adapters.carla.views import paired_counterfactuals
 from .baselines.bench import Bench, Query
 from .baselines.network import Network
@@ -43,12 +43,8 @@ def carla_method(name: str, build: Callable[[Any], Any]) -> Method:
 @contextmanager
 def _contained(case: Case) -> Iterator[None]:
     """Both hosts print, and draw from the global generators."""
-    with global_seeds_restored(), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-        seed = int(case.rng.integers(2**31))
-        random.seed(seed)
-        np.random.seed(seed)  # noqa: NPY002
-        if "torch" in sys.modules:
-            sys.modules["torch"].manual_seed(seed)
+    seed = int(case.rng.integers(2**31))
+    with global_seeds(seed), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
         yield
 
 

@@ -18,7 +18,8 @@ from joblib import Parallel, delayed, effective_n_jobs
 from tqdm.auto import tqdm
 
 from .._compat import installed_version
-from .._support import check_choice, require, single_threaded
+from .._process import single_threaded
+from .._support import check_choice, require
 from .._version import __version__
 from .baselines.bench import Bench
 from .cache import Cache, digest

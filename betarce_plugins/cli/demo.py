@@ -12,7 +12,8 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from .._support import global_seeds_restored, require
+from .._process import global_seeds
+from .._support import require
 
 _N_QUERIES, _N_SHOWN, _N_FRESH = 20, 3, 100
 
@@ -35,7 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     print(f"Asking DiCE what would change the diagnosis of {_N_QUERIES} tumours ...")
     queries = X_test.iloc[:_N_QUERIES]
-    with global_seeds_restored(), redirect_stderr(io.StringIO()):
+    with global_seeds(), redirect_stderr(io.StringIO()):
         advice = dice.generate_counterfactuals(
             queries, total_CFs=1, random_seed=0, posthoc_sparsity_param=None
         )

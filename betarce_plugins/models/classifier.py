@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
+from .pipelines import final_estimator
+
 # A forest's unanimous vote would otherwise be infinitely safe.
 _PROBABILITY_FLOOR = 1e-2
 _SMOOTH_PROBABILITY_FLOOR = 1e-7
@@ -169,25 +171,6 @@ class Classifier:
                 "Every model must be a classifier whose predict returns these labels."
             )
         return np.array([known.index(label) for label in distinct.tolist()], dtype=int)[codes]
-
-
-def unwrapped(model: Any) -> tuple[list[Any], Any]:
-    """A fitted model's transformers, and the estimator that scores their output."""
-    steps: list[Any] = []
-    while True:
-        if hasattr(model, "steps"):
-            steps += [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
-            model = model.steps[-1][1]
-        elif hasattr(model, "best_estimator_"):
-            model = model.best_estimator_
-        elif type(model).__name__ in ("FixedThresholdClassifier", "TunedThresholdClassifierCV"):
-            model = getattr(model, "estimator_", model.estimator)
-        else:
-            return steps, model
-
-
-def final_estimator(model: Any) -> Any:
-    return unwrapped(model)[1]
 
 
 def _counts_votes(model: Any, probabilities: np.ndarray) -> bool:

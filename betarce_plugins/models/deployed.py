@@ -12,7 +12,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 from .._compat import is_regressor
-from .classifier import Classifier, can_predict, is_network_output, own_output, unwrapped
+from .classifier import Classifier, can_predict, is_network_output, own_output
+from .pipelines import first_step
 
 
 def check_classifier(model: Any, name: str = "model") -> None:
@@ -80,9 +81,7 @@ def encoded_columns(model: Any, frame: pd.DataFrame) -> list[Any]:
 
 
 def _encoder_inputs(model: Any, frame: pd.DataFrame) -> Iterator[tuple[Any, np.ndarray]]:
-    first: Any = next(iter(unwrapped(model)[0]), None)
-    while hasattr(first, "steps"):
-        first = first.steps[0][1]
+    first = first_step(model)
     parts = [(first, list(getattr(model, "feature_names_in_", frame.columns)))]
     if isinstance(first, ColumnTransformer):
         parts = [(part, chosen) for _, part, chosen in getattr(first, "transformers_", ())]

@@ -9,6 +9,7 @@ import pandas as pd
 
 from .._compat import fitted_on_array
 from ..features import Schema
+from .pipelines import first_step
 
 
 class Feed:
@@ -39,7 +40,7 @@ class Feed:
         columns = self.schema.columns
         names = _fitted_names(model)
         if names is None:
-            plain = all(isinstance(c, str) for c in columns) and fitted_on_array(model)
+            plain = all(isinstance(c, str) for c in columns) and fitted_on_array(first_step(model))
             self._as_array |= plain
             return
         if self.schema.from_array and len(names) == len(columns):

@@ -13,7 +13,8 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from tqdm.auto import tqdm
 
-from .._support import global_seeds_restored, single_threaded, suggest
+from .._process import global_seeds, single_threaded
+from .._support import suggest
 from .changes import (
     AddData,
     Architecture,
@@ -24,8 +25,9 @@ from .changes import (
     draw_seed,
     unmixed,
 )
-from .classifier import can_predict, final_estimator, own_copy
+from .classifier import can_predict, own_copy
 from .feed import Feed
+from .pipelines import final_estimator, fit_prefix
 
 DOES_NOT_VARY = (
     "The model space does not vary: {}, so every row would be certified whatever its true "
@@ -68,7 +70,7 @@ class ModelSpace:
         self, stream: np.random.SeedSequence, n_models: int, n_jobs: int | None, label: str | None
     ) -> list[Any]:
         """Train independent models. One failure fails all: dropping it would bias the sample."""
-        with global_seeds_restored():
+        with global_seeds():
             jobs = Parallel(n_jobs=n_jobs, return_as="generator")(
                 delayed(self._train)(seed) for seed in stream.spawn(n_models)
             )
@@ -86,7 +88,7 @@ class ModelSpace:
                 rows = self.feed.from_frame(recipe.X)
                 if self.trainer is None:
                     model = _configured_clone(self.model, recipe, rng)
-                    model.fit(rows, recipe.y, **_weights_for(model, recipe))
+                    model.fit(rows, recipe.y, **_weights_for(self.model, recipe))
                 else:
                     fixed = _SEED_WITHOUT_SEED_CHANGE if recipe.seed is None else recipe.seed
                     options = {**recipe.params, **_weights_for(None, recipe)}
@@ -104,10 +106,7 @@ class ModelSpace:
 
 def _weights_for(model: Any, recipe: Recipe) -> dict[str, Any]:
     """The weights as an argument of `fit`. A pipeline hands them to its last step."""
-    route = ""
-    while hasattr(model, "steps") or hasattr(getattr(model, "estimator", None), "steps"):
-        name, model = (model if hasattr(model, "steps") else model.estimator).steps[-1]
-        route += f"{name}__"
+    route = fit_prefix(model)
     return {} if recipe.sample_weight is None else {f"{route}sample_weight": recipe.sample_weight}
 
 

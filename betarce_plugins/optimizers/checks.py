@@ -9,7 +9,8 @@ from dataclasses import fields
 import cloudpickle
 import numpy as np
 
-from .protocol import Optimizer, Problem, checked_proposal
+from .loop import MalformedProposal, run_in_lock_step
+from .protocol import Optimizer, Problem
 
 _BUDGET = 2000
 
@@ -42,19 +43,16 @@ def _run(optimizer: Optimizer, names: list[str]) -> list[np.ndarray]:
     problems = [_problem(name) for name in names]
     states = [optimizer.start(problem, np.random.default_rng(0)) for problem in problems]
     seen = [np.empty((0, 4)) for _ in names]
-    active = set(range(len(names)))
-    while active:
-        for i in sorted(active):
-            try:
-                asked = checked_proposal(states[i], 4)
-            except ValueError as error:
-                raise AssertionError(str(error)) from error
-            points = problems[i].project(asked[: _BUDGET - len(seen[i])])
+
+    def score(running: list[int], batches: list[np.ndarray]) -> list[np.ndarray]:
+        for i, points in zip(running, batches):
             seen[i] = np.vstack([seen[i], points])
-            if not len(points) or len(seen[i]) == _BUDGET:
-                active.remove(i)
-            else:
-                states[i].tell(points.copy(), _score(points, names[i]))
+        return [_score(points, names[i]) for i, points in zip(running, batches)]
+
+    try:
+        run_in_lock_step(states, problems, score)
+    except MalformedProposal as error:
+        raise AssertionError(str(error)) from error
     for name, problem in zip(names, problems):
         for part in fields(Problem):
             fresh = getattr(_problem(name), part.name)

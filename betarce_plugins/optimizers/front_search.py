@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Generator, NamedTuple
 
 import numpy as np
 
@@ -82,8 +82,10 @@ class _Search:
             point = self.front.points[self.front.reaching(level)]
             extra = self._crosses() if self.front.scores[-1] >= problem.goal else self._scatter()
 
-    def _score(self, points: np.ndarray) -> Rounds:
-        """Scores of the points, asking only for those that are new and not too dear; else NaN."""
+    def _score(
+        self, points: np.ndarray
+    ) -> Generator[np.ndarray, tuple[np.ndarray, np.ndarray], np.ndarray]:
+        """Scores of the points, asking only for those that are new and not too costly; else NaN."""
         points = self.problem.project(points)
         keys, costs = self._keys(points), self.problem.cost(points)
         worthwhile = np.flatnonzero(costs <= self._ceiling())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Callable, Generator, Mapping, Tuple
+from typing import Callable, Generator, Mapping, Tuple
 
 import numpy as np
 
@@ -67,7 +67,7 @@ class Optimizer(Protocol):
         """Keep all progress in the state, and draw only from `rng`."""
 
 
-Rounds = Generator[np.ndarray, Tuple[np.ndarray, np.ndarray], Any]
+Rounds = Generator[np.ndarray, Tuple[np.ndarray, np.ndarray], None]
 
 
 class GeneratorState:
@@ -75,27 +75,13 @@ class GeneratorState:
 
     def __init__(self, rounds: Rounds) -> None:
         self._rounds = rounds
-        self._told: Any = None
+        self._told: tuple[np.ndarray, np.ndarray] | None = None
 
     def ask(self) -> np.ndarray | None:
         try:
-            return self._rounds.send(self._told)
+            return next(self._rounds) if self._told is None else self._rounds.send(self._told)
         except StopIteration:
             return None
 
     def tell(self, points: np.ndarray, scores: np.ndarray) -> None:
         self._told = points, scores
-
-
-def checked_proposal(state: State, n_features: int) -> np.ndarray:
-    """What a state asks for, as a matrix; with no rows if it has finished."""
-    asked = state.ask()
-    if asked is None or not len(asked):
-        return np.empty((0, n_features))
-    points = np.asarray(asked, dtype=float)
-    if points.ndim != 2 or points.shape[1] != n_features or not np.isfinite(points).all():
-        raise ValueError(
-            f"An optimizer's ask() must return finite points of shape (n, {n_features}), or None; "
-            f"{type(state).__name__} returned an array of shape {points.shape}."
-        )
-    return points

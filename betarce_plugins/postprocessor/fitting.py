@@ -8,7 +8,7 @@ from typing import Any, Callable, Iterable, NamedTuple, Sequence
 import numpy as np
 import pandas as pd
 
-from .._support import single_threaded
+from .._process import single_threaded
 from ..features import Schema, as_frame
 from ..models.classifier import Classifier
 from ..models.deployed import encoded_columns, inspect_model

@@ -8,7 +8,7 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from tqdm.auto import tqdm
 
-from .._support import single_threaded
+from .._process import single_threaded
 from ..certification import rungs_passed
 from ..features import Infeasible
 from ..models.ensemble import Jury

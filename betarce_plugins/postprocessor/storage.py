@@ -29,9 +29,10 @@ from .._version import __version__
 from ..features import Schema
 from ..features.columns import Category, Feature, Number, OneHot
 from ..models import changes
-from ..models.classifier import Classifier, final_estimator
+from ..models.classifier import Classifier
 from ..models.ensemble import Jury
 from ..models.feed import Feed
+from ..models.pipelines import final_estimator
 from .fitting import Guide
 from .settings import Settings
 

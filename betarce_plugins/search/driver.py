@@ -11,7 +11,8 @@ import numpy as np
 from ..features import Distance, Region, Rules
 from ..models.ensemble import Jury
 from ..optimizers.geometry import Front
-from ..optimizers.protocol import Optimizer, Problem, State, checked_proposal
+from ..optimizers.loop import run_in_lock_step
+from ..optimizers.protocol import Optimizer, Problem
 from .anchors import AnchorPool
 from .ladder import Ladder, Scored, backbone, holdout_order, infill, join
 from .scores import Aim, SafetyScore
@@ -99,23 +100,14 @@ class Search:
         )
 
     def _optimize(self, rows: Sequence[_Row], problems: Sequence[Problem]) -> None:
-        active: list[tuple[_Row, State, int]] = [
-            (row, self.optimizer.start(problem, row.rng), problem.budget)
-            for row, problem in zip(rows, problems)
-        ]
-        while active:
-            batches = [
-                row.region.project(checked_proposal(state, len(row.task.origin))[:left])
-                for row, state, left in active
-            ]
-            answers = self._evaluate([row for row, _, _ in active], batches)
-            continuing = []
-            for (row, state, left), points, (scores, valid) in zip(active, batches, answers):
-                row.front.add(*row.usable(points, scores, valid))
-                if 0 < len(points) < left:
-                    state.tell(points, scores)
-                    continuing.append((row, state, left - len(points)))
-            active = continuing
+        def score(running: list[int], batches: list[np.ndarray]) -> list[np.ndarray]:
+            answers = self._evaluate([rows[i] for i in running], batches)
+            for i, points, answer in zip(running, batches, answers):
+                rows[i].front.add(*rows[i].usable(points, *answer))
+            return [scores for scores, _ in answers]
+
+        states = [self.optimizer.start(problem, row.rng) for row, problem in zip(rows, problems)]
+        run_in_lock_step(states, problems, score)
 
     def _evaluate(
         self, rows: Sequence[_Row], batches: Sequence[np.ndarray]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._support import global_seeds_restored
+from ..._process import global_seeds
 from ...features import Constraints, Rules, Schema
 from ...postprocessor import BetaRCE, Result
 from .._shared import check_rce, check_same_model, is_fitted, warn_of_losses
@@ -74,7 +74,7 @@ class RobustRecourse:
     def get_counterfactuals(self, factuals: pd.DataFrame) -> pd.DataFrame:
         """The wrapped method's counterfactuals, made robust; see `robustify`."""
         self._layout.select(factuals, "factuals")
-        with global_seeds_restored():
+        with global_seeds():
             bases = paired_counterfactuals(self.method, factuals, self._layout.columns)
         return self._robustify(factuals, bases)
 

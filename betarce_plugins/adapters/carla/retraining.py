@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import os
-import random
 import sys
 import tempfile
 import warnings
@@ -17,7 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from ..._support import global_seeds_restored
+from ..._process import global_seeds
 
 _NEEDED = {
     "pytorch": ("learning_rate", "epochs", "batch_size"),
@@ -95,12 +94,8 @@ class _CatalogTrainer:
             tables = X, labels, X.iloc[logged], labels.iloc[logged]
             return self.routine(stand_in, *tables, **{**self.settings, **changed})
 
-        with global_seeds_restored(), redirect_stdout(io.StringIO()):
-            # CARLA's training takes no seed; it draws from the global generators.
-            random.seed(seed)
-            np.random.seed(seed)  # noqa: NPY002
-            if self.backend == "pytorch":
-                sys.modules["torch"].manual_seed(seed)
+        # CARLA's training takes no seed; it draws from the global generators.
+        with global_seeds(seed), redirect_stdout(io.StringIO()):
             if self.backend != "tensorflow":
                 return train()
             tf = sys.modules["tensorflow"]

@@ -11,7 +11,7 @@ from dice_ml.counterfactual_explanations import CounterfactualExplanations
 from dice_ml.explainer_interfaces.explainer_base import ExplainerBase
 from raiutils.exceptions import UserConfigValidationException
 
-from ..._support import global_seeds_restored
+from ..._process import global_seeds
 from ...features import Constraints, Rules, Schema
 from ...models.classifier import own_output
 from ...postprocessor import BetaRCE, Result
@@ -222,7 +222,7 @@ def ask_dice(explainer: Any, queries: pd.DataFrame, total: int, options: Any) ->
     """DiCE's examples; none where it would raise for having found nothing at all."""
     reseeds = options.get("random_seed") is not None  # DiCE seeds the global generators with it
     try:
-        with global_seeds_restored() if reseeds else nullcontext():
+        with global_seeds() if reseeds else nullcontext():
             return explainer.generate_counterfactuals(queries, total, **options).cf_examples_list
     except UserConfigValidationException as error:
         if "No counterfactuals found" not in str(error):

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._support import global_seeds_restored, require
+from ..._process import global_seeds
+from ..._support import require
 from ..case import Case
 from ..method import NotApplicable
 from .bench import Bench, Query
@@ -29,9 +30,9 @@ def ellice(case: Case, epsilon: float) -> pd.DataFrame:
     names = [f"v{j}" for j in range(bench.encoding.width)]
     table = pd.DataFrame(bench.train, columns=names).assign(label=case.y_train)
 
-    with global_seeds_restored(), redirect_stdout(io.StringIO()):
+    with global_seeds():  # torch draws weights for the new layers, which are then replaced
         module = network.as_torch()
-        require("torch", "ellice").manual_seed(int(case.rng.integers(2**31)))
+    with global_seeds(int(case.rng.integers(2**31))), redirect_stdout(io.StringIO()):
         explainer = package.Explainer(module, package.Data(table, "label"), device="cpu")
 
         def solve(query: Query) -> np.ndarray | None:

@@ -6,11 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ...optimizers import GrowingSpheres, Problem
-from ...optimizers.protocol import checked_proposal
+from ...optimizers.loop import run_in_lock_step
 from ..case import Case
 from .bench import Bench, Query
-
-_MOST_SHELLS = 100
 
 
 def growing_spheres(case: Case, margin: float | None = None) -> pd.DataFrame:
@@ -41,13 +39,14 @@ def _search(bench: Bench, query: Query, margin: float) -> np.ndarray | None:
         cost=cost,
         project=region.project,
     )
-    state = GrowingSpheres().start(problem, bench.rng)
-    found = problem.anchors
-    for _ in range(_MOST_SHELLS):
-        points = region.project(checked_proposal(state, len(region.home)))
-        if not len(points):
-            break
+    accepted_points = []
+
+    def score(running: list[int], batches: list[np.ndarray]) -> list[np.ndarray]:
+        (points,) = batches
         accepted = bench.accepts(bench.encoding.vectors(points), query, above=margin)
-        found = np.vstack([found, points[accepted]])
-        state.tell(points, accepted.astype(float))
+        accepted_points.append(points[accepted])
+        return [accepted.astype(float)]
+
+    run_in_lock_step([GrowingSpheres().start(problem, bench.rng)], [problem], score)
+    found = np.vstack(accepted_points)
     return bench.encoding.vectors(found[np.argmin(cost(found))]) if len(found) else None

@@ -8,8 +8,9 @@ from typing import Any, Callable, Sequence
 import numpy as np
 from scipy import sparse
 
-from ..classifier import Classifier, unwrapped
+from ..classifier import Classifier
 from ..feed import Feed
+from ..pipelines import final_estimator, transformers
 from .heads import head_for
 from .preprocessing import AffineMap, Expansion, dense
 
@@ -51,11 +52,10 @@ def _build(
     expected: np.ndarray,
 ) -> Path | None:
     """`rows` are the expansion's basis, then the probes for which `expected` holds."""
-    steps, estimator = unwrapped(classifier.model)
-    head = head_for(estimator, classifier)
+    head = head_for(final_estimator(classifier.model), classifier)
     if head is None:
         return None
-    for step in steps:
+    for step in transformers(classifier.model):
         rows = step.transform(rows)
     of_basis, of_probes = np.split(dense(rows), [-len(expanded)])
     affine = expansion.solve(of_basis)
