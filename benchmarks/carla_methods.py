@@ -12,6 +12,7 @@ from carla.models.catalog import MLModelCatalog
 from common import arguments, publish, timed
 
 from betarce_plugins.adapters.carla import EmpiricalRobustness, RobustRecourse
+from betarce_plugins.adapters.carla.views import paired_counterfactuals
 from betarce_plugins.benchmark import load_dataset
 
 N_ROWS, N_FRESH = 12, 50
@@ -75,10 +76,23 @@ def faults(rows, factuals, data):
     return int(broken.sum())
 
 
+class Recording:
+    """A method that remembers its last answer, with a row for each factual."""
+
+    def __init__(self, method, model):
+        self.method, self.columns = method, model.feature_input_order
+
+    def get_counterfactuals(self, factuals):
+        found = paired_counterfactuals(self.method, factuals, self.columns)
+        self.bases = found[self.columns].set_index(factuals.index)
+        return self.bases
+
+
 def measure(build, model, first, robustness):
     table = model.data.df_test
     factuals = table[model.predict_proba(table)[:, 1] < 0.5][:N_ROWS]
-    method = RobustRecourse(build(model), model, rce=first.rce)
+    plain = Recording(build(model), model)
+    method = RobustRecourse(plain, model, rce=first.rce)
     benchmark = Benchmark(model, method, factuals)
     # CARLA's other measures crash on a forest that ignores the data's categories, for any method.
     whole = model.model_type != "forest" or not model.data.categorical
@@ -86,7 +100,7 @@ def measure(build, model, first, robustness):
         "Success_Rate"
     ][0]
     report, rows = method.report_, method.result_.counterfactuals
-    bases = method.result_._batch.given  # as the method returned them, before any repair
+    bases = plain.bases  # as the method returned them, before any repair
     found = (report["status"] != "no_counterfactual").sum()
     return {
         "rows": len(factuals),
@@ -115,7 +129,7 @@ def records(name, data_dir):
             record = {"dataset": name, "model": f"{kind} ({backend})", "method": method}
             try:
                 yield {**record, **measure(build, model, first, robustness)}
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001  (the table records it)
                 yield {**record, "error": f"{type(error).__name__}: {error}"}
 
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Sequence
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ._support import require
-from .certification import beta_shape
-from .postprocessor import Result
+from . import Result
+from ._support import require, suggest
+from ._types import Axes, Name
 
 __all__ = ["plot_boundaries", "plot_posterior", "plot_tradeoff"]
 
@@ -18,12 +18,12 @@ _BLUE, _RED, _GREEN = "#1f77b4", "#d62728", "#2ca02c"
 _GRID_SIZE = 200
 
 
-def plot_posterior(result: Result, position: int = 0, ax: Any = None) -> Any:
+def plot_posterior(result: Result, position: int = 0, ax: Axes = None) -> Axes:
     """The Beta distribution behind one row's bound, with delta and that bound."""
-    row, test = _row(result, position), result._test
+    row, test = _row(result, position), result.test
     if np.isnan(row["agreeing"]):
         raise ValueError(f"Row {position} got no votes; its status is {row['status']!r}.")
-    a, b = beta_shape(row["agreeing"], test.n_models, test.bound)
+    a, b = test.beta_shape(row["agreeing"])
     beta, bound = stats.beta(max(a, 0.5), b), row["lower_bound"]
     shares = np.linspace(max(min(beta.ppf(1e-3), test.delta - 0.03), 1e-3), 1 - 1e-3, 400)
     ax = _axes(ax)
@@ -39,7 +39,7 @@ def plot_posterior(result: Result, position: int = 0, ax: Any = None) -> Any:
     return ax
 
 
-def plot_tradeoff(tradeoff: pd.DataFrame, ax: Any = None) -> Any:
+def plot_tradeoff(tradeoff: pd.DataFrame, ax: Axes = None) -> Axes:
     """Cost against delta, from the table that `tradeoff` returns."""
     if not isinstance(tradeoff, pd.DataFrame) or tradeoff.index.name != "delta":
         raise TypeError("Pass the table that BetaRCE.tradeoff or RobustDice.tradeoff returns.")
@@ -58,30 +58,29 @@ def plot_tradeoff(tradeoff: pd.DataFrame, ax: Any = None) -> Any:
 
 
 def plot_boundaries(
-    result: Result, position: int = 0, features: Sequence[Any] | None = None, ax: Any = None
-) -> Any:
+    result: Result, position: int = 0, features: Sequence[Name] | None = None, ax: Axes = None
+) -> Axes:
     """The search models' decision boundaries over two numeric features, with one row's move.
 
     The other features stay at the robust counterfactual's values. `features` defaults to the two
     that moved most.
     """
-    row, guide, batch = _row(result, position), result._guide, result._batch
+    row = _row(result, position)
     if not row["certified"]:
         raise ValueError(f"Row {position} has no result; its status is {row['status']!r}.")
-    schema, target = guide.schema, batch.targets[position]
-    robust = result._points()[int(result.report["certified"].iloc[:position].sum())]
-    stops = {"base": batch.bases[position], "robust": robust}
-    if batch.factuals is not None:
-        stops = {"factual": batch.factuals[position], **stops}
-    path = np.array(list(stops.values()))
-    pair = _feature_pair(schema, path, features)
+    nth = int(result.report["certified"].iloc[:position].sum())
+    tables = {"factual": result.factuals, "base": result.bases, "robust": result.counterfactuals}
+    stops = {label: rows.iloc[[nth]] for label, rows in tables.items() if rows is not None}
+    path = pd.concat(stops.values())
+    pair = _feature_pair(result.schema.describe(), path, features)
+    path = path[list(pair.index)].to_numpy(dtype=float)
 
-    ticks = [_ticks(schema, path, j) for j in pair]
-    mesh = np.meshgrid(*ticks)
-    grid = np.tile(robust, (mesh[0].size, 1))
-    grid[:, pair] = np.column_stack([axis.ravel() for axis in mesh])
-    votes = (guide.jury(guide.models).decisions(grid) == target).reshape(-1, *mesh[0].shape)
-    deployed = (guide.deployed.decisions(grid) == target).reshape(mesh[0].shape)
+    mesh = np.meshgrid(*(_ticks(pair.iloc[j], path[:, j]) for j in range(2)))
+    grid = stops["robust"].iloc[np.zeros(mesh[0].size, dtype=int)].reset_index(drop=True)
+    for name, axis in zip(pair.index, mesh):
+        grid[name] = axis.ravel()
+    accepted = result.acceptance(grid, position).reshape(-1, *mesh[0].shape)
+    deployed, votes = accepted[0], accepted[1:]
 
     ax = _axes(ax)
     shade = ax.pcolormesh(*mesh, votes.mean(axis=0), cmap="Blues", vmin=0, vmax=2.5, shading="auto")
@@ -95,20 +94,18 @@ def plot_boundaries(
         for mask in masks:
             if mask.any() and not mask.all():
                 ax.contour(*mesh, mask, [0.5], colors=style["color"], linewidths=style["linewidth"])
-    for start, end in zip(path[:-1, pair], path[1:, pair]):
+    for start, end in zip(path[:-1], path[1:]):
         ax.annotate("", end, start, arrowprops={"arrowstyle": "->", "shrinkA": 5, "shrinkB": 5})
     colours = {"factual": "grey", "base": _RED, "robust": _GREEN}
-    for label, point in stops.items():
-        ax.scatter(
-            *point[pair], s=55, color=colours[label], edgecolor="white", label=label, zorder=3
-        )
-    x_name, y_name = (str(schema.names[j]).replace("$", r"\$") for j in pair)
+    for label, point in zip(stops, path):
+        ax.scatter(*point, s=55, color=colours[label], edgecolor="white", label=label, zorder=3)
+    x_name, y_name = (str(name).replace("$", r"\$") for name in pair.index)
     ax.set(xlabel=x_name, ylabel=y_name)
     ax.legend(framealpha=0.9, fontsize=8)
     return ax
 
 
-def _axes(ax: Any) -> Any:
+def _axes(ax: Axes) -> Axes:
     return require("matplotlib.pyplot", "plot").subplots()[1] if ax is None else ax
 
 
@@ -120,25 +117,32 @@ def _row(result: Result, position: int) -> pd.Series:
     return result.report.iloc[position]
 
 
-def _feature_pair(schema: Any, path: np.ndarray, features: Sequence[Any] | None) -> list[int]:
-    usable = ~schema.categorical & ~np.isnan(path).any(axis=0)
-    if features is None:
-        moves = np.abs(path[-1] - path[-2]) + 1e-3 * np.ptp(path, axis=0)
-        pair = np.argsort(np.where(usable, -moves / schema.scale, np.inf), kind="stable")[
-            :2
-        ].tolist()
-    else:
-        pair = [schema.position(name) for name in features]
-    if len(set(pair)) != 2 or len(pair) != 2 or not usable[pair].all():
+def _feature_pair(
+    described: pd.DataFrame, path: pd.DataFrame, features: Sequence[Name] | None
+) -> pd.DataFrame:
+    """The descriptions of the two features to draw, with the `scale` of each."""
+    numbers = described[described["kind"] == "number"]
+    numbers = numbers.assign(scale=(numbers["high"] - numbers["low"]).replace(0, 1))
+    values = path[list(numbers.index)].to_numpy(dtype=float, na_value=np.nan)
+    # The last move decides, and the whole path breaks ties.
+    moves = (np.abs(values[-1] - values[-2]) + 1e-3 * np.ptp(values, axis=0)) / numbers["scale"]
+    usable = list(moves.dropna().sort_values(ascending=False, kind="mergesort").index)
+    names = usable[:2] if features is None else list(features)
+    for name in names:
+        if name not in list(described.index):
+            raise ValueError(f"There is no feature {name!r}. {suggest(name, described.index)}")
+    if len(names) != 2 or len(set(names) & set(usable)) != 2:
         raise ValueError("This plot needs two different numeric features without missing values.")
-    return pair
+    return numbers.iloc[[list(numbers.index).index(name) for name in names]]
 
 
-def _ticks(schema: Any, path: np.ndarray, j: int) -> np.ndarray:
-    low, high = path[:, j].min(), path[:, j].max()
-    margin = max(0.5 * (high - low), 0.15 * schema.scale[j])
-    lowest = max(low - margin, min(schema.low[j], low) - 0.02 * schema.scale[j])
-    highest = min(high + margin, max(schema.high[j], high) + 0.02 * schema.scale[j])
+def _ticks(feature: pd.Series, stops: np.ndarray) -> np.ndarray:
+    low, high, scale = stops.min(), stops.max(), feature["scale"]
+    margin = max(0.5 * (high - low), 0.15 * scale)
+    lowest = max(low - margin, min(feature["low"], low) - 0.02 * scale)
+    highest = min(high + margin, max(feature["high"], high) + 0.02 * scale)
     ticks = np.linspace(lowest, highest, _GRID_SIZE)
-    is_integer = schema.features[j].dtype.kind in "iu"
-    return np.unique(np.rint(np.append(ticks, [low, high + 1]))) if is_integer else ticks
+    if feature["dtype"].kind not in "iu":
+        return ticks
+    limits = np.iinfo(getattr(feature["dtype"], "numpy_dtype", feature["dtype"]))
+    return np.unique(np.rint(np.append(ticks, [low, high + 1])).clip(limits.min, limits.max))

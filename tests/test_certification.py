@@ -3,7 +3,9 @@ import pytest
 from scipy.stats import binom
 
 from betarce_plugins import max_confidence, max_delta, min_models
-from betarce_plugins.certification import BetaTest, default_models, lower_bound, rungs_passed
+from betarce_plugins.certification import BetaTest, Holdout, Paper
+from betarce_plugins.certification.bounds import lower_bound
+from betarce_plugins.certification.guarantees import rungs_passed
 
 BOUNDS = ["jeffreys", "exact"]
 
@@ -45,8 +47,8 @@ def test_thirteen_models_cannot_pass_the_exact_bound():
 
 
 def test_default_sizes():
-    assert [default_models(d, 0.9, "holdout") for d in (0.9, 0.97, 0.99)] == [65, 221, 667]
-    assert default_models(0.9, 0.9, "paper") == 13
+    assert [Holdout().default_voters(d, 0.9) for d in (0.9, 0.97, 0.99)] == [65, 221, 667]
+    assert Paper().default_voters(0.9, 0.9) == 13
 
 
 @pytest.mark.parametrize("bound", BOUNDS)

@@ -8,24 +8,26 @@ import json
 import pickle
 from functools import partial
 from pathlib import Path
-from typing import Any, Callable, TypeVar
+from types import CodeType
+from typing import Callable, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from .._support import atomic_path
+from .._types import Json, Setting
 from .._version import __version__
 
 T = TypeVar("T")
 _VERSION = 1
 
 
-def digest(*parts: Any) -> str:
+def digest(*parts: object) -> str:
     """A name for these values that is the same in every process."""
     return hashlib.sha256(json.dumps(parts, default=_stable).encode()).hexdigest()[:20]
 
 
-def _stable(value: Any) -> Any:
+def _stable(value: Setting) -> Json:
     if isinstance(value, pd.DataFrame):
         return hashlib.sha256(value.to_csv(index=False).encode()).hexdigest()
     if isinstance(value, (np.ndarray, np.generic)):
@@ -47,11 +49,11 @@ def _stable(value: Any) -> Any:
     return kind.__qualname__, code, {name: _shallow(part) for name, part in state.items()}
 
 
-def _keyed(value: Any) -> Any:
+def _keyed(value: Setting) -> Json:
     return list(value.items()) if isinstance(value, dict) else value  # JSON wants text as keys
 
 
-def _shallow(value: Any) -> Any:
+def _shallow(value: Setting) -> Json:
     """Plain settings in full; of anything else, which may be huge or cyclic, only its kind."""
     if isinstance(value, (list, tuple, dict)):
         return [_shallow(part) for part in _keyed(value)]
@@ -59,7 +61,7 @@ def _shallow(value: Any) -> Any:
     return value if plain else type(value).__qualname__
 
 
-def _instructions(code: Any) -> Any:
+def _instructions(code: CodeType) -> Json:
     constants = [
         _instructions(c)
         if inspect.iscode(c)
@@ -77,10 +79,10 @@ class Cache:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def path(self, key: Any) -> Path:
+    def path(self, key: object) -> Path:
         return self._folder / f"{digest(_VERSION, __version__, key)}.pkl"
 
-    def get(self, key: Any, compute: Callable[[], T]) -> T:
+    def get(self, key: object, compute: Callable[[], T]) -> T:
         path = self.path(key)
         if path.exists():
             return pickle.loads(path.read_bytes())

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import copy
 import time
-from typing import Any, Callable
+from typing import Callable, Hashable, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from .._types import Model, Setting, Table
 from ..features import Constraints
 from .cell import Cell
+
+T = TypeVar("T")
 
 
 class Meter:
@@ -31,14 +34,14 @@ class Meter:
 class _Counted:
     classes_ = np.array([0, 1])
 
-    def __init__(self, model: Any, meter: Meter) -> None:
+    def __init__(self, model: Model, meter: Meter) -> None:
         self._model, self._meter = model, meter
 
-    def predict(self, rows: Any) -> np.ndarray:
+    def predict(self, rows: Table) -> np.ndarray:
         self._meter.calls += len(rows)
         return self._model.predict(rows)
 
-    def predict_proba(self, rows: Any) -> np.ndarray:
+    def predict_proba(self, rows: Table) -> np.ndarray:
         self._meter.calls += len(rows)
         return self._model.predict_proba(rows)
 
@@ -54,25 +57,29 @@ class Case:
         targets: The class that each should get.
         constraints: What may change.
         rng: The generator for this method and knob.
+        pipeline: The deployed model itself, whose calls are not counted: add them to `meter.calls`.
+        encoding: The scaled, one-hot space that the pipeline's last step was trained in.
+        meter: The method's effort so far.
     """
 
-    def __init__(self, cell: Cell, base: Callable[[Case], Any], base_key: Any) -> None:
+    def __init__(self, cell: Cell, base: Callable[[Case], Table], base_key: object) -> None:
         self.X_train, self.y_train = cell.X.copy(), cell.y.copy()
         self.factuals = cell.factuals.copy()
         self.targets = 1 - cell.model.predict(cell.factuals)
         self.constraints = cell.plan.dataset.constraints or Constraints()
         self.rng = np.random.default_rng(0)
-        self._cell, self._meter = cell, Meter()
+        self.pipeline, self.encoding, self.meter = cell.model, cell.encoding, Meter()
+        self._cell = cell
         self._base, self._base_key = base, base_key
-        self._prepared: dict[Any, Any] = {}
-        self.model = _Counted(cell.model, self._meter)
+        self._prepared: dict[Hashable, Setting] = {}
+        self.model = _Counted(cell.model, self.meter)
 
     @property
     def bases(self) -> pd.DataFrame:
         """The suite's base counterfactuals, for post-hoc methods. A failure is an all-NaN row."""
-        return self._cell.schema.decode(self._base_points())
+        return self._cell.schema.decode(self.base_points())
 
-    def retrained(self, n_models: int) -> list[Any]:
+    def retrained(self, n_models: int) -> list[Model]:
         """Models from the cell's space that a method may use. They never judge it."""
         cell = self._cell
         estimators = self._untimed(
@@ -80,35 +87,41 @@ class Case:
         )
         return [cell.pipeline(estimator) for estimator in estimators]
 
-    def prepare(self, name: Any, build: Callable[[], Any]) -> Any:
+    def prepare(self, name: Hashable, build: Callable[[], T]) -> T:
         """Run set-up that does not depend on the factuals once, outside the measured effort."""
         if name not in self._prepared:
             self._prepared[name] = self._untimed(build)
         return self._prepared[name]
 
-    def _for_one_run(self, seed: int) -> Case:
+    def seed_for(self, purpose: str) -> int:
+        """A seed that is the same for every method and knob of this cell."""
+        return self._cell.plan.seed_for(purpose)
+
+    def for_one_run(self, seed: int) -> Case:
         """A copy whose tables a method may spoil, with the meter at zero."""
         run = copy.copy(self)
         for name in ("X_train", "y_train", "factuals", "targets"):
             setattr(run, name, getattr(self, name).copy())
         run.rng = np.random.default_rng(seed)
-        self._meter.restart()
+        self.meter.restart()
         return run
 
-    def _untimed(self, work: Callable[[], Any]) -> Any:
-        calls, seconds = self._meter.calls, self._meter.seconds
+    def _untimed(self, work: Callable[[], T]) -> T:
+        calls, seconds = self.meter.calls, self.meter.seconds
         try:
             return work()
         finally:
-            self._meter.calls, self._meter.started = calls, time.perf_counter() - seconds
+            self.meter.calls, self.meter.started = calls, time.perf_counter() - seconds
 
-    def _base_points(self) -> np.ndarray:
+    def base_points(self) -> np.ndarray:
+        """`bases` as points."""
+
         def generate() -> np.ndarray:
-            return self._read(self._base(self._for_one_run(self._cell.plan.seed_for("base"))))
+            return self.read(self._base(self.for_one_run(self.seed_for("base"))))
 
         return self.prepare("bases", lambda: self._cell.cache.get(self._base_key, generate)).copy()
 
-    def _read(self, answer: Any) -> np.ndarray:
+    def read(self, answer: Table) -> np.ndarray:
         """A method's answer as points. A row that the model could not be given is a failure."""
         encoded = self._cell.schema.encode(answer, "the method's answer")
         if len(encoded.points) != len(self.factuals):

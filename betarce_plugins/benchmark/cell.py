@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Hashable, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import Pipeline
 
+from .._types import Model, Table
 from ..features import Schema
-from ..models.changes import AddData, Bootstrap, Seed
-from ..models.feed import Feed
+from ..models.changes import AddData, Bootstrap, Change, Seed
+from ..models.inputs import InputFormat
 from ..models.space import ModelSpace
 from .cache import Cache, digest
 from .datasets import Dataset
@@ -42,12 +43,12 @@ class Plan:
     seed: int
     data_digest: str
 
-    def identity(self, *purpose: Any) -> tuple[Any, ...]:
+    def identity(self, *purpose: object) -> tuple[object, ...]:
         """What a piece of work depends on, the change aside."""
         model, repeat = self.key.model, self.key.repeat
         return (self.data_digest, self.max_train_rows, self.seed, model, repeat, *purpose)
 
-    def seed_for(self, *purpose: Any) -> int:
+    def seed_for(self, *purpose: object) -> int:
         return int(digest(self.identity(*purpose))[:7], 16)
 
 
@@ -72,16 +73,16 @@ class Cell:
         test = rng.permutation(now[test][known[now[test]]])[: plan.n_rows]
         self.factuals = data.X.iloc[test].reset_index(drop=True)
         self._later = np.array_split(rng.permutation(np.flatnonzero(later & known)), 2)
-        self._loaded: dict[Any, list[Any]] = {}
+        self._loaded: dict[Hashable, list[Model]] = {}
         self.estimator = cache.get(plan.identity("deployed"), self._train_deployed)
         self.model = self.pipeline(self.estimator)
 
-    def pipeline(self, estimator: Any) -> Pipeline:
+    def pipeline(self, estimator: Model) -> Pipeline:
         return Pipeline([("encode", self.encoding.transformer), ("classify", estimator)])
 
-    def estimators(self, purpose: str, change: str, count: int) -> list[Any]:
+    def estimators(self, purpose: str, change: str, count: int) -> list[Model]:
         """Retrained models on vectors. Those for "methods" and for "evaluation" are disjoint."""
-        models: list[Any] = []
+        models: list[Model] = []
         for block in range(-(-count // _MODELS_PER_FILE)):
             key = self.plan.identity(purpose, change, block)
             if key not in self._loaded:
@@ -89,20 +90,20 @@ class Cell:
             models += self._loaded[key]
         return models[:count]
 
-    def _train_deployed(self) -> Any:
+    def _train_deployed(self) -> Model:
         vectors = self.encoding.transformer.transform(self.X)
         return make_model(self.plan.key.model).fit(vectors, self.y)
 
-    def _train(self, key: Any, purpose: str, change: str) -> list[Any]:
-        feed = Feed(self.estimator, self.schema, self._vectors_of)
+    def _train(self, key: object, purpose: str, change: str) -> list[Model]:
+        inputs = InputFormat(self.estimator, self.schema, self._vectors_of)
         changes = self._changes(change, purpose)
-        space = ModelSpace(self.estimator, None, changes, feed, self.X, self.y)
+        space = ModelSpace(self.estimator, None, changes, inputs, self.X, self.y)
         return space.sample(np.random.SeedSequence(int(digest(key), 16)), _MODELS_PER_FILE, 1, None)
 
-    def _vectors_of(self, rows: Any) -> np.ndarray:
+    def _vectors_of(self, rows: Table) -> np.ndarray:
         return self.encoding.vectors(self.schema.encode(rows).points)
 
-    def _changes(self, change: str, purpose: str) -> list[Any]:
+    def _changes(self, change: str, purpose: str) -> list[Change]:
         kind, data = self.plan.key.model, self.plan.dataset
         if change == "architecture":
             return [architectures(kind)]

@@ -6,14 +6,15 @@ import os
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Callable, NamedTuple, Sequence
+from typing import Callable, NamedTuple, Sequence
 
 import numpy as np
 import pandas as pd
 from sklearn import datasets
 
 from .._support import check_choice, suggest
-from ..features import Constraints, Rules, Schema
+from .._types import ArrayLike, Label
+from ..features import Constraints, ResolvedConstraints, Schema
 from .csv_reader import read_csv
 
 _FEWEST_IN_A_CLASS = 10
@@ -35,9 +36,9 @@ class Dataset:
 
     name: str
     X: pd.DataFrame
-    y: Any
+    y: ArrayLike
     constraints: Constraints | None = None
-    later: Any = None
+    later: ArrayLike = None
 
     def __post_init__(self) -> None:
         y = np.asarray(self.y)
@@ -49,7 +50,7 @@ class Dataset:
             raise ValueError(f"{self.name}: X must be a DataFrame without missing values.")
         if self.later is not None and np.shape(self.later) != y.shape:
             raise ValueError(f"{self.name}: later must hold one boolean for each row of X.")
-        Rules(Schema.learn(self.X), self.constraints)
+        ResolvedConstraints(Schema.learn(self.X), self.constraints)
         object.__setattr__(self, "y", y.astype(int))
 
 
@@ -57,7 +58,7 @@ def read_dataset(
     path: str | os.PathLike[str],
     target: str,
     *,
-    positive: Any = None,
+    positive: Label = None,
     immutable: Sequence[str] = (),
     decimal: str | None = None,
 ) -> Dataset:

@@ -21,7 +21,7 @@ class Encoding:
         for j in np.flatnonzero(schema.categorical):
             self.blocks[int(j)] = slice(self.width, self.width + int(schema.high[j]) + 1)
             self.width = self.blocks[int(j)].stop
-        levels = [list(getattr(schema.features[j], "levels", ())) for j in self.blocks]
+        levels = [list(schema.levelled[j].levels) for j in self.blocks]
         steps = [
             ("numbers", MinMaxScaler(), [schema.names[j] for j in self.numbers]),
             (

@@ -7,21 +7,24 @@ import sys
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import partial
 from types import SimpleNamespace
-from typing import Any, Callable, Iterator
+from typing import Callable, Iterator
 
 import numpy as np
 import pandas as pd
 
 from .._process import global_seeds
 from .._support import require
+from .._types import ArrayLike, HostObject, Setting
 from ..adapters.carla.views import paired_counterfactuals
-from .baselines.bench import Bench, Query
 from .baselines.network import Network
 from .case import Case
+from .encoded_case import EncodedCase, Query
 from .method import Method
 
 
-def dice_method(explainer: Any = "random", name: str = "dice", **options: Any) -> Method:
+def dice_method(
+    explainer: str | Callable[..., HostObject] = "random", name: str = "dice", **options: Setting
+) -> Method:
     """Any DiCE explainer.
 
     Args:
@@ -32,7 +35,7 @@ def dice_method(explainer: Any = "random", name: str = "dice", **options: Any) -
     return Method(name, partial(_run_dice, explainer, **options))
 
 
-def carla_method(name: str, build: Callable[[Any], Any]) -> Method:
+def carla_method(name: str, build: Callable[[HostObject], HostObject]) -> Method:
     """Any CARLA method. `build(mlmodel)` returns it, such as CARLA's `GrowingSpheres` class.
 
     Linear models and MLPs come with the "pytorch" backend, the others with "sklearn".
@@ -48,16 +51,18 @@ def _contained(case: Case) -> Iterator[None]:
         yield
 
 
-def _run_dice(explainer: Any, case: Case, knob: None, **options: Any) -> pd.DataFrame:
+def _run_dice(
+    explainer: str | Callable[..., HostObject], case: Case, knob: None, **options: Setting
+) -> pd.DataFrame:
     dice_ml = require("dice_ml", "dice")
     from ..adapters.dice import tables
     from ..adapters.dice.explainer import ask_dice
 
-    bench = Bench(case)
-    schema, outcome = bench.schema, "outcome of the benchmark"
+    encoded = EncodedCase(case)
+    schema, outcome = encoded.schema, "outcome of the benchmark"
     data = dice_ml.Data(
         dataframe=case.X_train.assign(**{outcome: case.y_train}),
-        continuous_features=[schema.names[j] for j in bench.encoding.numbers],
+        continuous_features=[schema.names[j] for j in encoded.encoding.numbers],
         outcome_name=outcome,
     )
     model = dice_ml.Model(case.model, backend="sklearn")
@@ -73,14 +78,14 @@ def _run_dice(explainer: Any, case: Case, knob: None, **options: Any) -> pd.Data
             return None
         found, seen = tables.shown(examples[0]), examples[0].test_instance_df
         rows = tables.repaired(found, seen, case.factuals.iloc[row], data)
-        return bench.encoding.vectors(schema.encode(rows).points[0])
+        return encoded.encoding.vectors(schema.encode(rows).points[0])
 
     with _contained(case):
-        return bench.solve_each(solve)
+        return encoded.solve_each(solve)
 
 
-def _run_carla(build: Callable[[Any], Any], case: Case, knob: None) -> pd.DataFrame:
-    bench = Bench(case)
+def _run_carla(build: Callable[[HostObject], HostObject], case: Case, knob: None) -> pd.DataFrame:
+    encoded = EncodedCase(case)
 
     def solve(query: Query) -> np.ndarray | None:
         view, method = methods[query.target]
@@ -90,9 +95,9 @@ def _run_carla(build: Callable[[Any], Any], case: Case, knob: None) -> pd.DataFr
         return None if np.isnan(vector).any() else vector
 
     with _contained(case):
-        views = {target: _CarlaModel(bench, target) for target in sorted(set(case.targets))}
+        views = {target: _CarlaModel(encoded, target) for target in sorted(set(case.targets))}
         methods = {target: (view, build(view)) for target, view in views.items()}
-        return bench.solve_each(solve)
+        return encoded.solve_each(solve)
 
 
 class _CarlaData:
@@ -100,52 +105,52 @@ class _CarlaData:
 
     name, target = "benchmark", "label"
 
-    def __init__(self, bench: Bench, target: int) -> None:
-        encoding = bench.encoding
-        names = [f"f{j:05}" for j in range(len(bench.schema.names))]
+    def __init__(self, encoded: EncodedCase, target: int) -> None:
+        encoding = encoded.encoding
+        names = [f"f{j:05}" for j in range(len(encoded.schema.names))]
         self.continuous = [names[j] for j in encoding.numbers]
         self.categorical = [names[j] for j in encoding.blocks]
         self.immutables = [
-            names[bench.schema.position(n)] for n in bench.case.constraints.immutable
+            names[encoded.schema.position(n)] for n in encoded.case.constraints.immutable
         ]
         self.columns = self.continuous + [
             f"{names[j]}_{level}"
             for j, block in encoding.blocks.items()
             for level in range(block.stop - block.start)
         ]
-        labels = (bench.case.y_train == target).astype(int)
-        self.df = pd.DataFrame(bench.train, columns=self.columns).assign(label=labels)
+        labels = (encoded.case.y_train == target).astype(int)
+        self.df = pd.DataFrame(encoded.train, columns=self.columns).assign(label=labels)
         self.df_train = self.df_test = self.df
-        encoded = self.columns[len(self.continuous) :]
-        self.encoder = SimpleNamespace(get_feature_names=lambda features=None: np.array(encoded))
+        hot = self.columns[len(self.continuous) :]
+        self.encoder = SimpleNamespace(get_feature_names=lambda features=None: np.array(hot))
 
 
 class _CarlaModel:
     """The deployed model as an `MLModel` whose class 1 is the target, as CARLA assumes."""
 
-    def __init__(self, bench: Bench, target: int) -> None:
-        self._bench, self._target = bench, target
-        self.data = _CarlaData(bench, target)
+    def __init__(self, encoded: EncodedCase, target: int) -> None:
+        self._encoded, self._target = encoded, target
+        self.data = _CarlaData(encoded, target)
         self.feature_input_order = self.data.columns
-        self.backend, self.raw_model = "sklearn", bench.estimator
-        if Network.fits(bench.estimator) and "torch" in sys.modules:
+        self.backend, self.raw_model = "sklearn", encoded.estimator
+        if Network.fits(encoded.estimator) and "torch" in sys.modules:
             torch = sys.modules["torch"]
-            *hidden, (weights, bias) = Network.of(bench.estimator, target).layers
+            *hidden, (weights, bias) = Network.of(encoded.estimator, target).layers
             both = Network([*hidden, (weights * [0, 1], bias * [0, 1])])
             self.raw_model = torch.nn.Sequential(both.as_torch(), torch.nn.Softmax(dim=-1))
             self.backend = "pytorch"
 
-    def get_ordered_features(self, rows: Any) -> Any:
+    def get_ordered_features(self, rows: ArrayLike) -> ArrayLike:
         return rows[self.feature_input_order] if isinstance(rows, pd.DataFrame) else rows
 
-    def predict_proba(self, rows: Any) -> Any:
+    def predict_proba(self, rows: ArrayLike) -> ArrayLike:
         if hasattr(rows, "requires_grad"):
-            self._bench.meter.calls += len(rows)
+            self._encoded.meter.calls += len(rows)
             return self.raw_model(rows.float())
         # CARLA also asks about its all-NaN failures.
         vectors = np.nan_to_num(np.asarray(self.get_ordered_features(rows), dtype=float))
-        favourable = self._bench.probability(vectors, self._target)
+        favourable = self._encoded.probability(vectors, self._target)
         return np.column_stack([1 - favourable, favourable])
 
-    def predict(self, rows: Any) -> Any:
+    def predict(self, rows: ArrayLike) -> ArrayLike:
         return self.predict_proba(rows)[:, 1].reshape(-1, 1)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Callable, Sequence
+from typing import Callable, Sequence
+
+from .._types import Table
 
 
 class NotApplicable(Exception):
@@ -23,7 +25,7 @@ class Method:
     """
 
     name: str
-    run: Callable[[Any, Any], Any]
+    run: Callable[..., Table]
     knobs: Sequence[float | None] = (None,)
     knob_name: str = ""
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Sequence
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from .._types import Model
 from ..features import Infeasible
 from ..features.distances import changed
-from .baselines.bench import Bench
+from .encoded_case import EncodedCase
 
 _PLAUSIBILITY_NEIGHBOURS = 15
 METRICS = (
@@ -31,24 +32,24 @@ METRICS = (
 
 
 def measure(
-    bench: Bench, points: np.ndarray, judges: Sequence[Any], delta: float | None
+    encoded: EncodedCase, points: np.ndarray, judges: Sequence[Model], delta: float | None
 ) -> dict[str, float]:
     """Means over the counterfactuals that were found; robustness is over the valid ones."""
-    case, vectors_of = bench.case, bench.encoding.vectors
+    case, vectors_of = encoded.case, encoded.encoding.vectors
     found = ~np.isnan(points).any(axis=1)
     if not found.any():
         return {"found": 0.0, "end_to_end": 0.0}
-    factuals = bench.schema.encode(case.factuals).points[found]
-    points, bases, targets = points[found], case._base_points()[found], case.targets[found]
+    factuals = encoded.schema.encode(case.factuals).points[found]
+    points, bases, targets = points[found], case.base_points()[found], case.targets[found]
     vectors = vectors_of(points)
-    valid = bench.estimator.predict(vectors) == targets
+    valid = encoded.estimator.predict(vectors) == targets
     robustness = np.mean([judge.predict(vectors) == targets for judge in judges], axis=0)[valid]
     has_base = ~np.isnan(bases).any(axis=1)
     moves = {
         "factual": vectors - vectors_of(factuals),
         "base": (vectors - vectors_of(bases))[has_base],
     }
-    neighbours = np.sort(cdist(vectors, bench.train), axis=1)[:, :_PLAUSIBILITY_NEIGHBOURS]
+    neighbours = np.sort(cdist(vectors, encoded.train), axis=1)[:, :_PLAUSIBILITY_NEIGHBOURS]
     return {
         "found": _mean(found),
         "validity": _mean(valid),
@@ -62,15 +63,15 @@ def measure(
         },
         "n_changed": _mean(changed(points, factuals).sum(axis=1)),
         "plausibility": _mean(neighbours),
-        "violations": _mean(_violations(bench, points, factuals)),
+        "violations": _mean(_violations(encoded, points, factuals)),
     }
 
 
-def _violations(bench: Bench, points: np.ndarray, factuals: np.ndarray) -> np.ndarray:
-    broken = ~bench.rules.permits(bench.schema.decode(points))
+def _violations(encoded: EncodedCase, points: np.ndarray, factuals: np.ndarray) -> np.ndarray:
+    broken = ~encoded.constraints.permits(encoded.schema.decode(points))
     for i, (point, factual) in enumerate(zip(points, factuals)):
         try:  # a base that meets the constraints needs no repair
-            broken[i] |= not np.array_equal(bench.rules.region(point, factual).start, point)
+            broken[i] |= not np.array_equal(encoded.constraints.region(point, factual).start, point)
         except Infeasible:
             broken[i] = True
     return broken

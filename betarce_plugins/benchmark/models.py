@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
 from .._support import require
+from .._types import Model, Setting
 from ..models.changes import Architecture
 
 MODEL_KINDS = ("logistic", "mlp", "paper_mlp", "lightgbm", "forest")
@@ -16,7 +15,7 @@ CHANGES = ("architecture", "bootstrap", "seed", "shift")
 _SEED = 42
 
 
-def make_model(kind: str) -> Any:
+def make_model(kind: str) -> Model:
     if kind == "logistic":
         return LogisticRegression(random_state=_SEED)
     if kind == "mlp":
@@ -42,10 +41,10 @@ def make_model(kind: str) -> Any:
 
 
 def architectures(kind: str) -> Architecture:
-    def layers(depths: range, widths: range) -> dict[str, Any]:
+    def layers(depths: range, widths: range) -> dict[str, Setting]:
         return {"hidden_layer_sizes": [(width,) * depth for depth in depths for width in widths]}
 
-    spaces: dict[str, dict[str, Any]] = {
+    spaces: dict[str, dict[str, Setting]] = {
         "logistic": {
             # Half the models have no penalty, which a huge C stands for in every version.
             "C": [tenths / 10 for tenths in range(1, 11)] + [1e12] * 10,

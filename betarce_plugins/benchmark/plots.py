@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Collection
 
 import numpy as np
 import pandas as pd
 
 from .._support import require
+from .._types import Axes, Figure, Setting
 from .summary import CELL, over_repeats
 
 _MARKERS = "osD^vP<X>*hp"
@@ -27,11 +28,11 @@ _OTHERS = (
 )
 
 
-def _plain(text: Any) -> str:
+def _plain(text: object) -> str:
     return str(text).replace("$", r"\$")  # or matplotlib would read it as mathematics
 
 
-def _styles(methods: Any) -> dict[str, dict[str, Any]]:
+def _styles(methods: Collection[str]) -> dict[str, dict[str, Setting]]:
     ours = [name for name in methods if name.startswith("betarce")]
     palette = _OURS + _OTHERS if len(ours) == len(methods) else _OURS
     styles = {}
@@ -45,7 +46,7 @@ def _styles(methods: Any) -> dict[str, dict[str, Any]]:
     return styles
 
 
-def _figure(n_rows: int, n_columns: int, styles: dict[str, Any]) -> tuple[Any, Any]:
+def _figure(n_rows: int, n_columns: int, styles: dict[str, Setting]) -> tuple[Figure, Axes]:
     width = max(4.0 * n_columns, 8)
     per_line = int(width // 2.4)
     legend_height = 0.25 * -(-len(styles) // per_line) + 0.15
@@ -61,7 +62,7 @@ def _figure(n_rows: int, n_columns: int, styles: dict[str, Any]) -> tuple[Any, A
     return figure, figure.subplots(n_rows, n_columns, squeeze=False)
 
 
-def cost_against_robustness(table: pd.DataFrame) -> Any:
+def cost_against_robustness(table: pd.DataFrame) -> Figure:
     """A panel for each dataset and model, for a table of one change."""
     curves = over_repeats(table, CELL)
     datasets, models = list(curves["dataset"].unique()), list(curves["model"].unique())
@@ -79,7 +80,7 @@ def cost_against_robustness(table: pd.DataFrame) -> Any:
     return figure
 
 
-def calibration(table: pd.DataFrame) -> Any:
+def calibration(table: pd.DataFrame) -> Figure:
     """Requested delta against measured robustness and hit rate."""
     curves = over_repeats(table[table["knob_name"] == "delta"], [])
     styles = _styles(curves["method"].unique())

@@ -6,11 +6,11 @@ import base64
 import json
 from html import escape
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from .._support import atomic_path
+from .._types import Figure, Json
 from . import plots, summary
 from .metrics import METRICS
 
@@ -24,7 +24,7 @@ td { white-space: nowrap }
 _REFERENCE, _REFERENCE_DELTA = "betarce_factual", 0.9
 
 
-def write_report(table: pd.DataFrame, configuration: dict[str, Any], folder: Path) -> Path:
+def write_report(table: pd.DataFrame, configuration: dict[str, Json], folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     title = escape(f"Benchmark: {configuration['suite']['name']}")
     ran = table[table["status"] == "ok"]
@@ -91,7 +91,7 @@ def _table(frame: pd.DataFrame) -> str:
     return f"<div>{frame.to_html(escape=True, border=0, na_rep='n/a', float_format=_number)}</div>"
 
 
-def _image(figure: Any, path: Path) -> str:
+def _image(figure: Figure, path: Path) -> str:
     with atomic_path(path) as scratch:
         figure.savefig(scratch, dpi=90, format="png")
     encoded = base64.b64encode(path.read_bytes()).decode()

@@ -7,11 +7,12 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Sequence
 
 import pandas as pd
 
 from .._support import atomic_path
+from .._types import Json
 from . import summary
 from .metrics import METRICS
 from .report import write_report
@@ -33,13 +34,13 @@ class Results:
     """
 
     table: pd.DataFrame
-    configuration: dict[str, Any]
+    configuration: dict[str, Json]
 
     def __post_init__(self) -> None:
         numeric = dict.fromkeys(("knob", *METRICS), float)
         object.__setattr__(self, "table", self.table.astype(numeric))
 
-    def summary(self, by: Any = ()) -> pd.DataFrame:
+    def summary(self, by: str | Sequence[str] = ()) -> pd.DataFrame:
         """Each method and knob's means, with standard errors (`_se`) from the repeats.
 
         `by` names further columns to keep apart, such as `["dataset", "model"]`.

@@ -7,10 +7,10 @@ import os
 import platform
 import warnings
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from itertools import product
 from pathlib import Path
-from typing import Any, Callable, Dict, Iterator
+from typing import Callable, Dict, Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -20,12 +20,13 @@ from tqdm.auto import tqdm
 from .._compat import installed_version
 from .._process import single_threaded
 from .._support import check_choice, require
+from .._types import Json
 from .._version import __version__
-from .baselines.bench import Bench
 from .cache import Cache, digest
 from .case import Case
 from .cell import Cell, CellKey, Plan
 from .datasets import Dataset, load_dataset
+from .encoded_case import EncodedCase
 from .method import Method, NotApplicable
 from .metrics import measure
 from .models import make_model
@@ -33,7 +34,7 @@ from .results import COLUMNS, Results
 from .suites import SUITES, Suite, as_method
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "lightgbm", "dice-ml", "ellice", "torch")
-Record = Dict[str, Any]
+Record = Dict[str, Json]
 
 
 def run_suite(
@@ -88,7 +89,9 @@ def run_suite(
 
 
 @contextmanager
-def _mapper(n_jobs: int | None, dask: bool | str) -> Iterator[Callable[..., Any]]:
+def _mapper(
+    n_jobs: int | None, dask: bool | str
+) -> Iterator[Callable[..., Iterable[list[Record]]]]:
     """A function like `map`, whose results keep their order."""
     if not dask:
         parallel = Parallel(n_jobs=n_jobs, return_as="generator", batch_size=1, max_nbytes=None)
@@ -110,12 +113,11 @@ def _run_cell(plan: Plan, suite: Suite, cache: Cache) -> list[Record]:
     base = as_method(suite.base)
     base_key = plan.identity("base", plan.n_rows, base)
     judged_by = list(suite.evaluate_on or [plan.key.change])
-    built: list[Case] = []
 
-    def case() -> Case:  # a cell whose work is all cached is never built
-        if not built:
-            built.append(Case(Cell(plan, cache), lambda c: base.run(c, base.knobs[0]), base_key))
-        return built[0]
+    @lru_cache(maxsize=None)  # a cell whose work is all cached is never built
+    def build() -> tuple[Cell, Case]:
+        cell = Cell(plan, cache)
+        return cell, Case(cell, lambda case: base.run(case, base.knobs[0]), base_key)
 
     records = []
     for method, change in product(map(as_method, suite.methods), judged_by):
@@ -123,7 +125,7 @@ def _run_cell(plan: Plan, suite: Suite, cache: Cache) -> list[Record]:
             seed = plan.seed_for("base") if method is base else plan.seed_for(method.name, knob)
             record = {**plan.key._asdict(), "evaluated_on": change, "seed": seed}
             record.update(method=method.name, knob_name=method.knob_name, knob=knob)
-            work = _Work(case, cache, (base_key, plan.key.change, method.name, method.run, knob))
+            work = _Work(build, cache, (base_key, plan.key.change, method.name, method.run, knob))
             try:
                 with single_threaded(), warnings.catch_warnings():
                     warnings.simplefilter("ignore")  # hundreds of fits would each warn
@@ -131,7 +133,7 @@ def _run_cell(plan: Plan, suite: Suite, cache: Cache) -> list[Record]:
                 records.append({**record, "status": "ok", "detail": "", **metrics})
             except NotApplicable as cause:
                 records.append({**record, "status": "not_applicable", "detail": str(cause)})
-            except Exception as error:  # one failure must not cost the rest of a long run
+            except Exception as error:  # noqa: BLE001  (one failure must not end a long run)
                 detail = f"{type(error).__name__}: {error}"
                 records.append({**record, "status": "failed", "detail": detail})
     return records
@@ -141,29 +143,33 @@ def _run_cell(plan: Plan, suite: Suite, cache: Cache) -> list[Record]:
 class _Work:
     """One method at one knob in one cell. Its answer and its metrics are cached apart."""
 
-    case: Callable[[], Case]
+    build: Callable[[], tuple[Cell, Case]]
     cache: Cache
-    key: Any
+    key: object
 
-    def measured(self, method: Method, knob: Any, seed: int, change: str, n_judges: int) -> Record:
+    def measured(
+        self, method: Method, knob: float | None, seed: int, change: str, n_judges: int
+    ) -> Record:
         def judge() -> Record:
-            case = self.case()
-            judges = case._cell.estimators("evaluation", change, n_judges)
-            points, effort = self.cache.get(self.key, lambda: self._answer(method, knob, seed))
+            cell, case = self.build()
+            judges = cell.estimators("evaluation", change, n_judges)
+            points, effort = self.cache.get(
+                self.key, lambda: _answer(case.for_one_run(seed), method, knob)
+            )
             delta = knob if method.knob_name == "delta" else None
-            return {**measure(Bench(case), points, judges, delta), **effort}
+            return {**measure(EncodedCase(case), points, judges, delta), **effort}
 
         return self.cache.get((self.key, method.knob_name, change, n_judges), judge)
 
-    def _answer(self, method: Method, knob: Any, seed: int) -> tuple[np.ndarray, Record]:
-        case = self.case()._for_one_run(seed)
-        points = case._read(method.run(case, knob))
-        meter, n_rows = case._meter, len(points)
-        return points, {"seconds": meter.seconds / n_rows, "model_calls": meter.calls / n_rows}
+
+def _answer(case: Case, method: Method, knob: float | None) -> tuple[np.ndarray, Record]:
+    points = case.read(method.run(case, knob))
+    meter, n_rows = case.meter, len(points)
+    return points, {"seconds": meter.seconds / n_rows, "model_calls": meter.calls / n_rows}
 
 
-def _configuration(suite: Suite, digests: dict[str, str]) -> dict[str, Any]:
-    def described(method: Method) -> dict[str, Any]:
+def _configuration(suite: Suite, digests: dict[str, str]) -> dict[str, Json]:
+    def described(method: Method) -> dict[str, Json]:
         settings = getattr(method.run, "keywords", {})
         shown = {
             name: v if isinstance(v, (str, int, float)) else repr(v) for name, v in settings.items()

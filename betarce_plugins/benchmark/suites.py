@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Mapping, Sequence
+from typing import Iterable, Mapping, Sequence
 
 from .._support import check_choice, check_count
 from .baselines.ellice import ellice
@@ -75,7 +75,7 @@ class Suite:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        choices: dict[str, tuple[Any, Any]] = {
+        choices: dict[str, tuple[Iterable[str], type | tuple[()]]] = {
             "datasets": (DATASET_NAMES, Dataset),
             "methods": (METHODS, Method),
             "models": (MODEL_KINDS, ()),

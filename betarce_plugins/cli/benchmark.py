@@ -7,9 +7,13 @@ import dataclasses
 import runpy
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from .._support import check_choice, require
+from .._types import Setting
+
+if TYPE_CHECKING:
+    from ..benchmark import Suite
 
 _LISTS = ("datasets", "methods", "models", "changes")
 _COUNTS = ("repeats", "n_rows", "n_evaluation_models", "max_train_rows", "seed")
@@ -57,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
     return int(len(failed) > 0)
 
 
-def _suite(name: str) -> Any:
+def _suite(name: str) -> Suite:
     from ..benchmark import SUITES, Suite
 
     if not name.endswith(".py"):
@@ -69,7 +73,7 @@ def _suite(name: str) -> Any:
     return suite
 
 
-def _overrides(arguments: argparse.Namespace) -> dict[str, Any]:
+def _overrides(arguments: argparse.Namespace) -> dict[str, Setting]:
     from ..benchmark import read_dataset
 
     given = {name: value for name, value in vars(arguments).items() if value is not None}

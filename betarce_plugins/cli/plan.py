@@ -5,15 +5,7 @@ from __future__ import annotations
 import argparse
 import math
 
-from ..certification import (
-    BOUND_OF_GUARANTEE,
-    MAX_MODELS,
-    default_models,
-    max_confidence,
-    max_delta,
-    min_models,
-)
-from ..postprocessor.settings import DEFAULT_SEARCH_MODELS
+from ..certification import GUARANTEES, MAX_MODELS, Guarantee, max_confidence, max_delta
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,23 +18,23 @@ def run(arguments: argparse.Namespace) -> int:
     delta, confidence, k = arguments.delta, arguments.confidence, arguments.n_models
     if [delta, confidence, k].count(None) != 1:
         raise ValueError("give exactly two of --delta, --confidence and --n-models.")
-    for guarantee, bound in BOUND_OF_GUARANTEE.items():
+    for guarantee in GUARANTEES.values():
+        bound = guarantee.bound
         if delta is None:
             answer = f"delta up to {_rounded_down(max_delta(k, confidence, bound=bound))}"
         elif confidence is None:
             answer = f"confidence up to {_rounded_down(max_confidence(k, delta, bound=bound))}"
         else:
             answer = _models_needed(delta, confidence, guarantee)
-        print(f"{guarantee:8}({bound} bound): {answer}")
+        print(f"{guarantee.name:8}({bound} bound): {answer}")
     return 0
 
 
-def _models_needed(delta: float, confidence: float, guarantee: str) -> str:
-    fewest = min_models(delta, confidence, bound=BOUND_OF_GUARANTEE[guarantee])
-    usual = default_models(delta, confidence, guarantee)
-    answer = f"at least {fewest} models"
-    if guarantee == "holdout":
-        answer += f"; by default {usual}, and {DEFAULT_SEARCH_MODELS} more to search"
+def _models_needed(delta: float, confidence: float, guarantee: Guarantee) -> str:
+    usual = guarantee.default_voters(delta, confidence)
+    answer = f"at least {guarantee.fewest_voters(delta, confidence)} models"
+    if guarantee.default_search_models:
+        answer += f"; by default {usual}, and {guarantee.default_search_models} more to search"
     return answer + (f" (the limit is {MAX_MODELS})" if usual > MAX_MODELS else "")
 
 

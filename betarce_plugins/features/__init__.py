@@ -2,5 +2,5 @@
 
 from .constraints import Constraints
 from .distances import Distance
-from .region import Infeasible, Region, Rules
+from .region import Infeasible, Region, ResolvedConstraints
 from .schema import Encoded, Schema, as_frame

@@ -7,10 +7,12 @@ category's coordinate is its position among the levels. A missing cell is NaN.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Union
+from typing import NamedTuple, Union
 
 import numpy as np
 import pandas as pd
+
+from .._types import ArrayLike, DType, Label, Name
 
 _MOST_DECIMALS = 8
 _LARGEST_EXACT_INTEGER = 2**53
@@ -24,8 +26,8 @@ class Reading(NamedTuple):
 
 @dataclass(frozen=True)
 class Number:
-    name: Any
-    dtype: Any
+    name: Name
+    dtype: DType
     low: float
     high: float
     decimals: int | None  # None: as fine as the dtype
@@ -57,11 +59,11 @@ class Number:
         return cls(column.name, column.dtype, low, high, decimals, deviation)
 
     @property
-    def columns(self) -> tuple[Any, ...]:
+    def columns(self) -> tuple[Name, ...]:
         return (self.name,)
 
     @property
-    def float_type(self) -> Any:
+    def float_type(self) -> DType:
         return _float_type(self.dtype)
 
     def read(self, frame: pd.DataFrame) -> Reading:
@@ -76,15 +78,15 @@ class Number:
         unreadable |= (whole < limits.min) | (whole > min(limits.max, _LARGEST_EXACT_INTEGER))
         return Reading(whole, unreadable, np.isfinite(given) & (whole != given))
 
-    def write(self, values: np.ndarray) -> dict[Any, Any]:
+    def write(self, values: np.ndarray) -> dict[Name, ArrayLike]:
         return {self.name: _typed(values, self.dtype)}
 
 
 @dataclass(frozen=True)
 class Category:
-    name: Any
-    dtype: Any
-    levels: tuple[Any, ...]
+    name: Name
+    dtype: DType
+    levels: tuple[Label, ...]
     ordered: bool
 
     @classmethod
@@ -99,10 +101,10 @@ class Category:
         return cls(column.name, column.dtype, tuple(levels), ordered)
 
     @property
-    def columns(self) -> tuple[Any, ...]:
+    def columns(self) -> tuple[Name, ...]:
         return (self.name,)
 
-    def code(self, value: Any) -> float:
+    def code(self, value: Label) -> float:
         """A value's position among the levels, or NaN. Text such as "1" finds the level 1."""
         if value in self.levels:
             return self.levels.index(value)
@@ -114,7 +116,7 @@ class Category:
         codes = np.array([*map(self.code, distinct), np.nan], dtype=float)[positions]
         return Reading(codes, np.isnan(codes) & (positions >= 0), np.zeros(len(codes), dtype=bool))
 
-    def write(self, values: np.ndarray) -> dict[Any, Any]:
+    def write(self, values: np.ndarray) -> dict[Name, ArrayLike]:
         missing = np.isnan(values)
         levels = np.array([*self.levels, np.nan] if missing.any() else self.levels, dtype=object)
         positions = np.where(missing, -1, values).astype(int)
@@ -125,13 +127,13 @@ class Category:
 class OneHot:
     """A category that is spread over 0/1 columns. A level is named after its hot column."""
 
-    name: Any
-    columns: tuple[Any, ...]
-    dtypes: tuple[Any, ...]
-    levels: tuple[Any, ...]  # None is the level with no hot column, as when one was dropped
+    name: Name
+    columns: tuple[Name, ...]
+    dtypes: tuple[DType, ...]
+    levels: tuple[Label, ...]  # None is the level with no hot column, as when one was dropped
 
     @classmethod
-    def learn(cls, name: Any, frame: pd.DataFrame) -> OneHot:
+    def learn(cls, name: Name, frame: pd.DataFrame) -> OneHot:
         cells = np.column_stack([_floats(frame[column]) for column in frame])
         if not np.isin(cells, (0, 1)).all() or (cells.sum(axis=1) > 1).any():
             raise ValueError(
@@ -146,7 +148,7 @@ class OneHot:
     def ordered(self) -> bool:
         return len(self.columns) == 1
 
-    def code(self, value: Any) -> float:
+    def code(self, value: Label) -> float:
         return self.levels.index(value) if value in self.levels else np.nan
 
     def _patterns(self) -> np.ndarray:
@@ -161,7 +163,7 @@ class OneHot:
         repaired = (cells != patterns[nearest]).any(axis=1) & ~missing
         return Reading(np.where(missing, np.nan, nearest), np.zeros_like(missing), repaired)
 
-    def write(self, values: np.ndarray) -> dict[Any, Any]:
+    def write(self, values: np.ndarray) -> dict[Name, ArrayLike]:
         cells = self._patterns()[np.nan_to_num(values).astype(int)]
         cells[np.isnan(values)] = np.nan
         return {
@@ -170,7 +172,8 @@ class OneHot:
         }
 
 
-Feature = Union[Number, Category, OneHot]
+Levelled = Union[Category, OneHot]
+Feature = Union[Number, Levelled]
 
 
 def _floats(column: pd.Series) -> np.ndarray:
@@ -181,11 +184,11 @@ def _floats(column: pd.Series) -> np.ndarray:
     return column.to_numpy(dtype=float, na_value=np.nan)
 
 
-def _float_type(dtype: Any) -> Any:
+def _float_type(dtype: DType) -> DType:
     return getattr(dtype, "numpy_dtype", dtype) if dtype.kind == "f" else np.dtype(float)
 
 
-def _typed(values: np.ndarray, dtype: Any) -> Any:
+def _typed(values: np.ndarray, dtype: DType) -> ArrayLike:
     if not isinstance(dtype, np.dtype):
         return pd.Series(values, dtype=values.dtype).astype(dtype).array
     if dtype.kind in "biu" and pd.isna(values).any():

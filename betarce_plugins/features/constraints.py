@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Callable, Iterable, Mapping, Sequence
+from typing import Callable, Iterable, Mapping, Sequence
+
+from .._types import ArrayLike, Label, Name, Setting, Table
 
 
 @dataclass(frozen=True)
@@ -21,13 +23,13 @@ class Constraints:
         predicate: Takes a table of candidate rows and returns, for each, whether it is allowed.
     """
 
-    immutable: Sequence[Any] = ()
-    ranges: Mapping[Any, Sequence[Any]] = field(default_factory=dict)
-    increase_only: Sequence[Any] = ()
-    decrease_only: Sequence[Any] = ()
-    categories: Mapping[Any, Sequence[Any]] = field(default_factory=dict)
-    order: Mapping[Any, Sequence[Any]] = field(default_factory=dict)
-    predicate: Callable[[Any], Any] | None = None
+    immutable: Sequence[Name] = ()
+    ranges: Mapping[Name, Sequence[Label]] = field(default_factory=dict)
+    increase_only: Sequence[Name] = ()
+    decrease_only: Sequence[Name] = ()
+    categories: Mapping[Name, Sequence[Label]] = field(default_factory=dict)
+    order: Mapping[Name, Sequence[Label]] = field(default_factory=dict)
+    predicate: Callable[[Table], ArrayLike] | None = None
 
     def __post_init__(self) -> None:
         for name in ("immutable", "increase_only", "decrease_only"):
@@ -44,7 +46,7 @@ class Constraints:
             raise TypeError("predicate must be a function from rows to one boolean for each.")
 
 
-def _as_tuple(items: Any) -> tuple[Any, ...]:
+def _as_tuple(items: Setting) -> tuple[Label, ...]:
     if items is None:
         return ()
     return tuple(items) if isinstance(items, Iterable) and not isinstance(items, str) else (items,)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Callable
 
 import numpy as np
 
 from .._support import check_choice
+from .._types import ArrayLike, Table
 from .columns import Number
 from .schema import Schema
 
 NAMED_DISTANCES = ("l1", "l2", "mad")
+DistanceFunction = Callable[[Table, Table], ArrayLike]
 
 
 def changed(points: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -21,7 +23,7 @@ def changed(points: np.ndarray, others: np.ndarray) -> np.ndarray:
 class Distance:
     """A distance between points: a name, or a user's function of two tables of paired rows."""
 
-    def __init__(self, schema: Schema, kind: str | Callable[[Any, Any], Any] = "l1") -> None:
+    def __init__(self, schema: Schema, kind: str | DistanceFunction = "l1") -> None:
         if not callable(kind):
             check_choice("distance", kind, NAMED_DISTANCES)
         self._schema = schema
@@ -43,7 +45,9 @@ class Distance:
             steps = np.where(unknown, changed(points, others), steps)
         return np.sqrt((steps**2).sum(axis=-1)) if self._kind == "l2" else steps.sum(axis=-1)
 
-    def _ask_user(self, function: Any, points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    def _ask_user(
+        self, function: DistanceFunction, points: np.ndarray, others: np.ndarray
+    ) -> np.ndarray:
         if not len(points):
             return np.zeros(0)
         tables = self._schema.present(points), self._schema.present(others)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import numbers
 from dataclasses import dataclass
-from typing import Any, Sequence
+from typing import Iterable, Sequence
 
 import numpy as np
 
 from .._support import suggest
-from .columns import Category, Number, OneHot
+from .._types import Label, Name, Table
+from .columns import Levelled
 from .constraints import Constraints
 from .schema import Schema
 
@@ -49,7 +50,7 @@ class Region:
         return np.where(self.missing, np.nan, points) if self.missing.any() else points
 
 
-class Rules:
+class ResolvedConstraints:
     """`Constraints` resolved against a schema. Building it reports every misspelling."""
 
     def __init__(self, schema: Schema, constraints: Constraints | None = None) -> None:
@@ -58,11 +59,7 @@ class Rules:
             raise TypeError(f"constraints must be a Constraints object; got {constraints!r}.")
         self.schema = schema
         self.predicate = constraints.predicate
-        self._levelled = {
-            j: feature
-            for j, feature in enumerate(schema.features)
-            if not isinstance(feature, Number)
-        }
+        self._levelled = schema.levelled
         self._allowed = {j: np.ones(len(f.levels), dtype=bool) for j, f in self._levelled.items()}
         self._ranks = {j: np.arange(len(f.levels)) for j, f in self._levelled.items() if f.ordered}
         self._low = np.full(len(schema.names), -np.inf)
@@ -130,7 +127,7 @@ class Rules:
         }
         return Region(self.schema, inner_lower, inner_upper, choices, missing, start, home, gaps)
 
-    def permits(self, rows: Any) -> np.ndarray:
+    def permits(self, rows: Table) -> np.ndarray:
         """The predicate's verdict on decoded rows."""
         if self.predicate is None:
             return np.ones(len(rows), dtype=bool)
@@ -158,10 +155,10 @@ class Rules:
             name = self.schema.names[int(np.argmin(satisfiable))]
             raise Infeasible(f"no value of {name!r} within the data's range meets the constraints")
 
-    def _mask(self, positions: Any) -> np.ndarray:
+    def _mask(self, positions: Iterable[int]) -> np.ndarray:
         return np.isin(np.arange(len(self.schema.names)), list(positions))
 
-    def _feature(self, j: int, setting: str) -> Category | OneHot:
+    def _feature(self, j: int, setting: str) -> Levelled:
         if j not in self._levelled:
             raise ValueError(
                 f"{setting} names {self.schema.names[j]!r}, which is numeric. Use ranges, or "
@@ -169,7 +166,7 @@ class Rules:
             )
         return self._levelled[j]
 
-    def _codes(self, j: int, levels: Sequence[Any], setting: str) -> list[int]:
+    def _codes(self, j: int, levels: Sequence[Label], setting: str) -> list[int]:
         feature = self._feature(j, setting)
         for level in levels:
             if np.isnan(feature.code(level)):
@@ -179,7 +176,7 @@ class Rules:
                 )
         return [int(feature.code(level)) for level in levels]
 
-    def _ordered(self, name: Any) -> int:
+    def _ordered(self, name: Name) -> int:
         j = self.schema.position(name)
         if j in self._levelled and j not in self._ranks:
             raise ValueError(
@@ -188,7 +185,7 @@ class Rules:
             )
         return j
 
-    def _set_order(self, name: Any, order: Sequence[Any]) -> None:
+    def _set_order(self, name: Name, order: Sequence[Label]) -> None:
         j = self.schema.position(name)
         feature = self._feature(j, "order")
         codes = [feature.code(level) for level in order]
@@ -197,7 +194,7 @@ class Rules:
             raise ValueError(f"order[{name!r}] must list each of {unplaced} exactly once.")
         self._ranks[j] = np.array([codes.index(i) for i in range(len(feature.levels))])
 
-    def _set_range(self, name: Any, low: Any, high: Any) -> None:
+    def _set_range(self, name: Name, low: Label, high: Label) -> None:
         j = self._ordered(name)
         ends = [-np.inf, np.inf]
         for side, end in enumerate((low, high)):

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable, Mapping, NamedTuple, Sequence
+from typing import Iterable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from .._support import suggest
-from .columns import Category, Feature, Number, OneHot
+from .._types import ArrayLike, Name, Table
+from .columns import Category, Feature, Levelled, Number, OneHot
 
 
 class Encoded(NamedTuple):
@@ -18,7 +19,7 @@ class Encoded(NamedTuple):
     repaired: np.ndarray  # cells that had to be rounded, such as 69.9 in an integer column
 
 
-def as_frame(rows: Any, name: str) -> pd.DataFrame:
+def as_frame(rows: Table, name: str) -> pd.DataFrame:
     """Any table as a frame. The columns of an array are named by position."""
     if isinstance(rows, pd.Series):
         rows = rows.to_frame().T.infer_objects()
@@ -42,13 +43,16 @@ class Schema:
     """The features of a training table. A point has one float coordinate for each."""
 
     def __init__(
-        self, features: Sequence[Feature], columns: Sequence[Any], from_array: bool
+        self, features: Sequence[Feature], columns: Sequence[Name], from_array: bool
     ) -> None:
         self.from_array = from_array
         self.features = tuple(features)
         self.columns = list(columns)
         self.names = [feature.name for feature in features]
         self.categorical = np.array([not isinstance(f, Number) for f in features])
+        self.levelled: dict[int, Levelled] = {
+            j: feature for j, feature in enumerate(features) if not isinstance(feature, Number)
+        }
         self.low = np.array([f.low if isinstance(f, Number) else 0.0 for f in features])
         self.high = np.array(
             [f.high if isinstance(f, Number) else len(f.levels) - 1.0 for f in features]
@@ -66,9 +70,9 @@ class Schema:
     @classmethod
     def learn(
         cls,
-        X: Any,
-        categorical: Iterable[Any] = (),
-        one_hot: Mapping[Any, Sequence[Any]] | None = None,
+        X: Table,
+        categorical: Iterable[Name] = (),
+        one_hot: Mapping[Name, Sequence[Name]] | None = None,
     ) -> Schema:
         frame = as_frame(X, "X")
         if frame.empty:
@@ -91,7 +95,29 @@ class Schema:
                 features.append(OneHot.learn(group_of[column], frame[groups[group_of[column]]]))
         return cls(features, frame.columns, from_array=not isinstance(X, pd.DataFrame))
 
-    def position(self, name: Any) -> int:
+    def describe(self) -> pd.DataFrame:
+        """A row for each feature, with its `kind`: "number", "category" or "one_hot".
+
+        The other columns are `columns`, `dtype`, a number's `low` and `high`, and the `levels`.
+        """
+        records: list[dict[str, object]] = []
+        for f in self.features:
+            if isinstance(f, Number):
+                records.append({"kind": "number", "dtype": f.dtype, "low": f.low, "high": f.high})
+            elif isinstance(f, Category):
+                records.append({"kind": "category", "dtype": f.dtype, "levels": f.levels})
+            else:
+                records.append({"kind": "one_hot", "dtype": f.dtypes[0], "levels": f.levels})
+            records[-1]["columns"] = f.columns
+        names = pd.Index(self.names, name="feature", tupleize_cols=False)
+        return pd.DataFrame(records, names, ["kind", "columns", "dtype", "low", "high", "levels"])
+
+    def cast(self, column: pd.Series) -> ArrayLike:
+        """A column's cells in its training dtype. Text such as "1" finds the category 1."""
+        feature = self.features[self.position(column.name)]
+        return feature.write(feature.read(column.to_frame()).values)[column.name]
+
+    def position(self, name: Name) -> int:
         if name in self.names:
             return self.names.index(name)
         for feature in self.features:
@@ -101,7 +127,7 @@ class Schema:
                 )
         raise ValueError(f"There is no feature {name!r}. {suggest(name, self.names)}")
 
-    def align(self, rows: Any, name: str = "rows") -> pd.DataFrame:
+    def align(self, rows: Table, name: str = "rows") -> pd.DataFrame:
         """Rows as a frame with the training columns; arrays are matched by position."""
         frame = as_frame(rows, name)
         if not isinstance(rows, (pd.DataFrame, pd.Series)):
@@ -122,7 +148,7 @@ class Schema:
             )
         return frame[self.columns]
 
-    def encode(self, rows: Any, name: str = "rows") -> Encoded:
+    def encode(self, rows: Table, name: str = "rows") -> Encoded:
         frame = self.align(rows, name)
         readings = [feature.read(frame) for feature in self.features]
         points, unreadable, repaired = (np.column_stack(part) for part in zip(*readings))
@@ -130,7 +156,7 @@ class Schema:
 
     def decode(self, points: np.ndarray) -> pd.DataFrame:
         """Points as rows with the training columns and dtypes."""
-        cells: dict[Any, Any] = {}
+        cells: dict[Name, ArrayLike] = {}
         for j, feature in enumerate(self.features):
             cells.update(feature.write(points[:, j]))
         # pandas 3 would turn a bare object array of text into its string dtype.
@@ -143,12 +169,12 @@ class Schema:
             }
         )
 
-    def present(self, points: np.ndarray) -> Any:
+    def present(self, points: np.ndarray) -> Table:
         """Points in the container that the training data came in, for a user's function."""
         rows = self.decode(points)
         return rows.to_numpy() if self.from_array else rows
 
-    def snap(self, points: np.ndarray, rounding: Any = np.rint) -> np.ndarray:
+    def snap(self, points: np.ndarray, rounding: np.ufunc = np.rint) -> np.ndarray:
         """Round to each column's precision, so that decoding changes nothing."""
         rounded = rounding(points * self._steps_per_unit) / self._steps_per_unit
         snapped = np.where(self._on_grid, rounded, points) + 0.0  # adding zero mends -0.0

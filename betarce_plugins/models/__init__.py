@@ -1,1 +1,1 @@
-"""The space of admissible models: changes, training, and batched prediction."""
+"""Calling one model, retraining it, and the bank that owns the retrained ones."""

@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass, field
-from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Callable, Iterable, Iterator, Mapping, Sequence, Union
 
 import numpy as np
 import pandas as pd
 
 from .._support import check_share
+from .._types import ArrayLike, Setting, Table
 from ..features import Schema
 
 _SEED_LIMIT = 2**31 - 1
@@ -28,27 +29,28 @@ class Recipe:
         params: Hyperparameters that differ from the deployed model's.
         seed: The training seed, or None to keep the deployed model's.
         sample_weight: The rows' weights, if `fit` was given any.
+        schema: What `fit` learned about the features.
     """
 
     X: pd.DataFrame
     y: np.ndarray
-    params: Mapping[str, Any] = field(default_factory=dict)
+    params: Mapping[str, Setting] = field(default_factory=dict)
     seed: int | None = None
     sample_weight: np.ndarray | None = None
-    _schema: Schema | None = field(default=None, repr=False)
+    schema: Schema | None = field(default=None, repr=False)
 
-    def replace(self, **fields: Any) -> Recipe:
+    def replace(self, **fields: Setting) -> Recipe:
         """A copy with other values for some attributes."""
         return dataclasses.replace(self, **fields)
 
-    def take(self, positions: Any, rng: np.random.Generator) -> Recipe:
+    def take(self, positions: ArrayLike, rng: np.random.Generator) -> Recipe:
         """Keep the rows at `positions`, and add one for each class or category that they lack.
 
         A model that has never seen a category often raises on it.
         """
         positions = np.asarray(positions, dtype=int)
-        features = () if self._schema is None else self._schema.features
-        columns = [self.X[f.name] for f in features if hasattr(f, "levels") and f.name in self.X]
+        levelled = () if self.schema is None else self.schema.levelled.values()
+        columns = [self.X[feature.name] for feature in levelled if feature.name in self.X]
         for values in (self.y, *columns):
             codes = pd.factorize(values)[0]
             lost = np.setdiff1d(codes, codes[positions])
@@ -60,6 +62,7 @@ class Recipe:
 
 
 Change = Callable[[Recipe, np.random.Generator], Recipe]
+Changes = Union[Change, Sequence[Change]]
 
 
 def draw_seed(rng: np.random.Generator) -> int:
@@ -116,8 +119,8 @@ class LabelNoise:
 class AddData:
     """A random `fraction` of further labelled rows joins the training data."""
 
-    X: Any = field(repr=False)
-    y: Any = field(repr=False)
+    X: Table = field(repr=False)
+    y: ArrayLike = field(repr=False)
     fraction: float = 0.5
 
     def __post_init__(self) -> None:
@@ -130,7 +133,7 @@ class AddData:
             )
 
     def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
-        schema = recipe._schema or Schema.learn(recipe.X)
+        schema = recipe.schema or Schema.learn(recipe.X)
         rows, labels = schema.align(self.X, "AddData's X"), np.asarray(self.y).ravel()
         unknown = set(labels.tolist()) - set(recipe.y.tolist())
         if unknown:
@@ -149,7 +152,7 @@ class AddData:
 class Architecture:
     """Other hyperparameters, each drawn from its list or scipy distribution in `space`."""
 
-    space: Mapping[str, Any]
+    space: Mapping[str, Setting]
 
     def __post_init__(self) -> None:
         if not isinstance(self.space, Mapping) or not self.space:
@@ -176,7 +179,7 @@ class Architecture:
 class Mixture:
     """One of `changes` for each model, drawn by `weights`. An entry may be a list of changes."""
 
-    changes: Sequence[Any]
+    changes: Sequence[Changes]
     weights: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
@@ -201,8 +204,8 @@ class Mixture:
         return apply_changes(as_changes(chosen), recipe, rng)
 
 
-def as_changes(changes: Any) -> list[Change]:
-    listed = list(changes) if isinstance(changes, (list, tuple)) else [changes]
+def as_changes(changes: Changes) -> list[Change]:
+    listed: list[Setting] = list(changes) if isinstance(changes, (list, tuple)) else [changes]
     for change in listed:
         if isinstance(change, type):
             raise TypeError(f"Pass an instance, {change.__name__}(), as a change, not the class.")

@@ -1,101 +1,107 @@
-"""Checks on the deployed model, and what it tells us about its task."""
+"""The deployed model: the one whose decisions the advice must change today."""
 
 from __future__ import annotations
 
-from typing import Any, Iterator
+from dataclasses import dataclass
+from typing import Sequence
 
 import numpy as np
-import pandas as pd
-from sklearn.compose import ColumnTransformer
-from sklearn.exceptions import NotFittedError
-from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
-from .._compat import is_regressor
-from .classifier import Classifier, can_predict, is_network_output, own_output
-from .pipelines import first_step
+from .._types import Model
+from ..features import Schema
+from ..targets import Targets
+from .inputs import InputFormat, Transform
+from .outputs import read_retrained
+from .predictor import Predictor
 
-
-def check_classifier(model: Any, name: str = "model") -> None:
-    if not can_predict(model) or isinstance(model, type):
-        raise TypeError(
-            f"{name} must be a fitted classifier with a predict method, or a torch module; "
-            f"got {model!r}."
-        )
-    if is_regressor(model):
-        raise TypeError(f"{name} is a regressor. BetaRCE certifies a class: pass a classifier.")
+_PROBES_OF_EACH_KIND = 128  # enough to tell two models apart, and quick for a hundred of them
 
 
-def inspect_model(model: Any, rows: Any, y: np.ndarray | None) -> Classifier:
-    """Learn the model's classes from its answers on training rows."""
-    try:
-        output = own_output(model, rows)
-    except NotFittedError as error:
-        raise NotFittedError("The model is not fitted. Fit it before BetaRCE does.") from error
-    except Exception as error:
-        raise ValueError(
-            f"The model cannot predict the rows of X ({type(error).__name__}: {error}). Pass a "
-            "fitted model, and X with the columns and dtypes that it was fitted on."
-        ) from error
+@dataclass(frozen=True, eq=False)
+class DeployedModel:
+    """The model, the form that it takes rows in, and points to try models on.
 
-    network = is_network_output(output)
-    seen = [] if y is None else np.unique(y).tolist()
-    if hasattr(model, "classes_"):
-        classes = np.asarray(model.classes_).tolist()
-    elif network:
-        width = max(2, output.shape[1])
-        classes = seen if len(seen) == width else list(range(width))
-    elif output.dtype.kind == "f" and (output != np.round(output)).any():
-        raise TypeError(
-            "The model's predict returns fractions, like a regressor's. It must return class "
-            "labels, or a column of probabilities for each class."
-        )
-    else:
-        classes = seen or np.unique(output).tolist()
-    strangers = [label for label in seen if label not in classes]
-    if strangers:
-        raise ValueError(
-            f"y has the labels {strangers[:5]}, but the model's classes are {classes}. Pass the "
-            "labels that the model was fitted on."
-        )
-    if len(classes) < 2:
-        raise ValueError(f"The model shows only the class {classes}. Pass y with every class.")
-    return Classifier(model, classes, outputs_logits=network and are_logits(output))
+    Attributes:
+        probes: Points like those that a search visits. They are nobody's advice.
+        probe_decisions: What the model said of them at `fit`.
+    """
 
+    predictor: Predictor
+    inputs: InputFormat
+    probes: np.ndarray
+    probe_decisions: np.ndarray
 
-def are_logits(output: np.ndarray) -> bool:
-    return bool(output.min() < 0 or output.max() > 1)
+    @classmethod
+    def probed(
+        cls, predictor: Predictor, inputs: InputFormat, rows: np.ndarray, rng: np.random.Generator
+    ) -> DeployedModel:
+        """`rows` are training rows, as points."""
+        probes = probe_points(inputs.schema, rows, rng)
+        try:
+            decisions = decide([predictor], inputs, probes)[0]
+        except Exception as error:
+            raise _cannot_predict(error) from error
+        return cls(predictor, inputs, probes, decisions)
 
+    @property
+    def schema(self) -> Schema:
+        return self.inputs.schema
 
-def encoded_columns(model: Any, frame: pd.DataFrame) -> list[Any]:
-    """The columns that a fitted pipeline sends to a category encoder."""
-    columns = []
-    for name, known in _encoder_inputs(model, frame):
-        if not frame[name].isin(known).any() and frame[name].notna().any():
+    def decide(self, points: np.ndarray) -> np.ndarray:
+        return decide([self.predictor], self.inputs, points)[0]
+
+    def accepts(self, points: np.ndarray, targets: Targets) -> np.ndarray:
+        """Whether the model's own `predict` gives each point its target."""
+        return targets.hold(self.decide(points)[None])[0]
+
+    def read_others(self, models: Sequence[Model]) -> list[Predictor]:
+        """Other models for the same task, such as retrainings."""
+        rows = self.inputs.from_points(self.probes)
+        try:
+            return [read_retrained(model, rows, self.predictor) for model in models]
+        except Exception as error:
+            raise _cannot_predict(error) from error
+
+    def decides_like(self, model: Model, transform: Transform | None, rows: np.ndarray) -> bool:
+        """Whether another model object gives the probes and these points the same decisions."""
+        points = np.vstack([rows, self.probes])
+        table = self.schema.decode(points)
+        table = table if transform is None else transform(table)
+        theirs = read_retrained(model, table, self.predictor).decide(table)
+        return np.array_equal(theirs, self.decide(points))
+
+    def check_unchanged(self) -> None:
+        if not np.array_equal(self.decide(self.probes), self.probe_decisions):
             raise ValueError(
-                f"The model's encoder knows {name!r} as {known.tolist()[:3]}, but X has "
-                f"{frame[name].unique().tolist()[:3]}. Pass the dtypes that it was fitted on."
+                "The model no longer predicts as it did at fit: it was retrained in place, or it "
+                "is random. Call fit again, with a model whose predict is repeatable."
             )
-        columns.append(name)
-    return columns
 
 
-def _encoder_inputs(model: Any, frame: pd.DataFrame) -> Iterator[tuple[Any, np.ndarray]]:
-    first = first_step(model)
-    parts = [(first, list(getattr(model, "feature_names_in_", frame.columns)))]
-    if isinstance(first, ColumnTransformer):
-        parts = [(part, chosen) for _, part, chosen in getattr(first, "transformers_", ())]
-    for part, chosen in parts:
-        *before, last = (step for _, step in getattr(part, "steps", [("", part)]))
-        only_imputed = all(isinstance(step, SimpleImputer) for step in before)
-        if only_imputed and isinstance(last, (OneHotEncoder, OrdinalEncoder)):
-            names, levels = _chosen_columns(model, frame, chosen), getattr(last, "categories_", ())
-            if len(names) == len(levels):
-                yield from zip(names, levels)
+def decide(predictors: Sequence[Predictor], inputs: InputFormat, points: np.ndarray) -> np.ndarray:
+    """The class that each model's own `predict` gives each point: (models, points)."""
+    decisions = np.empty((len(predictors), len(points)), dtype=np.int32)
+    for block, rows in inputs.in_blocks(points):
+        decisions[:, block] = [predictor.decide(rows) for predictor in predictors]
+    return decisions
 
 
-def _chosen_columns(model: Any, frame: pd.DataFrame, chosen: Any) -> list[Any]:
-    names = pd.Series(getattr(model, "feature_names_in_", frame.columns))
-    if not isinstance(chosen, slice) and np.asarray(chosen).dtype.kind in "biu":
-        chosen = names.iloc[list(chosen)] if len(names) == frame.shape[1] else []
-    return [] if isinstance(chosen, slice) else [name for name in chosen if name in frame.columns]
+def probe_points(schema: Schema, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Training rows, crosses and blends of them: the kinds of point that a search visits."""
+    rows, mates, others = (
+        points[rng.integers(len(points), size=_PROBES_OF_EACH_KIND)] for _ in range(3)
+    )
+    crosses = np.where((rng.random(rows.shape) < 0.5) | np.isnan(others), mates, others)
+    crosses = np.where(np.isnan(crosses), schema.low, crosses)  # stand-ins need whole rows
+    blends = np.where(
+        schema.categorical, mates, rows + rng.random((len(rows), 1)) * (others - rows)
+    )
+    return np.vstack([rows, crosses, schema.snap(blends)])
+
+
+def _cannot_predict(error: Exception) -> ValueError:
+    return ValueError(
+        f"A model cannot predict rows like those of X ({type(error).__name__}: {error}). Every "
+        "model must be fitted on the same columns and classes. If a numeric column holds "
+        "category codes, name it in fit(categorical=[...])."
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from dataclasses import dataclass
-from typing import Any, Callable, Sequence
+from typing import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,8 @@ from tqdm.auto import tqdm
 
 from .._process import global_seeds, single_threaded
 from .._support import suggest
+from .._types import Model, Setting
+from .calling import can_predict, own_copy
 from .changes import (
     AddData,
     Architecture,
@@ -25,10 +27,10 @@ from .changes import (
     draw_seed,
     unmixed,
 )
-from .classifier import can_predict, own_copy
-from .feed import Feed
+from .inputs import InputFormat
 from .pipelines import final_estimator, fit_prefix
 
+Trainer = Callable[..., Model]
 DOES_NOT_VARY = (
     "The model space does not vary: {}, so every row would be certified whatever its true "
     "robustness. Add a change that matters to this model, such as Bootstrap()."
@@ -41,10 +43,10 @@ _SHUFFLING_SOLVERS = ("liblinear", "sag", "saga")
 class ModelSpace:
     """The distribution of the models that retraining may produce."""
 
-    model: Any
-    trainer: Callable[..., Any] | None
+    model: Model
+    trainer: Trainer | None
     changes: Sequence[Change]
-    feed: Feed
+    inputs: InputFormat
     X: pd.DataFrame
     y: np.ndarray
     sample_weight: np.ndarray | None = None
@@ -68,7 +70,7 @@ class ModelSpace:
 
     def sample(
         self, stream: np.random.SeedSequence, n_models: int, n_jobs: int | None, label: str | None
-    ) -> list[Any]:
+    ) -> list[Model]:
         """Train independent models. One failure fails all: dropping it would bias the sample."""
         with global_seeds():
             jobs = Parallel(n_jobs=n_jobs, return_as="generator")(
@@ -78,14 +80,14 @@ class ModelSpace:
 
     def _recipe(self) -> Recipe:
         X, y, weights = map(own_copy, (self.X, self.y, self.sample_weight))
-        return Recipe(X, y, sample_weight=weights, _schema=self.feed.schema)
+        return Recipe(X, y, sample_weight=weights, schema=self.inputs.schema)
 
-    def _train(self, seed: np.random.SeedSequence) -> Any:
+    def _train(self, seed: np.random.SeedSequence) -> Model:
         rng = np.random.default_rng(seed)
         recipe = apply_changes(self.changes, self._recipe(), rng)
         try:
             with single_threaded():
-                rows = self.feed.from_frame(recipe.X)
+                rows = self.inputs.from_frame(recipe.X)
                 if self.trainer is None:
                     model = _configured_clone(self.model, recipe, rng)
                     model.fit(rows, recipe.y, **_weights_for(self.model, recipe))
@@ -104,17 +106,17 @@ class ModelSpace:
         return model
 
 
-def _weights_for(model: Any, recipe: Recipe) -> dict[str, Any]:
+def _weights_for(model: Model, recipe: Recipe) -> dict[str, Setting]:
     """The weights as an argument of `fit`. A pipeline hands them to its last step."""
     route = fit_prefix(model)
     return {} if recipe.sample_weight is None else {f"{route}sample_weight": recipe.sample_weight}
 
 
-def _configured_clone(model: Any, recipe: Recipe, rng: np.random.Generator) -> Any:
+def _configured_clone(model: Model, recipe: Recipe, rng: np.random.Generator) -> Model:
     copy = clone(model).set_params(**clone(dict(recipe.params), safe=False))
     seeds = rng if recipe.seed is None else np.random.default_rng(recipe.seed)
 
-    def reseeded(current: Any) -> Any:
+    def reseeded(current: Setting) -> Setting:
         # Left at None, a model would draw from the global generator.
         return draw_seed(seeds) if recipe.seed is not None or current is None else current
 
@@ -130,29 +132,30 @@ def _configured_clone(model: Any, recipe: Recipe, rng: np.random.Generator) -> A
     return copy.set_params(**settings)
 
 
-def _uses_every_core(model: Any, parameter: str) -> bool:
+def _uses_every_core(model: Model, parameter: str) -> bool:
     owner = parameter.rpartition("__")[0]
     estimator = model.get_params()[owner] if owner else model
     return any(k.__module__.startswith(("lightgbm", "xgboost")) for k in type(estimator).__mro__)
 
 
-def _is_shuffling_splitter(value: Any) -> bool:
+def _is_shuffling_splitter(value: Setting) -> bool:
     splits = hasattr(value, "get_n_splits") and hasattr(value, "random_state")
     return splits and getattr(value, "shuffle", True)
 
 
-def _ignores_seed(model: Any) -> bool:
+def _ignores_seed(model: Model) -> bool:
     params = model.get_params()
     n_seeds = sum(
         name.endswith(("random_state", "random_seed")) or _is_shuffling_splitter(value)
         for name, value in params.items()
     )
     last = final_estimator(model)
-    inert = isinstance(last, LogisticRegression) and last.solver not in _SHUFFLING_SOLVERS
-    return n_seeds == inert
+    if isinstance(last, LogisticRegression) and last.solver not in _SHUFFLING_SOLVERS:
+        n_seeds -= 1  # it has a random_state, but this solver never uses it
+    return n_seeds <= 0
 
 
-def _check_retrainable(model: Any, drawn: Sequence[str]) -> None:
+def _check_retrainable(model: Model, drawn: Sequence[str]) -> None:
     remedy = "Pass trainer=fn(X, y, seed), or models=[...] that you have trained."
     if not (hasattr(model, "get_params") and hasattr(model, "fit")):
         raise TypeError(f"{type(model).__name__} is no scikit-learn estimator to retrain. {remedy}")
@@ -173,7 +176,7 @@ def _check_retrainable(model: Any, drawn: Sequence[str]) -> None:
             )
 
 
-def _check_trainer(trainer: Callable[..., Any], drawn: Sequence[str]) -> None:
+def _check_trainer(trainer: Trainer, drawn: Sequence[str]) -> None:
     try:
         inspect.signature(trainer).bind("X", "y", "seed", **dict.fromkeys(drawn))
     except TypeError as error:

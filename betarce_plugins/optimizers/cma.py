@@ -9,7 +9,7 @@ import numpy as np
 from .._support import check_count, require
 from .protocol import GeneratorState, Problem, Rounds, State
 
-_LARGE = 1e6
+_LARGE = 1e6  # the shortfall of a forbidden point, which must be finite to be ranked
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,19 @@ _CYCLES = 7  # of probing and combining, over which the budget is spread
 _MOST_CYCLES = 9  # repeats are not scored again, which can leave budget for more
 # Scores relative to the goal. Between these two, a point may well be the one that is returned.
 _LOWEST, _HIGHEST = -0.3, 0.9
-_LEVELS = (0.0, 0.5, 0.0, 0.8, 0.2)  # of the point that each cycle edits
+# The score of the point that each cycle edits: mostly the goal, where the result will lie, and in
+# between the safer points that the ladder needs above it.
+_LEVELS = (0.0, 0.5, 0.0, 0.8, 0.2)
 _DRAFTS = 128  # combinations ranked by prediction, for each batch that is really scored
+_CEILING = 1.5  # times the cost of a safe point: a probe may overshoot it and still teach something
+_PRIOR_PROMISE = 0.15  # so that a move that no anchor makes is still tried at times
+_MEMORY = 0.3  # of a move's promise after a new trial: its effect changes as the point moves
+_LEAST_PROMISE = 0.02  # a move that failed here may pay elsewhere
+_PATH_SHARES = (0.1, 0.25, 0.45, 0.7)  # of the way to an anchor; denser where it is cheap
+# Factors for a change that exists: much smaller, a little smaller, and larger.
+_RESIZE_FROM, _RESIZE_TO = [[0.3], [0.75], [1.1]], [[0.75], [0.97], [1.8]]
+# The logarithm of a new change's size over the move so far: from a sixth to a little more than it.
+_STEP_SIZES = (-1.8, 0.2)
 
 
 @dataclass(frozen=True)
@@ -102,7 +113,7 @@ class _Search:
     def _ceiling(self) -> float:
         """No point that costs more than this is of use."""
         safe = self.front.scores >= self.problem.goal + _HIGHEST
-        return 1.5 * self.front.costs[safe][0] if safe.any() else np.inf
+        return _CEILING * self.front.costs[safe][0] if safe.any() else np.inf
 
     def _initial_promise(self) -> np.ndarray:
         """How likely each move is to help, at first judged by where the anchors lie."""
@@ -111,13 +122,14 @@ class _Search:
             return np.ones(len(j))
         values = problem.anchors[:, j]
         towards = np.sign(values - problem.origin[j]) == self.move_values
-        return 0.15 + np.where(problem.categorical[j], values == self.move_values, towards).mean(0)
+        made = np.where(problem.categorical[j], values == self.move_values, towards)
+        return _PRIOR_PROMISE + made.mean(axis=0)
 
     def _paths_to_anchors(self) -> np.ndarray:
         problem = self.problem
         shortfall = np.maximum(problem.goal + _HIGHEST - problem.anchor_scores, 0)
         nearest = np.argsort(problem.cost(problem.anchors) * (1 + shortfall))[:3]
-        shares = np.array([0.1, 0.25, 0.45, 0.7])
+        shares = np.array(_PATH_SHARES)
         paths = [
             between(problem.base, problem.anchors[i], shares, problem.categorical, self.rng)
             for i in nearest
@@ -131,16 +143,14 @@ class _Search:
         changed = rng.permutation(changed)[: self.batch // 2]
         resized = changed[~problem.categorical[changed]][: self.batch // 4]
         resized = np.tile(resized, 3)
-        factors = rng.uniform(
-            [[0.3], [0.75], [1.1]], [[0.75], [0.97], [1.8]], (3, len(resized) // 3)
-        )
+        factors = rng.uniform(_RESIZE_FROM, _RESIZE_TO, (3, len(resized) // 3))
         offsets = point - problem.origin
         new_sizes = problem.origin[resized] + factors.ravel() * offsets[resized]
 
         j = self.move_features
         is_level = problem.categorical[j]
         reach = np.minimum(np.abs(offsets) / problem.scale, 1).sum() or 0.5
-        steps = min(reach, 1.0) * np.exp(rng.uniform(-1.8, 0.2, size=len(j)))
+        steps = min(reach, 1.0) * np.exp(rng.uniform(*_STEP_SIZES, size=len(j)))
         values = np.where(
             is_level, self.move_values, point[j] + self.move_values * steps * problem.scale[j]
         )
@@ -179,8 +189,10 @@ class _Search:
         tried = known & (moves >= 0)
         if tried.any():
             yields = np.maximum(gains[tried], 0) / np.maximum(extra_costs[tried], 1e-9)
+            # Relative to the good moves, and capped so that one lucky move cannot take over.
             yields = np.minimum(yields / (np.quantile(yields, 0.9) + 1e-12), 1.5)
-            self.promise[moves[tried]] = 0.3 * self.promise[moves[tried]] + yields**2 + 0.02
+            remembered = _MEMORY * self.promise[moves[tried]]
+            self.promise[moves[tried]] = remembered + yields**2 + _LEAST_PROMISE
         order = np.flatnonzero(known)[np.argsort(features[known], kind="stable")]
         values = probes[order, features[order]]
         return _Edits(features[order], values, gains[order], extra_costs[order])
@@ -196,6 +208,7 @@ class _Search:
         rates = np.concatenate([best_buys, rates[edits.extra_costs < 0], [1e-6]])
         prices = rng.choice(rates[rates > 0], (_DRAFTS, 1)) * rng.lognormal(0, 0.4, (_DRAFTS, 1))
         profits = edits.score_gains - prices * edits.extra_costs
+        # Each draft also leaves out a random share of the edits, so that the drafts differ.
         profits *= rng.random(profits.shape) < rng.uniform(0.15, 1, (_DRAFTS, 1))
         _, firsts, group = np.unique(edits.features, return_index=True, return_inverse=True)
         taken = (profits > 0) & (profits == np.maximum.reduceat(profits, firsts, axis=1)[:, group])

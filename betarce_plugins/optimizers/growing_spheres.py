@@ -11,7 +11,7 @@ from .._support import check_count
 from .geometry import from_offsets
 from .protocol import GeneratorState, Problem, Rounds, State
 
-_MOST_HALVINGS = 20
+_MOST_HALVINGS = 20  # by then the ball is a millionth of its size
 
 
 @dataclass(frozen=True)

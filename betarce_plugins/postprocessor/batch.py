@@ -2,118 +2,95 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from .._support import suggest
+from .._types import ArrayLike, Table
 from ..features import Encoded
-from .fitting import Guide
+from ..models.deployed import DeployedModel
 
-NO_TARGET = -1
+UNDECIDED = -1
 
 
 class Batch:
-    def __init__(self, guide: Guide, rows: Any, factuals: Any, target: Any, name: str) -> None:
-        self._guide = guide
-        self.given = guide.schema.align(rows, name)
-        self.given_factuals = None
-        self.status = np.full(len(self.given), "", dtype=object)
-        self.detail = np.full(len(self.given), "", dtype=object)
-        if factuals is not None:
-            self.given_factuals = guide.schema.align(factuals, "factuals")
-            if len(self.given_factuals) != len(self.given):
-                raise ValueError(
-                    f"There are {len(self.given)} {name} but {len(self.given_factuals)} factuals. "
-                    "They pair by position, so repeat a factual for each of its counterfactuals."
-                )
-        chosen = None if target is None else self._class_positions(target)
+    """Bases and their factuals, as given and as points.
 
-        encoded = self._read(self.given, "")
+    Attributes:
+        base_decisions: The deployed model's class for each base; `UNDECIDED` if it has none.
+        repaired: Which bases had a cell rounded, or filled from the factual.
+    """
+
+    def __init__(self, deployed: DeployedModel, rows: Table, factuals: Table, name: str) -> None:
+        self._deployed = deployed
+        given = deployed.schema.align(rows, name)
+        self.index = given.index
+        self.status = np.full(len(given), "", dtype=object)
+        self.detail = np.full(len(given), "", dtype=object)
+        given_factuals = None if factuals is None else deployed.schema.align(factuals, "factuals")
+        if given_factuals is not None and len(given_factuals) != len(given):
+            raise ValueError(
+                f"There are {len(given)} {name} but {len(given_factuals)} factuals. "
+                "They pair by position, so repeat a factual for each of its counterfactuals."
+            )
+
+        encoded = self._read(given, "")
         self.bases, self.repaired = encoded.points, encoded.repaired.any(axis=1)
-        self.reject(np.isnan(self.bases).all(axis=1), "no_counterfactual", "the row is empty")
-        self.factuals = None
-        if self.given_factuals is not None:
-            read = self._read(self.given_factuals, " of the factual")
-            # Rounding a factual would change what is meant to be immutable.
-            unfit = "a cell of the factual does not fit its integer column or one-hot group"
-            self.reject(read.repaired.any(axis=1), "invalid_value", unfit)
-            self.factuals = read.points
+        self.set_status(np.isnan(self.bases).all(axis=1), "no_counterfactual", "the row is empty")
+        self.factuals = None if given_factuals is None else self._read_factuals(given_factuals)
+        if self.factuals is not None:
             lacking = np.isnan(self.bases) & ~np.isnan(self.factuals)
             self.bases = np.where(lacking, self.factuals, self.bases)
             self.repaired = self.repaired | lacking.any(axis=1)
-        self.base_classes = self._decide(self.bases)
-        own = None if self.factuals is None else self._decide(self.factuals)
-        self.targets = self._default_targets(own) if chosen is None else chosen
+        self.base_decisions = self._decide(self.bases)
+        self.factual_decisions = None if self.factuals is None else self._decide(self.factuals)
 
     def __len__(self) -> int:
-        return len(self.given)
+        return len(self.index)
 
     @property
-    def open(self) -> np.ndarray:
+    def pending(self) -> np.ndarray:
         """The positions of the rows that have no status yet."""
         return np.flatnonzero(self.status == "")
 
-    def reject(self, rows: Any, status: str, detail: str) -> None:
-        """Give these rows a status, unless they already have one."""
+    def set_status(self, rows: ArrayLike, status: str, detail: str = "") -> None:
+        """Give these rows a status, unless they already have one: the first cause counts."""
         positions = np.atleast_1d(np.arange(len(self))[rows] if np.ndim(rows) else rows)
         positions = positions[self.status[positions] == ""]
         self.status[positions], self.detail[positions] = status, detail
 
     def _read(self, frame: pd.DataFrame, whose: str) -> Encoded:
-        schema = self._guide.schema
+        schema = self._deployed.schema
         encoded = schema.encode(frame)
         for i, j in zip(*np.nonzero(encoded.unreadable)):
             cell = f"{schema.names[j]!r}{whose} is {str(frame[schema.names[j]].iloc[i])!r}"
             if schema.categorical[j]:
-                self.reject(i, "unknown_category", f"{cell}, which the training data lacks")
+                self.set_status(i, "unknown_category", f"{cell}, which the training data lacks")
             else:
-                self.reject(i, "invalid_value", f"{cell}, which its numeric column cannot hold")
+                self.set_status(i, "invalid_value", f"{cell}, which its numeric column cannot hold")
         return encoded
+
+    def _read_factuals(self, frame: pd.DataFrame) -> np.ndarray:
+        encoded = self._read(frame, " of the factual")
+        # Rounding a factual would change what is meant to be immutable.
+        unfit = "a cell of the factual does not fit its integer column or one-hot group"
+        self.set_status(encoded.repaired.any(axis=1), "invalid_value", unfit)
+        return encoded.points
 
     def _decide(self, points: np.ndarray) -> np.ndarray:
         """The deployed model's classes. Rows whose missing values it refuses get a status."""
-        classes = np.full(len(self), NO_TARGET)
-        rows = self.open
+        decisions = np.full(len(self), UNDECIDED)
+        rows = self.pending
         patterns: dict[bytes, list[int]] = {}
         for i, holes in zip(rows, np.isnan(points[rows])):
             patterns.setdefault(holes.tobytes(), []).append(i)
         for members in patterns.values():
             try:
-                classes[members] = self._guide.deployed.decisions(points[members])[0]
+                decisions[members] = self._deployed.decide(points[members])
             except Exception as error:
                 holes = np.flatnonzero(np.isnan(points[members[0]]))
                 if not len(holes):
                     raise
-                names = [self._guide.schema.names[j] for j in holes]
+                names = [self._deployed.schema.names[j] for j in holes]
                 cause = f"the model cannot predict without {names} ({type(error).__name__})"
-                self.reject(members, "missing_values", cause)
-        return classes
-
-    def _default_targets(self, factual_classes: np.ndarray | None) -> np.ndarray:
-        if factual_classes is None:
-            return self.base_classes
-        if len(self._guide.classifier.classes) == 2:
-            return np.where(factual_classes == NO_TARGET, NO_TARGET, 1 - factual_classes)
-        same = self.base_classes == factual_classes
-        self.reject(same, "same_class", "the model gives it the factual's class; pass target=")
-        return np.where(same, NO_TARGET, self.base_classes)
-
-    def _class_positions(self, target: Any) -> np.ndarray:
-        return class_positions(target, list(self._guide.classifier.classes), len(self))
-
-
-def class_positions(target: Any, classes: list[Any], n_rows: int) -> np.ndarray:
-    """Where each row's target label stands among the classes."""
-    labels = np.asarray(target, dtype=object)
-    if labels.shape not in ((), (n_rows,)):
-        raise ValueError(
-            f"target must be one label, or one for each of the {n_rows} rows; got {labels.shape}."
-        )
-    for label in set(labels.ravel().tolist()):
-        if label not in classes:
-            raise ValueError(
-                f"target {label!r} is no class of the model. {suggest(label, classes)}"
-            )
-    return np.array([classes.index(x) for x in np.broadcast_to(labels, n_rows)], dtype=int)
+                self.set_status(members, "missing_values", cause)
+        return decisions

@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 import dataclasses
-import inspect
 import os
-from typing import Any, Callable, Iterable, Mapping, NamedTuple, Sequence
+from typing import Iterable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
 from .._support import check_count
-from ..features import Constraints, Distance, Rules
-from ..features.distances import changed
-from ..models.ensemble import Jury
+from .._types import ArrayLike, Label, Model, Name, Table
+from ..features import Constraints, Schema
+from ..features.distances import DistanceFunction
+from ..models.bank import Role, draw_models
+from ..models.changes import Changes
+from ..models.inputs import Transform
+from ..models.space import Trainer
 from ..optimizers import Optimizer
-from ..search import Aim, Search
-from . import storage
+from . import calls, storage
 from .batch import Batch
-from .fitting import Guide, TrainingData, model_space, stream, train
-from .report import build_report
+from .fitted import Fitted
+from .fitting import TrainingData, learn_schema, model_space, train
 from .result import Result
-from .settings import Settings, resolve_seed, resolve_settings
-from .solving import Rows, Solver
+from .settings import Arguments, RandomState, Settings, resolve_seed, resolve_settings
 
 # These decide which models exist, so they cannot change between `fit` and a later call.
 _FIXED_BY_FIT = (
@@ -40,9 +41,8 @@ _FIXED_BY_FIT = (
 
 
 class _Fit(NamedTuple):
-    guide: Guide
-    jury: Jury
-    arguments: dict[str, Any]
+    fitted: Fitted
+    arguments: Arguments  # as they stood at `fit`
 
 
 class BetaRCE:
@@ -70,23 +70,23 @@ class BetaRCE:
 
     def __init__(
         self,
-        model: Any,
+        model: Model,
         *,
-        changes: Any = None,
+        changes: Changes | None = None,
         delta: float = 0.9,
         confidence: float = 0.9,
         guarantee: str = "holdout",
         n_models: int | None = None,
         n_search_models: int | None = None,
         optimizer: str | Optimizer = "auto",
-        distance: str | Callable[[Any, Any], Any] = "l1",
+        distance: str | DistanceFunction = "l1",
         cost_from: str = "base",
         budget: int | None = None,
-        trainer: Callable[..., Any] | None = None,
-        models: Sequence[Any] | None = None,
-        transform: Callable[[Any], Any] | None = None,
+        trainer: Trainer | None = None,
+        models: Sequence[Model] | None = None,
+        transform: Transform | None = None,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         self.model = model
         self.changes = changes
@@ -105,16 +105,16 @@ class BetaRCE:
         self.n_jobs = n_jobs
         self.random_state = random_state
         self._fit: _Fit | None = None
-        resolve_settings(self)
+        resolve_settings(self._arguments())
 
     def fit(
         self,
-        X: Any,
-        y: Any = None,
+        X: Table,
+        y: ArrayLike = None,
         *,
-        categorical: Iterable[Any] = (),
-        one_hot: Mapping[Any, Sequence[Any]] | None = None,
-        sample_weight: Any = None,
+        categorical: Iterable[Name] = (),
+        one_hot: Mapping[Name, Sequence[Name]] | None = None,
+        sample_weight: ArrayLike = None,
     ) -> BetaRCE:
         """Learn the features from the model's training data, and train the models.
 
@@ -125,16 +125,33 @@ class BetaRCE:
             one_hot: For data that is already encoded: each feature's name and its 0/1 columns.
             sample_weight: The weights that the model was fitted with, if any.
         """
-        settings, seed = resolve_settings(self), resolve_seed(self.random_state)
-        named = () if categorical is None else categorical
-        self._adopt(*train(self, settings, TrainingData(X, y, sample_weight), named, one_hot, seed))
+        arguments = self._arguments()
+        settings, seed = resolve_settings(arguments), resolve_seed(self.random_state)
+        schema = learn_schema(arguments, X, () if categorical is None else categorical, one_hot)
+        fitted = train(arguments, settings, schema, TrainingData(X, y, sample_weight), seed)
+        self._fit = _Fit(fitted, arguments)
         return self
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether `fit` has run."""
+        return self._fit is not None
+
+    @property
+    def classes_(self) -> list[Label]:
+        """The deployed model's classes, in its own order."""
+        return list(self._fitted().deployed.predictor.classes)
+
+    @property
+    def schema_(self) -> Schema:
+        """The features that `fit` found. `schema_.describe()` shows them."""
+        return self._fitted().deployed.schema
 
     def robustify(
         self,
-        counterfactuals: Any,
-        factuals: Any = None,
-        target: Any = None,
+        counterfactuals: Table,
+        factuals: Table = None,
+        target: ArrayLike = None,
         constraints: Constraints | None = None,
     ) -> Result:
         """Move each counterfactual to a nearby point that is valid, allowed and certified.
@@ -146,32 +163,31 @@ class BetaRCE:
                 factual's for a binary model with factuals, else the counterfactual's class.
             constraints: What the advice may change.
         """
-        return self._robustify(self._settings(), counterfactuals, factuals, target, constraints)
+        fitted, settings = self._fitted(), self._settings()
+        return calls.robustify(fitted, settings, counterfactuals, factuals, target, constraints)
 
-    def verify(self, rows: Any, target: Any = None) -> pd.DataFrame:
+    def verify(self, rows: Table, target: ArrayLike = None) -> pd.DataFrame:
         """The report for rows as they stand, without a search: how fragile is each?
 
         Choosing or editing rows by this report voids the guarantee for them.
         """
-        settings, (guide, jury, _) = self._settings(), self._fitted()
-        batch = Batch(guide, rows, None, target, "rows")
-        batch.reject(batch.repaired, "invalid_value", "a cell does not fit its column or group")
-        votes, effort = np.full(len(batch), np.nan), np.zeros((len(batch), 2), dtype=int)
-        asked = batch.open
-        votes[asked] = jury.agreeing(batch.bases[asked], batch.targets[asked])
-        effort[asked, 1] = settings.test.n_models + 1
-        wrong_class = batch.base_classes != batch.targets
-        batch.reject(wrong_class, "invalid", "the deployed model does not give it the target")
-        needed = settings.test.votes_needed
-        batch.reject(votes < needed, "not_certified", f"it needs {needed} votes")
-        batch.reject(batch.open, "unchanged", "")
-        return self._report(settings, batch, batch.bases, votes, effort)
+        return calls.verify(self._fitted(), self._settings(), rows, target)
+
+    def screen(self, rows: Table) -> pd.DataFrame:
+        """The deployed model's `prediction` for each row, or the `status` and `detail` of why not.
+
+        No retrained model is asked, so choosing rows by this table keeps the guarantee.
+        """
+        batch = Batch(self._fitted().deployed, rows, None, "rows")
+        predictions = np.array([*self.classes_, None], dtype=object)[batch.base_decisions]
+        columns = {"prediction": predictions, "status": batch.status, "detail": batch.detail}
+        return pd.DataFrame(columns, index=batch.index, dtype=object)
 
     def tradeoff(
         self,
-        counterfactuals: Any,
-        factuals: Any = None,
-        target: Any = None,
+        counterfactuals: Table,
+        factuals: Table = None,
+        target: ArrayLike = None,
         constraints: Constraints | None = None,
         *,
         deltas: Sequence[float] | None = None,
@@ -181,7 +197,7 @@ class BetaRCE:
         `deltas` defaults to 0.6, 0.7, 0.8, 0.9, 0.95 and this object's own, as far as the models
         reach. The other arguments are those of `robustify`.
         """
-        settings = self._settings()
+        fitted, settings = self._fitted(), self._settings()
         if deltas is None:
             reach = float(settings.test.lower_bound(settings.test.n_models))
             deltas = sorted(d for d in {0.6, 0.7, 0.8, 0.9, 0.95, self.delta} if d <= reach)
@@ -191,117 +207,88 @@ class BetaRCE:
         lines = []
         for test in tests:
             varied = dataclasses.replace(settings, test=test)
-            report = self._robustify(varied, counterfactuals, factuals, target, constraints).report
-            lines.append(report[measures].astype(float).mean())
+            result = calls.robustify(fitted, varied, counterfactuals, factuals, target, constraints)
+            lines.append(result.report[measures].astype(float).mean())
         return pd.DataFrame(lines, index=pd.Index(deltas, name="delta"), columns=measures)
 
     def sample_models(
-        self, X: Any, y: Any, n_models: int, random_state: Any = None, *, sample_weight: Any = None
-    ) -> list[Any]:
+        self,
+        X: Table,
+        y: ArrayLike,
+        n_models: int,
+        random_state: RandomState = None,
+        *,
+        sample_weight: ArrayLike = None,
+    ) -> list[Model]:
         """Train fresh models from the same space, to measure robustness on.
 
         They come from a stream of their own, so they are never the search's or the test's.
         """
-        n_jobs, guide = self._settings().n_jobs, self._fitted().guide
+        n_jobs, inputs = self._settings().n_jobs, self._fitted().deployed.inputs
         check_count("n_models", n_models)
         if self.models is not None:
             raise ValueError("With models= there is no space to draw from. Keep some models back.")
-        space = model_space(self, guide.feed, TrainingData(X, y, sample_weight))
-        seeds = stream(resolve_seed(random_state), "evaluation")
-        return space.sample(seeds, n_models, n_jobs, "Training fresh models")
+        space = model_space(self._arguments(), inputs, TrainingData(X, y, sample_weight))
+        return draw_models(space, Role.EVALUATION, n_models, resolve_seed(random_state), n_jobs)
+
+    def check_model(self, model: Model, transform: Transform | None = None) -> None:
+        """Raise `ValueError` unless `model` decides as the deployed model does.
+
+        An adapter calls this, since a stale post-processor would judge validity by the wrong
+        model. `model` gets frames with the training columns, through `transform` if there is one.
+        """
+        fitted = self._fitted()
+        if not fitted.deployed.decides_like(model, transform, fitted.search_models.training_rows):
+            raise ValueError(
+                "rce= was fitted for a model that predicts differently from this one. After a "
+                "retraining, fit a new BetaRCE."
+            )
+
+    def fast_paths(self) -> pd.DataFrame:
+        """Which fast paths this fit uses, and why any was dropped.
+
+        A row gives a `use`, how many models it is about, whether they are `fast`, and the `path`
+        that they take or the `reason` why they run their own methods.
+        """
+        return self._fitted().fast_paths()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Store the fitted post-processor in one file. It includes some training rows."""
-        settings, (guide, jury, _) = self._settings(), self._fitted()
-        storage.write(path, self._arguments(), settings, guide, jury)
+        storage.write(path, self._arguments(), self._settings(), self._fitted())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> BetaRCE:
         """Restore a saved post-processor. This runs the pickled models' code: trust the file."""
-        arguments, guide, jury = storage.read(path)
-        loaded = cls(**arguments)
-        loaded._adopt(guide, jury)
+        arguments, fitted = storage.read(path)
+        loaded = cls(**vars(arguments))
+        loaded._fit = _Fit(fitted, arguments)
         return loaded
 
     def __repr__(self) -> str:
-        state = "not fitted" if self._fit is None else f"{len(self._fit.jury.classifiers)} models"
+        state = f"{len(self._fitted().voters)} models" if self.is_fitted else "not fitted"
         return (
             f"<BetaRCE for {type(self.model).__name__}: delta={self.delta}, "
             f"confidence={self.confidence}, guarantee={self.guarantee!r}, {state}>"
         )
 
-    def _arguments(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in inspect.signature(BetaRCE).parameters}
+    def _arguments(self) -> Arguments:
+        names = [field.name for field in dataclasses.fields(Arguments)]
+        return Arguments(**{name: getattr(self, name) for name in names})
 
-    def _adopt(self, guide: Guide, jury: Jury) -> None:
-        self._fit = _Fit(guide, jury, self._arguments())
-
-    def _fitted(self) -> _Fit:
+    def _last_fit(self) -> _Fit:
         if self._fit is None:
             raise NotFittedError("This BetaRCE is not fitted. Call fit(X_train, y_train) first.")
         return self._fit
 
+    def _fitted(self) -> Fitted:
+        return self._last_fit().fitted
+
     def _settings(self) -> Settings:
         """The current settings. Those that need no new models may change after `fit`."""
-        fit = self._fitted()
+        fitted, at_fit = self._last_fit()
         for name in _FIXED_BY_FIT:
-            now, then = getattr(self, name), fit.arguments[name]
+            now, then = getattr(self, name), getattr(at_fit, name)
             if now is not then and not (isinstance(now, (int, str)) and now == then):
                 raise ValueError(f"{name} has changed since fit. Call fit again.")
-        fit.guide.check_unchanged()
-        return resolve_settings(self, n_fitted=len(fit.jury.classifiers))
-
-    def _robustify(
-        self, settings: Settings, rows: Any, factuals: Any, target: Any, constraints: Any
-    ) -> Result:
-        guide = self._fitted().guide
-        if settings.cost_from == "factual" and factuals is None:
-            raise ValueError('cost_from="factual" needs the factuals. Pass factuals=.')
-        solver = self._solver(settings, Rules(guide.schema, constraints))
-        batch = Batch(guide, rows, factuals, target, "counterfactuals")
-        served = batch.open
-        outcomes = solver.solve(
-            Rows(batch.bases, batch.factuals, batch.targets).take(served), settings.n_jobs
-        )
-
-        points, certified = batch.bases.copy(), np.zeros(len(batch), dtype=bool)
-        votes, effort = np.full(len(batch), np.nan), np.zeros((len(batch), 2), dtype=int)
-        for i, outcome in zip(served, outcomes):
-            votes[i], effort[i] = outcome.agreeing, (outcome.n_candidates, outcome.n_predictions)
-            if outcome.point is None:
-                batch.reject(i, outcome.status, outcome.detail)
-            else:
-                points[i], certified[i] = outcome.point, True
-        batch.reject(changed(points, batch.bases).any(axis=1) | batch.repaired, "moved", "")
-        batch.reject(batch.open, "unchanged", "")
-        counterfactuals = guide.schema.decode(points[certified])
-        counterfactuals.index = batch.given.index[certified]
-        report = self._report(settings, batch, points, votes, effort)
-        return Result(report, counterfactuals, settings.test, batch, guide)
-
-    def _solver(self, settings: Settings, rules: Rules) -> Solver:
-        guide, jury, _ = self._fitted()
-        test = settings.test
-        search = Search(
-            score=guide.score,
-            anchors=guide.anchors,
-            deployed=guide.deployed,
-            optimizer=settings.optimizer,
-            distance=Distance(guide.schema, settings.distance),
-            rules=rules,
-            aim=Aim.for_paper(test) if settings.guarantee == "paper" else Aim.for_holdout(test),
-            budget=settings.budget,
-            seed=guide.seed,
-        )
-        return Solver(search, jury, test.votes_needed, settings.cost_from == "factual")
-
-    def _report(self, settings: Settings, batch: Batch, *measurements: np.ndarray) -> pd.DataFrame:
-        guide = self._fitted().guide
-        return build_report(
-            batch,
-            *measurements,
-            test=settings.test,
-            guarantee=settings.guarantee,
-            classes=list(guide.classifier.classes),
-            distance=Distance(guide.schema, settings.distance),
-        )
+        fitted.deployed.check_unchanged()
+        return resolve_settings(self._arguments(), n_fitted=len(fitted.voters))

@@ -5,7 +5,7 @@ None proves a mistake, so each is a warning.
 
 from __future__ import annotations
 
-from typing import Any, Iterator
+from typing import Iterator
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from ..features.columns import Category, OneHot
 from ..models.changes import Bootstrap, Seed, Subsample, unmixed
 from ..models.space import ModelSpace
 
-_MOST_RESCUED = 0.03
+_MOST_RESCUED = 0.03  # of the rows; beyond it, the rows that are put back narrow the space
 
 
 def of_table(schema: Schema, X: pd.DataFrame) -> Iterator[str]:
@@ -42,10 +42,10 @@ def of_space(space: ModelSpace) -> Iterator[str]:
     if any(name.rpartition("__")[2] == "cv" for name in params):
         yield (
             "The model cross-validates inside, and Bootstrap() puts copies of a row in several "
-            "folds, so the sampled models will overfit and the advice will be dear. Pass "
+            "folds, so the sampled models will overfit and the advice will be costly. Pass "
             "changes=[Subsample(0.5), Seed()], which varies about as much without copies."
         )
-    for feature in space.feed.schema.features:
+    for feature in space.inputs.schema.features:
         if isinstance(feature, Category):
             counts = space.X[feature.name].astype(object).value_counts().to_numpy()
             if np.exp(-counts).sum() > max(_MOST_RESCUED * len(space.X), 2):
@@ -58,7 +58,7 @@ def of_space(space: ModelSpace) -> Iterator[str]:
 
 def of_sample(space: ModelSpace, decisions: np.ndarray) -> Iterator[str]:
     """`decisions` are the deployed model's, then each search model's, on the same rows."""
-    same_population: Any = (Bootstrap, Seed, Subsample)
+    same_population = (Bootstrap, Seed, Subsample)
     if not all(isinstance(change, same_population) for change in unmixed(space.changes)):
         return
     shares = (decisions == np.bincount(decisions[0]).argmax()).mean(axis=1)

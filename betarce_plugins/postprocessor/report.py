@@ -2,57 +2,73 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Callable, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..certification import BetaTest
-from ..features import Distance
+from ..features import Distance, Schema
 from ..features.distances import changed
-from .batch import NO_TARGET, Batch
+from .batch import UNDECIDED, Batch
+from .settings import Settings
 
 CERTIFIED_STATUSES = ("unchanged", "moved")
+OF_THE_RESULT = ("distance_to_base", "n_changed", "cost_after")  # blank unless certified
+
+
+class Findings(NamedTuple):
+    """What a call found for each row of its batch."""
+
+    targets: np.ndarray
+    points: np.ndarray  # the result, or else the base
+    votes: np.ndarray
+    n_candidates: np.ndarray
+    n_predictions: np.ndarray
+
+    @classmethod
+    def blank(cls, batch: Batch, targets: np.ndarray) -> Findings:
+        counts = np.zeros((2, len(batch)), dtype=int)
+        return cls(targets, batch.bases.copy(), np.full(len(batch), np.nan), *counts)
 
 
 def build_report(
-    batch: Batch,
-    points: np.ndarray,
-    votes: np.ndarray,
-    effort: np.ndarray,
-    *,
-    test: BetaTest,
-    guarantee: str,
-    classes: list[Any],
-    distance: Distance,
+    batch: Batch, findings: Findings, settings: Settings, schema: Schema
 ) -> pd.DataFrame:
-    """`points` are the results, and `effort` counts candidates and predictions, for each row."""
     certified = np.isin(batch.status, CERTIFIED_STATUSES)
-    readable = batch.base_classes != NO_TARGET
+    readable = batch.base_decisions != UNDECIDED
+    distance, points = Distance(schema, settings.distance), findings.points
 
-    def measured(measure: Any, rows: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    def measured(
+        measure: Callable[[np.ndarray, np.ndarray], np.ndarray],
+        rows: np.ndarray,
+        a: np.ndarray,
+        b: np.ndarray,
+    ) -> np.ndarray:
         values = np.full(len(batch), np.nan)
         values[rows] = measure(a[rows], b[rows])
         return values
 
-    def count(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return changed(a, b).sum(axis=1)
-
-    labels = np.array([*classes, None], dtype=object)[batch.targets]
+    labels = [None if target is None else target.label for target in findings.targets]
     columns = {
         "position": np.arange(len(batch)),
         "status": batch.status,
         "certified": certified,
-        "guarantee": guarantee,
+        "guarantee": settings.guarantee.name,
         "target": pd.Series(labels, dtype=object).infer_objects().to_numpy(),
-        "agreeing": votes,
-        "n_models": test.n_models,
-        "lower_bound": test.lower_bound(votes),
+        "agreeing": findings.votes,
+        "n_models": settings.test.n_models,
+        "lower_bound": settings.test.lower_bound(findings.votes),
         "distance_to_base": measured(distance, certified, points, batch.bases),
-        "n_changed": measured(count, certified, points, batch.bases),
+        "n_changed": measured(_n_changed, certified, points, batch.bases),
     }
     if batch.factuals is not None:
         columns["cost_before"] = measured(distance, readable, batch.bases, batch.factuals)
         columns["cost_after"] = measured(distance, certified, points, batch.factuals)
-    columns.update(n_candidates=effort[:, 0], n_predictions=effort[:, 1], detail=batch.detail)
-    return pd.DataFrame(columns, index=batch.given.index)
+    columns["n_candidates"] = findings.n_candidates
+    columns["n_predictions"] = findings.n_predictions
+    columns["detail"] = batch.detail
+    return pd.DataFrame(columns, index=batch.index)
+
+
+def _n_changed(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return changed(points, others).sum(axis=1)

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from html import escape
-from typing import Any
+from typing import Sequence
 
 import numpy as np
 import pandas as pd
 
+from .._types import ArrayLike, Label, Model, Table
 from ..certification import BetaTest
-from ..features.columns import Number
+from ..features import Schema
+from ..features.columns import Feature, Number
 from ..features.distances import changed
+from ..models.deployed import decide
+from ..models.predictor import Predictor
+from ..targets import Targets
 from .batch import Batch
-from .fitting import Guide
+from .fitted import Fitted
+from .report import OF_THE_RESULT, Findings
 from .robustness import as_models
 
 _ROWS_SHOWN = 30
@@ -26,17 +32,35 @@ class Result:
     Attributes:
         report: One row for each input row, with the same index and order.
         counterfactuals: The certified rows, with their index and the training columns and dtypes.
+        test: The test that they passed: `delta`, `confidence`, `n_models`, `votes_needed`, and
+            `beta_shape(agreeing)`, the parameters of the distribution behind the bound.
     """
 
     report: pd.DataFrame
     counterfactuals: pd.DataFrame
-    _test: BetaTest = field(repr=False)
+    test: BetaTest
     _batch: Batch = field(repr=False)
-    _guide: Guide = field(repr=False)
+    _findings: Findings = field(repr=False)
+    _fitted: Fitted = field(repr=False)
+
+    @property
+    def schema(self) -> Schema:
+        """The features of the training data."""
+        return self._fitted.deployed.schema
+
+    @property
+    def bases(self) -> pd.DataFrame:
+        """The base of each row of `counterfactuals`."""
+        return self._rows(self._batch.bases)
+
+    @property
+    def factuals(self) -> pd.DataFrame | None:
+        """The factual of each row of `counterfactuals`; None if there were none."""
+        return None if self._batch.factuals is None else self._rows(self._batch.factuals)
 
     def summary(self) -> str:
         """A few lines on how many rows were certified, and at what cost."""
-        report, test = self.report, self._test
+        report, test = self.report, self.test
         done = report[report["certified"]]
         lines = [
             f"{len(done)} of {len(report)} counterfactuals certified at delta={test.delta:g}, "
@@ -60,9 +84,8 @@ class Result:
 
         The columns are `position`, `feature`, `factual` (if given), `base` and `robust`.
         """
-        schema, batch = self._guide.schema, self._batch
-        positions = self._certified()["position"].to_numpy()
-        tables = {"base": batch.bases[positions], "robust": self._points()}
+        schema, batch, positions = self.schema, self._batch, self._positions()
+        tables = {"base": batch.bases[positions], "robust": self._findings.points[positions]}
         if batch.factuals is not None:
             tables = {"factual": batch.factuals[positions], **tables}
         differs = np.any([changed(table, tables["base"]) for table in tables.values()], axis=0)
@@ -76,19 +99,44 @@ class Result:
         lines.index = self.counterfactuals.index[rows]
         return lines
 
-    def survival(self, models: Any) -> pd.DataFrame:
+    def survival(self, models: Model | Sequence[Model]) -> pd.DataFrame:
         """Check the certified rows against a model that was retrained later, or a list of them.
 
         The columns `base` and `robust` give the share of the models that keep the target class.
         """
-        jury = self._guide.jury(as_models(models))
-        positions = self._certified()["position"].to_numpy()
-        targets = self._batch.targets[positions]
+        judges = self._fitted.deployed.read_others(as_models(models))
+        positions = self._positions()
+        targets = Targets.of(self._findings.targets[positions].tolist())
         shares = {
-            name: jury.agreeing(points, targets) / len(jury.classifiers)
-            for name, points in (("base", self._batch.bases[positions]), ("robust", self._points()))
+            name: self._accept(judges, points[positions], targets).mean(axis=0)
+            for name, points in (("base", self._batch.bases), ("robust", self._findings.points))
         }
         return pd.DataFrame({"position": positions, **shares}, index=self.counterfactuals.index)
+
+    def acceptance(self, rows: Table, position: int) -> np.ndarray:
+        """Which models give `rows` the target of the input row at `position`, for a plot.
+
+        The answer has a row of booleans for the deployed model, then one for each search model.
+        """
+        fitted, points = self._fitted, self.schema.encode(rows).points
+        if position not in self._positions():
+            raise ValueError(f"Row {position} has no result. Choose a certified one.")
+        predictors = [fitted.deployed.predictor, *fitted.bank[fitted.guarantee.search_role]]
+        targets = Targets.of([self._findings.targets[position]], len(points))
+        return self._accept(predictors, points, targets)
+
+    def withdraw(self, positions: ArrayLike, status: str, detail: str) -> Result:
+        """A result in which these input rows have no counterfactual, for this reason.
+
+        It is the only edit that an adapter may make: dropping a row cannot harm the guarantee.
+        """
+        report = self.report.copy()
+        rows = np.isin(report["position"], positions)
+        kept = ~rows[report["certified"].to_numpy()]
+        for name, value in {"certified": False, "status": status, "detail": detail}.items():
+            report.loc[rows, name] = value
+        report.loc[rows, report.columns.intersection(OF_THE_RESULT)] = np.nan
+        return replace(self, report=report, counterfactuals=self.counterfactuals[kept])
 
     def __repr__(self) -> str:
         return self.summary()
@@ -97,14 +145,22 @@ class Result:
         table = self.changes().to_html(max_rows=_ROWS_SHOWN, escape=True)
         return f"<pre>{escape(self.summary())}</pre>{table}"
 
-    def _certified(self) -> pd.DataFrame:
-        return self.report[self.report["certified"]]
+    def _positions(self) -> np.ndarray:
+        """Where the certified rows stood in the input."""
+        return self.report.loc[self.report["certified"], "position"].to_numpy()
 
-    def _points(self) -> np.ndarray:
-        return self._guide.schema.encode(self.counterfactuals).points
+    def _rows(self, points: np.ndarray) -> pd.DataFrame:
+        rows = self.schema.decode(points[self._positions()])
+        rows.index = self.counterfactuals.index
+        return rows
+
+    def _accept(
+        self, predictors: Sequence[Predictor], points: np.ndarray, targets: Targets
+    ) -> np.ndarray:
+        return targets.hold(decide(predictors, self._fitted.deployed.inputs, points))
 
 
-def _in_units(feature: Any, coordinate: float) -> Any:
+def _in_units(feature: Feature, coordinate: float) -> Label:
     if np.isnan(coordinate):
         return np.nan
     if not isinstance(feature, Number):

@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Sequence
 
 import numpy as np
 import pandas as pd
 
+from .._types import ArrayLike, Model, ModelInput, Table
 from ..features import as_frame
-from ..models.classifier import is_network_output, own_output
-from ..models.deployed import check_classifier, inspect_model
-from .batch import class_positions
+from ..models.calling import check_model, own_output
+from ..models.outputs import is_network_output, read_deployed
+from .targeting import class_positions
 
 
-def as_models(models: Any) -> list[Any]:
+def as_models(models: Model | Sequence[Model]) -> list[Model]:
     listed = list(models) if isinstance(models, (list, tuple)) else [models]
     if not listed:
         raise ValueError("models is empty. Pass at least one fitted model.")
     for i, model in enumerate(listed):
-        check_classifier(model, f"models[{i}]")
+        check_model(model, f"models[{i}]")
     return listed
 
 
-def empirical_robustness(rows: Any, models: Sequence[Any], target: Any) -> np.ndarray:
+def empirical_robustness(rows: Table, models: Sequence[Model], target: ArrayLike) -> np.ndarray:
     """Each row's share of `models` whose own `predict` gives it the class `target`.
 
     `target` is a label, or one for each row. The rows go to the models as they are. Use models
@@ -41,9 +42,9 @@ def empirical_robustness(rows: Any, models: Sequence[Any], target: Any) -> np.nd
     return agreeing / len(models)
 
 
-def _labels(model: Any, rows: Any) -> np.ndarray:
+def _labels(model: Model, rows: ModelInput) -> np.ndarray:
     output = own_output(model, rows.copy())
     if not is_network_output(output):
         return output.ravel().astype(object)
-    classifier = inspect_model(model, rows, None)
-    return classifier.classes.to_numpy()[classifier.decide(rows)]
+    predictor = read_deployed(model, rows, None)
+    return np.array(predictor.classes, dtype=object)[predictor.decide(rows)]

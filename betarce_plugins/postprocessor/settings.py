@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import numbers
 from dataclasses import dataclass
-from typing import Any, Callable, Sequence
+from typing import Callable, Sequence, Union
 
 import numpy as np
 
 from .._support import check_choice, check_count
-from ..certification import BOUND_OF_GUARANTEE, MAX_MODELS, BetaTest, default_models, min_models
-from ..features.distances import NAMED_DISTANCES
-from ..models.changes import Bootstrap, Change, Seed, as_changes
-from ..models.deployed import check_classifier
+from .._types import Model
+from ..certification import GUARANTEES, BetaTest, Guarantee
+from ..features.distances import NAMED_DISTANCES, DistanceFunction
+from ..models.calling import check_model
+from ..models.changes import Bootstrap, Change, Changes, Seed, as_changes
+from ..models.inputs import Transform
+from ..models.space import Trainer
 from ..optimizers import CMA, FrontSearch, GrowingSpheres, Optimizer
 
-DEFAULT_SEARCH_MODELS = 32
-_FEWEST_SEARCH_MODELS = 2  # a spread needs two
+RandomState = Union[int, np.random.Generator, np.random.RandomState, None]
 _OPTIMIZERS: dict[str, Callable[[], Optimizer]] = {
     "auto": FrontSearch,
     "growing_spheres": GrowingSpheres,
@@ -24,25 +26,44 @@ _OPTIMIZERS: dict[str, Callable[[], Optimizer]] = {
 }
 
 
+@dataclass(frozen=True, eq=False)
+class Arguments:
+    """The arguments of `BetaRCE`, as the user gave them."""
+
+    model: Model
+    changes: Changes | None
+    delta: float
+    confidence: float
+    guarantee: str
+    n_models: int | None
+    n_search_models: int | None
+    optimizer: str | Optimizer
+    distance: str | DistanceFunction
+    cost_from: str
+    budget: int | None
+    trainer: Trainer | None
+    models: Sequence[Model] | None
+    transform: Transform | None
+    n_jobs: int | None
+    random_state: RandomState
+
+
 @dataclass(frozen=True)
 class Settings:
     test: BetaTest
-    guarantee: str
-    n_search_models: int  # 0 under the paper's guarantee, which searches on the tested models
+    guarantee: Guarantee
+    n_search_models: int  # beyond those that the test counts
     optimizer: Optimizer
-    distance: Any
+    distance: str | DistanceFunction
     cost_from: str
     budget: int | None
     n_jobs: int | None
 
 
-def resolve_settings(given: Any, n_fitted: int | None = None) -> Settings:
-    """Check the constructor's arguments, which `given` holds as attributes.
-
-    After `fit`, the test counts the `n_fitted` models that exist, whatever delta is by then.
-    """
-    check_classifier(given.model)
-    check_choice("guarantee", given.guarantee, BOUND_OF_GUARANTEE)
+def resolve_settings(given: Arguments, n_fitted: int | None = None) -> Settings:
+    """After `fit`, the test counts the `n_fitted` models that exist, whatever delta is by then."""
+    check_model(given.model)
+    check_choice("guarantee", given.guarantee, GUARANTEES)
     check_choice("cost_from", given.cost_from, ("base", "factual"))
     if not callable(given.distance):
         check_choice("distance", given.distance, NAMED_DISTANCES)
@@ -54,11 +75,11 @@ def resolve_settings(given: Any, n_fitted: int | None = None) -> Settings:
     if not (given.n_jobs is None or (isinstance(given.n_jobs, numbers.Integral) and given.n_jobs)):
         raise ValueError(f"n_jobs must be None or a whole number but 0; got {given.n_jobs!r}.")
     resolve_changes(given.changes)
-    n_models, n_search_models = _ensemble_sizes(given)
-    bound = BOUND_OF_GUARANTEE[given.guarantee]
+    guarantee = GUARANTEES[given.guarantee]
+    n_models, n_search_models = _ensemble_sizes(given, guarantee)
     return Settings(
-        test=BetaTest(given.delta, given.confidence, n_fitted or n_models, bound),
-        guarantee=given.guarantee,
+        test=guarantee.test(given.delta, given.confidence, n_fitted or n_models),
+        guarantee=guarantee,
         n_search_models=n_search_models,
         optimizer=_resolve_optimizer(given.optimizer),
         distance=given.distance,
@@ -68,11 +89,11 @@ def resolve_settings(given: Any, n_fitted: int | None = None) -> Settings:
     )
 
 
-def resolve_changes(changes: Any) -> list[Change]:
+def resolve_changes(changes: Changes | None) -> list[Change]:
     return [Bootstrap(), Seed()] if changes is None else as_changes(changes)
 
 
-def resolve_seed(random_state: Any) -> int:
+def resolve_seed(random_state: RandomState) -> int:
     """One number from which every stream is derived."""
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31 - 1))
@@ -82,7 +103,7 @@ def resolve_seed(random_state: Any) -> int:
     return int(random_state)
 
 
-def _resolve_optimizer(optimizer: Any) -> Optimizer:
+def _resolve_optimizer(optimizer: str | Optimizer) -> Optimizer:
     if isinstance(optimizer, str):
         check_choice("optimizer", optimizer, _OPTIMIZERS)
         return _OPTIMIZERS[optimizer]()
@@ -94,33 +115,27 @@ def _resolve_optimizer(optimizer: Any) -> Optimizer:
     return optimizer
 
 
-def _ensemble_sizes(given: Any) -> tuple[int, int]:
+def _ensemble_sizes(given: Arguments, guarantee: Guarantee) -> tuple[int, int]:
+    """How many models vote, and how many more guide the search."""
     n_models, n_search = given.n_models, given.n_search_models
     if n_models is not None:
         check_count("n_models", n_models)
-    if given.guarantee == "paper":
-        if n_search is not None:
-            raise ValueError(
-                'guarantee="paper" searches on the models that it tests. Drop n_search_models.'
-            )
-        n_search = 0
-    elif n_search is not None:
-        check_count("n_search_models", n_search, minimum=_FEWEST_SEARCH_MODELS)
-        if n_search > MAX_MODELS:
-            raise ValueError(f"n_search_models is {n_search:,}; the limit is {MAX_MODELS:,}.")
+    if n_search is not None:
+        guarantee.check_search_models(n_search)
     if given.models is not None:
-        return _split_sizes(given, n_models, n_search)
+        return _split_sizes(given, guarantee, len(_checked_models(given)))
     if n_models is None:
-        n_models = default_models(given.delta, given.confidence, given.guarantee)
-    return n_models, DEFAULT_SEARCH_MODELS if n_search is None else n_search
+        n_models = guarantee.default_voters(given.delta, given.confidence)
+    return n_models, guarantee.default_search_models if n_search is None else n_search
 
 
-def _split_sizes(given: Any, n_models: int | None, n_search: int | None) -> tuple[int, int]:
+def _split_sizes(given: Arguments, guarantee: Guarantee, total: int) -> tuple[int, int]:
     """How the user's own models are shared out. All of them are used."""
-    _check_own_models(given)
-    total = len(given.models)
-    fewest = min_models(given.delta, given.confidence, bound=BOUND_OF_GUARANTEE[given.guarantee])
-    for_search = _FEWEST_SEARCH_MODELS if n_search is None else n_search
+    n_models, n_search = given.n_models, given.n_search_models
+    if not guarantee.default_search_models:
+        n_search = 0
+    fewest = guarantee.fewest_voters(given.delta, given.confidence)
+    for_search = guarantee.fewest_search_models if n_search is None else n_search
     needed = (n_models or fewest) + for_search
     if total < needed:
         raise ValueError(
@@ -129,7 +144,7 @@ def _split_sizes(given: Any, n_models: int | None, n_search: int | None) -> tupl
             "delta."
         )
     if n_search is None:
-        a_third = min(DEFAULT_SEARCH_MODELS, max(total // 3, for_search), total - fewest)
+        a_third = min(guarantee.default_search_models, max(total // 3, for_search), total - fewest)
         n_search = a_third if n_models is None else total - n_models
     if n_models is not None and n_models + n_search != total:
         raise ValueError(
@@ -139,15 +154,16 @@ def _split_sizes(given: Any, n_models: int | None, n_search: int | None) -> tupl
     return total - n_search, n_search
 
 
-def _check_own_models(given: Any) -> None:
+def _checked_models(given: Arguments) -> Sequence[Model]:
     if given.changes is not None or given.trainer is not None:
         raise ValueError("models= are already trained, so changes= and trainer= cannot apply.")
     if not isinstance(given.models, Sequence):
         raise TypeError(f"models must be a list of fitted models; got {given.models!r}.")
     for i, model in enumerate(given.models):
-        check_classifier(model, f"models[{i}]")
+        check_model(model, f"models[{i}]")
     if len({id(model) for model in [given.model, *given.models]}) <= len(given.models):
         raise ValueError(
             "models must be independent retrainings, but one appears twice or is the deployed "
             "model. Remove it."
         )
+    return given.models

@@ -1,27 +1,35 @@
-"""Search, then certify: the only place where a ladder meets the certification models."""
+"""Search, then certify: the only place where a ladder meets the voting models."""
 
 from __future__ import annotations
 
-from typing import NamedTuple, Sequence
+from dataclasses import dataclass
+from typing import Iterable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from tqdm.auto import tqdm
 
 from .._process import single_threaded
-from ..certification import rungs_passed
-from ..features import Infeasible
-from ..models.ensemble import Jury
-from ..search import Ladder, Search, Task
+from ..certification import Guarantee, Holdout, Paper, Voters
+from ..features import Distance, Infeasible, ResolvedConstraints
+from ..search import HoldoutStrategy, Ladder, PaperStrategy, Search, Strategy, Task
+from ..targets import Targets
+from .fitted import Fitted
+from .settings import Settings
 
 # Fixed, so that the models see the same batches for any n_jobs; and memory stays bounded.
 _ROWS_PER_CHUNK = 128
+# The search and the certification cannot import each other, so their halves are paired here.
+_STRATEGIES: Mapping[type[Guarantee], type[Strategy]] = {
+    Holdout: HoldoutStrategy,
+    Paper: PaperStrategy,
+}
 
 
 class Rows(NamedTuple):
     bases: np.ndarray
     factuals: np.ndarray | None
-    targets: np.ndarray
+    targets: np.ndarray  # of `Target` objects
 
     def take(self, positions: np.ndarray) -> Rows:
         factuals = None if self.factuals is None else self.factuals[positions]
@@ -37,11 +45,30 @@ class Outcome(NamedTuple):
     n_predictions: int = 0
 
 
-class Solver(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Solver:
+    """All that a worker needs to take rows from their bases to their outcomes."""
+
     search: Search
-    jury: Jury
+    voters: Voters
+    guarantee: Guarantee
     votes_needed: int
     from_factual: bool
+
+    @classmethod
+    def build(cls, fitted: Fitted, settings: Settings, constraints: ResolvedConstraints) -> Solver:
+        test, guarantee = settings.test, fitted.guarantee
+        search = Search(
+            models=fitted.search_models,
+            strategy=_STRATEGIES[type(guarantee)](test.delta, test.votes_needed, test.n_models),
+            optimizer=settings.optimizer,
+            distance=Distance(constraints.schema, settings.distance),
+            constraints=constraints,
+            budget=settings.budget,
+            seed=fitted.bank.seed,
+        )
+        from_factual = settings.cost_from == "factual"
+        return cls(search, fitted.voters, guarantee, test.votes_needed, from_factual)
 
     def solve(self, rows: Rows, n_jobs: int | None) -> list[Outcome]:
         starts = range(0, len(rows.bases), _ROWS_PER_CHUNK)
@@ -56,7 +83,7 @@ class Solver(NamedTuple):
         )
         return [outcome for part in parts for outcome in part]
 
-    def _solve_chunks(self, chunks: Sequence[Rows]) -> list[Outcome]:
+    def _solve_chunks(self, chunks: Iterable[Rows]) -> list[Outcome]:
         with single_threaded():
             return [outcome for chunk in chunks for outcome in self._solve_chunk(chunk)]
 
@@ -69,33 +96,30 @@ class Solver(NamedTuple):
             except Infeasible as cause:
                 outcomes[i] = Outcome(None, "infeasible", str(cause))
         if tasks:
-            ladders = self.search.ladders(list(tasks.values()))
-            outcomes.update(zip(tasks, self._certify(ladders, rows.targets[list(tasks)])))
+            outcomes.update(zip(tasks, self._search_then_certify(list(tasks.values()))))
         return [outcomes[i] for i in range(len(rows.bases))]
 
     def _task(self, rows: Rows, i: int) -> Task:
         factual = None if rows.factuals is None else rows.factuals[i]
-        region = self.search.rules.region(rows.bases[i], factual)
+        region = self.search.constraints.region(rows.bases[i], factual)
         if self.from_factual and factual is not None:
             return Task(region, rows.targets[i], region.home, factual)
         # From the repaired base: to one that broke a constraint, a needless change may look free.
         return Task(region, rows.targets[i], region.start, region.restore(region.start))
 
-    def _certify(self, ladders: Sequence[Ladder], targets: np.ndarray) -> list[Outcome]:
+    def _search_then_certify(self, tasks: Sequence[Task]) -> list[Outcome]:
+        ladders = self.search.ladders(tasks)
         sizes = [len(ladder.points) for ladder in ladders]
         points = np.vstack([ladder.points for ladder in ladders])
-        votes = self.jury.agreeing(points, np.repeat(targets, sizes))
+        votes = self.voters.count(points, Targets.of([task.target for task in tasks], sizes))
         return list(map(self._verdict, ladders, np.split(votes, np.cumsum(sizes)[:-1])))
 
     def _verdict(self, ladder: Ladder, votes: np.ndarray) -> Outcome:
-        effort = ladder.n_candidates, ladder.n_predictions + len(votes) * len(self.jury.classifiers)
+        effort = ladder.n_candidates, ladder.n_predictions + len(votes) * len(self.voters)
         if not len(votes):
             cause = "the search met no allowed point of the target class; relax the constraints"
             return Outcome(None, "not_found", cause, np.nan, *effort)
-        if self.search.aim.votes is None:
-            rung = max(rungs_passed(votes, self.votes_needed) - 1, 0)
-        else:  # the paper's procedure: the cheapest point that passes
-            rung = int(np.argmax(np.minimum(votes, self.votes_needed)))
+        rung = self.guarantee.choose_rung(votes, self.votes_needed)
         if votes[rung] < self.votes_needed:
             cause = f"the safest point got {votes[rung]} of the {self.votes_needed} votes it needs"
             return Outcome(None, "not_certified", cause, votes[rung], *effort)

@@ -6,7 +6,6 @@ constructor's arguments, so that no refactoring can break a file.
 
 from __future__ import annotations
 
-import dataclasses
 import hashlib
 import io
 import json
@@ -17,79 +16,74 @@ import sys
 import warnings
 import zipfile
 import zlib
-from typing import Any
 
-import cloudpickle
 import numpy as np
-import pandas as pd
 
-from .. import optimizers
 from .._support import atomic_path
+from .._types import Json, Model, Setting
 from .._version import __version__
+from ..certification import GUARANTEES
 from ..features import Schema
-from ..features.columns import Category, Feature, Number, OneHot
-from ..models import changes
-from ..models.classifier import Classifier
-from ..models.ensemble import Jury
-from ..models.feed import Feed
+from ..models.bank import ModelBank
+from ..models.deployed import DeployedModel
+from ..models.inputs import InputFormat
+from ..models.outputs import read_retrained
 from ..models.pipelines import final_estimator
-from .fitting import Guide
-from .settings import Settings
+from ..models.predictor import Predictor
+from ..models.streams import Stream
+from .fitted import Fitted
+from .pickling import PROTOCOL, PUBLIC_CLASSES, Pickler, Unpickler
+from .records import feature_from, feature_record, from_json, to_json
+from .settings import Arguments, Settings
 
 FORMAT, VERSION = "betarce-postprocessor", 1
-_PICKLE_PROTOCOL = 4  # the newest that Python 3.7 reads
 _ROWS_IN_FINGERPRINT = 64
-_CHANGES = ("AddData", "Architecture", "Bootstrap", "LabelNoise", "Mixture", "Seed", "Subsample")
-_PUBLIC_CLASSES = {
-    **{name: getattr(changes, name) for name in (*_CHANGES, "Recipe")},
-    **{name: getattr(optimizers, name) for name in optimizers.__all__},
-}
 
 
 def write(
-    path: str | os.PathLike[str],
-    arguments: dict[str, Any],
-    settings: Settings,
-    guide: Guide,
-    jury: Jury,
+    path: str | os.PathLike[str], arguments: Arguments, settings: Settings, fitted: Fitted
 ) -> None:
-    certifying = [classifier.model for classifier in jury.classifiers]
-    objects = {"arguments": arguments, "search": guide.models, "certification": certifying}
+    bank, guarantee, deployed = fitted.bank, fitted.guarantee, fitted.deployed
+    objects = {
+        "arguments": vars(arguments),
+        "search": bank.models(guarantee.search_role),
+        "certification": bank.models(guarantee.voting_role),
+    }
     manifest = {
         "format": FORMAT,
         "version": VERSION,
         "written_by": __version__,
-        "libraries": _library_versions(arguments["model"]),
-        "description": {name: _describe(value) for name, value in arguments.items()},
+        "libraries": _library_versions(arguments.model),
+        "description": {name: _describe(value) for name, value in vars(arguments).items()},
         "n_search_models": settings.n_search_models,
         "n_certification_models": settings.test.n_models,
-        "seed": guide.seed,
-        "classes": list(guide.classifier.classes),
-        "outputs_logits": guide.classifier.outputs_logits,
-        "from_array": guide.schema.from_array,
-        "columns": guide.schema.columns,
-        "features": [_feature_record(feature) for feature in guide.schema.features],
-        "fingerprint": _fingerprint(guide, jury),
+        "seed": bank.seed,
+        "classes": list(deployed.predictor.classes),
+        "outputs_logits": deployed.predictor.output == "logit",
+        "from_array": deployed.schema.from_array,
+        "columns": deployed.schema.columns,
+        "features": [feature_record(feature) for feature in deployed.schema.features],
+        "fingerprint": _fingerprint(fitted),
     }
-    text = json.dumps(manifest, indent=2, default=_plain)
+    text = json.dumps(manifest, indent=2, default=to_json)
     with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as file:
         file.writestr("manifest.json", text)
         with file.open("anchors.npy", "w") as member:
-            np.save(member, guide.pool, allow_pickle=False)
+            np.save(member, fitted.search_models.training_rows, allow_pickle=False)
         with file.open("objects.pkl", "w", force_zip64=True) as member:
             try:
-                _Pickler(member, protocol=_PICKLE_PROTOCOL).dump(objects)
+                Pickler(member, protocol=PROTOCOL).dump(objects)
             except (pickle.PicklingError, TypeError, AttributeError) as error:
                 raise TypeError(
                     f"Cannot save, because a model or function cannot be pickled: {error}"
                 ) from error
 
 
-def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Guide, Jury]:
+def read(path: str | os.PathLike[str]) -> tuple[Arguments, Fitted]:
     """The constructor's arguments and the fit."""
     try:
         with zipfile.ZipFile(path) as file:
-            manifest = json.loads(file.read("manifest.json"), object_hook=_rich)
+            manifest = json.loads(file.read("manifest.json"), object_hook=from_json)
             _check_format(manifest, path)
             pool = np.load(io.BytesIO(file.read("anchors.npy")), allow_pickle=False)
             pickled = file.read("objects.pkl")
@@ -98,8 +92,8 @@ def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Guide, Jury]:
             f"{path} is truncated, damaged or not a saved BetaRCE ({error}). Copy or save it again."
         ) from error
     try:
-        objects = _Unpickler(io.BytesIO(pickled)).load()
-        guide, jury = _rebuild(manifest, objects, pool)
+        objects = Unpickler(io.BytesIO(pickled)).load()
+        fitted = _rebuild(manifest, objects, pool)
     except Exception as error:
         raise ValueError(
             f"The models in {path} do not load here ({type(error).__name__}: {error}). They need "
@@ -112,7 +106,7 @@ def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Guide, Jury]:
         for name, then in manifest["libraries"].items()
         if here.get(name) != then
     )
-    if _fingerprint(guide, jury) != manifest["fingerprint"]:
+    if _fingerprint(fitted) != manifest["fingerprint"]:
         raise ValueError(
             f"The models in {path} no longer predict what they did when saved"
             f"{' with ' + drift if drift else ''}. Restore that environment, or fit again."
@@ -123,10 +117,10 @@ def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Guide, Jury]:
             "but the advice may differ. For identical results, install those versions.",
             stacklevel=3,
         )
-    return objects["arguments"], guide, jury
+    return Arguments(**objects["arguments"]), fitted
 
 
-def _check_format(manifest: Any, path: Any) -> None:
+def _check_format(manifest: Json, path: object) -> None:
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise KeyError("its manifest names another format")
     if manifest["version"] > VERSION:
@@ -136,23 +130,30 @@ def _check_format(manifest: Any, path: Any) -> None:
         )
 
 
-def _rebuild(manifest: Any, objects: Any, pool: np.ndarray) -> tuple[Guide, Jury]:
-    features = [_feature(record) for record in manifest["features"]]
+def _rebuild(manifest: Json, objects: dict[str, Setting], pool: np.ndarray) -> Fitted:
+    arguments, seed = Arguments(**objects["arguments"]), manifest["seed"]
+    features = [feature_from(record) for record in manifest["features"]]
     schema = Schema(features, manifest["columns"], manifest["from_array"])
-    model = objects["arguments"]["model"]
-    deployed = Classifier(model, manifest["classes"], manifest["outputs_logits"])
-    feed = Feed(model, schema, objects["arguments"]["transform"])
-    guide = Guide(deployed, objects["search"], feed, pool, manifest["seed"])
-    return guide, guide.jury(objects["certification"])
+    inputs = InputFormat(arguments.model, schema, arguments.transform)
+    like = Predictor(None, manifest["classes"], "logit" if manifest["outputs_logits"] else "label")
+    predictor = read_retrained(arguments.model, inputs.from_points(pool), like)
+    deployed = DeployedModel.probed(predictor, inputs, pool, Stream.PROBES.generator(seed))
+    guarantee = GUARANTEES[arguments.guarantee]
+    bank = ModelBank(deployed, seed)
+    by_role = {guarantee.search_role: "search", guarantee.voting_role: "certification"}
+    for role, key in by_role.items():
+        bank = bank.with_models(role, objects[key])
+    return Fitted.from_bank(bank, guarantee, pool)
 
 
-def _fingerprint(guide: Guide, jury: Jury) -> str:
-    rows = guide.pool[:: max(1, len(guide.pool) // _ROWS_IN_FINGERPRINT)]
-    decisions = np.vstack([guide.deployed.decisions(rows), jury.decisions(rows)])
+def _fingerprint(fitted: Fitted) -> str:
+    pool = fitted.search_models.training_rows
+    rows = pool[:: max(1, len(pool) // _ROWS_IN_FINGERPRINT)]
+    decisions = np.vstack([fitted.deployed.decide(rows), fitted.voters.decide(rows)])
     return hashlib.sha256(decisions.astype("<i4").tobytes()).hexdigest()
 
 
-def _library_versions(model: Any) -> dict[str, str]:
+def _library_versions(model: Model) -> dict[str, str]:
     ancestry = {kind.__module__.partition(".")[0] for kind in type(final_estimator(model)).__mro__}
     names = sorted({"numpy", "pandas", "sklearn", *ancestry})
     versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in names}
@@ -160,84 +161,11 @@ def _library_versions(model: Any) -> dict[str, str]:
     return {"python": ".".join(platform.python_version_tuple()[:2]), **known}
 
 
-def _describe(value: Any) -> Any:
+def _describe(value: object) -> Json:
     if value is None or isinstance(value, (str, int, float)):
         return value
     if isinstance(value, (list, tuple)):
         return list(dict.fromkeys(map(_describe, value)))
-    if type(value) in _PUBLIC_CLASSES.values():
+    if type(value) in PUBLIC_CLASSES.values():
         return repr(value)
     return getattr(value, "__name__", type(value).__name__)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.generic):
-        return value.item()
-    if isinstance(value, pd.Interval):  # the categories of pd.cut
-        return {"interval": [value.left, value.right, value.closed]}
-    raise TypeError(
-        f"Cannot save {value!r}: column names, categories and classes must be text, numbers or "
-        "booleans. Convert them before fitting."
-    )
-
-
-def _rich(record: dict[str, Any]) -> Any:
-    return pd.Interval(*record["interval"]) if list(record) == ["interval"] else record
-
-
-def _dtype_record(dtype: Any) -> Any:
-    if isinstance(dtype, pd.CategoricalDtype):
-        categories = dtype.categories
-        return {"of": str(categories.dtype), "all": categories.tolist(), "ordered": dtype.ordered}
-    return str(dtype)
-
-
-def _dtype(record: Any) -> Any:
-    if isinstance(record, dict):
-        categories = pd.Index(record["all"], dtype=_dtype(record["of"]))
-        return pd.CategoricalDtype(categories, record["ordered"])
-    return pd.Series([], dtype=record).dtype
-
-
-def _feature_record(feature: Feature) -> dict[str, Any]:
-    if isinstance(feature, OneHot):
-        dtypes = list(map(_dtype_record, feature.dtypes))
-        details = {"columns": feature.columns, "dtypes": dtypes, "levels": feature.levels}
-        return {"name": feature.name, "kind": "one_hot", **details}
-    shared = {"name": feature.name, "dtype": _dtype_record(feature.dtype)}
-    if isinstance(feature, Category):
-        return {**shared, "kind": "category", "levels": feature.levels, "ordered": feature.ordered}
-    spread = {"range": [feature.low, feature.high], "deviation": feature.deviation}
-    return {**shared, "kind": "number", "decimals": feature.decimals, **spread}
-
-
-def _feature(record: dict[str, Any]) -> Feature:
-    name = record["name"]
-    if record["kind"] == "one_hot":
-        dtypes = tuple(map(_dtype, record["dtypes"]))
-        return OneHot(name, tuple(record["columns"]), dtypes, tuple(record["levels"]))
-    dtype = _dtype(record["dtype"])
-    if record["kind"] == "category":
-        return Category(name, dtype, tuple(record["levels"]), record["ordered"])
-    low, high = record["range"]
-    return Number(name, dtype, low, high, record["decimals"], record["deviation"])
-
-
-class _Pickler(cloudpickle.CloudPickler):
-    def persistent_id(self, obj: Any) -> Any:
-        kind = obj if isinstance(obj, type) else type(obj)
-        if not str(kind.__module__).startswith("betarce_plugins."):
-            return None
-        if _PUBLIC_CLASSES.get(kind.__name__) is not kind:
-            raise pickle.PicklingError(f"{kind.__name__} is internal to betarce_plugins")
-        if obj is kind:
-            return kind.__name__, None
-        return kind.__name__, {
-            part.name: getattr(obj, part.name) for part in dataclasses.fields(obj)
-        }
-
-
-class _Unpickler(pickle.Unpickler):
-    def persistent_load(self, pid: Any) -> Any:
-        name, arguments = pid
-        return _PUBLIC_CLASSES[name] if arguments is None else _PUBLIC_CLASSES[name](**arguments)

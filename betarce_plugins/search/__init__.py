@@ -1,6 +1,6 @@
-"""Scores, the lock-step driver and the ladder. Nothing here sees the certification models."""
+"""Builds each row's ladder of candidates. The voting models cannot be imported here."""
 
-from .anchors import AnchorPool
 from .driver import Search, Task
 from .ladder import Ladder
-from .scores import Aim, SafetyScore
+from .models import SearchModels
+from .strategies import HoldoutStrategy, PaperStrategy, Strategy

@@ -8,16 +8,22 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from ..features import Region, Schema
-from .scores import SafetyScore
+from ..targets import HasClass, Target
+from .safety import SafetyScore
 
-_POOL_SIZE, _N_NEIGHBOURS = 2000, 15
-_N_SAFEST, _N_NEAREST, _N_SHORTLISTED = 6, 10, 256
+_POOL_SIZE = 2000  # bounds the time of `fit`, and the training rows that a saved file holds
+_FEWEST_OF_A_CLASS = 50  # with many classes, each still needs a choice of anchors
+_N_NEIGHBOURS = 15  # few enough to be local, and enough to break ties
+# A row's anchors cost about 2% of its budget: some that are sure to pass, and more that are near.
+_N_SAFEST, _N_NEAREST = 6, 10
+_N_SHORTLISTED = 256  # bounds how many rows are projected and costed to find the nearest
 
 
 def sample_pool(points: np.ndarray, classes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A bounded sample of the training rows in which a rare class is not lost."""
     groups = [np.flatnonzero(classes == label) for label in np.unique(classes)]
-    chosen = [rng.permutation(group)[: max(50, _POOL_SIZE // len(groups))] for group in groups]
+    size = max(_FEWEST_OF_A_CLASS, _POOL_SIZE // len(groups))
+    chosen = [rng.permutation(group)[:size] for group in groups]
     return points[np.sort(np.concatenate(chosen))]
 
 
@@ -43,16 +49,19 @@ class AnchorPool:
             self._points[label], self._scores[label] = points[own][order], scores[own][order]
 
     def propose(
-        self, region: Region, target: int, safe: float, cost: Callable[[np.ndarray], np.ndarray]
+        self, region: Region, target: Target, safe: float, cost: Callable[[np.ndarray], np.ndarray]
     ) -> np.ndarray:
         """The safest rows and the nearest safe ones, projected into the region.
 
         Projecting, unlike filtering, leaves anchors even under tight constraints.
         """
-        if target not in self._points:
+        assert isinstance(target, HasClass)
+        if target.position not in self._points:
             return np.empty((0, len(region.start)))
-        n_safe = max(int((self._scores[target] >= safe).sum()), 2 * (_N_SAFEST + _N_NEAREST))
-        rows = self._points[target][:n_safe]
+        n_safe = max(
+            int((self._scores[target.position] >= safe).sum()), 2 * (_N_SAFEST + _N_NEAREST)
+        )
+        rows = self._points[target.position][:n_safe]
         spaced = rows[_N_SAFEST :: 1 + n_safe // _N_SHORTLISTED]
         rows = region.project(np.vstack([rows[:_N_SAFEST], spaced]))
         nearest = _N_SAFEST + np.argsort(cost(rows[_N_SAFEST:]), kind="stable")[:_N_NEAREST]

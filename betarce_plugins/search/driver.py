@@ -4,25 +4,27 @@ from __future__ import annotations
 
 import zlib
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Sequence
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
-from ..features import Distance, Region, Rules
-from ..models.ensemble import Jury
+from ..features import Distance, Region, ResolvedConstraints
 from ..optimizers.geometry import Front
 from ..optimizers.loop import run_in_lock_step
 from ..optimizers.protocol import Optimizer, Problem
-from .anchors import AnchorPool
-from .ladder import Ladder, Scored, backbone, holdout_order, infill, join
-from .scores import Aim, SafetyScore
+from ..targets import Target, Targets
+from .ladder import Ladder, Scored, join
+from .models import SearchModels
+from .strategies import Strategy
 
-_PAPER_SHORTLIST = 6
+# The default budget of points. Four times as many saved only 3% of the cost.
+_BUDGET, _BUDGET_FOR_EACH_FEATURE, _LARGEST_BUDGET = 350, 20, 4000
+_SAFE_ANCHOR = 1  # how far above the goal a training row must score to be sure to pass
 
 
 class Task(NamedTuple):
     region: Region
-    target: int
+    target: Target
     origin: np.ndarray  # the allowed point nearest to `reference`
     reference: np.ndarray  # what cost is measured from
 
@@ -48,13 +50,11 @@ class _Row:
 class Search:
     """Builds ladders. It holds the deployed model and the search models, and no others."""
 
-    score: SafetyScore
-    anchors: AnchorPool
-    deployed: Jury
+    models: SearchModels
+    strategy: Strategy
     optimizer: Optimizer
     distance: Distance
-    rules: Rules
-    aim: Aim
+    constraints: ResolvedConstraints
     budget: int | None
     seed: int
 
@@ -69,19 +69,19 @@ class Search:
             order = order[np.isfinite(scores[order])]
             problems.append(self._problem(row, scores[0], points[order], scores[order]))
         self._optimize(rows, problems)
-        if self.aim.votes is None:
-            return self._holdout_ladders(rows, anchors)
-        return self._paper_shortlists(rows, anchors)
+        candidates = self._valid_for_deployed(rows, self._candidates(rows, anchors))
+        return [self._ladder(row, own) for row, own in zip(rows, candidates)]
 
     def _propose_anchors(self, row: _Row) -> np.ndarray:
-        return self.anchors.propose(row.region, row.task.target, self.aim.goal + 1, row.cost)
+        safe = self.strategy.goal + _SAFE_ANCHOR
+        return self.models.anchors.propose(row.region, row.task.target, safe, row.cost)
 
     def _problem(
         self, row: _Row, base_score: float, anchors: np.ndarray, anchor_scores: np.ndarray
     ) -> Problem:
-        region, schema = row.region, self.rules.schema
+        region, schema = row.region, self.constraints.schema
         n_free = int((region.lower < region.upper).sum())
-        usual = min(350 + 20 * n_free, 4000)
+        usual = min(_BUDGET + _BUDGET_FOR_EACH_FEATURE * n_free, _LARGEST_BUDGET)
         return Problem(
             base=region.start.copy(),
             base_score=float(base_score),
@@ -93,7 +93,7 @@ class Search:
             choices=dict(region.choices),
             anchors=anchors,
             anchor_scores=anchor_scores,
-            goal=self.aim.goal,
+            goal=self.strategy.goal,
             budget=self.budget or getattr(self.optimizer, "default_budget", usual),
             cost=row.cost,
             project=region.project,
@@ -115,59 +115,50 @@ class Search:
         """For each row's batch, the scores and which points are valid and allowed."""
         points, targets, cuts = _stack(rows, batches)
         allowed = np.ones(len(points), dtype=bool)
-        if self.rules.predicate is not None and len(points):
-            allowed = self.rules.permits(self.rules.schema.present(points))
+        if self.constraints.predicate is not None and len(points):
+            allowed = self.constraints.permits(self.constraints.schema.present(points))
         scores, valid = np.full(len(points), -np.inf), np.zeros(len(points), dtype=bool)
-        asked = np.zeros(len(points), dtype=int)
-        scores[allowed], valid[allowed], asked[allowed] = self.score(
-            points[allowed], targets[allowed], self.aim
+        n_asked = np.zeros(len(points), dtype=int)
+        scores[allowed], valid[allowed], n_asked[allowed] = self.models.safety(
+            points[allowed], targets[allowed], self.strategy
         )
-        for row, counts in zip(rows, np.split(asked, cuts)):
+        for row, counts in zip(rows, np.split(n_asked, cuts)):
             row.n_candidates += len(counts)
             row.n_predictions += int(counts.sum())
         return list(zip(np.split(scores, cuts), np.split(valid, cuts)))
 
-    def _holdout_ladders(self, rows: Sequence[_Row], anchors: Sequence[Scored]) -> list[Ladder]:
-        spines = [backbone(row.front, own, self.aim) for row, own in zip(rows, anchors)]
-        fillers = [
-            row.region.project(infill(spine, self.rules.schema.categorical, row.rng))
-            for row, spine in zip(rows, spines)
-        ]
-        pools = []
-        for row, spine, points, answer in zip(rows, spines, fillers, self._evaluate(rows, fillers)):
-            cheapest = Scored(row.front.points[:1], row.front.costs[:1], row.front.scores[:1])
-            pools.append(join(cheapest, spine, row.usable(points, *answer)))
-        return [
-            self._ladder(row, pool.points[holdout_order(pool, row.region.start, self.aim)])
-            for row, pool in zip(rows, self._confirmed(rows, pools))
-        ]
-
-    def _paper_shortlists(self, rows: Sequence[_Row], anchors: Sequence[Scored]) -> list[Ladder]:
-        """The cheapest accepted points, then training rows in case the optimizer found none."""
-        pools = []
+    def _candidates(self, rows: Sequence[_Row], anchors: Sequence[Scored]) -> list[Scored]:
+        categorical = self.constraints.schema.categorical
+        shortlists, additions = [], []
         for row, own in zip(rows, anchors):
-            front = Scored(row.front.points, row.front.costs, row.front.scores)
-            first = row.front.reaching(self.aim.goal - 1e-6)
-            found = front.take(np.arange(max(first, 0), len(front.costs))[:_PAPER_SHORTLIST])
-            pools.append(join(found, own.take(np.argsort(own.costs, kind="stable"))))
+            shortlist, points = self.strategy.shortlist(row.front, own, categorical, row.rng)
+            shortlists.append(shortlist)
+            additions.append(row.region.project(points))
+        answers = self._evaluate(rows, additions)
         return [
-            self._ladder(row, pool.points) for row, pool in zip(rows, self._confirmed(rows, pools))
+            join(shortlist, row.usable(points, *answer))
+            for row, shortlist, points, answer in zip(rows, shortlists, additions, answers)
         ]
 
-    def _confirmed(self, rows: Sequence[_Row], pools: Sequence[Scored]) -> list[Scored]:
-        """Keep what the deployed model's own predict accepts."""
-        points, targets, cuts = _stack(rows, [pool.points for pool in pools])
-        verdicts = np.split(self.deployed.decisions(points)[0] == targets, cuts)
+    def _valid_for_deployed(
+        self, rows: Sequence[_Row], candidates: Sequence[Scored]
+    ) -> list[Scored]:
+        """Keep what the deployed model's own predict accepts. Its scores may say otherwise."""
+        points, targets, cuts = _stack(rows, [own.points for own in candidates])
+        verdicts = np.split(self.models.deployed.accepts(points, targets), cuts)
         for row, verdict in zip(rows, verdicts):
             row.n_predictions += len(verdict)
-        return [pool.take(verdict) for pool, verdict in zip(pools, verdicts)]
+        return [own.take(verdict) for own, verdict in zip(candidates, verdicts)]
 
-    @staticmethod
-    def _ladder(row: _Row, points: np.ndarray) -> Ladder:
-        return Ladder(row.region.restore(points), row.n_candidates, row.n_predictions)
+    def _ladder(self, row: _Row, candidates: Scored) -> Ladder:
+        rungs = candidates.points[self.strategy.order(candidates, row.region.start)]
+        return Ladder(row.region.restore(rungs), row.n_candidates, row.n_predictions)
 
 
-def _stack(rows: Sequence[_Row], batches: Sequence[np.ndarray]) -> tuple[Any, Any, Any]:
+def _stack(
+    rows: Sequence[_Row], batches: Sequence[np.ndarray]
+) -> tuple[np.ndarray, Targets, np.ndarray]:
+    """All rows' points in one matrix, their targets, and where to split the answers."""
     sizes = [len(batch) for batch in batches]
     points = np.vstack([row.region.restore(batch) for row, batch in zip(rows, batches)])
-    return points, np.repeat([row.task.target for row in rows], sizes), np.cumsum(sizes)[:-1]
+    return points, Targets.of([row.task.target for row in rows], sizes), np.cumsum(sizes)[:-1]

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..optimizers.geometry import Front, between
-from .scores import Aim
 
-_SCORE_STEP = 0.07  # between rungs near the goal; it widens above
+_SCORE_STEP = 0.07  # between rungs near the goal: about half a vote of 65. It widens above.
 _LEAST_SAVING = 1.03  # every rung risks a failure, so it must be worth something
-_WIDEST_GAP = 1.3
-_MOST_INFILL = 24
+_WIDEST_GAP = 1.3  # in cost: a failure falls back a rung, and should lose no more than this
+_NARROW_GAP = 1.1  # in cost: too little to gain from a point in between
+_MOST_INFILL = 24  # a small part of the budget, which these points come on top of
 
 
 class Scored(NamedTuple):
@@ -36,33 +36,34 @@ def join(*parts: Scored) -> Scored:
     return Scored(*(np.concatenate(column) for column in zip(*parts)))
 
 
-def backbone(front: Front, anchors: Scored, aim: Aim) -> Scored:
+def upper_front(front: Front, anchors: Scored, floor: float) -> Scored:
     """The front from just below the floor upwards, crowned by the safest anchor; cheapest first."""
     merged = Front(front.points.shape[1])
     merged.add(front.points, front.costs, front.scores)
     merged.add(*anchors)
-    spine = Scored(merged.points, merged.costs, merged.scores)
-    if len(anchors.scores) and anchors.scores[0] == spine.scores[-1]:
+    upper = Scored(merged.points, merged.costs, merged.scores)
+    if len(anchors.scores) and anchors.scores[0] == upper.scores[-1]:
         # Among ties, a point that no search has picked is the least overfitted.
-        spine = join(spine, anchors.take([0]))
-    lowest = max(merged.reaching(aim.floor) - 1, 0)
-    return spine.take(np.arange(lowest, len(spine.scores)))
+        upper = join(upper, anchors.take([0]))
+    lowest = max(merged.reaching(floor) - 1, 0)
+    return upper.take(np.arange(lowest, len(upper.scores)))
 
 
-def infill(spine: Scored, categorical: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def infill(upper: Scored, categorical: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Points for the wide gaps between neighbours, so that a failure loses little."""
     points = [np.empty((0, len(categorical)))]
-    for low in range(len(spine.costs) - 1):
-        cheap, dear = spine.costs[low : low + 2]
-        if dear <= 1.1 * cheap or sum(map(len, points)) >= _MOST_INFILL:
+    for low in range(len(upper.costs) - 1):
+        cheap, costly = upper.costs[low : low + 2]
+        if costly <= _NARROW_GAP * cheap or sum(map(len, points)) >= _MOST_INFILL:
             continue
-        count = 6 if dear > 2 * cheap else 2
+        count = 6 if costly > 2 * cheap else 2
+        # Denser at the cheap end, where a rung that passes saves most.
         shares = (np.arange(1, count + 1) / (count + 1)) ** 1.5
-        points.append(between(spine.points[low], spine.points[low + 1], shares, categorical, rng))
+        points.append(between(upper.points[low], upper.points[low + 1], shares, categorical, rng))
     return np.vstack(points)
 
 
-def holdout_order(candidates: Scored, base: np.ndarray, aim: Aim) -> np.ndarray:
+def rung_order(candidates: Scored, base: np.ndarray, goal: float, floor: float) -> np.ndarray:
     """Positions of well-spaced candidates, safest first, each cheaper than the one before."""
     costs, scores = candidates.costs, candidates.scores
     if not len(costs):
@@ -74,10 +75,10 @@ def holdout_order(candidates: Scored, base: np.ndarray, aim: Aim) -> np.ndarray:
         if costs[i] >= costs[top]:
             break
         if not rungs:
-            worthwhile = scores[i] >= aim.floor
+            worthwhile = scores[i] >= floor
         else:
             gain, markup = scores[i] - scores[rungs[-1]], costs[i] / max(costs[rungs[-1]], 1e-12)
-            step = _SCORE_STEP * (1 + 2 * max(scores[rungs[-1]] - aim.goal, 0))
+            step = _SCORE_STEP * (1 + 2 * max(scores[rungs[-1]] - goal, 0))
             worthwhile = (gain >= step and markup >= _LEAST_SAVING) or (
                 gain >= 0 and markup >= _WIDEST_GAP
             )

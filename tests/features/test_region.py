@@ -3,7 +3,7 @@ import pytest
 from support import EDUCATION, loans
 
 from betarce_plugins import Constraints
-from betarce_plugins.features import Infeasible, Rules, Schema
+from betarce_plugins.features import Infeasible, ResolvedConstraints, Schema
 
 X = loans()[0]
 SCHEMA = Schema.learn(X, ["job"])
@@ -11,7 +11,9 @@ SCHEMA = Schema.learn(X, ["job"])
 
 def reachable(constraints, **factual):
     point = SCHEMA.encode(X.iloc[:1].assign(**factual)).points[0]
-    region = Rules(SCHEMA, constraints).region(SCHEMA.encode(X.iloc[1:2]).points[0], point)
+    region = ResolvedConstraints(SCHEMA, constraints).region(
+        SCHEMA.encode(X.iloc[1:2]).points[0], point
+    )
     wild = np.random.default_rng(0).uniform(SCHEMA.low - 9, SCHEMA.high + 9, (500, 6))
     return SCHEMA.decode(region.project(np.vstack([region.start, wild])))
 
@@ -58,4 +60,4 @@ def test_contradictions_name_the_feature():
 )
 def test_bad_constraints(settings, message):
     with pytest.raises(ValueError, match=message):
-        Rules(SCHEMA, Constraints(**settings))
+        ResolvedConstraints(SCHEMA, Constraints(**settings))

@@ -7,10 +7,13 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import QuantileTransformer
 from support import loans, pipeline
 
+from betarce_plugins.certification import Holdout, Voters
 from betarce_plugins.features import Schema
-from betarce_plugins.models.classifier import Classifier
-from betarce_plugins.models.ensemble import Jury, Scorer, probe_points
-from betarce_plugins.models.feed import Feed
+from betarce_plugins.models.bank import ModelBank, Role
+from betarce_plugins.models.deployed import DeployedModel, probe_points
+from betarce_plugins.models.inputs import InputFormat
+from betarce_plugins.models.predictor import Predictor
+from betarce_plugins.scoring import Scorer
 
 X, LABELS = loans()
 SCHEMA = Schema.learn(X, ["job"])
@@ -27,8 +30,15 @@ ESTIMATORS = {
 }
 
 
-def views(model):
-    return [Classifier(model, model.classes_)], Feed(model, SCHEMA)
+def scorer_of(model):
+    predictor = Predictor(model, list(model.classes_), "label")
+    return Scorer([predictor], InputFormat(model, SCHEMA), PROBES)
+
+
+def voters_of(models):
+    predictor = Predictor(models[0], list(models[0].classes_), "label")
+    deployed = DeployedModel(predictor, InputFormat(models[0], SCHEMA), PROBES, None)
+    return Voters(ModelBank(deployed, 0).with_models(Role.CERTIFICATION, models), Holdout())
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -37,10 +47,10 @@ def test_fast_paths_agree_with_predict_on_unseen_points(kind, n_classes):
     y = (LABELS == "yes") * (1 + (X.age > 45) * (n_classes - 2))
     model = pipeline(ESTIMATORS[kind](), X).fit(X, y)
     expected = model.predict(SCHEMA.decode(UNSEEN))
-    scorer = Scorer(*views(model), PROBES)
-    assert scorer.fused[0] is not None
-    assert (scorer.logits(UNSEEN, slice(None))[0].argmax(axis=1) == expected).mean() > 0.97
-    assert (Jury(*views(model), PROBES).decisions(UNSEEN)[0] == expected).all()
+    scorer = scorer_of(model)
+    assert scorer.stand_ins[0].path is not None
+    assert (scorer.scores(UNSEEN, slice(None))[0].argmax(axis=1) == expected).mean() > 0.97
+    assert (voters_of([model]).decide(UNSEEN)[0] == expected).all()
 
 
 class Contrary(LogisticRegression):
@@ -58,9 +68,9 @@ class Contrary(LogisticRegression):
     ],
 )
 def test_a_path_that_differs_from_the_model_is_dropped(model):
-    scorer = Scorer(*views(model.fit(X, LABELS)), PROBES)
-    assert scorer.fused == [None]
-    decided = model.classes_[scorer.logits(UNSEEN, slice(None))[0].argmax(axis=1)]
+    scorer = scorer_of(model.fit(X, LABELS))
+    assert scorer.stand_ins[0].path is None
+    decided = model.classes_[scorer.scores(UNSEEN, slice(None))[0].argmax(axis=1)]
     assert (decided == model.predict(SCHEMA.decode(UNSEEN))).all()
 
 
@@ -71,8 +81,8 @@ def test_shared_steps_never_change_a_vote(settings):
     template = pipeline(RandomForestClassifier(4, random_state=0), X)
     template[0].set_params(**settings)
     models = [clone(template).fit(X[i::3], LABELS[i::3]) for i in range(3)]
-    jury = Jury([Classifier(m, ["no", "yes"]) for m in models], Feed(models[0], SCHEMA), PROBES)
-    assert all(jury._splits) == ("transformer_weights" not in settings)
+    voters = voters_of(models)
+    assert all(trial.path for trial in voters.shortcuts) == ("transformer_weights" not in settings)
     assert (
-        jury.decisions(UNSEEN) == [m.predict(SCHEMA.decode(UNSEEN)) == "yes" for m in models]
+        voters.decide(UNSEEN) == [m.predict(SCHEMA.decode(UNSEEN)) == "yes" for m in models]
     ).all()

@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from support import FEW, blobs, global_seeds, loans, pipeline
 
 from betarce_plugins import BetaRCE, Constraints, empirical_robustness
+from betarce_plugins.models.bank import Role
 from betarce_plugins.optimizers import GrowingSpheres
 from betarce_plugins.postprocessor import solving
 
@@ -58,7 +59,7 @@ def test_the_report_accounts_for_each_row_even_with_a_repeated_index(lender):
 
 def test_the_certificate_is_the_models_own_vote_on_the_returned_rows(lender):
     result = lender.rce.robustify(lender.bases, lender.factuals)
-    models = [classifier.model for classifier in lender.rce._fit.jury.classifiers]
+    models = lender.rce._fit.fitted.bank.models(Role.CERTIFICATION)
     votes = sum(model.predict(result.counterfactuals) == "yes" for model in models)
     assert list(result.report["agreeing"]) == list(votes)
     assert (result.report["lower_bound"] >= 0.8).all()

@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 from betarce_plugins import BetaRCE, Constraints
-from betarce_plugins.certification import rungs_passed
+from betarce_plugins.certification import guarantees
+from betarce_plugins.certification.guarantees import rungs_passed
+from betarce_plugins.models.bank import Role
 from betarce_plugins.optimizers.protocol import GeneratorState
-from betarce_plugins.postprocessor import solving
+from betarce_plugins.postprocessor.fitted import Fitted
 from betarce_plugins.search import Search
 
 N_ROWS, TOP, DELTA, TRUTH = 1200, 7, 0.9, 0.899
@@ -51,7 +53,10 @@ def fitted(certification_seed):
         random_state=0,
     ).fit(X)
     models = [Lottery([certification_seed, i]) for i in range(65)]
-    rce._adopt(rce._fit.guide, rce._fit.guide.jury(models))
+    old = rce._fit.fitted
+    bank = old.bank.with_models(Role.CERTIFICATION, models)
+    swapped = Fitted.from_bank(bank, old.guarantee, old.search_models.training_rows)
+    rce._fit = rce._fit._replace(fitted=swapped)
     return rce
 
 
@@ -82,7 +87,7 @@ def test_false_certificates_stay_within_one_minus_confidence():
 
 @pytest.mark.parametrize("broken", [cheapest_passing_rung, base_first])
 def test_the_same_check_catches_procedures_that_peek(monkeypatch, broken):
-    monkeypatch.setattr(solving, "rungs_passed", broken)
+    monkeypatch.setattr(guarantees, "rungs_passed", broken)
     assert false_certificates(fitted(1)) > LIMIT
 
 
@@ -102,8 +107,7 @@ def test_other_certification_models_leave_the_ladders_identical(monkeypatch):
 
 
 def test_search_certification_and_fresh_models_are_disjoint(lender):
-    fit = lender.rce._fit
-    certifying = [classifier.model for classifier in fit.jury.classifiers]
+    bank = lender.rce._fit.fitted.bank
     fresh = lender.rce.sample_models(lender.X, lender.y, 20, random_state=0)
-    models = [*fit.guide.models, *certifying, *fresh]
+    models = [*bank.models(Role.SEARCH), *bank.models(Role.CERTIFICATION), *fresh]
     assert len({model[-1].coef_.tobytes() for model in models}) == 8 + 20 + 20

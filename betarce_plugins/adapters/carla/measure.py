@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Sequence
 
 import pandas as pd
 
-from ...postprocessor.robustness import as_models, empirical_robustness
+from ... import empirical_robustness
+from ..._types import HostObject, Model
 from .views import FAVOURABLE, Layout, check_mlmodel, labelled
 
 
@@ -18,11 +19,13 @@ class EmpiricalRobustness:
         models: Fresh models, such as those of `RobustRecourse.sample_models`.
     """
 
-    def __init__(self, mlmodel: Any, models: Sequence[Any]) -> None:
+    def __init__(self, mlmodel: HostObject, models: Sequence[Model]) -> None:
         check_mlmodel(mlmodel)
         self.mlmodel = mlmodel
         self.columns = ["Empirical_Robustness"]
-        self._models = [labelled(model) for model in as_models(models)]
+        listed = models if isinstance(models, (list, tuple)) else [models]
+        self._models = [labelled(model) for model in listed]
+        empirical_robustness(pd.DataFrame(), self._models, FAVOURABLE)  # bad models fail now
 
     def get_evaluation(self, factuals: pd.DataFrame, counterfactuals: pd.DataFrame) -> pd.DataFrame:
         """A row for each counterfactual that was found, with a reset index, as CARLA's have."""

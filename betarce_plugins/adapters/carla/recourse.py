@@ -5,15 +5,14 @@ from __future__ import annotations
 import dataclasses
 from abc import ABCMeta
 from functools import partial
-from typing import Any
+from typing import Callable
 
 import numpy as np
 import pandas as pd
 
-from ..._process import global_seeds
-from ...features import Constraints, Rules, Schema
-from ...postprocessor import BetaRCE, Result
-from .._shared import check_rce, check_same_model, is_fitted, warn_of_losses
+from ... import BetaRCE, Constraints, Result
+from ..._types import HostObject, Model, Setting
+from ..toolkit import Schema, check_constraints, check_rce, global_seeds, warn_of_losses
 from .retraining import catalog_trainer
 from .views import FAVOURABLE, Labelled, Layout, check_mlmodel, labelled, paired_counterfactuals
 
@@ -24,7 +23,7 @@ class RobustRecourse:
     """Wrap a CARLA recourse method. The models train now, on `mlmodel.data.df_train`.
 
     Args:
-        method: Anything with CARLA's `get_counterfactuals`.
+        method: HostObjectthing with CARLA's `get_counterfactuals`.
         mlmodel: The deployed `MLModel`. It is not changed.
         rce: A post-processor to use, such as another wrapper's, which saves training again.
         constraints: Limits beyond the data's immutables, in scaled units.
@@ -41,12 +40,12 @@ class RobustRecourse:
 
     def __init__(
         self,
-        method: Any,
-        mlmodel: Any,
+        method: HostObject,
+        mlmodel: HostObject,
         *,
         rce: BetaRCE | None = None,
         constraints: Constraints | None = None,
-        **settings: Any,
+        **settings: Setting,
     ) -> None:
         check_mlmodel(mlmodel)
         if not hasattr(method, "get_counterfactuals") or isinstance(method, type):
@@ -56,17 +55,16 @@ class RobustRecourse:
         self._mlmodel, self._layout = mlmodel, Layout(mlmodel)
         self.rce = _post_processor(mlmodel, settings) if rce is None else rce
         X, y = self._training_data()
-        Rules(Schema.learn(X, self._layout.coded, self._layout.one_hot), self._constraints(X))
-        if not is_fitted(self.rce):
+        schema = Schema.learn(X, self._layout.coded, self._layout.one_hot)
+        check_constraints(self._constraints(X), schema)
+        if not self.rce.is_fitted:
             self.rce.fit(X, y, categorical=self._layout.coded, one_hot=self._layout.one_hot)
-        elif not set(self._layout.one_hot) <= set(self.rce._fitted().guide.schema.names):
+        elif not set(self._layout.one_hot) <= set(self.rce.schema_.describe().index):
             raise ValueError(
                 f"rce= must be unfitted, or fitted with one_hot={self._layout.one_hot}."
             )
         if rce is not None:
-            check_same_model(
-                rce, lambda rows: Labelled(mlmodel).predict(rows[self._layout.columns])
-            )
+            rce.check_model(Labelled(mlmodel), lambda rows: rows[self._layout.columns])
         for kind in type(method).__mro__:
             if kind.__name__ == "RecourseMethod" and isinstance(kind, ABCMeta):
                 kind.register(RobustRecourse)  # so that isinstance holds, in any fork
@@ -85,7 +83,7 @@ class RobustRecourse:
         """
         return self._robustify(factuals, counterfactuals)
 
-    def sample_models(self, n_models: int, random_state: Any = None) -> list[Any]:
+    def sample_models(self, n_models: int, random_state: Setting = None) -> list[Model]:
         """Fresh retrained models, for `EmpiricalRobustness`."""
         return self.rce.sample_models(*self._training_data(), n_models, random_state)
 
@@ -130,7 +128,7 @@ class RobustRecourse:
         )
 
 
-def _post_processor(mlmodel: Any, settings: dict[str, Any]) -> BetaRCE:
+def _post_processor(mlmodel: HostObject, settings: dict[str, Setting]) -> BetaRCE:
     training = {name: settings.pop(name) for name in _TRAINING if name in settings}
     trainer, models = settings.get("trainer"), settings.get("models")
     if trainer is None and models is None:
@@ -144,5 +142,7 @@ def _post_processor(mlmodel: Any, settings: dict[str, Any]) -> BetaRCE:
     return BetaRCE(Labelled(mlmodel), **settings)
 
 
-def _train_labelled(trainer: Any, X: Any, y: Any, seed: int, **changed: Any) -> Any:
+def _train_labelled(
+    trainer: Callable[..., Model], X: pd.DataFrame, y: np.ndarray, seed: int, **changed: Setting
+) -> Model:
     return labelled(trainer(X, y, seed, **changed))

@@ -10,13 +10,14 @@ import warnings
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Any, Callable, Iterator
+from typing import Callable, Iterator
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from ..._process import global_seeds
+from ..._types import HostObject, Model, ModelInput, Setting
+from ..toolkit import global_seeds
 
 _NEEDED = {
     "pytorch": ("learning_rate", "epochs", "batch_size"),
@@ -25,12 +26,12 @@ _NEEDED = {
 
 
 def catalog_trainer(
-    mlmodel: Any,
+    mlmodel: HostObject,
     *,
     learning_rate: float | None = None,
     epochs: int | None = None,
     batch_size: int | None = None,
-) -> Callable[..., Any]:
+) -> Callable[..., Model]:
     """A `trainer=` that trains models like this `MLModelCatalog`, by CARLA's own routine.
 
     Layer sizes and forest sizes are read from the model. The catalog does not store the other
@@ -69,7 +70,7 @@ def catalog_trainer(
     return _CatalogTrainer(routine, mlmodel.backend, mlmodel.model_type, settings)
 
 
-def _hidden_sizes(raw: Any, backend: str) -> list[int]:
+def _hidden_sizes(raw: Model, backend: str) -> list[int]:
     if backend == "pytorch":
         return [part.out_features for part in raw.modules() if hasattr(part, "out_features")][:-1]
     return [layer.units for layer in raw.layers[:-1]] if backend == "tensorflow" else []
@@ -77,12 +78,12 @@ def _hidden_sizes(raw: Any, backend: str) -> list[int]:
 
 @dataclass(frozen=True)
 class _CatalogTrainer:
-    routine: Callable[..., Any]
+    routine: Callable[..., Model]
     backend: str
     model_type: str
-    settings: dict[str, Any]
+    settings: dict[str, Setting]
 
-    def __call__(self, X: pd.DataFrame, y: np.ndarray, seed: int, **changed: Any) -> Any:
+    def __call__(self, X: pd.DataFrame, y: np.ndarray, seed: int, **changed: Setting) -> Model:
         # The routine reads only these attributes; the user's model stays out of its reach.
         stand_in = SimpleNamespace(
             backend=self.backend, model_type=self.model_type, data=SimpleNamespace(name="betarce")
@@ -90,7 +91,7 @@ class _CatalogTrainer:
         labels = pd.Series(y)
         logged = np.unique(y, return_index=True)[1]  # the test rows only feed the printed log
 
-        def train() -> Any:
+        def train() -> Model:
             tables = X, labels, X.iloc[logged], labels.iloc[logged]
             return self.routine(stand_in, *tables, **{**self.settings, **changed})
 
@@ -122,7 +123,7 @@ class _DenseNetwork:
     def __init__(self, weights: list[np.ndarray]) -> None:
         self.layers = list(zip(weights[::2], weights[1::2]))
 
-    def predict(self, rows: Any) -> np.ndarray:
+    def predict(self, rows: ModelInput) -> np.ndarray:
         values = np.asarray(rows, dtype=np.float32)
         for kernel, bias in self.layers[:-1]:
             values = np.maximum(values @ kernel + bias, 0)

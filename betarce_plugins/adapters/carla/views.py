@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+
+from ..._types import HostObject, Model
 
 FAVOURABLE = 1  # CARLA's methods all aim at this class
 INSTALL_ADVICE = (
@@ -14,7 +14,7 @@ INSTALL_ADVICE = (
 )
 
 
-def check_mlmodel(mlmodel: Any) -> None:
+def check_mlmodel(mlmodel: HostObject) -> None:
     # Asking the class leaves properties unevaluated, so their own errors stay visible.
     needed = ("data", "feature_input_order", "predict", "predict_proba")
     missing = [n for n in needed if not hasattr(type(mlmodel), n) and not hasattr(mlmodel, n)]
@@ -27,7 +27,7 @@ class Labelled:
 
     classes_ = np.array([0, 1])
 
-    def __init__(self, mlmodel: Any) -> None:
+    def __init__(self, mlmodel: HostObject) -> None:
         self.mlmodel = mlmodel
 
     def predict(self, rows: pd.DataFrame) -> np.ndarray:
@@ -38,14 +38,14 @@ class Labelled:
         return np.asarray(self.mlmodel.predict_proba(rows))
 
 
-def labelled(model: Any) -> Any:
+def labelled(model: Model) -> Model:
     return Labelled(model) if hasattr(model, "feature_input_order") else model
 
 
 class Layout:
     """Which of the model's input columns make up which of the data's features."""
 
-    def __init__(self, mlmodel: Any) -> None:
+    def __init__(self, mlmodel: HostObject) -> None:
         data = mlmodel.data
         self.columns = [str(column) for column in mlmodel.feature_input_order]
         self.coded = [name for name in data.categorical if name in self.columns]
@@ -63,7 +63,7 @@ class Layout:
         self.immutable = [name for name in named if name in self.one_hot or name in self.columns]
         self.numeric = [c for c in self.columns if c not in self.coded and c not in group_of]
 
-    def select(self, frame: Any, name: str) -> pd.DataFrame:
+    def select(self, frame: object, name: str) -> pd.DataFrame:
         if not isinstance(frame, pd.DataFrame):
             raise TypeError(f"{name} must be a DataFrame; got {type(frame).__name__}.")
         missing = [column for column in self.columns if column not in frame.columns]
@@ -74,8 +74,8 @@ class Layout:
         return frame[self.columns]
 
 
-def _encoded_names(data: Any, name: str, columns: list[str]) -> list[str]:
-    encoder: Any = getattr(data, "encoder", None)
+def _encoded_names(data: HostObject, name: str, columns: list[str]) -> list[str]:
+    encoder: Model = getattr(data, "encoder", None)
     if hasattr(encoder, "categories_"):
         position = list(data.categorical).index(name)
         dropped = getattr(encoder, "drop_idx_", None)
@@ -92,7 +92,9 @@ def _encoded_names(data: Any, name: str, columns: list[str]) -> list[str]:
     ]
 
 
-def paired_counterfactuals(method: Any, factuals: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+def paired_counterfactuals(
+    method: HostObject, factuals: pd.DataFrame, columns: list[str]
+) -> pd.DataFrame:
     """A method's output with one row for each factual, by position; NaN where it has none."""
     # CARLA's Dice drops failures and may return several rows a factual.
     if not any(kind.__name__ == "Dice" for kind in type(method).__mro__):

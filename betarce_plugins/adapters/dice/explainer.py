@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
-from typing import Any
+from typing import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,22 +11,19 @@ from dice_ml.counterfactual_explanations import CounterfactualExplanations
 from dice_ml.explainer_interfaces.explainer_base import ExplainerBase
 from raiutils.exceptions import UserConfigValidationException
 
-from ..._process import global_seeds
-from ...features import Constraints, Rules, Schema
-from ...models.classifier import own_output
-from ...postprocessor import BetaRCE, Result
-from ...postprocessor.batch import Batch
-from .._shared import check_rce, check_same_model, is_fitted, warn_of_losses
+from ... import BetaRCE, Constraints, Result
+from ..._types import ArrayLike, HostObject, ModelInput, Setting, Table
+from ..toolkit import Schema, check_constraints, check_rce, global_seeds, warn_of_losses
 from . import tables
-from .intent import constraints_for, requested_label
-from .lines import Lines
+from .flat import FlatExplanations
+from .intent import DesiredClass, FeaturesToVary, PermittedRange, constraints_for, requested_label
 
 
 class RobustDice(ExplainerBase):
     """Wrap a DiCE explainer, so that it returns only counterfactuals certified by BetaRCE.
 
     Args:
-        explainer: Any `dice_ml.Dice(...)`. It is not changed.
+        explainer: HostObject `dice_ml.Dice(...)`. It is not changed.
         rce: A post-processor to use, such as a loaded one. Otherwise one is trained on first use,
             on the data inside the explainer; call `fit` to use other data.
         constraints: Limits beyond those that DiCE knows, such as `increase_only`.
@@ -43,11 +40,11 @@ class RobustDice(ExplainerBase):
 
     def __init__(
         self,
-        explainer: Any,
+        explainer: HostObject,
         *,
         rce: BetaRCE | None = None,
         constraints: Constraints | None = None,
-        **settings: Any,
+        **settings: Setting,
     ) -> None:
         if not isinstance(explainer, ExplainerBase):
             raise TypeError(f"Pass dice_ml.Dice(data, model) as the explainer; got {explainer!r}.")
@@ -60,7 +57,7 @@ class RobustDice(ExplainerBase):
             settings = {"transform": explainer.model.transformer.transform, **settings}
         self.rce = BetaRCE(explainer.model.model, **settings) if rce is None else rce
 
-    def fit(self, X: pd.DataFrame, y: Any = None, **options: Any) -> RobustDice:
+    def fit(self, X: pd.DataFrame, y: ArrayLike = None, **options: Setting) -> RobustDice:
         """Train on the model's own training rows, which is best if DiCE's `Data` holds others.
 
         `options` are those of `BetaRCE.fit`, such as `sample_weight`.
@@ -71,17 +68,17 @@ class RobustDice(ExplainerBase):
 
     def generate_counterfactuals(
         self,
-        query_instances: Any,
+        query_instances: Table,
         total_CFs: int,
-        desired_class: Any = "opposite",
-        desired_range: Any = None,
-        permitted_range: Any = None,
-        features_to_vary: Any = "all",
+        desired_class: DesiredClass = "opposite",
+        desired_range: Sequence[float] | None = None,
+        permitted_range: PermittedRange | None = None,
+        features_to_vary: FeaturesToVary = "all",
         stopping_threshold: float = 0.5,
         posthoc_sparsity_param: float | None = 0.1,
         posthoc_sparsity_algorithm: str = "linear",
         verbose: bool = False,
-        **kwargs: Any,
+        **kwargs: Setting,
     ) -> CounterfactualExplanations:
         """DiCE's method of the same name, followed by `robustify`."""
         queries = tables.in_order(query_instances, self.data_interface)
@@ -98,22 +95,22 @@ class RobustDice(ExplainerBase):
         }
         self._validate_counterfactual_configuration(None, total_CFs, **options)
         constraints = self._prepare(queries, desired_class, features_to_vary, permitted_range)
-        read = self._read(queries)
-        # DiCE would raise for the whole call on a query that has a status.
-        read.reject(queries.isna().any(axis=1), "missing_values", "DiCE takes no missing values")
-        twin, typed = tables.sandboxed(self.explainer, queries, self.rce._fitted().guide.schema)
-        answers = dict(zip(read.open, ask_dice(twin, typed.iloc[read.open], total_CFs, options)))
+        # DiCE would raise for the whole call on a query that it or the model cannot read.
+        incomplete = queries.isna().any(axis=1).to_numpy()
+        asked = np.flatnonzero((self.rce.screen(queries)["status"] == "") & ~incomplete)
+        twin, typed = tables.sandboxed(self.explainer, queries, self.rce.schema_)
+        answers = dict(zip(asked, ask_dice(twin, typed.iloc[asked], total_CFs, options)))
         examples = [answers.get(i) for i in range(len(queries))]
-        return self._robustify(self._lines(examples, read, desired_class), constraints)
+        return self._robustify(self._flat(examples, queries, desired_class), constraints)
 
     def robustify(
         self,
         explanations: CounterfactualExplanations,
         *,
-        query_instances: Any = None,
-        desired_class: Any = None,
-        permitted_range: Any = None,
-        features_to_vary: Any = "all",
+        query_instances: Table = None,
+        desired_class: DesiredClass | None = None,
+        permitted_range: PermittedRange | None = None,
+        features_to_vary: FeaturesToVary = "all",
     ) -> CounterfactualExplanations:
         """Make earlier results robust, including ones loaded from JSON.
 
@@ -125,43 +122,45 @@ class RobustDice(ExplainerBase):
         return self._robustify(*self._earlier(explanations, query_instances, *limits))
 
     def audit(
-        self, explanations: CounterfactualExplanations, *, query_instances: Any = None
+        self, explanations: CounterfactualExplanations, *, query_instances: Table = None
     ) -> pd.DataFrame:
         """How fragile is each of these counterfactuals? The report, with nothing moved.
 
         Afterwards robustify all of them: picking rows by this report voids the guarantee.
         """
-        lines, _ = self._earlier(explanations, query_instances)
-        return lines.by_query(self.rce.verify(lines.bases, lines.targets))
+        flat, _ = self._earlier(explanations, query_instances)
+        return flat.by_query(self.rce.verify(flat.bases, flat.targets))
 
     def tradeoff(
         self,
         explanations: CounterfactualExplanations,
         *,
-        deltas: Any = None,
-        query_instances: Any = None,
-        permitted_range: Any = None,
-        features_to_vary: Any = "all",
+        deltas: Sequence[float] | None = None,
+        query_instances: Table = None,
+        permitted_range: PermittedRange | None = None,
+        features_to_vary: FeaturesToVary = "all",
     ) -> pd.DataFrame:
         """What robustness would cost these counterfactuals; see `BetaRCE.tradeoff`."""
         limits = features_to_vary, permitted_range
-        lines, constraints = self._earlier(explanations, query_instances, None, *limits)
+        flat, constraints = self._earlier(explanations, query_instances, None, *limits)
         return self.rce.tradeoff(
-            lines.bases, lines.factuals, lines.targets, constraints, deltas=deltas
+            flat.bases, flat.factuals, flat.targets, constraints, deltas=deltas
         )
 
-    def _generate_counterfactuals(self, query_instance: Any, total_CFs: int, **kwargs: Any) -> Any:
+    def _generate_counterfactuals(
+        self, query_instance: Table, total_CFs: int, **kwargs: Setting
+    ) -> HostObject:
         explanations = self.generate_counterfactuals(query_instance, total_CFs, **kwargs)
         return explanations.cf_examples_list[0]
 
     def _earlier(
         self,
-        explanations: Any,
-        query_instances: Any,
-        desired_class: Any = None,
-        features_to_vary: Any = "all",
-        permitted_range: Any = None,
-    ) -> tuple[Lines, Constraints]:
+        explanations: CounterfactualExplanations,
+        query_instances: Table,
+        desired_class: DesiredClass | None = None,
+        features_to_vary: FeaturesToVary = "all",
+        permitted_range: PermittedRange | None = None,
+    ) -> tuple[FlatExplanations, Constraints]:
         if not isinstance(explanations, CounterfactualExplanations):
             raise TypeError(
                 "Pass the CounterfactualExplanations that DiCE returned. For a table of "
@@ -170,17 +169,20 @@ class RobustDice(ExplainerBase):
         examples = explanations.cf_examples_list
         queries = tables.queries_of(examples, query_instances, self.data_interface)
         constraints = self._prepare(queries, desired_class, features_to_vary, permitted_range)
-        return self._lines(examples, self._read(queries), desired_class), constraints
+        return self._flat(examples, queries, desired_class), constraints
 
     def _prepare(
-        self, queries: pd.DataFrame, desired_class: Any, features_to_vary: Any, permitted_range: Any
+        self,
+        queries: pd.DataFrame,
+        desired_class: DesiredClass | None,
+        features_to_vary: FeaturesToVary,
+        permitted_range: PermittedRange | None,
     ) -> Constraints:
         """Check the call, and only then train if that is still to do."""
         data = self.data_interface
         constraints = constraints_for(data, features_to_vary, permitted_range, self.constraints)
-        if is_fitted(self.rce):
-            guide = self.rce._fitted().guide
-            schema, classes = guide.schema, list(guide.classifier.classes)
+        if self.rce.is_fitted:
+            schema, classes = self.rce.schema_, self.rce.classes_
         elif not hasattr(data, "data_df"):
             raise ValueError(
                 "DiCE's Data holds only metadata, so there is nothing to retrain on. Call "
@@ -189,36 +191,37 @@ class RobustDice(ExplainerBase):
         else:
             X, y = tables.training_data(data, queries)
             schema, classes = Schema.learn(X, data.categorical_feature_names), np.unique(y).tolist()
-        Rules(schema, constraints)
+        check_constraints(constraints, schema)
         if desired_class is not None:
             requested_label(desired_class, classes)
-        if not is_fitted(self.rce):
+        if not self.rce.is_fitted:
             self.fit(X, y)
         if self.rce.model is not self.model.model:
-            check_same_model(self.rce, self._own_output)
+            self.rce.check_model(self.model.model, self._model_input)
         return constraints
 
-    def _own_output(self, rows: pd.DataFrame) -> np.ndarray:
-        rows = rows[self.data_interface.feature_names]
-        return own_output(self.model.model, self.model.transformer.transform(rows))
+    def _model_input(self, rows: pd.DataFrame) -> ModelInput:
+        return self.model.transformer.transform(rows[self.data_interface.feature_names])
 
-    def _read(self, queries: pd.DataFrame) -> Batch:
-        return Batch(self.rce._fitted().guide, queries, None, None, "query_instances")
+    def _flat(
+        self, examples: list[HostObject], queries: pd.DataFrame, desired_class: DesiredClass | None
+    ) -> FlatExplanations:
+        return FlatExplanations(examples, queries, self.data_interface, self.rce, desired_class)
 
-    def _lines(self, examples: list[Any], queries: Batch, desired_class: Any) -> Lines:
-        classes = list(self.rce._fitted().guide.classifier.classes)
-        return Lines(examples, queries, self.data_interface, classes, desired_class)
-
-    def _robustify(self, lines: Lines, constraints: Constraints) -> CounterfactualExplanations:
-        result = self.rce.robustify(lines.bases, lines.factuals, lines.targets, constraints)
-        result = lines.without_duplicates(result)
-        explanations = lines.explanations(result)
+    def _robustify(
+        self, flat: FlatExplanations, constraints: Constraints
+    ) -> CounterfactualExplanations:
+        result = self.rce.robustify(flat.bases, flat.factuals, flat.targets, constraints)
+        result = flat.without_duplicates(result)
+        explanations = flat.explanations(result)
         self.result_, self.report_ = result, result.report
         warn_of_losses(result.report)
         return explanations
 
 
-def ask_dice(explainer: Any, queries: pd.DataFrame, total: int, options: Any) -> list[Any]:
+def ask_dice(
+    explainer: HostObject, queries: pd.DataFrame, total: int, options: Mapping[str, Setting]
+) -> list[HostObject]:
     """DiCE's examples; none where it would raise for having found nothing at all."""
     reseeds = options.get("random_seed") is not None  # DiCE seeds the global generators with it
     try:

@@ -4,14 +4,22 @@ from __future__ import annotations
 
 import dataclasses
 import numbers
-from typing import Any, Mapping
+from typing import Mapping, Sequence, Union
 
+from ... import Constraints
 from ..._support import suggest
-from ...features import Constraints
+from ..._types import HostObject, Label
+
+DesiredClass = Union[int, str]  # a class's index, or "opposite"
+FeaturesToVary = Union[str, Sequence[str]]  # names, or "all"
+PermittedRange = Mapping[str, Sequence[Label]]
 
 
 def constraints_for(
-    data: Any, features_to_vary: Any, permitted_range: Mapping[str, Any] | None, extra: Any
+    data: HostObject,
+    features_to_vary: FeaturesToVary,
+    permitted_range: PermittedRange | None,
+    extra: Constraints | None,
 ) -> Constraints:
     """All of DiCE's limits and the user's `extra` constraints together."""
     extra = Constraints() if extra is None else extra
@@ -36,7 +44,7 @@ def constraints_for(
     )
 
 
-def _declared_ranges(data: Any) -> dict[str, Any]:
+def _declared_ranges(data: HostObject) -> PermittedRange:
     """The ranges given to `Data`, which DiCE stores among the ones it derives."""
     if not hasattr(data, "data_df"):
         return {**data.permitted_range, **data.categorical_levels}
@@ -45,14 +53,14 @@ def _declared_ranges(data: Any) -> dict[str, Any]:
     return {name: limits for name, limits in declared if str(limits) != str(derived[name])}
 
 
-def _overlap(limits: Any, others: Any) -> tuple[Any, ...]:
+def _overlap(limits: Sequence[Label], others: Sequence[Label]) -> tuple[Label, ...]:
     if len(limits) != 2:
         return tuple(limits)  # Constraints explains what is wrong
     lows, highs = ([end for end in ends if end is not None] for ends in zip(limits, others))
     return max(lows, default=None), min(highs, default=None)
 
 
-def requested_label(desired_class: Any, classes: list[Any]) -> Any:
+def requested_label(desired_class: DesiredClass, classes: list[Label]) -> Label:
     """The label for DiCE's `desired_class`, which is an index; None for "opposite"."""
     if isinstance(desired_class, str) and desired_class == "opposite":
         if len(classes) > 2:
@@ -68,7 +76,7 @@ def requested_label(desired_class: Any, classes: list[Any]) -> Any:
     return classes[int(desired_class)]
 
 
-def recorded_label(example: Any, outcomes: list[Any], classes: list[Any]) -> Any:
+def recorded_label(example: HostObject, outcomes: list[Label], classes: list[Label]) -> Label:
     """The label that an earlier result was aimed at; None for the opposite of the query's."""
     stored = example.desired_class
     if stored not in classes:

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import copy
-from typing import Any, Mapping
 
 import numpy as np
 import pandas as pd
 
+from ..._types import DType, HostObject, ModelInput, Table
+from ..toolkit import Schema
+
 _WORDS = {"True": True, "False": False}
 
 
-def training_data(data: Any, example: pd.DataFrame | None) -> tuple[pd.DataFrame, np.ndarray]:
+def training_data(
+    data: HostObject, example: pd.DataFrame | None
+) -> tuple[pd.DataFrame, np.ndarray]:
     """The table inside DiCE's `Data`, typed like `example`, a table of the user's queries."""
     columns = {}
     for name in data.feature_names:
@@ -24,7 +28,7 @@ def training_data(data: Any, example: pd.DataFrame | None) -> tuple[pd.DataFrame
     return pd.DataFrame(columns), data.data_df[data.outcome_name].to_numpy()
 
 
-def _widened(stored: pd.Series, dtype: Any) -> pd.Series:
+def _widened(stored: pd.Series, dtype: DType) -> pd.Series:
     if stored.dtype.kind != "f":
         return stored.astype(np.int64)
     return stored if dtype == np.float32 else without_float32_noise(stored)
@@ -38,7 +42,7 @@ def without_float32_noise(column: pd.Series) -> pd.Series:
     return pd.Series(np.where(narrow == wide, shortest, wide), index=column.index)
 
 
-def _from_text(text: pd.Series, dtype: Any) -> pd.Series:
+def _from_text(text: pd.Series, dtype: DType) -> pd.Series:
     text = text.where(~text.isin(["nan", "<NA>"]))
     if isinstance(dtype, pd.CategoricalDtype):
         values = _from_text(text, dtype.categories.dtype)
@@ -51,7 +55,7 @@ def _from_text(text: pd.Series, dtype: Any) -> pd.Series:
     return text if dtype is None else text.astype(dtype)
 
 
-def in_order(rows: Any, data: Any) -> pd.DataFrame:
+def in_order(rows: Table, data: HostObject) -> pd.DataFrame:
     """The user's queries as one frame, from any of the forms that DiCE takes."""
     if isinstance(rows, dict):
         rows = [rows]
@@ -73,7 +77,7 @@ def in_order(rows: Any, data: Any) -> pd.DataFrame:
     return rows.astype(inferred.dtypes.to_dict())
 
 
-def queries_of(examples: list[Any], given: Any, data: Any) -> pd.DataFrame:
+def queries_of(examples: list[HostObject], given: Table, data: HostObject) -> pd.DataFrame:
     """The queries behind earlier results: the user's own if given, else those that DiCE stored."""
     if given is None:
         given = pd.concat([example.test_instance_df for example in examples], ignore_index=True)
@@ -95,14 +99,16 @@ def queries_of(examples: list[Any], given: Any, data: Any) -> pd.DataFrame:
     return queries
 
 
-def shown(example: Any) -> pd.DataFrame:
+def shown(example: HostObject) -> pd.DataFrame:
     """The counterfactuals that DiCE displays and serialises for a query."""
     frame = example.final_cfs_df_sparse
     frame = example.final_cfs_df if frame is None else frame
     return example.test_instance_df.iloc[:0] if frame is None or not len(frame) else frame
 
 
-def repaired(bases: pd.DataFrame, seen: pd.DataFrame, query: pd.DataFrame, data: Any) -> Any:
+def repaired(
+    bases: pd.DataFrame, seen: pd.DataFrame, query: pd.DataFrame, data: HostObject
+) -> pd.DataFrame:
     """DiCE's rows, with the query's exact value wherever DiCE only meant to keep it.
 
     `seen` is the query as DiCE returned it.
@@ -124,31 +130,31 @@ def repaired(bases: pd.DataFrame, seen: pd.DataFrame, query: pd.DataFrame, data:
 class _Retyping:
     """Stands before DiCE's transformer and gives the model the dtypes it was fitted on."""
 
-    def __init__(self, transformer: Any, features: Mapping[Any, Any]) -> None:
-        self._transformer, self._features = transformer, features
+    def __init__(self, transformer: HostObject, schema: Schema, names: list[str]) -> None:
+        self._transformer, self._schema, self._names = transformer, schema, names
 
-    def transform(self, rows: pd.DataFrame) -> Any:
+    def transform(self, rows: pd.DataFrame) -> ModelInput:
         rows = rows.infer_objects().copy()
-        for name, feature in self._features.items():
-            rows[name] = feature.write(feature.read(rows).values)[name]
+        for name in self._names:
+            rows[name] = self._schema.cast(rows[name])
         return self._transformer.transform(rows)
 
 
-def sandboxed(explainer: Any, queries: pd.DataFrame, schema: Any) -> tuple[Any, pd.DataFrame]:
+def sandboxed(
+    explainer: HostObject, queries: pd.DataFrame, schema: Schema
+) -> tuple[HostObject, pd.DataFrame]:
     """A copy of the explainer, and queries, on which DiCE's casts to and from text do no harm."""
     twin = copy.copy(explainer)
     twin.data_interface = copy.copy(explainer.data_interface)  # DiCE overwrites its ranges
     categorical = explainer.data_interface.categorical_feature_names
-    not_text = {
-        feature.name: feature
-        for feature in schema.features
-        if feature.name in categorical
-        and (feature.dtype.kind != "O" or feature.dtype == "category")
-    }
+    not_text = [
+        name
+        for name, dtype in schema.describe()["dtype"].items()
+        if name in categorical and (dtype.kind != "O" or dtype == "category")
+    ]
     if not not_text or explainer.model.transformer.func == "ohe-min-max":
         return twin, queries
     twin.model = copy.copy(explainer.model)
-    twin.model.transformer = _Retyping(explainer.model.transformer, not_text)
-    return twin, queries.astype(dict.fromkeys(not_text, str)).astype(
-        dict.fromkeys(not_text, object)
-    )
+    twin.model.transformer = _Retyping(explainer.model.transformer, schema, not_text)
+    as_text = queries.astype(dict.fromkeys(not_text, str))
+    return twin, as_text.astype(dict.fromkeys(not_text, object))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 from contextlib import redirect_stdout
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,8 +11,8 @@ import pandas as pd
 from ..._process import global_seeds
 from ..._support import require
 from ..case import Case
+from ..encoded_case import EncodedCase, Query
 from ..method import NotApplicable
-from .bench import Bench, Query
 from .network import Network
 
 _MOST_ITERATIONS = 300
@@ -21,14 +20,14 @@ _MOST_ITERATIONS = 300
 
 def ellice(case: Case, epsilon: float) -> pd.DataFrame:
     """`epsilon` is how much more training loss the models of its Rashomon set may have."""
-    bench = Bench(case)
-    network = Network.of(bench.estimator)
+    encoded = EncodedCase(case)
+    network = Network.of(encoded.estimator)
     try:
         package = case.prepare("ellice", lambda: require("ellice", "ellice"))
     except ImportError as error:
         raise NotApplicable(str(error)) from error
-    names = [f"v{j}" for j in range(bench.encoding.width)]
-    table = pd.DataFrame(bench.train, columns=names).assign(label=case.y_train)
+    names = [f"v{j}" for j in range(encoded.encoding.width)]
+    table = pd.DataFrame(encoded.train, columns=names).assign(label=case.y_train)
 
     with global_seeds():  # torch draws weights for the new layers, which are then replaced
         module = network.as_torch()
@@ -36,8 +35,8 @@ def ellice(case: Case, epsilon: float) -> pd.DataFrame:
         explainer = package.Explainer(module, package.Data(table, "label"), device="cpu")
 
         def solve(query: Query) -> np.ndarray | None:
-            lower, upper = bench.encoding.box(query.region)
-            found: Any = explainer.generate_counterfactuals(
+            lower, upper = encoded.encoding.box(query.region)
+            found = explainer.generate_counterfactuals(
                 pd.Series(query.x, names),
                 target_class=query.target,
                 robustness_epsilon=epsilon,
@@ -45,7 +44,7 @@ def ellice(case: Case, epsilon: float) -> pd.DataFrame:
                 permitted_range={n: [low, high] for n, low, high in zip(names, lower, upper)},
                 one_hot_groups=[
                     names[block]
-                    for block in bench.encoding.blocks.values()
+                    for block in encoded.encoding.blocks.values()
                     if (lower[block] < upper[block]).any()
                 ]
                 or None,
@@ -54,6 +53,6 @@ def ellice(case: Case, epsilon: float) -> pd.DataFrame:
             )
             return found[names].to_numpy(dtype=float)[0] if len(found) else None
 
-        answer = bench.solve_each(solve)
-    bench.meter.calls = np.nan  # the package differentiates its own copy of the model
+        answer = encoded.solve_each(solve)
+    encoded.meter.calls = np.nan  # the package differentiates its own copy of the model
     return answer

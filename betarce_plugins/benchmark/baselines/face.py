@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 
 from ..case import Case
-from .bench import Bench, Query, first
+from ..encoded_case import EncodedCase, Query, first
 
 _NEIGHBOURS = 15
 _DENSITY_ROWS = 300
@@ -46,13 +46,13 @@ class DensityGraph:
 
 def face(case: Case, threshold: float | None = None) -> pd.DataFrame:
     """The end of the shortest path to a row whose probability exceeds `threshold`."""
-    bench = Bench(case)
-    graph = case.prepare("face", lambda: DensityGraph(bench.train))
+    encoded = EncodedCase(case)
+    graph = case.prepare("face", lambda: DensityGraph(encoded.train))
 
     def solve(query: Query) -> np.ndarray | None:
         lengths = graph.path_lengths(query.x)
-        reachable = np.flatnonzero(np.isfinite(lengths) & (bench.train_classes == query.target))
-        ends = bench.project(bench.train[reachable[np.argsort(lengths[reachable])]], query)
-        return next(iter(first(ends, lambda b: bench.accepts(b, query, threshold or 0.5))), None)
+        reachable = np.flatnonzero(np.isfinite(lengths) & (encoded.train_classes == query.target))
+        ends = encoded.project(encoded.train[reachable[np.argsort(lengths[reachable])]], query)
+        return next(iter(first(ends, lambda b: encoded.accepts(b, query, threshold or 0.5))), None)
 
-    return bench.solve_each(solve)
+    return encoded.solve_each(solve)

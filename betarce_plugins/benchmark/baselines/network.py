@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from ..._support import require
+from ..._types import Model
 from ..method import NotApplicable
 
 
@@ -17,11 +16,11 @@ class Network:
         self.layers = layers
 
     @staticmethod
-    def fits(estimator: Any) -> bool:
+    def fits(estimator: Model) -> bool:
         return hasattr(estimator, "coef_") or hasattr(estimator, "coefs_")
 
     @classmethod
-    def of(cls, estimator: Any, target: int = 1) -> Network:
+    def of(cls, estimator: Model, target: int = 1) -> Network:
         if not cls.fits(estimator):
             raise NotApplicable("it needs the weights of a linear model or a ReLU network")
         if hasattr(estimator, "coef_"):
@@ -57,7 +56,7 @@ class Network:
             )
         return low[:, 0]
 
-    def as_torch(self) -> Any:
+    def as_torch(self) -> Model:
         torch = require("torch", "ellice")
         parts = []
         for weights, bias in self.layers:

@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist
 from scipy.special import softmax
 
 from ..case import Case
-from .bench import Bench, Query
+from ..encoded_case import EncodedCase, Query
 
 _NEIGHBOURS, _SAMPLES, _SIGMA = 1000, 200, 1.0
 _STEP, _MOST_STEPS = 1 / np.sqrt(1000), 500
@@ -16,11 +16,11 @@ _STEP, _MOST_STEPS = 1 / np.sqrt(1000), 500
 
 def rbr(case: Case, delta_plus: float, eps_op: float = 0, eps_pe: float = 0) -> pd.DataFrame:
     """`delta_plus` is the L1 budget beyond the boundary. The defaults are the authors'."""
-    bench = Bench(case)
-    sample = bench.train[:: 1 + len(bench.train) // 2000]
+    encoded = EncodedCase(case)
+    sample = encoded.train[:: 1 + len(encoded.train) // 2000]
     diameter = case.prepare("diameter", lambda: float(pdist(sample).max()))
     distances = np.linspace(0, 2 * diameter + 1, 512)
-    bounds = log_density_bounds(distances, bench.encoding.width, eps_op, eps_pe)
+    bounds = log_density_bounds(distances, encoded.encoding.width, eps_op, eps_pe)
     slopes = [np.gradient(bound, distances) for bound in bounds]
 
     def pull(z: np.ndarray, samples: np.ndarray, side: int) -> np.ndarray:
@@ -30,13 +30,13 @@ def rbr(case: Case, delta_plus: float, eps_op: float = 0, eps_pe: float = 0) -> 
         return (shares * np.interp(gaps, distances, slopes[side]) / (gaps + 1e-12)) @ (z - samples)
 
     def solve(query: Query) -> np.ndarray | None:
-        z = _boundary_point(bench, query)
+        z = _boundary_point(encoded, query)
         if z is None:
             return None
         budget = np.abs(z - query.x).sum() + delta_plus
-        lower, upper = bench.encoding.box(query.region)
-        samples = z + 0.2 * diameter * _in_unit_ball(len(z), bench.rng)
-        favourable = bench.probability(samples, query.target) > 0.5
+        lower, upper = encoded.encoding.box(query.region)
+        samples = z + 0.2 * diameter * _in_unit_ball(len(z), encoded.rng)
+        favourable = encoded.probability(samples, query.target) > 0.5
         if favourable.all() or not favourable.any():
             return None
         for _ in range(_MOST_STEPS):
@@ -48,7 +48,7 @@ def rbr(case: Case, delta_plus: float, eps_op: float = 0, eps_pe: float = 0) -> 
             )
         return z
 
-    return bench.solve_each(solve)
+    return encoded.solve_each(solve)
 
 
 def log_density_bounds(
@@ -78,16 +78,16 @@ def _in_unit_ball(p: int, rng: np.random.Generator) -> np.ndarray:
     return radii * directions / np.linalg.norm(directions, axis=1, keepdims=True)
 
 
-def _boundary_point(bench: Bench, query: Query) -> np.ndarray | None:
+def _boundary_point(encoded: EncodedCase, query: Query) -> np.ndarray | None:
     """The nearest valid one of 100 points on each segment to a row of the target class."""
-    ends = bench.nearest_rows(query, query.x, norm=1)[:_NEIGHBOURS]
+    ends = encoded.nearest_rows(query, query.x, norm=1)[:_NEIGHBOURS]
     shares = np.linspace(0, 1, 100)[1:]
     order = np.argsort(np.outer(np.abs(ends - query.x).sum(axis=1), shares), axis=None)
     # Going outwards finds the same point as trying all, with far fewer calls.
     for block in np.array_split(order, 1 + len(order) // 2000):
         end, share = np.divmod(block, len(shares))
-        points = bench.project(query.x + shares[share, None] * (ends[end] - query.x), query)
-        valid = points[bench.accepts(points, query)]
+        points = encoded.project(query.x + shares[share, None] * (ends[end] - query.x), query)
+        valid = points[encoded.accepts(points, query)]
         if len(valid):
             return valid[0]
     return None

@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from ..case import Case
-from .bench import Bench, Query
+from ..encoded_case import EncodedCase, Query
 
 _LIME_SAMPLES, _USUAL_DELTA = 5000, 0.1
 _WEIGHTS = [tenths / 10 for tenths in range(10, 0, -1)] + [0.05, 0.01]
@@ -25,24 +25,24 @@ def roar_by_weight(case: Case, weight: float) -> pd.DataFrame:
 
 
 def _roar(case: Case, delta: float, weights: list[float]) -> pd.DataFrame:
-    bench = Bench(case)
+    encoded = EncodedCase(case)
     # `delta` refers to standardised features, as in the authors' code.
-    mean, spread = bench.train.mean(axis=0), bench.train.std(axis=0)
+    mean, spread = encoded.train.mean(axis=0), encoded.train.std(axis=0)
     spread = np.where(spread > 0, spread, 1)
 
     def solve(query: Query) -> np.ndarray | None:
         x = (query.x - mean) / spread
-        linear = _linear_model(bench, query, mean, spread)
+        linear = _linear_model(encoded, query, mean, spread)
         if linear is None:
             return None
-        lower, upper = ((bound - mean) / spread for bound in bench.encoding.box(query.region))
+        lower, upper = ((bound - mean) / spread for bound in encoded.encoding.box(query.region))
         for weight in weights:
             z = mean + spread * minimise(x, *linear, delta, weight, lower, upper)
-            if bench.accepts(bench.project(z[None], query), query)[0]:
+            if encoded.accepts(encoded.project(z[None], query), query)[0]:
                 return z
         return None
 
-    return bench.solve_each(solve)
+    return encoded.solve_each(solve)
 
 
 def minimise(
@@ -78,15 +78,15 @@ def minimise(
 
 
 def _linear_model(
-    bench: Bench, query: Query, mean: np.ndarray, spread: np.ndarray
+    encoded: EncodedCase, query: Query, mean: np.ndarray, spread: np.ndarray
 ) -> tuple[np.ndarray, float] | None:
     """The target's logit on standardised features: the model's own, or a LIME surrogate's."""
-    if hasattr(bench.estimator, "coef_"):
+    if hasattr(encoded.estimator, "coef_"):
         sign = 1 if query.target else -1
-        w, b = sign * bench.estimator.coef_[0], sign * bench.estimator.intercept_[0]
+        w, b = sign * encoded.estimator.coef_[0], sign * encoded.estimator.intercept_[0]
         return w * spread, b + w @ mean
-    samples = bench.rng.normal(size=(_LIME_SAMPLES, len(mean)))
-    labels = bench.probability(mean + spread * samples, query.target) > 0.5
+    samples = encoded.rng.normal(size=(_LIME_SAMPLES, len(mean)))
+    labels = encoded.probability(mean + spread * samples, query.target) > 0.5
     if labels.all() or not labels.any():
         return None
     squares = ((samples - (query.x - mean) / spread) ** 2).sum(axis=1)

@@ -6,26 +6,26 @@ import numpy as np
 import pandas as pd
 
 from ..case import Case
-from .bench import Bench, Query, first
+from ..encoded_case import EncodedCase, Query, first
 from .stability import Stability, robx_measure
 
 _ANCHORS, _STEP, _MOST_STEPS = 3, 0.1, 100
 
 
 def robx(case: Case, tau: float) -> pd.DataFrame:
-    bench = Bench(case)
-    stability = Stability(bench, robx_measure, tau)
+    encoded = EncodedCase(case)
+    stability = Stability(encoded, robx_measure, tau)
     remaining = (1 - _STEP) ** np.arange(1, _MOST_STEPS + 1)[:, None]
 
     def solve(query: Query) -> np.ndarray | None:
-        base = bench.base(query)
+        base = encoded.base(query)
         if base is None or stability.passes(base[None], query)[0]:
             return base
         ends: list[np.ndarray] = []
         for anchor in stability.nearest_stable(query, base, norm=1, count=_ANCHORS):
-            path = bench.project(anchor + remaining * (base - anchor), query)
+            path = encoded.project(anchor + remaining * (base - anchor), query)
             path = path[np.sort(np.unique(path, axis=0, return_index=True)[1])]
             ends.extend(first(path, lambda block: stability.passes(block, query)))
         return min(ends, key=lambda end: float(np.linalg.norm(end - query.x)), default=None)
 
-    return bench.solve_each(solve)
+    return encoded.solve_each(solve)

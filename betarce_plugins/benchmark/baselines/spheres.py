@@ -8,20 +8,20 @@ import pandas as pd
 from ...optimizers import GrowingSpheres, Problem
 from ...optimizers.loop import run_in_lock_step
 from ..case import Case
-from .bench import Bench, Query
+from ..encoded_case import EncodedCase, Query
 
 
 def growing_spheres(case: Case, margin: float | None = None) -> pd.DataFrame:
     """The nearest sampled point whose probability of the target exceeds `margin`."""
-    bench = Bench(case)
-    return bench.solve_each(lambda query: _search(bench, query, margin or 0.5))
+    encoded = EncodedCase(case)
+    return encoded.solve_each(lambda query: _search(encoded, query, margin or 0.5))
 
 
-def _search(bench: Bench, query: Query, margin: float) -> np.ndarray | None:
-    region, schema = query.region, bench.schema
+def _search(encoded: EncodedCase, query: Query, margin: float) -> np.ndarray | None:
+    region, schema = query.region, encoded.schema
 
     def cost(points: np.ndarray) -> np.ndarray:
-        return np.linalg.norm(bench.encoding.vectors(points) - query.x, axis=1)
+        return np.linalg.norm(encoded.encoding.vectors(points) - query.x, axis=1)
 
     problem = Problem(
         base=region.home,
@@ -43,10 +43,10 @@ def _search(bench: Bench, query: Query, margin: float) -> np.ndarray | None:
 
     def score(running: list[int], batches: list[np.ndarray]) -> list[np.ndarray]:
         (points,) = batches
-        accepted = bench.accepts(bench.encoding.vectors(points), query, above=margin)
+        accepted = encoded.accepts(encoded.encoding.vectors(points), query, above=margin)
         accepted_points.append(points[accepted])
         return [accepted.astype(float)]
 
-    run_in_lock_step([GrowingSpheres().start(problem, bench.rng)], [problem], score)
+    run_in_lock_step([GrowingSpheres().start(problem, encoded.rng)], [problem], score)
     found = np.vstack(accepted_points)
-    return bench.encoding.vectors(found[np.argmin(cost(found))]) if len(found) else None
+    return encoded.encoding.vectors(found[np.argmin(cost(found))]) if len(found) else None

@@ -6,7 +6,7 @@ from typing import Callable
 
 import numpy as np
 
-from .bench import Bench, Query, first
+from ..encoded_case import EncodedCase, Query, first
 
 N_SAMPLES, SIGMA = 1000, 0.1
 Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -23,33 +23,33 @@ def trex_measure(own: np.ndarray, around: np.ndarray) -> np.ndarray:
 class Stability:
     """Tests of "valid, and stable beyond tau". One sample of noise serves all points."""
 
-    def __init__(self, bench: Bench, measure: Measure, tau: float) -> None:
-        self._bench, self._measure, self._tau = bench, measure, tau
-        self._noise = bench.setup_rng().normal(0, SIGMA, (N_SAMPLES, bench.encoding.width))
+    def __init__(self, encoded: EncodedCase, measure: Measure, tau: float) -> None:
+        self._encoded, self._measure, self._tau = encoded, measure, tau
+        self._noise = encoded.setup_rng().normal(0, SIGMA, (N_SAMPLES, encoded.encoding.width))
 
     def passes(self, vectors: np.ndarray, query: Query) -> np.ndarray:
-        passing = self._bench.accepts(vectors, query)
+        passing = self._encoded.accepts(vectors, query)
         samples = self._samples(vectors[passing], query.target)
         passing[passing] = self._measure(*samples) > self._tau
         return passing
 
     def nearest_stable(self, query: Query, to: np.ndarray, norm: int, count: int) -> np.ndarray:
-        measured = self._bench.case.prepare("stability", self._of_training_rows)[self._measure]
-        rows = self._bench.nearest_rows(query, to, norm, among=measured > self._tau)
+        measured = self._encoded.case.prepare("stability", self._of_training_rows)[self._measure]
+        rows = self._encoded.nearest_rows(query, to, norm, among=measured > self._tau)
         return first(rows, lambda block: self.passes(block, query), count)  # projection moved them
 
     def _samples(self, vectors: np.ndarray, target: int) -> tuple[np.ndarray, np.ndarray]:
-        around = self._bench.probability(vectors[:, None] + self._noise, target)
-        return self._bench.probability(vectors, target), around
+        around = self._encoded.probability(vectors[:, None] + self._noise, target)
+        return self._encoded.probability(vectors, target), around
 
     def _of_training_rows(self) -> dict[Measure, np.ndarray]:
-        bench = self._bench
+        encoded = self._encoded
         measures: list[Measure] = [robx_measure, trex_measure]
-        values = {measure: np.empty(len(bench.train)) for measure in measures}
+        values = {measure: np.empty(len(encoded.train)) for measure in measures}
         for target in (0, 1):
-            rows = np.flatnonzero(bench.train_classes == target)
+            rows = np.flatnonzero(encoded.train_classes == target)
             for block in np.array_split(rows, 1 + len(rows) // 8):
-                samples = self._samples(bench.train[block], target)
+                samples = self._samples(encoded.train[block], target)
                 for measure in measures:
                     values[measure][block] = measure(*samples)
         return values

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import expit
 
 from ..case import Case
-from .bench import Bench, Query
+from ..encoded_case import EncodedCase, Query
 from .network import Network
 from .stability import N_SAMPLES, SIGMA, Stability, trex_measure
 
@@ -15,11 +15,11 @@ _STEP, _MOST_STEPS, _RADIUS = 0.01, 200, 1.0
 
 
 def trex(case: Case, tau: float) -> pd.DataFrame:
-    bench = Bench(case)
-    if Network.fits(bench.estimator):
-        return bench.solve_each(lambda query: _ascend(bench, query, tau))
-    stability = Stability(bench, trex_measure, tau)
-    return bench.solve_each(
+    encoded = EncodedCase(case)
+    if Network.fits(encoded.estimator):
+        return encoded.solve_each(lambda query: _ascend(encoded, query, tau))
+    stability = Stability(encoded, trex_measure, tau)
+    return encoded.solve_each(
         lambda query: next(iter(stability.nearest_stable(query, query.x, norm=2, count=1)), None)
     )
 
@@ -34,25 +34,25 @@ def stability_and_gradient(
     return float(trex_measure(f[:1], f[None, 1:])[0]), weights @ gradients
 
 
-def _ascend(bench: Bench, query: Query, tau: float) -> np.ndarray | None:
-    base = bench.base(query)
+def _ascend(encoded: EncodedCase, query: Query, tau: float) -> np.ndarray | None:
+    base = encoded.base(query)
     if base is None:
         return None
     network, (lower, upper) = (
-        Network.of(bench.estimator, query.target),
-        bench.encoding.box(query.region),
+        Network.of(encoded.estimator, query.target),
+        encoded.encoding.box(query.region),
     )
     # Drawing fresh noise would take most of the time; a random window of this is as good.
-    noise = bench.rng.normal(0, SIGMA, (4 * N_SAMPLES, len(base)))
+    noise = encoded.rng.normal(0, SIGMA, (4 * N_SAMPLES, len(base)))
     path = [base]
-    for start in bench.rng.integers(3 * N_SAMPLES, size=_MOST_STEPS):
+    for start in encoded.rng.integers(3 * N_SAMPLES, size=_MOST_STEPS):
         value, gradient = stability_and_gradient(network, path[-1], noise[start:][:N_SAMPLES])
-        bench.meter.calls += N_SAMPLES + 1
+        encoded.meter.calls += N_SAMPLES + 1
         gradient = gradient * (lower < upper)
         if value >= tau or not gradient.any():
             break
         offset = path[-1] + _STEP * gradient / np.linalg.norm(gradient) - base
         offset /= max(1.0, float(np.linalg.norm(offset)) / _RADIUS)
         path.append(np.clip(base + offset, lower, upper))
-    iterates = bench.project(np.array(path[::-1]), query)
-    return next(iter(iterates[bench.accepts(iterates, query)]), None)
+    iterates = encoded.project(np.array(path[::-1]), query)
+    return next(iter(iterates[encoded.accepts(iterates, query)]), None)

@@ -52,8 +52,7 @@ def test_a_forests_tie_is_judged_by_predict():
     model = pipeline(RandomForestClassifier(2, random_state=0), X).fit(X, Y)
     robust, queries = wrapped(model), X[model.predict_proba(X)[:, 1] == 0][:4]
     rows = advice(robust, queries, random_seed=0)
-    bases = robust.result_._batch.bases
-    assert 0.5 in model.predict_proba(robust.rce._fit.guide.schema.decode(bases))
+    assert 0.5 in model.predict_proba(robust.result_.bases)
     assert set(model.predict(rows)) == {"yes"}
 
 

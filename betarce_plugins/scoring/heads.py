@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit
@@ -10,16 +10,21 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from ..classifier import Classifier, as_class_logits, probability_logits
+from .._types import Model
+from ..models.fast_paths import Unsuitable
+from ..models.pipelines import final_estimator
+from .own_scores import OwnScores, as_class_logits
 from .preprocessing import AffineMap
 
-_TREES_PER_LOOK_UP = 25
+_TREES_PER_LOOK_UP = 25  # bounds the memory of the leaves' values
 
 
 class Head:
     """Called with expanded points, once `after` has told it the preprocessing."""
 
-    def __init__(self, estimator: Any) -> None:
+    name: str
+
+    def __init__(self, estimator: Model) -> None:
         self._estimator = estimator
 
     def after(self, affine: AffineMap, from_sparse: bool) -> Head:
@@ -36,7 +41,11 @@ class Head:
 class _Layers(Head):
     """A linear model or an MLP, with the preprocessing folded into its first layer."""
 
-    def __init__(self, weights: list[np.ndarray], offsets: list[Any], activation: str) -> None:
+    name = "matrix products"
+
+    def __init__(
+        self, weights: list[np.ndarray], offsets: list[np.ndarray], activation: str
+    ) -> None:
         self._first, *self._rest = zip(weights, offsets)
         self._activation = activation
 
@@ -55,7 +64,9 @@ class _Layers(Head):
 
 
 class _Forest(Head):
-    def __init__(self, estimator: Any, floor: float) -> None:
+    name = "the trees' leaves"
+
+    def __init__(self, estimator: Model, floor: float) -> None:
         self._trees = [tree.tree_ for tree in getattr(estimator, "estimators_", [estimator])]
         counts = [tree.value[:, 0] for tree in self._trees]
         shares = [count / count.sum(axis=1, keepdims=True) for count in counts]
@@ -74,15 +85,19 @@ class _Forest(Head):
             total += self._shares.take(leaves, axis=0).sum(axis=0)
         others = total / len(self._trees)
         first = np.maximum(1 - others.sum(axis=1, keepdims=True), 0)
-        return probability_logits(np.hstack([first, others]), self._floor)
+        return np.log(np.hstack([first, others]) + self._floor)
 
 
 class _LightGBM(Head):
+    name = "LightGBM's booster"
+
     def _scores(self, inputs: np.ndarray) -> np.ndarray:
         return self._estimator.booster_.predict(inputs, raw_score=True, num_threads=1)
 
 
 class _XGBoost(Head):
+    name = "XGBoost's booster"
+
     def _scores(self, inputs: np.ndarray) -> np.ndarray:
         if self._from_sparse:  # XGBoost reads what a sparse matrix leaves out as missing
             inputs = np.where(np.abs(inputs) < 1e-12, np.nan, inputs)
@@ -92,35 +107,44 @@ class _XGBoost(Head):
         )
 
 
-class _OwnScores(Head):
-    """Any other estimator at the end of a pipeline: only the preprocessing is fused."""
+class _OwnEstimator(Head):
+    """Any other estimator at the end of a pipeline: only the preprocessing is replaced."""
 
-    def __init__(self, estimator: Any, classifier: Classifier) -> None:
-        self._view = Classifier(estimator, classifier.classes)
-        self._view.source, self._view.floor = classifier.source, classifier.floor
+    name = "preprocessing as one matrix"
+
+    def __init__(self, estimator: Model, own: OwnScores) -> None:
+        self._own = replace(own, predictor=replace(own.predictor, model=estimator))
 
     def _scores(self, inputs: np.ndarray) -> np.ndarray:
-        return self._view.own_logits(inputs)
+        return self._own(inputs)
 
 
-def head_for(estimator: Any, classifier: Classifier) -> Head | None:
+def head_for(own: OwnScores) -> Head:
+    estimator = final_estimator(own.predictor.model)
     library = type(estimator).__module__.partition(".")[0]
-    if classifier.source == "predict":
-        return None
-    if library == "lightgbm":
-        return _LightGBM(estimator)
-    if library == "xgboost":
-        return _XGBoost(estimator)
-    if library != "sklearn":
-        return None
+    if own.method != "predict":
+        if library == "lightgbm":
+            return _LightGBM(estimator)
+        if library == "xgboost":
+            return _XGBoost(estimator)
+        if library == "sklearn":
+            return _sklearn_head(estimator, own)
+    raise _no_stand_in(estimator)
+
+
+def _sklearn_head(estimator: Model, own: OwnScores) -> Head:
     if isinstance(estimator, MLPClassifier):
         return _Layers(estimator.coefs_, estimator.intercepts_, estimator.activation)
     if isinstance(
         estimator, (RandomForestClassifier, ExtraTreesClassifier, DecisionTreeClassifier)
     ):
-        return _Forest(estimator, classifier.floor)
+        return _Forest(estimator, own.floor)
     if hasattr(estimator, "coef_") and hasattr(estimator, "decision_function"):
         return _Layers([np.atleast_2d(estimator.coef_).T], [estimator.intercept_], "identity")
-    if estimator is classifier.model or hasattr(estimator, "feature_names_in_"):
-        return None
-    return _OwnScores(estimator, classifier)
+    if estimator is own.predictor.model or hasattr(estimator, "feature_names_in_"):
+        raise _no_stand_in(estimator)
+    return _OwnEstimator(estimator, own)
+
+
+def _no_stand_in(estimator: Model) -> Unsuitable:
+    return Unsuitable(f"there is no stand-in for this {type(estimator).__name__}")

@@ -6,7 +6,7 @@ call's time. Here each fitted step still runs its own code; equal ones just run 
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Dict
 
 import joblib
 import numpy as np
@@ -16,13 +16,18 @@ from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.pipeline import Pipeline
 
+from .._types import ArrayLike, Model, ModelInput, Name
+from ..models.fast_paths import Unsuitable
+
+StepOutputs = Dict[str, ModelInput]  # by a digest of the fitted step and its columns
+
 
 class SplitPipeline:
     """A `Pipeline` that starts with a `ColumnTransformer`, cut into that step's parts."""
 
     def __init__(self, pipeline: Pipeline, columns: pd.Index) -> None:
         first = pipeline.steps[0][1]
-        self.rest: Any = pipeline[1:] if len(pipeline.steps) > 2 else pipeline.steps[1][1]
+        self.rest: Model = pipeline[1:] if len(pipeline.steps) > 2 else pipeline.steps[1][1]
         self._sparse = first.sparse_output_
         self._parts = []
         for _, step, chosen in first.transformers_:
@@ -30,7 +35,12 @@ class SplitPipeline:
             if names and not (isinstance(step, str) and step == "drop"):
                 self._parts.append((joblib.hash((step, names)), step, names))
 
-    def first_step(self, rows: pd.DataFrame, outputs: dict[Any, Any]) -> Any:
+    @property
+    def name(self) -> str:
+        forest = ", and the forest's own trees" if isinstance(self.rest, _ForestLoop) else ""
+        return f"shared preprocessing{forest}"
+
+    def first_step(self, rows: pd.DataFrame, outputs: StepOutputs) -> ModelInput:
         """The first step's output. `outputs` is shared by all models for the same rows."""
         for key, step, names in self._parts:
             if key not in outputs:
@@ -46,45 +56,53 @@ class SplitPipeline:
 class _ForestLoop:
     """A forest's own sum over its trees, without the job queue that dominates a small call."""
 
-    def __init__(self, forest: Any) -> None:
+    def __init__(self, forest: Model) -> None:
         self._forest = forest
 
-    def predict_proba(self, rows: Any) -> np.ndarray:
+    def predict_proba(self, rows: ModelInput) -> np.ndarray:
         rows = np.asarray(rows.toarray() if sparse.issparse(rows) else rows, dtype=np.float32)
         if not np.isfinite(rows).all():
             return self._forest.predict_proba(rows)
         trees = self._forest.estimators_
-        total: Any = sum(tree.predict_proba(rows, check_input=False) for tree in trees)
+        total: ArrayLike = sum(tree.predict_proba(rows, check_input=False) for tree in trees)
         return total / len(trees)
 
-    def predict(self, rows: Any) -> np.ndarray:
+    def predict(self, rows: ModelInput) -> np.ndarray:
         return self._forest.classes_[self.predict_proba(rows).argmax(axis=1)]
 
 
-def split_pipeline(model: Any, rows: Any, outputs: dict[Any, Any]) -> SplitPipeline | None:
+def split_pipeline(model: Model, rows: ModelInput, outputs: StepOutputs) -> SplitPipeline:
     """The model, split, if that reproduces its first step on `rows` bit for bit."""
-    plain = type(model) is Pipeline and type(model.steps[0][1]) is ColumnTransformer
-    if not plain or "predict" in vars(model) or not isinstance(rows, pd.DataFrame):
-        return None
-    try:
-        split = SplitPipeline(model, rows.columns)
-        ours, theirs = split.first_step(rows, outputs), model.steps[0][1].transform(rows.copy())
-        if sparse.issparse(ours) and sparse.issparse(theirs):
-            pairs = [(getattr(ours, a), getattr(theirs, a)) for a in ("data", "indices", "indptr")]
-        else:
-            pairs = [(ours, theirs)]
-        if type(split.rest) in (RandomForestClassifier, ExtraTreesClassifier):
-            forest = _ForestLoop(split.rest)
-            if np.array_equal(forest.predict_proba(ours), split.rest.predict_proba(theirs)):
-                split.rest = forest
-        alike = all(a.dtype == b.dtype != object and a.tobytes() == b.tobytes() for a, b in pairs)
-    except Exception:  # whatever surprises us in a pipeline, its own predict still works
-        return None
-    return split if alike and ours.shape == theirs.shape else None
+    if type(model) is not Pipeline or type(model.steps[0][1]) is not ColumnTransformer:
+        raise Unsuitable("the model is no Pipeline that starts with a ColumnTransformer")
+    if not isinstance(rows, pd.DataFrame):
+        raise Unsuitable("the model takes arrays")
+    if "predict" in vars(model):
+        raise Unsuitable("the model's predict was replaced")
+    split = SplitPipeline(model, rows.columns)
+    ours, theirs = split.first_step(rows, outputs), model.steps[0][1].transform(rows.copy())
+    if not _same_bits(ours, theirs):
+        raise Unsuitable("the parts of the first step do not add up to its own output")
+    if type(split.rest) in (RandomForestClassifier, ExtraTreesClassifier):
+        forest = _ForestLoop(split.rest)
+        if np.array_equal(forest.predict_proba(ours), split.rest.predict_proba(theirs)):
+            split.rest = forest
+    return split
 
 
-def _names(chosen: Any, columns: pd.Index) -> list[Any]:
+def _same_bits(ours: ModelInput, theirs: ModelInput) -> bool:
+    if isinstance(theirs, pd.DataFrame) or sparse.issparse(ours) != sparse.issparse(theirs):
+        return False
+    if ours.shape != theirs.shape:
+        return False
+    if sparse.issparse(ours):
+        parts = ("data", "indices", "indptr")
+        return all(_same_bits(getattr(ours, part), getattr(theirs, part)) for part in parts)
+    return ours.dtype == theirs.dtype != object and ours.tobytes() == theirs.tobytes()
+
+
+def _names(chosen: ArrayLike, columns: pd.Index) -> list[Name]:
     if isinstance(chosen, slice) or np.ndim(chosen) != 1:
-        raise TypeError("only lists of columns are understood")
+        raise Unsuitable("the first step does not name its columns in lists")
     by_position = len(chosen) and np.asarray(chosen).dtype.kind in "biu"
     return list(columns[list(chosen)] if by_position else chosen)

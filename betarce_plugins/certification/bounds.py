@@ -1,30 +1,27 @@
-"""Beta bounds, ensemble sizes and the fixed-sequence test. This module knows numbers only."""
+"""Beta bounds and ensemble sizes. This module knows numbers only."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import betainc, betaincinv
 
-from ._support import check_choice, check_count, check_share
+from .._support import check_choice, check_count, check_share
+from .._types import ArrayLike
 
 MAX_MODELS = 10_000
-BOUND_OF_GUARANTEE = {"holdout": "exact", "paper": "jeffreys"}
-# With no room for dissent, only points far safer than delta would pass.
-_DEFAULT_DISSENT = {"holdout": 3, "paper": 0}
 _PSEUDO_COUNTS = {"jeffreys": (0.5, 0.5), "exact": (0.0, 1.0)}
 
 
-def beta_shape(agreeing: Any, n_models: Any, bound: str) -> tuple[Any, Any]:
+def beta_shape(agreeing: ArrayLike, n_models: int, bound: str) -> tuple[ArrayLike, ArrayLike]:
     """The parameters of the Beta distribution whose quantile is the bound."""
     check_choice("bound", bound, _PSEUDO_COUNTS)
     in_favour, against = _PSEUDO_COUNTS[bound]
     return agreeing + in_favour, n_models - agreeing + against
 
 
-def lower_bound(agreeing: Any, n_models: Any, confidence: float, bound: str) -> np.ndarray:
+def lower_bound(agreeing: ArrayLike, n_models: int, confidence: float, bound: str) -> np.ndarray:
     """The one-sided lower bound on robustness when `agreeing` of `n_models` keep the class."""
     a, b = beta_shape(np.asarray(agreeing, dtype=float), n_models, bound)
     return np.where(a == 0, 0.0, betaincinv(np.maximum(a, 0.5), b, 1 - confidence))
@@ -49,10 +46,11 @@ def max_confidence(n_models: int, delta: float, *, bound: str) -> float:
 
 def min_models(delta: float, confidence: float, *, bound: str) -> int:
     """The fewest models that, if unanimous, support `delta` with this confidence."""
-    return _fewest_models(delta, confidence, bound, dissent=0)
+    return fewest_models(delta, confidence, bound, dissent=0)
 
 
-def _fewest_models(delta: float, confidence: float, bound: str, dissent: int) -> int:
+def fewest_models(delta: float, confidence: float, bound: str, dissent: int) -> int:
+    """The fewest models that support `delta` even if `dissent` of them vote against."""
     check_share("delta", delta)
     check_share("confidence", confidence)
 
@@ -66,12 +64,6 @@ def _fewest_models(delta: float, confidence: float, bound: str, dissent: int) ->
         middle = (too_few + plenty) // 2
         too_few, plenty = (too_few, middle) if enough(middle) else (middle, plenty)
     return plenty
-
-
-def default_models(delta: float, confidence: float, guarantee: str) -> int:
-    """How many models a guarantee counts when the user names no number."""
-    bound = BOUND_OF_GUARANTEE[guarantee]
-    return _fewest_models(delta, confidence, bound, _DEFAULT_DISSENT[guarantee])
 
 
 @dataclass(frozen=True)
@@ -99,18 +91,12 @@ class BetaTest:
                 f"n_models is {self.n_models}. Use more models, or a delta below {reach:.4f}."
             )
 
-    def lower_bound(self, agreeing: Any) -> np.ndarray:
+    def lower_bound(self, agreeing: ArrayLike) -> np.ndarray:
         return lower_bound(agreeing, self.n_models, self.confidence, self.bound)
+
+    def beta_shape(self, agreeing: float) -> tuple[float, float]:
+        return beta_shape(agreeing, self.n_models, self.bound)
 
     @property
     def votes_needed(self) -> int:
         return int(np.argmax(self.lower_bound(np.arange(self.n_models + 1)) >= self.delta))
-
-
-def rungs_passed(agreeing: np.ndarray, votes_needed: int) -> int:
-    """Fixed-sequence testing: how many rungs pass before the first that fails.
-
-    Looking past that failure, or reordering by the votes, would void the guarantee.
-    """
-    failures = np.flatnonzero(np.asarray(agreeing) < votes_needed)
-    return int(failures[0]) if len(failures) else len(agreeing)

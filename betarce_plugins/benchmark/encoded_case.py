@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, NamedTuple
+from typing import Callable, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ...features import Infeasible, Region, Rules
-from ..case import Case
+from .._types import ArrayLike
+from ..features import Infeasible, Region, ResolvedConstraints
+from .case import Case
 
 
 class Query(NamedTuple):
@@ -18,12 +19,12 @@ class Query(NamedTuple):
     region: Region
 
 
-class Bench:
+class EncodedCase:
     def __init__(self, case: Case) -> None:
-        self.case, self.rng, self.meter = case, case.rng, case._meter
-        cell = case._cell
-        self.schema, self.encoding, self.estimator = cell.schema, cell.encoding, cell.estimator
-        self.rules = Rules(self.schema, case.constraints)
+        self.case, self.rng, self.meter = case, case.rng, case.meter
+        self.encoding, self.schema = case.encoding, case.encoding.schema
+        self.estimator = case.pipeline[-1]
+        self.constraints = ResolvedConstraints(self.schema, case.constraints)
         self.train, self.train_classes = case.prepare("training vectors", self._training_vectors)
 
     def _training_vectors(self) -> tuple[np.ndarray, np.ndarray]:
@@ -32,10 +33,10 @@ class Bench:
 
     def setup_rng(self) -> np.random.Generator:
         """For `case.prepare`, whose outcome must not depend on which knob ran first."""
-        return np.random.default_rng(self.case._cell.plan.seed_for("setup"))
+        return np.random.default_rng(self.case.seed_for("setup"))
 
     def base(self, query: Query) -> np.ndarray | None:
-        point = self.case._base_points()[query.position]
+        point = self.case.base_points()[query.position]
         return None if np.isnan(point).any() else self.project(self.encoding.vectors(point), query)
 
     def solve_each(self, solve: Callable[[Query], np.ndarray | None]) -> pd.DataFrame:
@@ -44,7 +45,7 @@ class Bench:
         found = np.full(points.shape, np.nan)
         for i, point in enumerate(points):
             try:
-                region = self.rules.region(point, point)
+                region = self.constraints.region(point, point)
             except Infeasible:
                 continue
             query = Query(i, self.encoding.vectors(point), int(self.case.targets[i]), region)
@@ -60,7 +61,7 @@ class Bench:
         """The deployed model's probability of `target`, for vectors of any leading shape."""
         flat = vectors.reshape(-1, vectors.shape[-1])
         self.meter.calls += len(flat)
-        ones: Any = np.zeros(0)
+        ones: np.ndarray = np.zeros(0)
         if len(flat) and hasattr(self.estimator, "booster_"):
             ones = self.estimator.booster_.predict(flat, num_threads=1)
         elif len(flat):
@@ -70,20 +71,22 @@ class Bench:
     def accepts(self, vectors: np.ndarray, query: Query, above: float = 0.5) -> np.ndarray:
         """Which projected vectors have a high enough probability, and please the predicate."""
         accepted = self.probability(vectors, query.target) > above
-        if self.rules.predicate is not None and len(vectors):
+        if self.constraints.predicate is not None and len(vectors):
             rows = self.schema.decode(self.encoding.points(vectors, query.region))
-            accepted &= self.rules.permits(rows)
+            accepted &= self.constraints.permits(rows)
         return accepted
 
     def nearest_rows(
-        self, query: Query, to: np.ndarray, norm: int, among: Any = True
+        self, query: Query, to: np.ndarray, norm: int, among: ArrayLike = True
     ) -> np.ndarray:
         """Training rows of the target class, moved within the constraints, nearest first."""
         rows = self.project(self.train[(self.train_classes == query.target) & among], query)
         return rows[np.argsort(np.linalg.norm(rows - to, ord=norm, axis=1), kind="stable")]
 
 
-def first(vectors: np.ndarray, passes: Callable[[np.ndarray], Any], count: int = 1) -> np.ndarray:
+def first(
+    vectors: np.ndarray, passes: Callable[[np.ndarray], np.ndarray], count: int = 1
+) -> np.ndarray:
     """The first `count` vectors that pass an expensive test, tried in growing blocks."""
     found, start, size = vectors[:0], 0, count
     while start < len(vectors) and len(found) < count:

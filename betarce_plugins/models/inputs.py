@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Callable, Iterator
 
 import numpy as np
 import pandas as pd
 
 from .._compat import fitted_on_array
+from .._types import Model, ModelInput, Table
 from ..features import Schema
 from .pipelines import first_step
 
+Transform = Callable[[Table], ModelInput]
+# A call's fixed cost is small beside a block of this size, and its memory still modest.
+_CELLS_PER_BLOCK, _FEWEST_ROWS_PER_BLOCK = 500_000, 256
 
-class Feed:
+
+def blocks(n_rows: int, width: int) -> Iterator[slice]:
+    size = max(_FEWEST_ROWS_PER_BLOCK, _CELLS_PER_BLOCK // width)
+    return (slice(start, start + size) for start in range(0, n_rows, size))
+
+
+class InputFormat:
     """Matches the container and column order of the deployed model, then applies `transform`."""
 
-    def __init__(
-        self, model: Any, schema: Schema, transform: Callable[[Any], Any] | None = None
-    ) -> None:
+    def __init__(self, model: Model, schema: Schema, transform: Transform | None = None) -> None:
         self.schema = schema
         self.transform = transform
         self._as_array = schema.from_array
@@ -26,17 +34,21 @@ class Feed:
         if transform is None:
             self._match(model)
 
-    def __call__(self, points: np.ndarray) -> Any:
+    def from_points(self, points: np.ndarray) -> ModelInput:
         return self.from_frame(self.schema.decode(points))
 
-    def from_frame(self, frame: pd.DataFrame) -> Any:
+    def in_blocks(self, points: np.ndarray) -> Iterator[tuple[slice, ModelInput]]:
+        for block in blocks(len(points), len(self.schema.columns)):
+            yield block, self.from_points(points[block])
+
+    def from_frame(self, frame: pd.DataFrame) -> ModelInput:
         rows = frame if self._order is self.schema.columns else frame[self._order]
         if self._names is not None:
             rows = rows.rename(columns=dict(zip(self._order, self._names)))
         rows = rows.to_numpy() if self._as_array else rows
         return rows if self.transform is None else self.transform(rows)
 
-    def _match(self, model: Any) -> None:
+    def _match(self, model: Model) -> None:
         columns = self.schema.columns
         names = _fitted_names(model)
         if names is None:
@@ -61,7 +73,7 @@ class Feed:
             self._order = order
 
 
-def _fitted_names(model: Any) -> list[str] | None:
+def _fitted_names(model: Model) -> list[str] | None:
     names = getattr(model, "feature_names_in_", None)
     if names is None or list(names) == [f"Column_{i}" for i in range(len(names))]:
         return None  # the latter is what LightGBM calls the columns of an array

@@ -6,16 +6,15 @@ the real transformers do to a few points, whichever classes they are.
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ...features import Schema
+from .._types import ModelInput
+from ..features import Schema
 
 
-def dense(rows: Any) -> np.ndarray:
+def dense(rows: ModelInput) -> np.ndarray:
     """A transformer's output as floats. Categories become codes, as they do inside a booster."""
     if sparse.issparse(rows):
         return rows.toarray().astype(float)

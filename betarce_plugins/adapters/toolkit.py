@@ -1,0 +1,42 @@
+"""What an adapter needs beside `BetaRCE`. Ours use nothing else of the core."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Mapping
+
+import pandas as pd
+
+from .._process import global_seeds
+from .._types import Setting
+from ..features import Constraints, ResolvedConstraints, Schema
+from ..postprocessor import BetaRCE
+
+__all__ = ["Schema", "check_constraints", "check_rce", "global_seeds", "warn_of_losses"]
+
+
+def check_rce(rce: object, settings: Mapping[str, Setting]) -> None:
+    """Refuse an `rce=` that is no `BetaRCE`, or that comes with settings that it would ignore."""
+    if rce is not None and not isinstance(rce, BetaRCE):
+        raise TypeError(f"rce must be a BetaRCE; got {rce!r}.")
+    if rce is not None and settings:
+        raise ValueError(
+            f"rce= already has its settings. Give {list(settings)} to BetaRCE instead."
+        )
+
+
+def check_constraints(constraints: Constraints | None, schema: Schema) -> None:
+    """Raise now what `robustify` would raise only after the training and the host's search."""
+    ResolvedConstraints(schema, constraints)
+
+
+def warn_of_losses(report: pd.DataFrame) -> None:
+    """Tell the user of rows without a result, since a host's own types have no room for that."""
+    lost = report.loc[~report["certified"], "status"].value_counts()
+    if len(lost):
+        reasons = ", ".join(f"{count} {status}" for status, count in lost.items())
+        warnings.warn(
+            f"{lost.sum()} of {len(report)} rows have no certified counterfactual of their own "
+            f"({reasons}). report_ explains each.",
+            stacklevel=4,
+        )

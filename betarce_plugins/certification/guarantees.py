@@ -1,0 +1,97 @@
+"""The two ways to get from votes to a certificate."""
+
+from __future__ import annotations
+
+import abc
+from typing import Mapping
+
+import numpy as np
+
+from .._support import check_count
+from ..models.bank import Role
+from .bounds import MAX_MODELS, BetaTest, fewest_models, min_models
+
+
+class Guarantee(abc.ABC):
+    """Which models search and which vote, what bounds their votes, and which rung is returned."""
+
+    name: str
+    bound: str
+    search_role: Role
+    voting_role: Role
+    default_dissent: int  # votes against that the default number of voters can absorb
+    default_search_models: int  # beyond the voters
+    fewest_search_models: int
+
+    def test(self, delta: float, confidence: float, n_models: int) -> BetaTest:
+        return BetaTest(delta, confidence, n_models, self.bound)
+
+    def fewest_voters(self, delta: float, confidence: float) -> int:
+        return min_models(delta, confidence, bound=self.bound)
+
+    def default_voters(self, delta: float, confidence: float) -> int:
+        return fewest_models(delta, confidence, self.bound, self.default_dissent)
+
+    @abc.abstractmethod
+    def check_search_models(self, count: int) -> None:
+        """Refuse a value of `n_search_models` that cannot be honoured."""
+
+    @abc.abstractmethod
+    def counts(self, n_voters: int, n_search_models: int) -> dict[Role, int]:
+        """How many models each role gets."""
+
+    @abc.abstractmethod
+    def choose_rung(self, votes: np.ndarray, needed: int) -> int:
+        """The rung to return; or, if there is none, the failed rung to report."""
+
+
+class Holdout(Guarantee):
+    """Models that the search never saw test a fixed sequence, with the exact bound."""
+
+    name, bound = "holdout", "exact"
+    search_role, voting_role = Role.SEARCH, Role.CERTIFICATION
+    default_dissent = 3  # with no room for dissent, only points far safer than delta would pass
+    default_search_models = 32  # the paper's k, which tells a spread to within an eighth
+    fewest_search_models = 2  # a spread needs two
+
+    def check_search_models(self, count: int) -> None:
+        check_count("n_search_models", count, minimum=self.fewest_search_models)
+        if count > MAX_MODELS:
+            raise ValueError(f"n_search_models is {count:,}; the limit is {MAX_MODELS:,}.")
+
+    def counts(self, n_voters: int, n_search_models: int) -> dict[Role, int]:
+        return {Role.SEARCH: n_search_models, Role.CERTIFICATION: n_voters}
+
+    def choose_rung(self, votes: np.ndarray, needed: int) -> int:
+        return max(rungs_passed(votes, needed) - 1, 0)
+
+
+class Paper(Guarantee):
+    """The paper's procedure: the cheapest point that passes on the models it was sought with."""
+
+    name, bound = "paper", "jeffreys"
+    search_role = voting_role = Role.PAPER
+    default_dissent = default_search_models = fewest_search_models = 0
+
+    def check_search_models(self, count: int) -> None:
+        raise ValueError(
+            'guarantee="paper" searches on the models that it tests. Drop n_search_models.'
+        )
+
+    def counts(self, n_voters: int, n_search_models: int) -> dict[Role, int]:
+        return {Role.PAPER: n_voters}
+
+    def choose_rung(self, votes: np.ndarray, needed: int) -> int:
+        return int(np.argmax(np.minimum(votes, needed)))
+
+
+GUARANTEES: Mapping[str, Guarantee] = {kind.name: kind for kind in (Holdout(), Paper())}
+
+
+def rungs_passed(agreeing: np.ndarray, votes_needed: int) -> int:
+    """Fixed-sequence testing: how many rungs pass before the first that fails.
+
+    Looking past that failure, or reordering by the votes, would void the guarantee.
+    """
+    failures = np.flatnonzero(np.asarray(agreeing) < votes_needed)
+    return int(failures[0]) if len(failures) else len(agreeing)

@@ -1,0 +1,69 @@
+"""The bank owns every sampled model, with its role and its random stream."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass, field
+from typing import Mapping, Sequence
+
+import numpy as np
+
+from .._types import Model
+from .deployed import DeployedModel
+from .predictor import Predictor
+from .space import ModelSpace
+from .streams import Stream
+
+
+class Role(enum.Enum):
+    """What a model is for. A model has one role for life."""
+
+    SEARCH = "search"
+    CERTIFICATION = "certification"
+    EVALUATION = "evaluation"
+    PAPER = "paper"  # the paper's procedure searches on the models that vote
+
+
+_STREAMS = {
+    Role.SEARCH: Stream.SEARCH_MODELS,
+    Role.CERTIFICATION: Stream.CERTIFICATION_MODELS,
+    Role.EVALUATION: Stream.EVALUATION_MODELS,
+    Role.PAPER: Stream.CERTIFICATION_MODELS,
+}
+
+
+def draw_models(
+    space: ModelSpace, role: Role, count: int, seed: int, n_jobs: int | None
+) -> list[Model]:
+    """Train models from the role's own stream, so that no other role can get the same ones."""
+    label = f"Training {role.value} models"
+    return space.sample(_STREAMS[role].seeds(seed), count, n_jobs, label)
+
+
+def share_out(
+    models: Sequence[Model], counts: Mapping[Role, int], seed: int
+) -> dict[Role, list[Model]]:
+    """Give each of the user's models one role, at random: their order may mean something."""
+    order = Stream.SHARING_OUT.generator(seed).permutation(len(models))
+    shares = np.split(order, np.cumsum(list(counts.values()))[:-1])
+    return {role: [models[i] for i in share] for role, share in zip(counts, shares)}
+
+
+@dataclass(frozen=True, eq=False)
+class ModelBank:
+    """The sampled models of one fit, by role."""
+
+    deployed: DeployedModel
+    seed: int
+    _predictors: Mapping[Role, Sequence[Predictor]] = field(default_factory=dict)
+
+    def __getitem__(self, role: Role) -> Sequence[Predictor]:
+        return self._predictors[role]
+
+    def with_models(self, role: Role, models: Sequence[Model]) -> ModelBank:
+        """A bank that holds these models too."""
+        added = {role: tuple(self.deployed.read_others(models))}
+        return ModelBank(self.deployed, self.seed, {**self._predictors, **added})
+
+    def models(self, role: Role) -> list[Model]:
+        return [predictor.model for predictor in self[role]]

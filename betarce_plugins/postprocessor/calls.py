@@ -1,0 +1,70 @@
+"""The work of `robustify` and `verify`, once their settings are checked."""
+
+from __future__ import annotations
+
+import pandas as pd
+
+from .._types import ArrayLike, Table
+from ..features import Constraints, ResolvedConstraints
+from ..features.distances import changed
+from ..targets import Targets
+from .batch import Batch
+from .fitted import Fitted
+from .report import Findings, build_report
+from .result import Result
+from .settings import Settings
+from .solving import Rows, Solver
+from .targeting import targets_for
+
+
+def robustify(
+    fitted: Fitted,
+    settings: Settings,
+    rows: Table,
+    factuals: Table,
+    target: ArrayLike,
+    constraints: Constraints | None,
+) -> Result:
+    deployed = fitted.deployed
+    if settings.cost_from == "factual" and factuals is None:
+        raise ValueError('cost_from="factual" needs the factuals. Pass factuals=.')
+    solver = Solver.build(fitted, settings, ResolvedConstraints(deployed.schema, constraints))
+    batch = Batch(deployed, rows, factuals, "counterfactuals")
+    findings = Findings.blank(batch, targets_for(batch, deployed.predictor.classes, target))
+
+    served = batch.pending
+    asked = Rows(batch.bases, batch.factuals, findings.targets).take(served)
+    for i, outcome in zip(served, solver.solve(asked, settings.n_jobs)):
+        findings.votes[i] = outcome.agreeing
+        findings.n_candidates[i] = outcome.n_candidates
+        findings.n_predictions[i] = outcome.n_predictions
+        if outcome.point is None:
+            batch.set_status(i, outcome.status, outcome.detail)
+        else:
+            findings.points[i] = outcome.point
+    batch.set_status(changed(findings.points, batch.bases).any(axis=1) | batch.repaired, "moved")
+    batch.set_status(batch.pending, "unchanged")
+
+    report = build_report(batch, findings, settings, deployed.schema)
+    certified = report["certified"].to_numpy()
+    counterfactuals = deployed.schema.decode(findings.points[certified])
+    counterfactuals.index = batch.index[certified]
+    return Result(report, counterfactuals, settings.test, batch, findings, fitted)
+
+
+def verify(fitted: Fitted, settings: Settings, rows: Table, target: ArrayLike) -> pd.DataFrame:
+    deployed = fitted.deployed
+    batch = Batch(deployed, rows, None, "rows")
+    findings = Findings.blank(batch, targets_for(batch, deployed.predictor.classes, target))
+    batch.set_status(batch.repaired, "invalid_value", "a cell does not fit its column or group")
+
+    asked = batch.pending
+    points, targets = batch.bases[asked], Targets.of(findings.targets[asked].tolist())
+    findings.votes[asked] = fitted.voters.count(points, targets)
+    findings.n_predictions[asked] = len(fitted.voters) + 1
+    invalid = asked[~deployed.accepts(points, targets)]
+    batch.set_status(invalid, "invalid", "the deployed model does not give it the target")
+    needed = settings.test.votes_needed
+    batch.set_status(findings.votes < needed, "not_certified", f"it needs {needed} votes")
+    batch.set_status(batch.pending, "unchanged")
+    return build_report(batch, findings, settings, deployed.schema)

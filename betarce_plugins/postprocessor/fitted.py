@@ -1,0 +1,48 @@
+"""Everything that `fit` learns. It is built whole, so a failure leaves nothing half done."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..certification import Guarantee, Voters
+from ..models.bank import ModelBank
+from ..models.deployed import DeployedModel
+from ..models.fast_paths import FastPath, Trial
+from ..search import SearchModels
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """The bank, and the two views of it: one for the search and one for the test."""
+
+    bank: ModelBank
+    guarantee: Guarantee
+    search_models: SearchModels
+    voters: Voters
+
+    @classmethod
+    def from_bank(cls, bank: ModelBank, guarantee: Guarantee, training_rows: np.ndarray) -> Fitted:
+        search_models = SearchModels(bank.deployed, bank[guarantee.search_role], training_rows)
+        return cls(bank, guarantee, search_models, Voters(bank, guarantee))
+
+    @property
+    def deployed(self) -> DeployedModel:
+        return self.bank.deployed
+
+    def fast_paths(self) -> pd.DataFrame:
+        of_deployed, *of_sampled = self.search_models.scorer.stand_ins
+        uses: dict[str, Sequence[Trial[FastPath]]] = {
+            "scores of the deployed model": [of_deployed],
+            "scores of the search models": of_sampled,
+            "votes": self.voters.shortcuts,
+        }
+        counts = Counter(
+            (use, trial.name, trial.reason) for use, trials in uses.items() for trial in trials
+        )
+        lines = [(use, n, bool(path), path, reason) for (use, path, reason), n in counts.items()]
+        return pd.DataFrame(lines, columns=["use", "n_models", "fast", "path", "reason"])

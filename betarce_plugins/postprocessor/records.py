@@ -1,0 +1,62 @@
+"""A schema and the user's names, categories and classes as JSON, and back."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from .._types import DType, Json
+from ..features.columns import Category, Feature, Number, OneHot
+
+
+def to_json(value: object) -> Json:
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, pd.Interval):  # the categories of pd.cut
+        return {"interval": [value.left, value.right, value.closed]}
+    raise TypeError(
+        f"Cannot save {value!r}: column names, categories and classes must be text, numbers or "
+        "booleans. Convert them before fitting."
+    )
+
+
+def from_json(record: dict[str, Json]) -> Json:
+    return pd.Interval(*record["interval"]) if list(record) == ["interval"] else record
+
+
+def _dtype_record(dtype: DType) -> Json:
+    if isinstance(dtype, pd.CategoricalDtype):
+        categories = dtype.categories
+        return {"of": str(categories.dtype), "all": categories.tolist(), "ordered": dtype.ordered}
+    return str(dtype)
+
+
+def _dtype(record: Json) -> DType:
+    if isinstance(record, dict):
+        categories = pd.Index(record["all"], dtype=_dtype(record["of"]))
+        return pd.CategoricalDtype(categories, record["ordered"])
+    return pd.Series([], dtype=record).dtype
+
+
+def feature_record(feature: Feature) -> dict[str, Json]:
+    if isinstance(feature, OneHot):
+        dtypes = list(map(_dtype_record, feature.dtypes))
+        details = {"columns": feature.columns, "dtypes": dtypes, "levels": feature.levels}
+        return {"name": feature.name, "kind": "one_hot", **details}
+    shared = {"name": feature.name, "dtype": _dtype_record(feature.dtype)}
+    if isinstance(feature, Category):
+        return {**shared, "kind": "category", "levels": feature.levels, "ordered": feature.ordered}
+    spread = {"range": [feature.low, feature.high], "deviation": feature.deviation}
+    return {**shared, "kind": "number", "decimals": feature.decimals, **spread}
+
+
+def feature_from(record: dict[str, Json]) -> Feature:
+    name = record["name"]
+    if record["kind"] == "one_hot":
+        dtypes = tuple(map(_dtype, record["dtypes"]))
+        return OneHot(name, tuple(record["columns"]), dtypes, tuple(record["levels"]))
+    dtype = _dtype(record["dtype"])
+    if record["kind"] == "category":
+        return Category(name, dtype, tuple(record["levels"]), record["ordered"])
+    low, high = record["range"]
+    return Number(name, dtype, low, high, record["decimals"], record["deviation"])

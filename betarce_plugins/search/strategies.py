@@ -1,0 +1,88 @@
+"""What the search aims at, and which candidates it hands over, for each kind of test."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import ndtri
+
+from .._compat import Protocol
+from ..optimizers.geometry import Front
+from .ladder import Scored, infill, join, rung_order, upper_front
+
+# The search picks the points that its own models happen to like, so its scores flatter them by
+# about this many standard deviations: more so for the cheapest rung, which it pushed hardest.
+_OPTIMISM_AT_GOAL, _OPTIMISM_AT_FLOOR = 0.15, 0.3
+_PAPER_SHORTLIST = 6  # spares, since a stand-in's count can differ from the models' own votes
+_HAIR = 1e-9  # a margin of exactly 0 is not yet a vote in favour
+
+
+class Strategy(Protocol):
+    """Prepares candidates for a test that needs `votes_needed` of `n_voters` votes."""
+
+    goal: float  # the score at which a point is likely to pass
+    screens: bool  # whether a few of the search models can stand for all
+
+    def __init__(self, delta: float, votes_needed: int, n_voters: int) -> None: ...
+
+    def score(self, margins: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        """Each point's score, from its margins, (models, points), and their spread."""
+
+    def shortlist(
+        self, front: Front, anchors: Scored, categorical: np.ndarray, rng: np.random.Generator
+    ) -> tuple[Scored, np.ndarray]:
+        """Candidates among the scored points, and further points to score as candidates."""
+
+    def order(self, candidates: Scored, base: np.ndarray) -> np.ndarray:
+        """The positions of the candidates to test, in the order of testing."""
+
+
+class HoldoutStrategy:
+    """A ladder from very safe down to the base, for models that the search cannot see."""
+
+    screens = True
+
+    def __init__(self, delta: float, votes_needed: int, n_voters: int) -> None:
+        # A point at the goal passes about half the time. One below the floor is probably less
+        # robust than delta.
+        self.goal = float(ndtri((votes_needed - 0.5) / n_voters)) + _OPTIMISM_AT_GOAL
+        self._floor = float(ndtri(delta)) + _OPTIMISM_AT_FLOOR
+
+    def score(self, margins: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        return margins.mean(axis=0) / spread
+
+    def shortlist(
+        self, front: Front, anchors: Scored, categorical: np.ndarray, rng: np.random.Generator
+    ) -> tuple[Scored, np.ndarray]:
+        cheapest = Scored(front.points[:1], front.costs[:1], front.scores[:1])
+        upper = upper_front(front, anchors, self._floor)
+        return join(cheapest, upper), infill(upper, categorical, rng)
+
+    def order(self, candidates: Scored, base: np.ndarray) -> np.ndarray:
+        return rung_order(candidates, base, self.goal, self._floor)
+
+
+class PaperStrategy:
+    """The cheapest points that enough search models accept, since those models also vote."""
+
+    goal = 2.0  # any number would do; at this one, scores read like the holdout's
+    screens = False
+
+    def __init__(self, delta: float, votes_needed: int, n_voters: int) -> None:
+        self._votes_needed = votes_needed
+
+    def score(self, margins: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        deciding = np.sort(margins, axis=0)[-self._votes_needed]
+        return self.goal + deciding / spread - _HAIR
+
+    def shortlist(
+        self, front: Front, anchors: Scored, categorical: np.ndarray, rng: np.random.Generator
+    ) -> tuple[Scored, np.ndarray]:
+        first = max(front.reaching(self.goal - 1e-6), 0)  # ties are for the votes to settle
+        found = Scored(front.points, front.costs, front.scores)
+        found = found.take(np.arange(first, len(front.costs))[:_PAPER_SHORTLIST])
+        # Training rows follow, in case the optimizer found nothing.
+        fallback = anchors.take(np.argsort(anchors.costs, kind="stable"))
+        return join(found, fallback), np.empty((0, len(categorical)))
+
+    def order(self, candidates: Scored, base: np.ndarray) -> np.ndarray:
+        return np.arange(len(candidates.costs))
