@@ -4,20 +4,57 @@ from __future__ import annotations
 
 import random
 import sys
+import threading
 from contextlib import contextmanager
-from functools import lru_cache
-from typing import ContextManager, Iterator
+from functools import lru_cache, partial
+from typing import Callable, ContextManager, Iterator
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+Undo = Callable[[], None]
 
-@contextmanager
-def global_seeds(seed: int | None = None) -> Iterator[None]:
+
+class _Borrowed:
+    """State that blocks in several threads change at once. The last thread to leave restores it.
+
+    If each restored its own, one would pull the state from under the others, and the last would
+    put back what an earlier one had set.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._threads: list[int] = []  # an entry for each open block
+        self._undos: list[Undo] = []
+
+    @contextmanager
+    def changed(self, change: Callable[[], Undo]) -> Iterator[None]:
+        me = threading.get_ident()
+        with self._lock:
+            self._undos.append(change())
+            self._threads.append(me)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._threads.remove(me)
+                while set(self._threads) <= {me} and len(self._undos) > len(self._threads):
+                    self._undos.pop()()
+
+
+_GENERATORS = _Borrowed()
+_BLAS = threading.RLock()
+
+
+def global_seeds(seed: int | None = None) -> ContextManager[None]:
     """Put back the global generators of `random`, numpy and torch after foreign code has run.
 
     With a `seed`, they start from it inside the block.
     """
+    return _GENERATORS.changed(partial(_reseed, seed))
+
+
+def _reseed(seed: int | None) -> Undo:
     torch = sys.modules.get("torch")
     python_state = random.getstate()
     numpy_state = np.random.get_state()  # noqa: NPY002
@@ -27,18 +64,29 @@ def global_seeds(seed: int | None = None) -> Iterator[None]:
         np.random.seed(seed)  # noqa: NPY002
         if torch:
             torch.default_generator.manual_seed(seed)
-    try:
-        yield
-    finally:
+
+    def undo() -> None:
         random.setstate(python_state)
         np.random.set_state(numpy_state)  # noqa: NPY002
         if torch:
             torch.set_rng_state(torch_state)
 
+    return undo
 
-def single_threaded() -> ContextManager[object]:
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
     """Pin BLAS and OpenMP to one thread, so that sums round alike for any `n_jobs`."""
-    return _thread_pools(len(sys.modules)).limit(limits=1)
+    pools = _thread_pools(len(sys.modules))
+    # OpenMP's limit belongs to the calling thread, but BLAS's to the process. So one thread at a
+    # time sets it: a second would find it at 1, and put that back after the first had left.
+    sets_blas = _BLAS.acquire(blocking=False)
+    try:
+        with (pools if sets_blas else pools.select(user_api="openmp")).limit(limits=1):
+            yield
+    finally:
+        if sets_blas:
+            _BLAS.release()
 
 
 @lru_cache(maxsize=1)

@@ -6,6 +6,7 @@ import difflib
 import importlib
 import numbers
 import os
+import shutil
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
@@ -54,14 +55,19 @@ def check_share(name: str, value: object) -> None:
 @contextmanager
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only if the block succeeds."""
-    target = Path(path)
+    target = Path(os.path.realpath(path))  # a link keeps pointing at the new content
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {target}: create the folder {target.parent} first.")
     scratch = target.with_name(f".{uuid.uuid4().hex}.{target.name}")
     try:
+        replaces = target.exists()
+        if replaces:  # the old file may be private, so the new one is from its first byte
+            scratch.touch(mode=0o600)
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
+        if replaces:
+            shutil.copymode(target, scratch)
         os.replace(scratch, target)
     finally:
         if scratch.exists():

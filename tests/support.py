@@ -11,6 +11,8 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from betarce_plugins.models.calling import own_output
+
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
 FEW = {"delta": 0.8, "n_models": 20, "n_search_models": 8}
@@ -84,3 +86,20 @@ class Logit:
 
     def predict(self, rows):
         return self.slope * (np.asarray(rows, dtype=float)[:, :1] - self.cut)
+
+
+def banked(rce):
+    """A fit's own models, by what they do."""
+    fitted = rce._fit.fitted
+    roles = {"search": fitted.guarantee.search_role, "certification": fitted.guarantee.voting_role}
+    return {use: fitted.bank.models(role) for use, role in roles.items()}
+
+
+def assert_disjoint(rce, judges, rows):
+    """No two of the search models, the voters and the judges are the same function."""
+    models = [*banked(rce)["search"], *banked(rce)["certification"], *judges]
+    outputs = [
+        own_output(m, rows) if not hasattr(m, "predict_proba") else m.predict_proba(rows)
+        for m in models
+    ]
+    assert len({output.tobytes() for output in outputs}) == len(models)

@@ -6,19 +6,23 @@ call's time. Here each fitted step still runs its own code; equal ones just run 
 
 from __future__ import annotations
 
+import os
 from typing import Dict
 
 import joblib
 import numpy as np
 import pandas as pd
+import sklearn
 from scipy import sparse
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.pipeline import Pipeline
 
 from .._types import ArrayLike, Model, ModelInput, Name
+from ..models.calling import PREDICTING_METHODS, replaced_methods
 from ..models.fast_paths import Unsuitable
 
+_SKLEARN = os.path.dirname(sklearn.__file__)
 StepOutputs = Dict[str, ModelInput]  # by a digest of the fitted step and its columns
 
 
@@ -77,17 +81,26 @@ def split_pipeline(model: Model, rows: ModelInput, outputs: StepOutputs) -> Spli
         raise Unsuitable("the model is no Pipeline that starts with a ColumnTransformer")
     if not isinstance(rows, pd.DataFrame):
         raise Unsuitable("the model takes arrays")
-    if "predict" in vars(model):
-        raise Unsuitable("the model's predict was replaced")
+    if not (_is_stock(model) and _is_stock(model.steps[0][1])):
+        raise Unsuitable("a method of the pipeline or of its first step was replaced")
     split = SplitPipeline(model, rows.columns)
     ours, theirs = split.first_step(rows, outputs), model.steps[0][1].transform(rows.copy())
     if not _same_bits(ours, theirs):
         raise Unsuitable("the parts of the first step do not add up to its own output")
-    if type(split.rest) in (RandomForestClassifier, ExtraTreesClassifier):
+    if type(split.rest) in (RandomForestClassifier, ExtraTreesClassifier) and _is_stock(split.rest):
         forest = _ForestLoop(split.rest)
         if np.array_equal(forest.predict_proba(ours), split.rest.predict_proba(theirs)):
             split.rest = forest
+    if not np.array_equal(split.rest.predict(ours), model.predict(rows.copy())):
+        raise Unsuitable("the parts do not predict as the whole does")
     return split
+
+
+def _is_stock(part: Model) -> bool:
+    """Whether it runs scikit-learn's own methods. No trial would find a rule that seldom fires."""
+    methods = [getattr(type(part), name, None) for name in PREDICTING_METHODS]
+    files = [getattr(getattr(m, "__code__", None), "co_filename", "") for m in methods if m]
+    return not replaced_methods(part) and all(file.startswith(_SKLEARN) for file in files)
 
 
 def _same_bits(ours: ModelInput, theirs: ModelInput) -> bool:

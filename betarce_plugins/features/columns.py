@@ -118,7 +118,8 @@ class Category:
 
     def write(self, values: np.ndarray) -> dict[Name, ArrayLike]:
         missing = np.isnan(values)
-        levels = np.array([*self.levels, np.nan] if missing.any() else self.levels, dtype=object)
+        listed = [*self.levels, np.nan] if missing.any() else list(self.levels)
+        levels = pd.Series(listed, dtype=object).to_numpy()  # numpy would unpack tuples
         positions = np.where(missing, -1, values).astype(int)
         return {self.name: _typed(levels, self.dtype).take(positions)}
 

@@ -9,6 +9,7 @@ from typing import Mapping, Sequence
 import numpy as np
 
 from .._types import Model
+from .copies import count_distinct
 from .deployed import DeployedModel
 from .predictor import Predictor
 from .space import ModelSpace
@@ -28,7 +29,7 @@ _STREAMS = {
     Role.SEARCH: Stream.SEARCH_MODELS,
     Role.CERTIFICATION: Stream.CERTIFICATION_MODELS,
     Role.EVALUATION: Stream.EVALUATION_MODELS,
-    Role.PAPER: Stream.CERTIFICATION_MODELS,
+    Role.PAPER: Stream.PAPER_MODELS,
 }
 
 
@@ -59,6 +60,22 @@ class ModelBank:
 
     def __getitem__(self, role: Role) -> Sequence[Predictor]:
         return self._predictors[role]
+
+    @property
+    def predictors(self) -> list[Predictor]:
+        """Of every role."""
+        return [predictor for role in self._predictors for predictor in self[role]]
+
+    def count_copies(self, of_deployed: bool = False) -> int:
+        """How many models repeat another, or on request the deployed one."""
+        predictors = [*self.predictors, *([self.deployed.predictor] if of_deployed else [])]
+        rows = self.deployed.inputs.from_points(self.deployed.probes)
+        return len(predictors) - count_distinct(predictors, rows)
+
+    def count_members(self, models: Sequence[Model]) -> int:
+        """How many of these objects the bank holds."""
+        held = {id(predictor.model) for predictor in self.predictors}
+        return sum(id(model) in held for model in models)
 
     def with_models(self, role: Role, models: Sequence[Model]) -> ModelBank:
         """A bank that holds these models too."""

@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 import sys
+import threading
 
 import numpy as np
 
 from .._compat import is_regressor
 from .._types import Model, ModelInput
+
+PREDICTING_METHODS = ("predict", "predict_proba", "decision_function", "transform")
+_TORCH_MODES = threading.RLock()  # another thread must not switch dropout back on during a call
+
+
+def replaced_methods(part: Model) -> list[str]:
+    """The methods that this object has in place of those of its class."""
+    own = {} if isinstance(part, type) else getattr(part, "__dict__", {})
+    return [name for name in PREDICTING_METHODS if name in own and hasattr(type(part), name)]
 
 
 def is_torch_module(model: Model) -> bool:
@@ -46,11 +56,11 @@ def _forward(module: Model, rows: ModelInput) -> np.ndarray:
     torch = sys.modules["torch"]
     weight = next(module.parameters(), torch.zeros(1))
     inputs = torch.tensor(np.asarray(rows, dtype=float), dtype=weight.dtype, device=weight.device)
-    modes = [(part, part.training) for part in module.modules()]
-    module.eval()
-    try:
-        with torch.no_grad():
+    with _TORCH_MODES, torch.no_grad():
+        modes = [(part, part.training) for part in module.modules()]
+        module.eval()
+        try:
             return module(inputs).cpu().numpy().reshape(len(inputs), -1).astype(float)
-    finally:
-        for part, training in modes:
-            part.training = training
+        finally:
+            for part, training in modes:
+                part.training = training

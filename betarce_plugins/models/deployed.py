@@ -22,18 +22,25 @@ class DeployedModel:
     """The model, the form that it takes rows in, and points to try models on.
 
     Attributes:
+        declared_output: What the user says that the models' numbers mean, if anything.
         probes: Points like those that a search visits. They are nobody's advice.
         probe_decisions: What the model said of them at `fit`.
     """
 
     predictor: Predictor
     inputs: InputFormat
+    declared_output: str | None
     probes: np.ndarray
     probe_decisions: np.ndarray
 
     @classmethod
     def probed(
-        cls, predictor: Predictor, inputs: InputFormat, rows: np.ndarray, rng: np.random.Generator
+        cls,
+        predictor: Predictor,
+        inputs: InputFormat,
+        declared_output: str | None,
+        rows: np.ndarray,
+        rng: np.random.Generator,
     ) -> DeployedModel:
         """`rows` are training rows, as points."""
         probes = probe_points(inputs.schema, rows, rng)
@@ -41,7 +48,7 @@ class DeployedModel:
             decisions = decide([predictor], inputs, probes)[0]
         except Exception as error:
             raise _cannot_predict(error) from error
-        return cls(predictor, inputs, probes, decisions)
+        return cls(predictor, inputs, declared_output, probes, decisions)
 
     @property
     def schema(self) -> Schema:
@@ -58,7 +65,10 @@ class DeployedModel:
         """Other models for the same task, such as retrainings."""
         rows = self.inputs.from_points(self.probes)
         try:
-            return [read_retrained(model, rows, self.predictor) for model in models]
+            return [
+                read_retrained(model, rows, self.predictor, self.declared_output)
+                for model in models
+            ]
         except Exception as error:
             raise _cannot_predict(error) from error
 
@@ -67,7 +77,7 @@ class DeployedModel:
         points = np.vstack([rows, self.probes])
         table = self.schema.decode(points)
         table = table if transform is None else transform(table)
-        theirs = read_retrained(model, table, self.predictor).decide(table)
+        theirs = read_retrained(model, table, self.predictor, self.declared_output).decide(table)
         return np.array_equal(theirs, self.decide(points))
 
     def check_unchanged(self) -> None:

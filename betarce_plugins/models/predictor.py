@@ -12,6 +12,8 @@ from scipy.special import expit, softmax
 from .._types import ArrayLike, Label, Model, ModelInput
 from .calling import own_copy, own_output
 
+_ROUNDING = 1e-6  # by which a float32 probability can stray
+
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
@@ -38,13 +40,21 @@ class Predictor:
     def decision_of(self, output: np.ndarray) -> np.ndarray:
         if self.output == "label":
             return self._positions(output.ravel())
-        return self.columns[self.probabilities_of(output).argmax(axis=1)]
+        if np.isnan(output).any():
+            raise ValueError("A model answers with NaN. Drop or fill the missing values of X.")
+        several = output.size > len(output)  # then the largest wins, whatever the numbers are
+        return self.columns[(output if several else self.probabilities_of(output)).argmax(axis=1)]
 
     def probabilities_of(self, output: np.ndarray) -> np.ndarray:
         """An output of probabilities or logits, as a probability for each of `columns`."""
         output = output.reshape(len(output), -1)
         if self.output == "logit":
             output = expit(output) if output.shape[1] == 1 else softmax(output, axis=1)
+        elif not could_be_probabilities(output):
+            raise ValueError(
+                "A model's outputs are read as probabilities, but some lie outside 0 to 1. If "
+                'they are logits, pass output="logit".'
+            )
         return two_sided(output)
 
     def _positions(self, labels: ArrayLike) -> np.ndarray:
@@ -57,6 +67,10 @@ class Predictor:
                 "Every model must be a classifier whose predict returns these labels."
             )
         return np.array([known.index(label) for label in distinct.tolist()], dtype=int)[codes]
+
+
+def could_be_probabilities(output: np.ndarray) -> bool:
+    return not ((output < -_ROUNDING) | (output > 1 + _ROUNDING)).any()
 
 
 def two_sided(probabilities: np.ndarray) -> np.ndarray:

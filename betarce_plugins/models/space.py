@@ -16,7 +16,7 @@ from tqdm.auto import tqdm
 from .._process import global_seeds, single_threaded
 from .._support import suggest
 from .._types import Model, Setting
-from .calling import can_predict, own_copy
+from .calling import can_predict, own_copy, replaced_methods
 from .changes import (
     AddData,
     Architecture,
@@ -28,7 +28,7 @@ from .changes import (
     unmixed,
 )
 from .inputs import InputFormat
-from .pipelines import final_estimator, fit_prefix
+from .pipelines import final_estimator, fit_prefix, layers
 
 Trainer = Callable[..., Model]
 DOES_NOT_VARY = (
@@ -84,7 +84,11 @@ class ModelSpace:
 
     def _train(self, seed: np.random.SeedSequence) -> Model:
         rng = np.random.default_rng(seed)
-        recipe = apply_changes(self.changes, self._recipe(), rng)
+        # Changes and trainers may draw from the global generators, so each model has its own.
+        with global_seeds(int(seed.spawn(1)[0].generate_state(1)[0])):
+            return self._fit(apply_changes(self.changes, self._recipe(), rng), rng)
+
+    def _fit(self, recipe: Recipe, rng: np.random.Generator) -> Model:
         try:
             with single_threaded():
                 rows = self.inputs.from_frame(recipe.X)
@@ -167,6 +171,12 @@ def _check_retrainable(model: Model, drawn: Sequence[str]) -> None:
                 f"estimator inside it. Or: {remedy}"
             )
     params = model.get_params()
+    for part in (*layers(model), *params.values()):
+        for method in replaced_methods(part):
+            raise ValueError(
+                f"{type(part).__name__}'s {method} was replaced on the fitted object, which a "
+                f"retrained clone would lose. {remedy}"
+            )
     for name in drawn:
         if name not in params:
             nested = [known for known in params if known.endswith(f"__{name}")]

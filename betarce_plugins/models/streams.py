@@ -17,6 +17,7 @@ class Stream(enum.Enum):
     SHARING_OUT = 3
     ANCHORS = 4
     PROBES = 5
+    PAPER_MODELS = 6
 
     def seeds(self, seed: int) -> np.random.SeedSequence:
         return np.random.SeedSequence(seed, spawn_key=(self.value,))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import warnings
 from typing import Iterable, Mapping, NamedTuple, Sequence
 
 import numpy as np
@@ -33,6 +34,7 @@ _FIXED_BY_FIT = (
     "trainer",
     "models",
     "transform",
+    "output",
     "guarantee",
     "n_models",
     "n_search_models",
@@ -43,6 +45,7 @@ _FIXED_BY_FIT = (
 class _Fit(NamedTuple):
     fitted: Fitted
     arguments: Arguments  # as they stood at `fit`
+    level_before_tradeoff: tuple[float, float] | None = None  # delta and confidence
 
 
 class BetaRCE:
@@ -64,6 +67,8 @@ class BetaRCE:
         trainer: `trainer(X, y, seed) -> model`, for models that scikit-learn cannot clone.
         models: Independent retrained models that you already have, instead of training any.
         transform: A fixed function that rows pass through before any model or the trainer.
+        output: What the models return: "label", "probability" or "logit". None finds out, for
+            each model on its own.
         n_jobs: Workers for training and for the search, as in joblib.
         random_state: The same value gives the same result, for any `n_jobs`.
     """
@@ -85,6 +90,7 @@ class BetaRCE:
         trainer: Trainer | None = None,
         models: Sequence[Model] | None = None,
         transform: Transform | None = None,
+        output: str | None = None,
         n_jobs: int | None = None,
         random_state: RandomState = None,
     ) -> None:
@@ -102,6 +108,7 @@ class BetaRCE:
         self.trainer = trainer
         self.models = models
         self.transform = transform
+        self.output = output
         self.n_jobs = n_jobs
         self.random_state = random_state
         self._fit: _Fit | None = None
@@ -164,6 +171,12 @@ class BetaRCE:
             constraints: What the advice may change.
         """
         fitted, settings = self._fitted(), self._settings()
+        if self._last_fit().level_before_tradeoff not in (None, (self.delta, self.confidence)):
+            warnings.warn(
+                "delta or confidence was changed after tradeoff showed this fit's votes, which "
+                "voids the guarantee. Fit again, with another random_state.",
+                stacklevel=2,
+            )
         return calls.robustify(fitted, settings, counterfactuals, factuals, target, constraints)
 
     def verify(self, rows: Table, target: ArrayLike = None) -> pd.DataFrame:
@@ -196,6 +209,9 @@ class BetaRCE:
 
         `deltas` defaults to 0.6, 0.7, 0.8, 0.9, 0.95 and this object's own, as far as the models
         reach. The other arguments are those of `robustify`.
+
+        The table rests on the certification votes. If you choose delta by it, fit again with
+        another `random_state` before you certify anything.
         """
         fitted, settings = self._fitted(), self._settings()
         if deltas is None:
@@ -209,6 +225,9 @@ class BetaRCE:
             varied = dataclasses.replace(settings, test=test)
             result = calls.robustify(fitted, varied, counterfactuals, factuals, target, constraints)
             lines.append(result.report[measures].astype(float).mean())
+        fit = self._last_fit()
+        level = fit.level_before_tradeoff or (self.delta, self.confidence)
+        self._fit = fit._replace(level_before_tradeoff=level)
         return pd.DataFrame(lines, index=pd.Index(deltas, name="delta"), columns=measures)
 
     def sample_models(
@@ -285,7 +304,7 @@ class BetaRCE:
 
     def _settings(self) -> Settings:
         """The current settings. Those that need no new models may change after `fit`."""
-        fitted, at_fit = self._last_fit()
+        fitted, at_fit, _ = self._last_fit()
         for name in _FIXED_BY_FIT:
             now, then = getattr(self, name), getattr(at_fit, name)
             if now is not then and not (isinstance(now, (int, str)) and now == then):

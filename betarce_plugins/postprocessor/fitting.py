@@ -55,14 +55,15 @@ def train(
         raise ValueError("models= are already trained, so sample_weight= cannot apply.")
     inputs = InputFormat(arguments.model, schema, arguments.transform)
     rows = inputs.from_frame(frame.iloc[:_ROWS_TO_READ_OUTPUT].copy())
-    predictor = read_deployed(arguments.model, rows, labels)
+    predictor = read_deployed(arguments.model, rows, labels, arguments.output)
     space = None if arguments.models is not None else model_space(arguments, inputs, data)
     _warn([*pitfalls.of_table(schema, frame), *(pitfalls.of_space(space) if space else ())])
 
     points = schema.encode(frame).points
     classes = decide([predictor], inputs, points)[0]
     pool = sample_pool(points, classes, Stream.ANCHORS.generator(seed))
-    deployed = DeployedModel.probed(predictor, inputs, pool, Stream.PROBES.generator(seed))
+    rng = Stream.PROBES.generator(seed)
+    deployed = DeployedModel.probed(predictor, inputs, arguments.output, pool, rng)
     guarantee = settings.guarantee
     counts = guarantee.counts(settings.test.n_models, settings.n_search_models)
 
@@ -80,6 +81,7 @@ def train(
     _warn(pitfalls.of_sample(space, search_models.scorer.probe_decisions) if space else ())
     for role in set(counts) - {guarantee.search_role}:
         bank = bank.with_models(role, models_for(role))
+    _warn(pitfalls.of_drawn_bank(bank) if space else pitfalls.of_given_bank(bank))
     return Fitted(bank, guarantee, search_models, Voters(bank, guarantee))
 
 

@@ -1,6 +1,6 @@
 """Signs that the sampled models are not the retrainings that the user has in mind.
 
-None proves a mistake, so each is a warning.
+Each yields the text of a warning, and raises only where it proves a mistake.
 """
 
 from __future__ import annotations
@@ -12,10 +12,12 @@ import pandas as pd
 
 from ..features import Schema
 from ..features.columns import Category, OneHot
+from ..models.bank import ModelBank
 from ..models.changes import Bootstrap, Seed, Subsample, unmixed
 from ..models.space import ModelSpace
 
 _MOST_RESCUED = 0.03  # of the rows; beyond it, the rows that are put back narrow the space
+_CHANCE_COPIES = 0.25  # of the models; independent draws repeat this often only in a tiny space
 
 
 def of_table(schema: Schema, X: pd.DataFrame) -> Iterator[str]:
@@ -68,4 +70,38 @@ def of_sample(space: ModelSpace, decisions: np.ndarray) -> Iterator[str]:
             f"The deployed model gives {deployed:.0%} of some test points its commonest class, but "
             f"its retrainings give it {sampled.mean():.0%}. Was it trained another way? Pass its "
             "own training data, its sample_weight=, or a trainer=."
+        )
+
+
+def of_given_bank(bank: ModelBank) -> Iterator[str]:
+    """We cannot know how the user's own models were drawn, so copies among them are suspect."""
+    n_models, n_copies = len(bank.predictors), bank.count_copies(of_deployed=True)
+    finding = (
+        f"{n_copies} of the {n_models} models= are copies of another, or of the deployed model. "
+        "The certificate needs independent retrainings: train each on its own draw of the data "
+        "and the seed."
+    )
+    if n_copies > _CHANCE_COPIES * n_models:
+        raise ValueError(f"{finding} If your space truly has few models, state it as changes=.")
+    if n_copies:
+        yield finding
+
+
+def of_drawn_bank(bank: ModelBank) -> Iterator[str]:
+    """Our own draws are independent, and in a discrete space they truly repeat."""
+    n_models, n_copies = len(bank.predictors), bank.count_copies()
+    if n_copies > _CHANCE_COPIES * n_models:
+        yield (
+            f"Only {n_models - n_copies} of the {n_models} sampled models differ. That is right if "
+            "your retraining has so few outcomes. If not, add a change such as Bootstrap(), and "
+            "check that the trainer starts afresh from its seed."
+        )
+
+
+def of_old_bank(bank: ModelBank) -> Iterator[str]:
+    n_copies = bank.count_copies()
+    if n_copies > _CHANCE_COPIES * len(bank.predictors):
+        yield (
+            f"{n_copies} of its models are copies of others. Unless your retraining has so few "
+            "outcomes, its certificates do not hold: fit again."
         )

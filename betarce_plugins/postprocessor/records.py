@@ -24,6 +24,11 @@ def from_json(record: dict[str, Json]) -> Json:
     return pd.Interval(*record["interval"]) if list(record) == ["interval"] else record
 
 
+def as_tuples(value: Json) -> Json:
+    """Names and categories are hashable, so a list among them was a tuple before JSON."""
+    return tuple(map(as_tuples, value)) if isinstance(value, list) else value
+
+
 def _dtype_record(dtype: DType) -> Json:
     if isinstance(dtype, pd.CategoricalDtype):
         categories = dtype.categories
@@ -33,7 +38,9 @@ def _dtype_record(dtype: DType) -> Json:
 
 def _dtype(record: Json) -> DType:
     if isinstance(record, dict):
-        categories = pd.Index(record["all"], dtype=_dtype(record["of"]))
+        categories = pd.Index(
+            as_tuples(record["all"]), dtype=_dtype(record["of"]), tupleize_cols=False
+        )
         return pd.CategoricalDtype(categories, record["ordered"])
     return pd.Series([], dtype=record).dtype
 
@@ -51,12 +58,12 @@ def feature_record(feature: Feature) -> dict[str, Json]:
 
 
 def feature_from(record: dict[str, Json]) -> Feature:
-    name = record["name"]
+    name = as_tuples(record["name"])
     if record["kind"] == "one_hot":
         dtypes = tuple(map(_dtype, record["dtypes"]))
-        return OneHot(name, tuple(record["columns"]), dtypes, tuple(record["levels"]))
+        return OneHot(name, as_tuples(record["columns"]), dtypes, as_tuples(record["levels"]))
     dtype = _dtype(record["dtype"])
     if record["kind"] == "category":
-        return Category(name, dtype, tuple(record["levels"]), record["ordered"])
+        return Category(name, dtype, as_tuples(record["levels"]), record["ordered"])
     low, high = record["range"]
     return Number(name, dtype, low, high, record["decimals"], record["deviation"])

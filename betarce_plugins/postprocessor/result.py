@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass, field, replace
 from html import escape
 from typing import Sequence
@@ -104,7 +105,15 @@ class Result:
 
         The columns `base` and `robust` give the share of the models that keep the target class.
         """
-        judges = self._fitted.deployed.read_others(as_models(models))
+        models = as_models(models)
+        n_own = self._fitted.bank.count_members(models)
+        if n_own:
+            warnings.warn(
+                f"{n_own} of these models searched for or certified this advice, so they flatter "
+                "it. Judge on others, such as those of sample_models.",
+                stacklevel=2,
+            )
+        judges = self._fitted.deployed.read_others(models)
         positions = self._positions()
         targets = Targets.of(self._findings.targets[positions].tolist())
         shares = {

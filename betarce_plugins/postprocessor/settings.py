@@ -15,6 +15,7 @@ from ..features.distances import NAMED_DISTANCES, DistanceFunction
 from ..models.calling import check_model
 from ..models.changes import Bootstrap, Change, Changes, Seed, as_changes
 from ..models.inputs import Transform
+from ..models.outputs import OUTPUTS
 from ..models.space import Trainer
 from ..optimizers import CMA, FrontSearch, GrowingSpheres, Optimizer
 
@@ -46,6 +47,7 @@ class Arguments:
     transform: Transform | None
     n_jobs: int | None
     random_state: RandomState
+    output: str | None = None  # files of format 1 lack it
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ def resolve_settings(given: Arguments, n_fitted: int | None = None) -> Settings:
     check_model(given.model)
     check_choice("guarantee", given.guarantee, GUARANTEES)
     check_choice("cost_from", given.cost_from, ("base", "factual"))
+    if given.output is not None:
+        check_choice("output", given.output, OUTPUTS)
     if not callable(given.distance):
         check_choice("distance", given.distance, NAMED_DISTANCES)
     for name in ("trainer", "transform"):

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import hashlib
 import io
-import json
 import os
 import pickle
 import platform
@@ -21,9 +20,7 @@ import numpy as np
 
 from .._support import atomic_path
 from .._types import Json, Model, Setting
-from .._version import __version__
 from ..certification import GUARANTEES
-from ..features import Schema
 from ..models.bank import ModelBank
 from ..models.deployed import DeployedModel
 from ..models.inputs import InputFormat
@@ -31,45 +28,42 @@ from ..models.outputs import read_retrained
 from ..models.pipelines import final_estimator
 from ..models.predictor import Predictor
 from ..models.streams import Stream
+from . import pitfalls
 from .fitted import Fitted
+from .manifest import Manifest, NewerFormat, dumps, loads
 from .pickling import PROTOCOL, PUBLIC_CLASSES, Pickler, Unpickler
-from .records import feature_from, feature_record, from_json, to_json
 from .settings import Arguments, Settings
 
-FORMAT, VERSION = "betarce-postprocessor", 1
 _ROWS_IN_FINGERPRINT = 64
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError)
 
 
 def write(
     path: str | os.PathLike[str], arguments: Arguments, settings: Settings, fitted: Fitted
 ) -> None:
     bank, guarantee, deployed = fitted.bank, fitted.guarantee, fitted.deployed
+    rows = fitted.search_models.training_rows
     objects = {
         "arguments": vars(arguments),
         "search": bank.models(guarantee.search_role),
         "certification": bank.models(guarantee.voting_role),
     }
-    manifest = {
-        "format": FORMAT,
-        "version": VERSION,
-        "written_by": __version__,
-        "libraries": _library_versions(arguments.model),
-        "description": {name: _describe(value) for name, value in vars(arguments).items()},
-        "n_search_models": settings.n_search_models,
-        "n_certification_models": settings.test.n_models,
-        "seed": bank.seed,
-        "classes": list(deployed.predictor.classes),
-        "outputs_logits": deployed.predictor.output == "logit",
-        "from_array": deployed.schema.from_array,
-        "columns": deployed.schema.columns,
-        "features": [feature_record(feature) for feature in deployed.schema.features],
-        "fingerprint": _fingerprint(fitted),
-    }
-    text = json.dumps(manifest, indent=2, default=to_json)
+    manifest = Manifest(
+        description={name: _describe(value) for name, value in vars(arguments).items()},
+        n_search_models=settings.n_search_models,
+        n_certification_models=settings.test.n_models,
+        seed=bank.seed,
+        classes=list(deployed.predictor.classes),
+        output=deployed.predictor.output,
+        schema=deployed.schema,
+        libraries=_library_versions(arguments.model),
+        fingerprint=_fingerprint(fitted),
+    )
+    text = dumps(manifest, rows)
     with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as file:
         file.writestr("manifest.json", text)
         with file.open("anchors.npy", "w") as member:
-            np.save(member, fitted.search_models.training_rows, allow_pickle=False)
+            np.save(member, rows, allow_pickle=False)
         with file.open("objects.pkl", "w", force_zip64=True) as member:
             try:
                 Pickler(member, protocol=PROTOCOL).dump(objects)
@@ -81,32 +75,24 @@ def write(
 
 def read(path: str | os.PathLike[str]) -> tuple[Arguments, Fitted]:
     """The constructor's arguments and the fit."""
-    try:
-        with zipfile.ZipFile(path) as file:
-            manifest = json.loads(file.read("manifest.json"), object_hook=from_json)
-            _check_format(manifest, path)
-            pool = np.load(io.BytesIO(file.read("anchors.npy")), allow_pickle=False)
-            pickled = file.read("objects.pkl")
-    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, json.JSONDecodeError) as error:
-        raise ValueError(
-            f"{path} is truncated, damaged or not a saved BetaRCE ({error}). Copy or save it again."
-        ) from error
+    manifest, rows, pickled = _members(path)
     try:
         objects = Unpickler(io.BytesIO(pickled)).load()
-        fitted = _rebuild(manifest, objects, pool)
+        arguments = Arguments(**objects["arguments"])
+        fitted = _rebuild(manifest, arguments, objects, rows)
     except Exception as error:
         raise ValueError(
             f"The models in {path} do not load here ({type(error).__name__}: {error}). They need "
-            f"their own classes to be importable, and were saved with {manifest['libraries']}."
+            f"their own classes to be importable, and were saved with {manifest.libraries}."
         ) from error
 
-    here = _library_versions(objects["arguments"]["model"])
+    here = _library_versions(arguments.model)
     drift = ", ".join(
         f"{name} {then} (here {here.get(name)})"
-        for name, then in manifest["libraries"].items()
+        for name, then in manifest.libraries.items()
         if here.get(name) != then
     )
-    if _fingerprint(fitted) != manifest["fingerprint"]:
+    if _fingerprint(fitted) != manifest.fingerprint and not _was_misread(manifest, fitted):
         raise ValueError(
             f"The models in {path} no longer predict what they did when saved"
             f"{' with ' + drift if drift else ''}. Restore that environment, or fit again."
@@ -117,33 +103,43 @@ def read(path: str | os.PathLike[str]) -> tuple[Arguments, Fitted]:
             "but the advice may differ. For identical results, install those versions.",
             stacklevel=3,
         )
-    return Arguments(**objects["arguments"]), fitted
+    if manifest.version == 1:  # such a fit was never checked for copies
+        for message in pitfalls.of_old_bank(fitted.bank):
+            warnings.warn(f"{path}: {message}", stacklevel=3)
+    return arguments, fitted
 
 
-def _check_format(manifest: Json, path: object) -> None:
-    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
-        raise KeyError("its manifest names another format")
-    if manifest["version"] > VERSION:
+def _members(path: str | os.PathLike[str]) -> tuple[Manifest, np.ndarray, bytes]:
+    try:
+        with zipfile.ZipFile(path) as file:
+            # A newer format must get to say so, whatever its other members are.
+            stored = file.read("anchors.npy") if "anchors.npy" in file.namelist() else None
+            rows = np.empty(0) if stored is None else np.load(io.BytesIO(stored))
+            return loads(file.read("manifest.json"), rows), rows, file.read("objects.pkl")
+    except NewerFormat as error:
+        raise ValueError(f"{path} {error}") from None
+    except _DAMAGE as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ValueError(
-            f"{path} has format version {manifest['version']}, but this betarce_plugins reads up "
-            f"to version {VERSION}. Upgrade to betarce_plugins {manifest.get('written_by')}."
-        )
+            f"{path} is truncated, damaged or not a saved BetaRCE ({cause}). Copy or save it again."
+        ) from error
 
 
-def _rebuild(manifest: Json, objects: dict[str, Setting], pool: np.ndarray) -> Fitted:
-    arguments, seed = Arguments(**objects["arguments"]), manifest["seed"]
-    features = [feature_from(record) for record in manifest["features"]]
-    schema = Schema(features, manifest["columns"], manifest["from_array"])
-    inputs = InputFormat(arguments.model, schema, arguments.transform)
-    like = Predictor(None, manifest["classes"], "logit" if manifest["outputs_logits"] else "label")
-    predictor = read_retrained(arguments.model, inputs.from_points(pool), like)
-    deployed = DeployedModel.probed(predictor, inputs, pool, Stream.PROBES.generator(seed))
+def _rebuild(
+    manifest: Manifest, arguments: Arguments, objects: dict[str, Setting], rows: np.ndarray
+) -> Fitted:
+    inputs = InputFormat(arguments.model, manifest.schema, arguments.transform)
+    predictor = Predictor(arguments.model, manifest.classes, manifest.output or "label")
+    if manifest.output is None:
+        predictor = read_retrained(arguments.model, inputs.from_points(rows), predictor, None)
+    rng = Stream.PROBES.generator(manifest.seed)
+    deployed = DeployedModel.probed(predictor, inputs, arguments.output, rows, rng)
     guarantee = GUARANTEES[arguments.guarantee]
-    bank = ModelBank(deployed, seed)
-    by_role = {guarantee.search_role: "search", guarantee.voting_role: "certification"}
-    for role, key in by_role.items():
-        bank = bank.with_models(role, objects[key])
-    return Fitted.from_bank(bank, guarantee, pool)
+    bank = ModelBank(deployed, manifest.seed)
+    members = {guarantee.search_role: "search", guarantee.voting_role: "certification"}
+    for role, member in members.items():
+        bank = bank.with_models(role, objects[member])
+    return Fitted.from_bank(bank, guarantee, rows)
 
 
 def _fingerprint(fitted: Fitted) -> str:
@@ -151,6 +147,12 @@ def _fingerprint(fitted: Fitted) -> str:
     rows = pool[:: max(1, len(pool) // _ROWS_IN_FINGERPRINT)]
     decisions = np.vstack([fitted.deployed.decide(rows), fitted.voters.decide(rows)])
     return hashlib.sha256(decisions.astype("<i4").tobytes()).hexdigest()
+
+
+def _was_misread(manifest: Manifest, fitted: Fitted) -> bool:
+    """Format 1 read every voter's numbers like the deployed model's, and recorded those votes."""
+    outputs = {voter.output for voter in fitted.bank[fitted.guarantee.voting_role]}
+    return manifest.version == 1 and bool(outputs - {"label", manifest.output or "probability"})
 
 
 def _library_versions(model: Model) -> dict[str, str]:
@@ -165,7 +167,7 @@ def _describe(value: object) -> Json:
     if value is None or isinstance(value, (str, int, float)):
         return value
     if isinstance(value, (list, tuple)):
-        return list(dict.fromkeys(map(_describe, value)))
+        return list(dict.fromkeys(map(str, map(_describe, value))))
     if type(value) in PUBLIC_CLASSES.values():
         return repr(value)
     return getattr(value, "__name__", type(value).__name__)

@@ -44,7 +44,7 @@ class OwnScores:
             return np.log(two_sided(output) + self.floor)
         if self.predictor.output == "label":
             return (self.predictor.decision_of(output)[:, None] == self.columns).astype(float)
-        return np.log(self.predictor.probabilities_of(output) + self.floor)
+        return np.log(self.predictor.probabilities_of(output).clip(0) + self.floor)
 
     def centred(self, logits: np.ndarray) -> np.ndarray:
         """In the order of the classes, such that the largest is the model's decision."""

@@ -37,7 +37,7 @@ def scorer_of(model):
 
 def voters_of(models):
     predictor = Predictor(models[0], list(models[0].classes_), "label")
-    deployed = DeployedModel(predictor, InputFormat(models[0], SCHEMA), PROBES, None)
+    deployed = DeployedModel(predictor, InputFormat(models[0], SCHEMA), None, PROBES, None)
     return Voters(ModelBank(deployed, 0).with_models(Role.CERTIFICATION, models), Holdout())
 
 

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from support import FEW, blobs, global_seeds, loans, pipeline
+from sklearn.utils import resample
+from support import FEW, banked, blobs, global_seeds, loans, pipeline
 
 from betarce_plugins import BetaRCE, Constraints, empirical_robustness
-from betarce_plugins.models.bank import Role
 from betarce_plugins.optimizers import GrowingSpheres
 from betarce_plugins.postprocessor import solving
 
@@ -28,14 +28,17 @@ def test_every_optimizer_makes_advice_robust_under_both_guarantees(optimizer, gu
     X, y = blobs()
     model = LogisticRegression().fit(X, y)
     bases = X[np.argsort(np.abs(model.decision_function(X)))[:8]]
-    rce = BetaRCE(model, optimizer=optimizer, guarantee=guarantee, random_state=0).fit(X, y)
-    result = rce.robustify(bases)
-    fresh, targets = rce.sample_models(X, y, 100, random_state=0), model.predict(bases)
-    assert result.report["certified"].all()
-    assert set(result.report["n_models"]) == {65 if guarantee == "holdout" else 13}
-    assert result.report["distance_to_base"].mean() < 0.12
+    fresh = [LogisticRegression().fit(*resample(X, y, random_state=i)) for i in range(100)]
+    targets, robustness = model.predict(bases), []
+    for seed in range(4):  # rows share a fit's models, so one fit's luck is every row's
+        rce = BetaRCE(model, optimizer=optimizer, guarantee=guarantee, random_state=seed).fit(X, y)
+        result = rce.robustify(bases)
+        assert result.report["certified"].all()
+        assert set(result.report["n_models"]) == {65 if guarantee == "holdout" else 13}
+        assert result.report["distance_to_base"].mean() < 0.12
+        robustness.append(empirical_robustness(result.counterfactuals.to_numpy(), fresh, targets))
     assert empirical_robustness(bases, fresh, targets).mean() < 0.7
-    assert empirical_robustness(result.counterfactuals.to_numpy(), fresh, targets).mean() > 0.85
+    assert np.mean(robustness) > 0.85
 
 
 def test_the_report_accounts_for_each_row_even_with_a_repeated_index(lender):
@@ -59,7 +62,7 @@ def test_the_report_accounts_for_each_row_even_with_a_repeated_index(lender):
 
 def test_the_certificate_is_the_models_own_vote_on_the_returned_rows(lender):
     result = lender.rce.robustify(lender.bases, lender.factuals)
-    models = lender.rce._fit.fitted.bank.models(Role.CERTIFICATION)
+    models = banked(lender.rce)["certification"]
     votes = sum(model.predict(result.counterfactuals) == "yes" for model in models)
     assert list(result.report["agreeing"]) == list(votes)
     assert (result.report["lower_bound"] >= 0.8).all()

@@ -3,12 +3,14 @@ import subprocess
 import sys
 import zipfile
 
+import numpy as np
 import pandas as pd
 import pytest
-from support import FEW, Cutoff, loans, train_cutoff
+from support import FEW, FIXTURES, Cutoff, Logit, blobs, loans, train_cutoff
 
 from betarce_plugins import BetaRCE, Bootstrap, Mixture, Seed, Subsample
 from betarce_plugins.optimizers import GrowingSpheres
+from betarce_plugins.postprocessor import records
 
 
 @pytest.fixture(scope="module")
@@ -22,9 +24,9 @@ def edited(path, target, **changes):
     with zipfile.ZipFile(path) as old, zipfile.ZipFile(target, "w") as new:
         for name in ("anchors.npy", "objects.pkl"):
             new.writestr(name, old.read(name))
-        new.writestr(
-            "manifest.json", json.dumps({**json.loads(old.read("manifest.json")), **changes})
-        )
+        manifest = {**json.loads(old.read("manifest.json")), **changes}
+        kept = {key: value for key, value in manifest.items() if value is not None}
+        new.writestr("manifest.json", json.dumps(kept))
     return target
 
 
@@ -65,8 +67,8 @@ def test_damaged_and_newer_files(saved, tmp_path):
     (tmp_path / "cut").write_bytes(saved.read_bytes()[:-500])
     with pytest.raises(ValueError, match="truncated"):
         BetaRCE.load(tmp_path / "cut")
-    with pytest.raises(ValueError, match=r"format version 2.*Upgrade"):
-        BetaRCE.load(edited(saved, tmp_path / "newer", version=2))
+    with pytest.raises(ValueError, match=r"format version 99.*Upgrade"):
+        BetaRCE.load(edited(saved, tmp_path / "newer", version=99))
     with pytest.raises(ValueError, match="no longer predict"):
         BetaRCE.load(edited(saved, tmp_path / "drifted", fingerprint="0"))
 
@@ -84,3 +86,53 @@ def test_a_failed_save_keeps_the_old_file(tmp_path):
     with pytest.raises(TypeError, match="Cannot save"):
         rce.save(tmp_path / "rce")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_saving_keeps_the_files_mode_and_a_link(lender, tmp_path):
+    real, link = tmp_path / "real", tmp_path / "link"
+    real.write_text("old")
+    real.chmod(0o600)
+    link.symlink_to(real)
+    lender.rce.save(link)
+    assert link.is_symlink()
+    assert real.stat().st_mode & 0o777 == 0o600
+    assert BetaRCE.load(real).delta == 0.8
+
+
+def test_tuples_as_names_and_categories_come_back(tmp_path):
+    X, y = blobs()
+    X = pd.DataFrame(X, columns=pd.MultiIndex.from_tuples([("a", 1), ("a", 2)]))
+    X["b", 0] = [("x", i % 2) for i in range(len(X))]
+    models = [Logit(cut / 100) for cut in range(1, 29)]
+    rce = BetaRCE(Logit(0.0), models=models, transform=lambda rows: rows["a"], **FEW).fit(X, y)
+    rce.save(tmp_path / "rce")
+    expected = rce.robustify(X[:4], X[:4]).counterfactuals
+    loaded = BetaRCE.load(tmp_path / "rce").robustify(X[:4], X[:4]).counterfactuals
+    pd.testing.assert_frame_equal(loaded, expected)
+
+
+def test_what_could_not_be_loaded_is_not_saved(lender, tmp_path, monkeypatch):
+    monkeypatch.setattr(records, "_dtype", lambda record: np.dtype(object))
+    with pytest.raises(TypeError, match="would not come back"):
+        lender.rce.save(tmp_path / "rce")
+    assert list(tmp_path.iterdir()) == []
+
+
+def manifest_of(path):
+    with zipfile.ZipFile(path) as file:
+        return json.loads(file.read("manifest.json"))
+
+
+@pytest.mark.filterwarnings("ignore:.*was saved with")
+@pytest.mark.parametrize("released", [False, True], ids=["today", "format_1"])
+def test_a_manifest_that_lacks_a_key_or_was_edited_is_damaged(saved, released, tmp_path):
+    path = FIXTURES / "format_1.betarce" if released else saved
+    manifest = manifest_of(path)
+    income, *others = manifest["features"]
+    edits = [{key: None} for key in manifest]
+    edits.append({"features": [{**income, "range": [30_000, 60_000]}, *others]})
+    if not released:  # format 1 has no checksum, and only its rows can contradict it
+        edits += [{"seed": 1}, {"features": [{**income, "range": [0, 10**6]}, *others]}]
+    for edit in edits:
+        with pytest.raises(ValueError, match=r"mine\.betarce is .*damaged"):
+            BetaRCE.load(edited(path, tmp_path / "mine.betarce", **edit))

@@ -66,3 +66,10 @@ def test_benchmark_results_of_format_1():
         part: run[part] for part in ("suite", "libraries")
     }
     assert list(results.summary()["method"]) == ["growing_spheres", "betarce"]
+
+
+def test_format_1_with_tuples_as_column_names():
+    rce = BetaRCE.load(FIXTURES / "format_1_multiindex.betarce")
+    rows = rce.robustify([[0.05, 0.0]]).counterfactuals
+    assert list(rows.columns) == [("a", "x"), ("a", "y")]
+    assert rows.iloc[0, 0] > 0.1

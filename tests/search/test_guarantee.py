@@ -104,10 +104,3 @@ def test_other_certification_models_leave_the_ladders_identical(monkeypatch):
     assert seen[0] == seen[1]
     assert not first.equals(second)
     assert all(np.diff(np.array(ladder)[:, 1]).max() < 0 for ladder in seen[0])
-
-
-def test_search_certification_and_fresh_models_are_disjoint(lender):
-    bank = lender.rce._fit.fitted.bank
-    fresh = lender.rce.sample_models(lender.X, lender.y, 20, random_state=0)
-    models = [*bank.models(Role.SEARCH), *bank.models(Role.CERTIFICATION), *fresh]
-    assert len({model[-1].coef_.tobytes() for model in models}) == 8 + 20 + 20

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ... import BetaRCE, Constraints, Result
 from ..._types import HostObject, Model, Setting
-from ..toolkit import Schema, check_constraints, check_rce, global_seeds, warn_of_losses
+from ..toolkit import Schema, check_constraints, check_rce, warn_of_losses
 from .retraining import catalog_trainer
 from .views import FAVOURABLE, Labelled, Layout, check_mlmodel, labelled, paired_counterfactuals
 
@@ -72,8 +72,7 @@ class RobustRecourse:
     def get_counterfactuals(self, factuals: pd.DataFrame) -> pd.DataFrame:
         """The wrapped method's counterfactuals, made robust; see `robustify`."""
         self._layout.select(factuals, "factuals")
-        with global_seeds():
-            bases = paired_counterfactuals(self.method, factuals, self._layout.columns)
+        bases = paired_counterfactuals(self.method, factuals, self._layout.columns)
         return self._robustify(factuals, bases)
 
     def robustify(self, factuals: pd.DataFrame, counterfactuals: pd.DataFrame) -> pd.DataFrame:

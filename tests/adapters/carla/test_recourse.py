@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
-from support import data_dir, global_seeds
+from support import assert_disjoint, data_dir, global_seeds
 
 from betarce_plugins import BetaRCE
 from betarce_plugins.adapters.carla import EmpiricalRobustness, RobustRecourse, catalog_trainer
@@ -165,6 +165,29 @@ def test_broken_bases_are_repaired_and_failures_stay_nan(network, robust):
         rows = robust.robustify(factuals, bases.iloc[:, ::-1])
     assert_well_formed(rows, factuals, network)
     assert list(robust.report_["status"]) == ["moved", "no_counterfactual", "moved", "moved"]
+
+
+def test_search_certification_and_evaluation_models_are_disjoint(network, robust):
+    rows = network.data.df_train[network.feature_input_order]
+    assert_disjoint(robust.rce, robust.sample_models(6, random_state=0), rows)
+
+
+def test_repeated_models_are_refused(data, network, robust):
+    pair = [trained(data, "linear", "pytorch"), trained(data, "ann", "pytorch")]
+    with pytest.raises(ValueError, match="are copies"):
+        RobustRecourse(robust.method, network, models=pair * 30)
+
+
+def test_a_wrapped_method_varies_as_the_plain_one_does(network, robust):
+    factuals = rejected(network)
+
+    def two_calls(method):
+        np.random.seed(1)  # noqa: NPY002
+        return [method.get_counterfactuals(factuals) for _ in "12"], global_seeds()
+
+    (first, second), seeds = two_calls(robust)
+    assert not first.equals(second)
+    assert seeds == two_calls(robust.method)[1]
 
 
 def test_immutables_match_whole_names(network):

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from dice_support import QUICK, dice_ml, rows_of
 from support import FEW, loans
@@ -69,3 +71,13 @@ def test_a_module_that_returns_logits_is_read_in_eval_mode_and_left_as_it_was():
     )
     assert network.training
     assert (network.eval()(torch.tensor(result.counterfactuals.to_numpy("float32"))) > 0).sum() == 3
+
+
+def test_threads_never_see_a_module_in_training_mode():
+    X, labels = loans()
+    X = X[["bmi"]].assign(income=X["income"] / 1e4)
+    network = train(X, (labels == "yes").astype(int), 0)
+    with ThreadPoolExecutor(4) as threads:
+        votes = list(threads.map(lambda _: empirical_robustness(X, [network], 1), range(200)))
+    assert len({vote.tobytes() for vote in votes}) == 1
+    assert all(part.training for part in network.modules())

@@ -1,0 +1,47 @@
+"""Telling copies of a model from independent retrainings."""
+
+from __future__ import annotations
+
+import hashlib
+import pickle
+from collections import defaultdict
+from typing import Hashable, Sequence
+
+import cloudpickle
+import numpy as np
+
+from .._types import Model, ModelInput
+from .calling import own_copy, own_output
+from .outputs import are_whole
+from .predictor import Predictor
+
+
+def count_distinct(predictors: Sequence[Predictor], rows: ModelInput) -> int:
+    """How many different models there are, judged by their finest outputs on `rows`."""
+    graded: set[bytes] = set()
+    coarse: dict[bytes, list[Model]] = defaultdict(list)
+    for predictor in predictors:
+        output = _finest_output(predictor, rows).astype(np.float32)  # forgives the order of a sum
+        if are_whole(output):
+            coarse[output.tobytes()].append(predictor.model)
+        else:
+            graded.add(output.tobytes())
+    # Independent models often share their bare labels, so for those the state must match too.
+    states = (len(set(map(_state, alike))) if len(alike) > 1 else 1 for alike in coarse.values())
+    return len(graded) + sum(states)
+
+
+def _finest_output(predictor: Predictor, rows: ModelInput) -> np.ndarray:
+    for method in ("decision_function", "predict_proba"):
+        if hasattr(predictor.model, method):
+            return np.asarray(getattr(predictor.model, method)(own_copy(rows)))
+    if predictor.output == "label":
+        return predictor.decide(rows)
+    return own_output(predictor.model, own_copy(rows))
+
+
+def _state(model: Model) -> Hashable:
+    try:
+        return hashlib.sha256(cloudpickle.dumps(model)).digest()
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return id(model)

@@ -1,0 +1,94 @@
+"""The readable part of a saved file: what it says, and whether it is whole."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from typing import NamedTuple
+
+import numpy as np
+
+from .._types import Json, Label
+from .._version import __version__
+from ..features import Schema
+from .records import as_tuples, feature_from, feature_record, from_json, to_json
+
+FORMAT, VERSION = "betarce-postprocessor", 2
+# These are compared with the environment instead, and have messages of their own.
+_OUTSIDE_THE_CHECKSUM = ("checksum", "fingerprint", "libraries", "version", "written_by")
+
+
+class NewerFormat(Exception):
+    """The file may be whole, but a later release wrote it."""
+
+
+class Manifest(NamedTuple):
+    description: dict[str, Json]  # of the settings, for people
+    n_search_models: int
+    n_certification_models: int
+    seed: int
+    classes: list[Label]
+    output: str | None  # of the deployed model; None where format 1 does not say
+    schema: Schema
+    libraries: dict[str, str]
+    fingerprint: str  # of the models' decisions
+    version: int = VERSION
+
+
+def dumps(manifest: Manifest, training_rows: np.ndarray) -> str:
+    fields, schema = manifest._asdict(), manifest.schema
+    del fields["schema"]
+    record = {"format": FORMAT, "version": VERSION, "written_by": __version__, **fields}
+    record["from_array"], record["columns"] = schema.from_array, schema.columns
+    record["features"] = [feature_record(feature) for feature in schema.features]
+    record = json.loads(json.dumps(record, default=to_json))
+    text = json.dumps({**record, "checksum": _checksum(record, training_rows)}, indent=2)
+    _check_comes_back(manifest, text, training_rows)
+    return text
+
+
+def loads(text: str | bytes, training_rows: np.ndarray) -> Manifest:
+    """Raises `ValueError`, `LookupError` or `TypeError` if the manifest is damaged."""
+    record = json.loads(text, object_hook=from_json)
+    if not isinstance(record, dict) or record.get("format") != FORMAT:
+        raise ValueError("its manifest names another format")
+    written_by = record["written_by"]
+    if record["version"] > VERSION:
+        raise NewerFormat(
+            f"has format version {record['version']}, but this betarce_plugins reads up to "
+            f"version {VERSION}. Upgrade to betarce_plugins {written_by}."
+        )
+    if record["version"] == 1:
+        record["output"] = "logit" if record["outputs_logits"] else None
+    elif record["checksum"] != _checksum(json.loads(text), training_rows):
+        raise ValueError("its manifest or its rows were edited")
+
+    features = [feature_from(feature) for feature in record["features"]]
+    record["schema"] = Schema(features, as_tuples(record["columns"]), record["from_array"])
+    record["classes"] = list(as_tuples(record["classes"]))
+    manifest = Manifest(**{name: record[name] for name in Manifest._fields})
+    # Format 1 has no checksum, but its rows can contradict it.
+    finite = np.where(np.isfinite(training_rows), training_rows, manifest.schema.low)
+    if ((finite < manifest.schema.low) | (finite > manifest.schema.high)).any():
+        raise ValueError("its rows lie outside its features' ranges")
+    return manifest
+
+
+def _checksum(record: dict[str, Json], training_rows: np.ndarray) -> str:
+    covered = {key: value for key, value in record.items() if key not in _OUTSIDE_THE_CHECKSUM}
+    text = json.dumps(covered, sort_keys=True).encode()
+    return hashlib.sha256(text + training_rows.astype("<f8").tobytes()).hexdigest()
+
+
+def _check_comes_back(manifest: Manifest, text: str, training_rows: np.ndarray) -> None:
+    """Better no file than one that does not load."""
+    remedy = "Use plain column names, categories and dtypes."
+    try:
+        loaded = loads(text, training_rows)
+    except (ValueError, LookupError, TypeError) as error:
+        raise TypeError(
+            f"Cannot save: the features would not come back ({error}). {remedy}"
+        ) from error
+    for ours, theirs in zip(manifest.schema.features, loaded.schema.features):
+        if (ours.name, feature_record(ours)) != (theirs.name, feature_record(theirs)):
+            raise TypeError(f"Cannot save: {ours.name!r} would not come back as it is. {remedy}")
