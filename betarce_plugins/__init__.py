@@ -13,16 +13,19 @@ from .models.changes import (
     Seed,
     Subsample,
 )
-from .postprocessor import BetaRCE, Result, empirical_robustness
+from .postprocessor import BetaRCE, ModelMismatchWarning, Result, empirical_robustness
+from .targets import Between
 
 __all__ = [
     "AddData",
     "Architecture",
     "BetaRCE",
+    "Between",
     "Bootstrap",
     "Constraints",
     "LabelNoise",
     "Mixture",
+    "ModelMismatchWarning",
     "Recipe",
     "Result",
     "Seed",

@@ -41,3 +41,10 @@ def fitted_on_array(model: Model) -> bool:
         and hasattr(model, "n_features_in_")
         and not hasattr(model, "feature_names_in_")
     )
+
+
+def routes_metadata() -> bool:
+    """Whether scikit-learn hands arguments of `fit` to the steps that asked for them (1.3 on)."""
+    import sklearn
+
+    return bool(sklearn.get_config().get("enable_metadata_routing"))

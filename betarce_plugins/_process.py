@@ -1,4 +1,4 @@
-"""State that belongs to the whole process: the global generators and the thread pools."""
+"""State that belongs to a whole process: global generators, thread pools and configuration."""
 
 from __future__ import annotations
 
@@ -7,11 +7,17 @@ import sys
 import threading
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from typing import Callable, ContextManager, Iterator
+from typing import Callable, ContextManager, Iterable, Iterator, TypeVar
 
+import joblib
 import numpy as np
+import sklearn
 from threadpoolctl import ThreadpoolController
 
+from ._types import Setting
+
+T = TypeVar("T")
+R = TypeVar("R")
 Undo = Callable[[], None]
 
 
@@ -93,3 +99,21 @@ def single_threaded() -> Iterator[None]:
 def _thread_pools(n_modules: int) -> ThreadpoolController:
     # Finding the pools is slow, and only an import can add one.
     return ThreadpoolController()
+
+
+def parallel_map(
+    work: Callable[[T], R], items: Iterable[T], n_jobs: int | None, **options: Setting
+) -> Iterable[R]:
+    """Like `map`, on joblib's active backend, under the caller's scikit-learn configuration."""
+    configured = partial(_configured, sklearn.get_config(), work)
+    backend, _ = joblib.parallel.get_active_backend()
+    if isinstance(backend, joblib.parallel.MultiprocessingBackend):  # it cannot pickle lambdas
+        configured = joblib.wrap_non_picklable_objects(configured)
+    if getattr(backend, "supports_return_generator", False):  # then a progress bar can follow
+        options["return_as"] = "generator"
+    return joblib.Parallel(n_jobs=n_jobs, **options)((configured, (item,), {}) for item in items)
+
+
+def _configured(config: dict[str, Setting], work: Callable[[T], R], item: T) -> R:
+    with sklearn.config_context(**config):
+        return work(item)

@@ -33,7 +33,9 @@ def plot_posterior(result: Result, position: int = 0, ax: Axes = None) -> Axes:
     ax.fill_between(above, beta.pdf(above), color=_BLUE, alpha=0.2, label=mass)
     ax.axvline(bound, color=_BLUE, linestyle="--", zorder=3, label=f"lower bound {bound:.3f}")
     ax.axvline(test.delta, color=_RED, label=f"δ = {test.delta:g}")
-    ax.set(xlabel="share of retrained models that keep the class", ylabel="density", ylim=(0, None))
+    ax.set(
+        xlabel="share of retrained models that meet the target", ylabel="density", ylim=(0, None)
+    )
     ax.set_title(f"{row['agreeing']:.0f} of {test.n_models} models agree")
     ax.legend(loc="upper left", framealpha=1, fontsize=8)
     return ax

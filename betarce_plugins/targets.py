@@ -1,28 +1,46 @@
-"""What counts as success for a row."""
+"""What counts as success for a row: a class, a probability or an interval."""
 
 from __future__ import annotations
 
+import enum
+import numbers
 from dataclasses import dataclass
-from typing import Iterator, Sequence
+from typing import ClassVar, Iterator, NamedTuple, Sequence
 
 import numpy as np
+from scipy.special import logsumexp
 
 from ._compat import Protocol
 from ._types import Label
 
 
+class Question(enum.Enum):
+    """What a target needs to know of a model."""
+
+    DECISION = enum.auto()  # its predict: a class's position, or a regressor's value
+    PROBABILITY = enum.auto()  # its probability for each class
+
+
+class Scores(NamedTuple):
+    """The graded form of the models' answers, which guides the search."""
+
+    values: np.ndarray  # (models, points, outputs): each class's logit, or a regressor's value
+    floors: np.ndarray  # (models, 1): what was added to a probability before its logarithm
+
+
 class Target(Protocol):
     """One row's goal. It binds the deployed and the retrained models alike."""
 
-    @property
-    def label(self) -> Label:
-        """How the report names it."""
+    question: ClassVar[Question]
+
+    def describe(self) -> dict[str, Label]:
+        """Its cells in the report."""
 
     def holds(self, answers: np.ndarray) -> np.ndarray:
-        """Whether the models' own answers, (models, points), meet it. Votes come from here."""
+        """Whether the models' own answers meet it: (models, points). Votes come from here."""
 
-    def margin(self, scores: np.ndarray) -> np.ndarray:
-        """How far the scores, (models, points, outputs), lie inside it. This guides the search."""
+    def margin(self, scores: Scores) -> np.ndarray:
+        """How far inside it the scores lie: (models, points)."""
 
 
 @dataclass(frozen=True)
@@ -31,20 +49,89 @@ class HasClass:
 
     label: Label
     position: int
+    question: ClassVar[Question] = Question.DECISION
+
+    def describe(self) -> dict[str, Label]:
+        return {"target": self.label}
 
     def holds(self, answers: np.ndarray) -> np.ndarray:
         return answers == self.position
 
-    def margin(self, scores: np.ndarray) -> np.ndarray:
-        best_other = np.delete(scores, self.position, axis=2).max(axis=2)
-        return scores[..., self.position] - best_other
+    def margin(self, scores: Scores) -> np.ndarray:
+        best_other = np.delete(scores.values, self.position, axis=2).max(axis=2)
+        return scores.values[..., self.position] - best_other
+
+
+@dataclass(frozen=True)
+class HasProbability:
+    """The model gives the class `label` a probability of at least `threshold`."""
+
+    label: Label
+    position: int
+    threshold: float
+    question: ClassVar[Question] = Question.PROBABILITY
+
+    def describe(self) -> dict[str, Label]:
+        return {"target": self.label, "threshold": self.threshold}
+
+    def holds(self, answers: np.ndarray) -> np.ndarray:
+        return answers[..., self.position] >= self.threshold
+
+    def margin(self, scores: Scores) -> np.ndarray:
+        """In log odds. The threshold gets the same floors as the probabilities did."""
+        others = np.delete(scores.values, self.position, axis=2)
+        n_others = others.shape[2]
+        rest = others[..., 0] if n_others == 1 else logsumexp(others, axis=2)
+        needed = (self.threshold + scores.floors) / (1 - self.threshold + n_others * scores.floors)
+        return scores.values[..., self.position] - rest - np.log(needed)
+
+
+@dataclass(frozen=True)
+class Between:
+    """A regressor's output lies from `low` to `high`, both included. None leaves an end open."""
+
+    low: float | None
+    high: float | None
+    question: ClassVar[Question] = Question.DECISION
+
+    def __post_init__(self) -> None:
+        for end in (self.low, self.high):
+            if end is not None and not (isinstance(end, numbers.Real) and not np.isnan(end)):
+                raise TypeError(f"The ends of Between must be numbers or None; got {end!r}.")
+        low, high = self._ends()
+        if not low < high or (np.isinf(low) and np.isinf(high)):
+            raise ValueError(
+                f"{self} is no interval. Give at least one end, and a low below the high."
+            )
+
+    def __repr__(self) -> str:
+        return f"Between({self.low}, {self.high})"
+
+    def describe(self) -> dict[str, Label]:
+        """Its cells in the report."""
+        return {"target": self}
+
+    def holds(self, answers: np.ndarray) -> np.ndarray:
+        """Whether each value lies in the interval."""
+        low, high = self._ends()
+        return (low <= answers) & (answers <= high)
+
+    def margin(self, scores: Scores) -> np.ndarray:
+        """The distance to the nearer end; negative outside."""
+        low, high = self._ends()
+        return np.minimum(scores.values[..., 0] - low, high - scores.values[..., 0])
+
+    def _ends(self) -> tuple[float, float]:
+        low = -np.inf if self.low is None else float(self.low)
+        return low, np.inf if self.high is None else float(self.high)
 
 
 class Targets:
-    """A target for each of many points, applied to all of them at once."""
+    """A target for each of many points, applied to all at once. They all ask one question."""
 
     def __init__(self, distinct: Sequence[Target], choices: np.ndarray) -> None:
         self._distinct, self._choices = distinct, choices
+        self.question = distinct[0].question if distinct else Question.DECISION
 
     @classmethod
     def of(cls, targets: Sequence[Target], repeats: Sequence[int] | int = 1) -> Targets:
@@ -53,7 +140,7 @@ class Targets:
         choices = [positions.setdefault(target, len(positions)) for target in targets]
         return cls(list(positions), np.repeat(np.array(choices, dtype=int), repeats))
 
-    def __getitem__(self, points: np.ndarray) -> Targets:
+    def __getitem__(self, points: np.ndarray | slice) -> Targets:
         return Targets(self._distinct, self._choices[points])
 
     def hold(self, answers: np.ndarray) -> np.ndarray:
@@ -63,10 +150,10 @@ class Targets:
             holds[:, points] = target.holds(answers[:, points])
         return holds
 
-    def margins(self, scores: np.ndarray) -> np.ndarray:
-        margins = np.empty(scores.shape[:2])
+    def margins(self, scores: Scores) -> np.ndarray:
+        margins = np.empty(scores.values.shape[:2])
         for target, points in self._groups():
-            margins[:, points] = target.margin(scores[:, points])
+            margins[:, points] = target.margin(Scores(scores.values[:, points], scores.floors))
         return margins
 
     def _groups(self) -> Iterator[tuple[Target, np.ndarray | slice]]:

@@ -12,8 +12,9 @@ from sklearn.pipeline import Pipeline
 
 from .._types import Model, Table
 from ..features import Schema
-from ..models.changes import AddData, Bootstrap, Change, Seed
+from ..models.changes import AddData, Bootstrap, Change, Recipe, Seed
 from ..models.inputs import InputFormat
+from ..models.retraining import ByCloning
 from ..models.space import ModelSpace
 from .cache import Cache, digest
 from .datasets import Dataset
@@ -97,7 +98,8 @@ class Cell:
     def _train(self, key: object, purpose: str, change: str) -> list[Model]:
         inputs = InputFormat(self.estimator, self.schema, self._vectors_of)
         changes = self._changes(change, purpose)
-        space = ModelSpace(self.estimator, None, changes, inputs, self.X, self.y)
+        original = Recipe(self.X, self.y, schema=self.schema)
+        space = ModelSpace(ByCloning(self.estimator, inputs, original, {}), original, changes)
         return space.sample(np.random.SeedSequence(int(digest(key), 16)), _MODELS_PER_FILE, 1, None)
 
     def _vectors_of(self, rows: Table) -> np.ndarray:

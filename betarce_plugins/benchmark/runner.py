@@ -14,11 +14,11 @@ from typing import Callable, Dict, Iterable, Iterator
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import effective_n_jobs
 from tqdm.auto import tqdm
 
 from .._compat import installed_version
-from .._process import single_threaded
+from .._process import parallel_map, single_threaded
 from .._support import check_choice, require
 from .._types import Json
 from .._version import __version__
@@ -94,8 +94,7 @@ def _mapper(
 ) -> Iterator[Callable[..., Iterable[list[Record]]]]:
     """A function like `map`, whose results keep their order."""
     if not dask:
-        parallel = Parallel(n_jobs=n_jobs, return_as="generator", batch_size=1, max_nbytes=None)
-        yield lambda work, items: parallel(map(delayed(work), items))
+        yield partial(parallel_map, n_jobs=n_jobs, batch_size=1, max_nbytes=None)
         return
     distributed = require("distributed", "dask")
     # One thread a worker, because DiCE and CARLA draw from the global generators.

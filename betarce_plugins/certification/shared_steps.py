@@ -19,7 +19,7 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.pipeline import Pipeline
 
 from .._types import ArrayLike, Model, ModelInput, Name
-from ..models.calling import PREDICTING_METHODS, replaced_methods
+from ..models.calling import PREDICTING_METHODS, own_output, replaced_methods
 from ..models.fast_paths import Unsuitable
 
 _SKLEARN = os.path.dirname(sklearn.__file__)
@@ -61,7 +61,7 @@ class _ForestLoop:
     """A forest's own sum over its trees, without the job queue that dominates a small call."""
 
     def __init__(self, forest: Model) -> None:
-        self._forest = forest
+        self._forest, self.classes_ = forest, forest.classes_
 
     def predict_proba(self, rows: ModelInput) -> np.ndarray:
         rows = np.asarray(rows.toarray() if sparse.issparse(rows) else rows, dtype=np.float32)
@@ -91,7 +91,7 @@ def split_pipeline(model: Model, rows: ModelInput, outputs: StepOutputs) -> Spli
         forest = _ForestLoop(split.rest)
         if np.array_equal(forest.predict_proba(ours), split.rest.predict_proba(theirs)):
             split.rest = forest
-    if not np.array_equal(split.rest.predict(ours), model.predict(rows.copy())):
+    if not np.array_equal(own_output(split.rest, ours), model.predict(rows.copy())):
         raise Unsuitable("the parts do not predict as the whole does")
     return split
 
@@ -99,7 +99,8 @@ def split_pipeline(model: Model, rows: ModelInput, outputs: StepOutputs) -> Spli
 def _is_stock(part: Model) -> bool:
     """Whether it runs scikit-learn's own methods. No trial would find a rule that seldom fires."""
     methods = [getattr(type(part), name, None) for name in PREDICTING_METHODS]
-    files = [getattr(getattr(m, "__code__", None), "co_filename", "") for m in methods if m]
+    functions = [getattr(method, "fget", method) for method in methods if method]
+    files = [getattr(getattr(f, "__code__", None), "co_filename", "") for f in functions]
     return not replaced_methods(part) and all(file.startswith(_SKLEARN) for file in files)
 
 

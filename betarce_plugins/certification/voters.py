@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from ..models.bank import ModelBank
-from ..models.calling import own_output
 from ..models.fast_paths import try_path
-from ..targets import Targets
+from ..models.inputs import blocks
+from ..targets import Question, Targets
 from .guarantees import Guarantee
 from .shared_steps import StepOutputs, split_pipeline
 
 
 class Voters:
-    """The bank's voting models. Each votes with its own `predict`, and nothing else.
+    """The bank's voting models. Each votes with its own methods, and nothing else.
 
     Attributes:
         shortcuts: For each model, whether it shares preprocessing with the others.
@@ -34,20 +35,23 @@ class Voters:
     def __len__(self) -> int:
         return len(self._predictors)
 
-    def decide(self, points: np.ndarray) -> np.ndarray:
-        """The class that each model gives each point: (models, points)."""
-        decisions = np.empty((len(self), len(points)), dtype=np.int32)
-        for block, rows in self._inputs.in_blocks(points):
-            shared: StepOutputs = {}
-            for i, (predictor, shortcut) in enumerate(zip(self._predictors, self.shortcuts)):
-                split = shortcut.path
-                if split is None:
-                    decisions[i, block] = predictor.decide(rows)
-                else:
-                    output = own_output(split.rest, split.first_step(rows, shared))
-                    decisions[i, block] = predictor.decision_of(output)
-        return decisions
+    def answers(self, question: Question, points: np.ndarray) -> np.ndarray:
+        """Each model's own answer for each of a few points: (models, points, ...)."""
+        rows = self._inputs.from_points(points)
+        shared: StepOutputs = {}
+        answers = []
+        for predictor, shortcut in zip(self._predictors, self.shortcuts):
+            if shortcut.path is None:
+                answers.append(predictor.answer(question, rows))
+            else:
+                rest = replace(predictor, model=shortcut.path.rest)
+                answers.append(rest.answer(question, shortcut.path.first_step(rows, shared)))
+        return np.array(answers)
 
     def count(self, points: np.ndarray, targets: Targets) -> np.ndarray:
         """How many models give each point its target."""
-        return targets.hold(self.decide(points)).sum(axis=0)
+        votes = np.empty(len(points), dtype=int)
+        for block in blocks(len(points), len(self._inputs.schema.columns)):
+            answers = self.answers(targets.question, points[block])
+            votes[block] = targets[block].hold(answers).sum(axis=0)
+        return votes

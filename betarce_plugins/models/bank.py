@@ -23,6 +23,7 @@ class Role(enum.Enum):
     CERTIFICATION = "certification"
     EVALUATION = "evaluation"
     PAPER = "paper"  # the paper's procedure searches on the models that vote
+    REFERENCE = "reference"  # plain retrainings, to compare the deployed model with
 
 
 _STREAMS = {
@@ -30,6 +31,7 @@ _STREAMS = {
     Role.CERTIFICATION: Stream.CERTIFICATION_MODELS,
     Role.EVALUATION: Stream.EVALUATION_MODELS,
     Role.PAPER: Stream.PAPER_MODELS,
+    Role.REFERENCE: Stream.REFERENCE_MODELS,
 }
 
 

@@ -30,6 +30,8 @@ class Recipe:
         seed: The training seed, or None to keep the deployed model's.
         sample_weight: The rows' weights, if `fit` was given any.
         schema: What `fit` learned about the features.
+        row_params: The `fit_params` that have an entry for each row.
+        has_classes: False if `y` holds a regressor's values.
     """
 
     X: pd.DataFrame
@@ -38,10 +40,28 @@ class Recipe:
     seed: int | None = None
     sample_weight: np.ndarray | None = None
     schema: Schema | None = field(default=None, repr=False)
+    row_params: Mapping[str, np.ndarray] = field(default_factory=dict)
+    has_classes: bool = True
+    _origins: np.ndarray | None = field(default=None, repr=False)
+
+    @property
+    def row_origins(self) -> np.ndarray:
+        """A number for each row, which it shares with its copies from `take`."""
+        known = self._origins is not None and len(self._origins) == len(self.y)
+        return np.asarray(self._origins) if known else np.arange(len(self.y))
+
+    @property
+    def has_copies(self) -> bool:
+        """Whether `take` has repeated a row."""
+        return len(np.unique(self.row_origins)) < len(self.y)
 
     def replace(self, **fields: Setting) -> Recipe:
         """A copy with other values for some attributes."""
         return dataclasses.replace(self, **fields)
+
+    def copy(self) -> Recipe:
+        """One whose tables can be edited in place."""
+        return self._at(np.arange(len(self.y))).replace(X=self.X.copy())
 
     def take(self, positions: ArrayLike, rng: np.random.Generator) -> Recipe:
         """Keep the rows at `positions`, and add one for each class or category that they lack.
@@ -51,14 +71,21 @@ class Recipe:
         positions = np.asarray(positions, dtype=int)
         levelled = () if self.schema is None else self.schema.levelled.values()
         columns = [self.X[feature.name] for feature in levelled if feature.name in self.X]
-        for values in (self.y, *columns):
+        for values in [self.y, *columns] if self.has_classes else columns:
             codes = pd.factorize(values)[0]
             lost = np.setdiff1d(codes, codes[positions])
             rescued = [rng.choice(np.flatnonzero(codes == code)) for code in lost]
             positions = np.append(positions, rescued).astype(int)
-        weights = None if self.sample_weight is None else self.sample_weight[positions]
-        X = self.X.iloc[positions].reset_index(drop=True)
-        return self.replace(X=X, y=self.y[positions], sample_weight=weights)
+        return self._at(positions)
+
+    def _at(self, positions: np.ndarray) -> Recipe:
+        return self.replace(
+            X=self.X.iloc[positions].reset_index(drop=True),
+            y=self.y[positions],
+            sample_weight=None if self.sample_weight is None else self.sample_weight[positions],
+            row_params={name: values[positions] for name, values in self.row_params.items()},
+            _origins=self.row_origins[positions],
+        )
 
 
 Change = Callable[[Recipe, np.random.Generator], Recipe]
@@ -108,6 +135,11 @@ class LabelNoise:
         check_share("rate", self.rate)
 
     def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
+        if not recipe.has_classes:
+            raise ValueError(
+                "LabelNoise swaps classes, which a regressor lacks. Write a change(recipe, rng) "
+                "that adds noise to recipe.y."
+            )
         classes, codes = np.unique(recipe.y, return_inverse=True)
         flipped = rng.random(len(codes)) < self.rate
         flipped[np.unique(codes, return_index=True)[1]] = False  # no class may vanish
@@ -136,16 +168,38 @@ class AddData:
         schema = recipe.schema or Schema.learn(recipe.X)
         rows, labels = schema.align(self.X, "AddData's X"), np.asarray(self.y).ravel()
         unknown = set(labels.tolist()) - set(recipe.y.tolist())
-        if unknown:
+        if unknown and recipe.has_classes:
             raise ValueError(f"AddData's y has the labels {unknown}, which the training y lacks.")
+        for name in recipe.row_params:
+            if not name.endswith("sample_weight"):
+                raise ValueError(
+                    f"fit_params[{name!r}] has an entry for each row, and AddData's rows have "
+                    "none. Write a change(recipe, rng) that extends recipe.row_params too."
+                )
         chosen = _some_of(len(labels), self.fraction, rng)
         kinds = recipe.X.select_dtypes("category").dtypes.to_dict()
         X = pd.concat([recipe.X, rows.iloc[chosen].astype(kinds)], ignore_index=True)
-        y, weights = np.concatenate([recipe.y, labels[chosen]]), recipe.sample_weight
-        if weights is not None:  # a new row weighs what its class does on average
-            usual = pd.Series(weights).groupby(recipe.y).mean()
-            weights = np.concatenate([weights, usual.reindex(labels[chosen]).to_numpy()])
-        return recipe.replace(X=X, y=y, sample_weight=weights)
+        weights = recipe.sample_weight
+        # New rows are nobody's copies. Negative numbers keep them apart from the original rows.
+        origins = min(recipe.row_origins.min(), 0) - 1 - np.arange(len(chosen))
+        return recipe.replace(
+            X=X,
+            y=np.concatenate([recipe.y, labels[chosen]]),
+            sample_weight=None if weights is None else _weigh_new(recipe, weights, labels[chosen]),
+            row_params={
+                name: _weigh_new(recipe, values, labels[chosen])
+                for name, values in recipe.row_params.items()
+            },
+            _origins=np.concatenate([recipe.row_origins, origins]),
+        )
+
+
+def _weigh_new(recipe: Recipe, weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The weights with those of new rows: each weighs what its class does on average."""
+    if not recipe.has_classes:
+        return np.concatenate([weights, np.full(len(labels), weights.mean())])
+    usual = pd.Series(weights).groupby(recipe.y).mean()
+    return np.concatenate([weights, usual.reindex(labels).to_numpy()])
 
 
 @dataclass(frozen=True)
@@ -232,6 +286,12 @@ def apply_changes(changes: Iterable[Change], recipe: Recipe, rng: np.random.Gene
         recipe = change(recipe, rng)
         if not isinstance(recipe, Recipe):
             raise TypeError(f"The change {change!r} must return a recipe, as recipe.replace does.")
+        for name, values in recipe.row_params.items():
+            if len(values) != len(recipe.y):
+                raise ValueError(
+                    f"The change {change!r} changed the rows, but not fit_params[{name!r}]. Choose "
+                    "rows with recipe.take, or replace recipe.row_params too."
+                )
     return recipe
 
 

@@ -37,7 +37,7 @@ def _finest_output(predictor: Predictor, rows: ModelInput) -> np.ndarray:
             return np.asarray(getattr(predictor.model, method)(own_copy(rows)))
     if predictor.output == "label":
         return predictor.decide(rows)
-    return own_output(predictor.model, own_copy(rows))
+    return own_output(predictor.model, rows)
 
 
 def _state(model: Model) -> Hashable:

@@ -45,7 +45,7 @@ class DeployedModel:
         """`rows` are training rows, as points."""
         probes = probe_points(inputs.schema, rows, rng)
         try:
-            decisions = decide([predictor], inputs, probes)[0]
+            decisions = decide(predictor, inputs, probes)
         except Exception as error:
             raise _cannot_predict(error) from error
         return cls(predictor, inputs, declared_output, probes, decisions)
@@ -55,11 +55,11 @@ class DeployedModel:
         return self.inputs.schema
 
     def decide(self, points: np.ndarray) -> np.ndarray:
-        return decide([self.predictor], self.inputs, points)[0]
+        return decide(self.predictor, self.inputs, points)
 
     def accepts(self, points: np.ndarray, targets: Targets) -> np.ndarray:
-        """Whether the model's own `predict` gives each point its target."""
-        return targets.hold(self.decide(points)[None])[0]
+        """Whether the model's own answer gives each point its target."""
+        return acceptance([self.predictor], self.inputs, points, targets)[0]
 
     def read_others(self, models: Sequence[Model]) -> list[Predictor]:
         """Other models for the same task, such as retrainings."""
@@ -78,22 +78,38 @@ class DeployedModel:
         table = self.schema.decode(points)
         table = table if transform is None else transform(table)
         theirs = read_retrained(model, table, self.predictor, self.declared_output).decide(table)
-        return np.array_equal(theirs, self.decide(points))
+        return _alike(theirs, self.decide(points))
 
     def check_unchanged(self) -> None:
-        if not np.array_equal(self.decide(self.probes), self.probe_decisions):
+        if not _alike(self.decide(self.probes), self.probe_decisions):
             raise ValueError(
                 "The model no longer predicts as it did at fit: it was retrained in place, or it "
                 "is random. Call fit again, with a model whose predict is repeatable."
             )
 
 
-def decide(predictors: Sequence[Predictor], inputs: InputFormat, points: np.ndarray) -> np.ndarray:
-    """The class that each model's own `predict` gives each point: (models, points)."""
-    decisions = np.empty((len(predictors), len(points)), dtype=np.int32)
+def decide(predictor: Predictor, inputs: InputFormat, points: np.ndarray) -> np.ndarray:
+    """The class or the value that the model's own `predict` gives each point."""
+    decisions = np.empty(len(points))
     for block, rows in inputs.in_blocks(points):
-        decisions[:, block] = [predictor.decide(rows) for predictor in predictors]
+        decisions[block] = predictor.decide(rows)
     return decisions
+
+
+def acceptance(
+    predictors: Sequence[Predictor], inputs: InputFormat, points: np.ndarray, targets: Targets
+) -> np.ndarray:
+    """Whether each model's own answer gives each point its target: (models, points)."""
+    accepted = np.empty((len(predictors), len(points)), dtype=bool)
+    for block, rows in inputs.in_blocks(points):
+        answers = np.array([predictor.answer(targets.question, rows) for predictor in predictors])
+        accepted[:, block] = targets[block].hold(answers)
+    return accepted
+
+
+def _alike(decisions: np.ndarray, others: np.ndarray) -> bool:
+    """A regressor's sums may round differently from call to call."""
+    return np.allclose(decisions, others, rtol=1e-5, atol=1e-5 * others.std())
 
 
 def probe_points(schema: Schema, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:

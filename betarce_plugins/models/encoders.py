@@ -1,4 +1,4 @@
-"""What a fitted pipeline's encoders tell us about the columns."""
+"""Which columns a fitted model treats as categories."""
 
 from __future__ import annotations
 
@@ -7,16 +7,19 @@ from typing import Iterator
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
+from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 from .._types import ArrayLike, Model, Name
-from .pipelines import first_step
+from .inputs import fitted_names, spellings_of
+from .libraries import library_of
+from .pipelines import final_estimator, first_step
 
 
 def encoded_columns(model: Model, frame: pd.DataFrame) -> list[Name]:
-    """The columns that a fitted pipeline sends to a category encoder."""
-    columns = []
+    """The columns that it sends to a category encoder, or reads as categories itself."""
+    columns = _native_categories(model, frame)
     for name, known in _encoder_inputs(model, frame):
         if not frame[name].isin(known).any() and frame[name].notna().any():
             raise ValueError(
@@ -25,6 +28,20 @@ def encoded_columns(model: Model, frame: pd.DataFrame) -> list[Name]:
             )
         columns.append(name)
     return columns
+
+
+def _native_categories(model: Model, frame: pd.DataFrame) -> list[Name]:
+    last = final_estimator(model)
+    if first_step(model) is not last:
+        return []  # its columns are no longer the user's
+    try:
+        positions = library_of(last).categorical_positions(last)
+    except NotFittedError:
+        return []  # `fit` reports that, when it first calls the model
+    spellings = spellings_of(list(frame.columns))
+    names = [spellings.get(name) for name in fitted_names(model) or ()]
+    order = names if names and None not in names else list(frame.columns)
+    return [order[j] for j in positions if j < len(order)]
 
 
 def _encoder_inputs(model: Model, frame: pd.DataFrame) -> Iterator[tuple[Name, np.ndarray]]:

@@ -6,11 +6,13 @@ from typing import Callable, Iterator
 
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import NotFittedError
 
 from .._compat import fitted_on_array
-from .._types import Model, ModelInput, Table
+from .._types import Model, ModelInput, Name, Table
 from ..features import Schema
-from .pipelines import first_step
+from .libraries import library_of
+from .pipelines import final_estimator, first_step
 
 Transform = Callable[[Table], ModelInput]
 # A call's fixed cost is small beside a block of this size, and its memory still modest.
@@ -50,7 +52,7 @@ class InputFormat:
 
     def _match(self, model: Model) -> None:
         columns = self.schema.columns
-        names = _fitted_names(model)
+        names = fitted_names(model)
         if names is None:
             plain = all(isinstance(c, str) for c in columns) and fitted_on_array(first_step(model))
             self._as_array |= plain
@@ -58,9 +60,7 @@ class InputFormat:
         if self.schema.from_array and len(names) == len(columns):
             self._as_array, self._names = False, names
             return
-        # LightGBM stores "a b" as "a_b", and the boosters turn every name into text.
-        spellings = {str(column).replace(" ", "_"): column for column in columns}
-        spellings.update({str(column): column for column in columns})
+        spellings = spellings_of(columns)
         missing = [name for name in names if name not in spellings]
         order = [spellings[name] for name in names if name in spellings]
         unknown = [column for column in columns if column not in order]
@@ -73,8 +73,17 @@ class InputFormat:
             self._order = order
 
 
-def _fitted_names(model: Model) -> list[str] | None:
-    names = getattr(model, "feature_names_in_", None)
-    if names is None or list(names) == [f"Column_{i}" for i in range(len(names))]:
-        return None  # the latter is what LightGBM calls the columns of an array
-    return [str(name) for name in names]
+def spellings_of(columns: list[Name]) -> dict[str, Name]:
+    """The columns by the names that models know them by."""
+    # LightGBM stores "a b" as "a_b", and the boosters turn every name into text.
+    spellings = {str(column).replace(" ", "_"): column for column in columns}
+    return {**spellings, **{str(column): column for column in columns}}
+
+
+def fitted_names(model: Model) -> list[str] | None:
+    """The columns that the model was fitted on; None for an array's, or if it does not say."""
+    part = first_step(model) if first_step(model) is final_estimator(model) else model
+    try:
+        return library_of(part).column_names(part)
+    except NotFittedError:
+        return None  # `fit` reports that, when it first calls the model

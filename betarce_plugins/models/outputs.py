@@ -1,4 +1,4 @@
-"""Finding out a model's classes, and what its output means. Each model is read on its own."""
+"""Finding out a model's task, and what its output means. Each model is read on its own."""
 
 from __future__ import annotations
 
@@ -8,18 +8,18 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from .._types import Label, Model, ModelInput
-from .calling import own_copy, own_output
-from .predictor import Predictor, could_be_probabilities
+from .calling import own_output
+from .libraries import library_of
+from .pipelines import final_estimator
+from .predictor import Predictor, could_be_probabilities, own_classes
 
-OUTPUTS = ("label", "probability", "logit")
+OUTPUTS = ("label", "probability", "logit", "value")
 
 
-def read_deployed(
-    model: Model, rows: ModelInput, y: np.ndarray | None, declared: str | None
-) -> Predictor:
-    """Learn the model's task from its answers on training rows."""
+def _first_output(model: Model, rows: ModelInput) -> np.ndarray:
+    """The deployed model's output on training rows, or an error that says why there is none."""
     try:
-        output = own_output(model, rows)
+        return own_output(model, rows)
     except NotFittedError as error:
         raise NotFittedError("The model is not fitted. Fit it before BetaRCE does.") from error
     except Exception as error:
@@ -28,17 +28,21 @@ def read_deployed(
             "fitted model, and X with the columns and dtypes that it was fitted on."
         ) from error
 
+
+def read_deployed(
+    model: Model, rows: ModelInput, y: np.ndarray | None, declared: str | None
+) -> Predictor:
+    """Learn the model's task from its answers on training rows."""
+    output = _first_output(model, rows)
     seen = [] if y is None else np.unique(y).tolist()
     known = own_classes(model) or seen
     if declared not in (None, "label") and _surely_labels(model, output, known):
         raise ValueError(f'output="{declared}", but the model returns labels. Drop output=.')
-    meaning = declared or _meaning(output, known)
-    if declared is None and meaning != "label" and output.ndim == 1:
-        raise TypeError(
-            "The model's predict returns fractions, like a regressor's. It must return class "
-            "labels, or a column of probabilities for each class."
-        )
-    predictor = Predictor(model, _classes(model, output, meaning, seen), meaning)
+    meaning = declared or stated_output(model) or _deployed_meaning(output, known)
+    if meaning == "value" and output.size > len(output):
+        raise ValueError("The regressor has several outputs. Pass a function that returns one.")
+    classes = [] if meaning == "value" else _classes(model, output, meaning, seen)
+    predictor = Predictor(model, classes, meaning)
     predictor.decision_of(output)  # raises if the output contradicts what was declared
     return predictor
 
@@ -47,22 +51,31 @@ def read_retrained(
     model: Model, rows: ModelInput, deployed: Predictor, declared: str | None
 ) -> Predictor:
     """Another model for the deployed model's task. `declared` says what its numbers mean."""
-    output = own_output(model, own_copy(rows))
-    meaning = _meaning(output, deployed.classes)
-    if declared not in (None, "label") and not _surely_labels(model, output, deployed.classes):
-        if (declared, meaning) == ("logit", "probability") and _shows_logits(deployed, rows):
+    output, stated = own_output(model, rows), stated_output(model)
+    if deployed.output == "value":
+        if own_classes(model):
+            raise ValueError("it is a classifier, but the deployed model is a regressor")
+        meaning = "value"
+    elif declared in (None, "label") or _surely_labels(model, output, deployed.classes):
+        meaning = stated or _meaning(output, deployed.classes)
+        if meaning == "value":
+            raise ValueError("it is a regressor, but the deployed model is a classifier")
+    else:
+        meaning = str(declared)
+        if meaning == "logit" and could_be_probabilities(output) and _shows_logits(deployed, rows):
             raise ValueError(
                 'output="logit", but its outputs look like probabilities. Drop output=, so that '
                 "each model is read on its own"
             )
-        meaning = declared or meaning
     predictor = Predictor(model, deployed.classes, meaning)
     predictor.decision_of(output)
     return predictor
 
 
-def own_classes(model: Model) -> list[Label]:
-    return np.asarray(getattr(model, "classes_", ())).tolist()
+def stated_output(model: Model) -> str | None:
+    """What the model's library says that its output is."""
+    last = final_estimator(model)
+    return library_of(last).output(last)
 
 
 def are_labels(output: np.ndarray, classes: Sequence[Label]) -> bool:
@@ -79,9 +92,10 @@ def are_whole(output: np.ndarray) -> bool:
 
 
 def _surely_labels(model: Model, output: np.ndarray, classes: Sequence[Label]) -> bool:
-    """Zeros and ones might be saturated probabilities, unless those come from another method."""
-    has_scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
-    return output.dtype.kind != "f" or (has_scores and are_labels(output, classes))
+    """Whole numbers might be counts or saturated probabilities, unless a classifier gives them."""
+    scores_apart = hasattr(model, "predict") and hasattr(model, "predict_proba")
+    is_classifier = scores_apart or hasattr(model, "decision_function")
+    return output.dtype.kind not in "iuf" or (is_classifier and are_labels(output, classes))
 
 
 def _meaning(output: np.ndarray, classes: Sequence[Label]) -> str:
@@ -90,8 +104,23 @@ def _meaning(output: np.ndarray, classes: Sequence[Label]) -> str:
     return "probability" if could_be_probabilities(output) else "logit"
 
 
+def _deployed_meaning(output: np.ndarray, known: Sequence[Label]) -> str:
+    meaning = _meaning(output, known)
+    if output.size > len(output) or output.dtype.kind != "f":
+        return meaning
+    if len(known) > 2 and not (meaning == "label" and are_whole(output)):
+        return "value"  # one number cannot score three classes
+    # A network ends in a column of logits. A flat list of such numbers could be anything.
+    if meaning == "logit" and output.ndim == 1:
+        raise ValueError(
+            "The model returns numbers that are neither labels nor probabilities. Say what they "
+            'are: output="logit", or output="value" for a regressor.'
+        )
+    return meaning
+
+
 def _shows_logits(predictor: Predictor, rows: ModelInput) -> bool:
-    return not could_be_probabilities(own_output(predictor.model, own_copy(rows)))
+    return not could_be_probabilities(own_output(predictor.model, rows))
 
 
 def _classes(model: Model, output: np.ndarray, meaning: str, seen: list[Label]) -> list[Label]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from .._types import Model
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+
+from .._types import Model, Setting
 
 _THRESHOLDS = ("FixedThresholdClassifier", "TunedThresholdClassifierCV")
 
@@ -17,6 +19,8 @@ def layers(model: Model) -> list[Model]:
         inner = model.steps[-1][1]
     elif hasattr(model, "best_estimator_"):
         inner = model.best_estimator_
+    elif isinstance(model, (GridSearchCV, RandomizedSearchCV)):
+        inner = model.estimator  # a search that is not fitted yet
     elif type(model).__name__ in _THRESHOLDS:
         inner = getattr(model, "estimator_", model.estimator)
     else:
@@ -46,3 +50,15 @@ def first_step(model: Model) -> Model:
 def fit_prefix(model: Model) -> str:
     """What an argument of `fit` must start with to reach the final estimator."""
     return "".join(f"{layer.steps[-1][0]}__" for layer in layers(model) if is_pipeline(layer))
+
+
+def estimators_in(value: Setting) -> list[Model]:
+    """Every estimator in a model or a parameter, outermost first, those in a grid included."""
+    if isinstance(value, (list, tuple, dict)):
+        items = value.values() if isinstance(value, dict) else value
+        return [estimator for item in items for estimator in estimators_in(item)]
+    if isinstance(value, type) or not (hasattr(value, "get_params") and hasattr(value, "fit")):
+        return []
+    if type(value).__name__ == "FrozenEstimator":  # nothing in it trains, or may be changed
+        return []
+    return [value, *estimators_in(value.get_params(deep=False))]

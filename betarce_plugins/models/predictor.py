@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import expit, softmax
 
 from .._types import ArrayLike, Label, Model, ModelInput
+from ..targets import Question
 from .calling import own_copy, own_output
 
 _ROUNDING = 1e-6  # by which a float32 probability can stray
@@ -17,10 +18,11 @@ _ROUNDING = 1e-6  # by which a float32 probability can stray
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """Reads a model's own `predict`. A class is told by its position in `classes`.
+    """Reads a model's own answers. A class is told by its position in `classes`.
 
     Attributes:
-        output: What `predict` returns: "label", "probability" or "logit".
+        classes: Empty for a regressor.
+        output: What `predict` returns: "label", "probability", "logit" or "value".
     """
 
     model: Model
@@ -30,18 +32,41 @@ class Predictor:
     @property
     def columns(self) -> np.ndarray:
         """Which class each of the model's columns of scores stands for."""
-        if not hasattr(self.model, "classes_"):
-            return np.arange(len(self.classes))
-        return self._positions(self.model.classes_)
+        own = own_classes(self.model)
+        return self._positions(np.array(own, dtype=object)) if own else np.arange(len(self.classes))
+
+    def check_probabilities(self) -> None:
+        if self.output == "label" and not hasattr(self.model, "predict_proba"):
+            raise ValueError(
+                f"threshold= needs probabilities, but this {type(self.model).__name__} gives only "
+                "labels. Drop threshold=, or use models that have predict_proba."
+            )
+
+    def answer(self, question: Question, rows: ModelInput) -> np.ndarray:
+        return self.decide(rows) if question is Question.DECISION else self.probabilities(rows)
 
     def decide(self, rows: ModelInput) -> np.ndarray:
-        return self.decision_of(own_output(self.model, own_copy(rows)))
+        """Each row's class, or a regressor's value."""
+        return self.decision_of(own_output(self.model, rows))
+
+    def probabilities(self, rows: ModelInput) -> np.ndarray:
+        """The model's own, with a column for each of `classes`."""
+        self.check_probabilities()
+        if self.output == "label":
+            own = two_sided(np.asarray(self.model.predict_proba(own_copy(rows)), dtype=float))
+        else:
+            own = self.probabilities_of(own_output(self.model, rows))
+        probabilities = np.zeros((len(own), len(self.classes)))
+        probabilities[:, self.columns] = own
+        return probabilities
 
     def decision_of(self, output: np.ndarray) -> np.ndarray:
         if self.output == "label":
             return self._positions(output.ravel())
         if np.isnan(output).any():
             raise ValueError("A model answers with NaN. Drop or fill the missing values of X.")
+        if self.output == "value":
+            return output.reshape(len(output)).astype(float)
         several = output.size > len(output)  # then the largest wins, whatever the numbers are
         return self.columns[(output if several else self.probabilities_of(output)).argmax(axis=1)]
 
@@ -67,6 +92,11 @@ class Predictor:
                 "Every model must be a classifier whose predict returns these labels."
             )
         return np.array([known.index(label) for label in distinct.tolist()], dtype=int)[codes]
+
+
+def own_classes(model: Model) -> list[Label]:
+    classes = getattr(model, "classes_", None)
+    return [] if classes is None else np.asarray(classes).tolist()
 
 
 def could_be_probabilities(output: np.ndarray) -> bool:

@@ -18,6 +18,7 @@ class Stream(enum.Enum):
     ANCHORS = 4
     PROBES = 5
     PAPER_MODELS = 6
+    REFERENCE_MODELS = 7
 
     def seeds(self, seed: int) -> np.random.SeedSequence:
         return np.random.SeedSequence(seed, spawn_key=(self.value,))

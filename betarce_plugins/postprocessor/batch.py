@@ -9,14 +9,12 @@ from .._types import ArrayLike, Table
 from ..features import Encoded
 from ..models.deployed import DeployedModel
 
-UNDECIDED = -1
-
 
 class Batch:
     """Bases and their factuals, as given and as points.
 
     Attributes:
-        base_decisions: The deployed model's class for each base; `UNDECIDED` if it has none.
+        base_decisions: The deployed model's class or value for each base; NaN if it has none.
         repaired: Which bases had a cell rounded, or filled from the factual.
     """
 
@@ -77,8 +75,8 @@ class Batch:
         return encoded.points
 
     def _decide(self, points: np.ndarray) -> np.ndarray:
-        """The deployed model's classes. Rows whose missing values it refuses get a status."""
-        decisions = np.full(len(self), UNDECIDED)
+        """The deployed model's decisions. Rows whose missing values it refuses get a status."""
+        decisions = np.full(len(self), np.nan)
         rows = self.pending
         patterns: dict[bytes, list[int]] = {}
         for i, holes in zip(rows, np.isnan(points[rows])):

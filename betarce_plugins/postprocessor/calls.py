@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import pandas as pd
 
-from .._types import ArrayLike, Table
+from .._types import Table
 from ..features import Constraints, ResolvedConstraints
 from ..features.distances import changed
-from ..targets import Targets
+from ..targets import Question, Targets
 from .batch import Batch
 from .fitted import Fitted
 from .report import Findings, build_report
 from .result import Result
 from .settings import Settings
 from .solving import Rows, Solver
-from .targeting import targets_for
+from .targeting import Wanted
 
 
 def robustify(
@@ -22,16 +22,18 @@ def robustify(
     settings: Settings,
     rows: Table,
     factuals: Table,
-    target: ArrayLike,
+    wanted: Wanted,
     constraints: Constraints | None,
 ) -> Result:
     deployed = fitted.deployed
     if settings.cost_from == "factual" and factuals is None:
         raise ValueError('cost_from="factual" needs the factuals. Pass factuals=.')
-    solver = Solver.build(fitted, settings, ResolvedConstraints(deployed.schema, constraints))
+    resolved = ResolvedConstraints(deployed.schema, constraints)
     batch = Batch(deployed, rows, factuals, "counterfactuals")
-    findings = Findings.blank(batch, targets_for(batch, deployed.predictor.classes, target))
+    findings = Findings.blank(batch, wanted.for_batch(batch, deployed.predictor.classes))
 
+    _check_answerable(fitted, wanted)
+    solver = Solver.build(fitted, settings, resolved, wanted.question)
     served = batch.pending
     asked = Rows(batch.bases, batch.factuals, findings.targets).take(served)
     for i, outcome in zip(served, solver.solve(asked, settings.n_jobs)):
@@ -52,11 +54,12 @@ def robustify(
     return Result(report, counterfactuals, settings.test, batch, findings, fitted)
 
 
-def verify(fitted: Fitted, settings: Settings, rows: Table, target: ArrayLike) -> pd.DataFrame:
+def verify(fitted: Fitted, settings: Settings, rows: Table, wanted: Wanted) -> pd.DataFrame:
     deployed = fitted.deployed
     batch = Batch(deployed, rows, None, "rows")
-    findings = Findings.blank(batch, targets_for(batch, deployed.predictor.classes, target))
+    findings = Findings.blank(batch, wanted.for_batch(batch, deployed.predictor.classes))
     batch.set_status(batch.repaired, "invalid_value", "a cell does not fit its column or group")
+    _check_answerable(fitted, wanted)
 
     asked = batch.pending
     points, targets = batch.bases[asked], Targets.of(findings.targets[asked].tolist())
@@ -68,3 +71,9 @@ def verify(fitted: Fitted, settings: Settings, rows: Table, target: ArrayLike) -
     batch.set_status(findings.votes < needed, "not_certified", f"it needs {needed} votes")
     batch.set_status(batch.pending, "unchanged")
     return build_report(batch, findings, settings, deployed.schema)
+
+
+def _check_answerable(fitted: Fitted, wanted: Wanted) -> None:
+    if wanted.question is Question.PROBABILITY:
+        for predictor in (fitted.deployed.predictor, *fitted.bank.predictors):
+            predictor.check_probabilities()

@@ -12,20 +12,23 @@ import pandas as pd
 from sklearn.exceptions import NotFittedError
 
 from .._support import check_count
-from .._types import ArrayLike, Label, Model, Name, Table
+from .._types import ArrayLike, Label, Model, Name, Setting, Table
 from ..features import Constraints, Schema
 from ..features.distances import DistanceFunction
 from ..models.bank import Role, draw_models
 from ..models.changes import Changes
+from ..models.fit_params import checked_fit_params
 from ..models.inputs import Transform
-from ..models.space import Trainer
+from ..models.retraining import Trainer
 from ..optimizers import Optimizer
 from . import calls, storage
 from .batch import Batch
 from .fitted import Fitted
-from .fitting import TrainingData, learn_schema, model_space, train
+from .fitting import learn_schema, train
 from .result import Result
 from .settings import Arguments, RandomState, Settings, resolve_seed, resolve_settings
+from .targeting import Wanted
+from .training_data import TrainingData, model_space
 
 # These decide which models exist, so they cannot change between `fit` and a later call.
 _FIXED_BY_FIT = (
@@ -52,7 +55,7 @@ class BetaRCE:
     """Move counterfactuals as little as possible until they hold on retrained models.
 
     Args:
-        model: The deployed, fitted classifier. It is never refitted or changed.
+        model: The deployed, fitted classifier or regressor. It is never refitted or changed.
         changes: What retraining changes; all apply together. None is `[Bootstrap(), Seed()]`.
         delta: The share of retrained models on which a counterfactual must hold.
         confidence: The confidence of that claim (the paper's alpha).
@@ -67,8 +70,8 @@ class BetaRCE:
         trainer: `trainer(X, y, seed) -> model`, for models that scikit-learn cannot clone.
         models: Independent retrained models that you already have, instead of training any.
         transform: A fixed function that rows pass through before any model or the trainer.
-        output: What the models return: "label", "probability" or "logit". None finds out, for
-            each model on its own.
+        output: What the models return: "label", "probability", "logit", or "value" for a
+            regressor. None finds out, for each model on its own.
         n_jobs: Workers for training and for the search, as in joblib.
         random_state: The same value gives the same result, for any `n_jobs`.
     """
@@ -122,6 +125,7 @@ class BetaRCE:
         categorical: Iterable[Name] = (),
         one_hot: Mapping[Name, Sequence[Name]] | None = None,
         sample_weight: ArrayLike = None,
+        fit_params: Mapping[str, Setting] | None = None,
     ) -> BetaRCE:
         """Learn the features from the model's training data, and train the models.
 
@@ -131,11 +135,17 @@ class BetaRCE:
             categorical: Numeric columns that hold category codes.
             one_hot: For data that is already encoded: each feature's name and its 0/1 columns.
             sample_weight: The weights that the model was fitted with, if any.
+            fit_params: The further arguments of the model's own `fit`, such as `eval_set`, or of
+                the trainer. Those with an entry for each row are resampled with the rows.
+
+        Warns:
+            ModelMismatchWarning: If the deployed model is unlike its retrainings.
         """
         arguments = self._arguments()
         settings, seed = resolve_settings(arguments), resolve_seed(self.random_state)
         schema = learn_schema(arguments, X, () if categorical is None else categorical, one_hot)
-        fitted = train(arguments, settings, schema, TrainingData(X, y, sample_weight), seed)
+        data = TrainingData(X, y, sample_weight, checked_fit_params(fit_params))
+        fitted = train(arguments, settings, schema, data, seed)
         self._fit = _Fit(fitted, arguments)
         return self
 
@@ -146,7 +156,7 @@ class BetaRCE:
 
     @property
     def classes_(self) -> list[Label]:
-        """The deployed model's classes, in its own order."""
+        """The deployed model's classes, in its own order. A regressor has none."""
         return list(self._fitted().deployed.predictor.classes)
 
     @property
@@ -160,15 +170,20 @@ class BetaRCE:
         factuals: Table = None,
         target: ArrayLike = None,
         constraints: Constraints | None = None,
+        *,
+        threshold: ArrayLike = None,
     ) -> Result:
         """Move each counterfactual to a nearby point that is valid, allowed and certified.
 
         Args:
             counterfactuals: A DataFrame or array of base counterfactuals.
             factuals: The rows that they explain, paired by position.
-            target: A label, or one for each row. By default it is the class other than the
-                factual's for a binary model with factuals, else the counterfactual's class.
+            target: A label, or a `Between` for a regressor; or one for each row. By default it is
+                the class other than the factual's for a binary model with factuals and no
+                threshold, else the counterfactual's class.
             constraints: What the advice may change.
+            threshold: The probability that the target class must reach, or one for each row. It
+                takes the place of the models' `predict`.
         """
         fitted, settings = self._fitted(), self._settings()
         if self._last_fit().level_before_tradeoff not in (None, (self.delta, self.confidence)):
@@ -177,14 +192,17 @@ class BetaRCE:
                 "voids the guarantee. Fit again, with another random_state.",
                 stacklevel=2,
             )
-        return calls.robustify(fitted, settings, counterfactuals, factuals, target, constraints)
+        wanted = Wanted(target, threshold)
+        return calls.robustify(fitted, settings, counterfactuals, factuals, wanted, constraints)
 
-    def verify(self, rows: Table, target: ArrayLike = None) -> pd.DataFrame:
+    def verify(
+        self, rows: Table, target: ArrayLike = None, *, threshold: ArrayLike = None
+    ) -> pd.DataFrame:
         """The report for rows as they stand, without a search: how fragile is each?
 
         Choosing or editing rows by this report voids the guarantee for them.
         """
-        return calls.verify(self._fitted(), self._settings(), rows, target)
+        return calls.verify(self._fitted(), self._settings(), rows, Wanted(target, threshold))
 
     def screen(self, rows: Table) -> pd.DataFrame:
         """The deployed model's `prediction` for each row, or the `status` and `detail` of why not.
@@ -192,7 +210,11 @@ class BetaRCE:
         No retrained model is asked, so choosing rows by this table keeps the guarantee.
         """
         batch = Batch(self._fitted().deployed, rows, None, "rows")
-        predictions = np.array([*self.classes_, None], dtype=object)[batch.base_decisions]
+        classes = self.classes_
+        predictions = [
+            None if np.isnan(decision) else classes[int(decision)] if classes else decision
+            for decision in batch.base_decisions.tolist()
+        ]
         columns = {"prediction": predictions, "status": batch.status, "detail": batch.detail}
         return pd.DataFrame(columns, index=batch.index, dtype=object)
 
@@ -204,6 +226,7 @@ class BetaRCE:
         constraints: Constraints | None = None,
         *,
         deltas: Sequence[float] | None = None,
+        threshold: ArrayLike = None,
     ) -> pd.DataFrame:
         """The share certified and the mean cost at several deltas, from this one fit.
 
@@ -220,10 +243,10 @@ class BetaRCE:
         tests = [dataclasses.replace(settings.test, delta=delta) for delta in deltas]
         measures = ["certified", "distance_to_base", "n_changed"]
         measures += [] if factuals is None else ["cost_before", "cost_after"]
-        lines = []
+        wanted, lines = Wanted(target, threshold), []
         for test in tests:
             varied = dataclasses.replace(settings, test=test)
-            result = calls.robustify(fitted, varied, counterfactuals, factuals, target, constraints)
+            result = calls.robustify(fitted, varied, counterfactuals, factuals, wanted, constraints)
             lines.append(result.report[measures].astype(float).mean())
         fit = self._last_fit()
         level = fit.level_before_tradeoff or (self.delta, self.confidence)
@@ -238,16 +261,25 @@ class BetaRCE:
         random_state: RandomState = None,
         *,
         sample_weight: ArrayLike = None,
+        fit_params: Mapping[str, Setting] | None = None,
     ) -> list[Model]:
         """Train fresh models from the same space, to measure robustness on.
 
         They come from a stream of their own, so they are never the search's or the test's.
+        `fit_params` defaults to those of `fit`.
         """
-        n_jobs, inputs = self._settings().n_jobs, self._fitted().deployed.inputs
+        n_jobs, fitted = self._settings().n_jobs, self._fitted()
         check_count("n_models", n_models)
         if self.models is not None:
             raise ValueError("With models= there is no space to draw from. Keep some models back.")
-        space = model_space(self._arguments(), inputs, TrainingData(X, y, sample_weight))
+        if fitted.fit_arguments.weighted and sample_weight is None:
+            warnings.warn(
+                "fit was given sample_weight, but these models get none. Pass it here too.",
+                stacklevel=2,
+            )
+        given = fitted.fit_arguments.fit_params_for(X) if fit_params is None else fit_params
+        data = TrainingData(X, y, sample_weight, checked_fit_params(given))
+        space = model_space(self._arguments(), fitted.deployed.inputs, data, bool(self.classes_))
         return draw_models(space, Role.EVALUATION, n_models, resolve_seed(random_state), n_jobs)
 
     def check_model(self, model: Model, transform: Transform | None = None) -> None:

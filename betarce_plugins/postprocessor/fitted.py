@@ -6,7 +6,6 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Sequence
 
-import numpy as np
 import pandas as pd
 
 from ..certification import Guarantee, Voters
@@ -14,6 +13,8 @@ from ..models.bank import ModelBank
 from ..models.deployed import DeployedModel
 from ..models.fast_paths import FastPath, Trial
 from ..search import SearchModels
+from ..targets import Question
+from .training_data import FitArguments
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,18 +25,15 @@ class Fitted:
     guarantee: Guarantee
     search_models: SearchModels
     voters: Voters
-
-    @classmethod
-    def from_bank(cls, bank: ModelBank, guarantee: Guarantee, training_rows: np.ndarray) -> Fitted:
-        search_models = SearchModels(bank.deployed, bank[guarantee.search_role], training_rows)
-        return cls(bank, guarantee, search_models, Voters(bank, guarantee))
+    warnings: Sequence[str]  # that `fit` issued
+    fit_arguments: FitArguments
 
     @property
     def deployed(self) -> DeployedModel:
         return self.bank.deployed
 
     def fast_paths(self) -> pd.DataFrame:
-        of_deployed, *of_sampled = self.search_models.scorer.stand_ins
+        of_deployed, *of_sampled = self.search_models.safety(Question.DECISION).scorer.stand_ins
         uses: dict[str, Sequence[Trial[FastPath]]] = {
             "scores of the deployed model": [of_deployed],
             "scores of the search models": of_sampled,

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import warnings
-from typing import Iterable, Mapping, NamedTuple, Sequence
+from typing import Iterable, Mapping, Sequence
 
-import numpy as np
-import pandas as pd
-
-from .._types import ArrayLike, Model, Name, Table
+from .._types import Model, Name, Table
 from ..certification import Voters
 from ..features import Schema, as_frame
 from ..models.bank import ModelBank, Role, draw_models, share_out
@@ -16,21 +13,18 @@ from ..models.deployed import DeployedModel, decide
 from ..models.encoders import encoded_columns
 from ..models.inputs import InputFormat
 from ..models.outputs import read_deployed
-from ..models.space import DOES_NOT_VARY, ModelSpace
+from ..models.predictor import Predictor
+from ..models.space import ModelSpace
 from ..models.streams import Stream
 from ..search import SearchModels
 from ..search.anchors import sample_pool
-from . import pitfalls
+from . import mismatch, pitfalls
 from .fitted import Fitted
-from .settings import Arguments, Settings, resolve_changes
+from .mismatch import ModelMismatchWarning
+from .settings import Arguments, Settings
+from .training_data import FitArguments, TrainingData, model_space
 
 _ROWS_TO_READ_OUTPUT = 2000  # enough to tell what a model's numbers mean
-
-
-class TrainingData(NamedTuple):
-    X: Table
-    y: ArrayLike
-    sample_weight: ArrayLike
 
 
 def learn_schema(
@@ -47,21 +41,26 @@ def learn_schema(
 def train(
     arguments: Arguments, settings: Settings, schema: Schema, data: TrainingData, seed: int
 ) -> Fitted:
+    issued: list[str] = []
+
+    def warn(messages: Iterable[str], category: type[Warning] = UserWarning) -> None:
+        for message in messages:
+            issued.append(message)
+            warnings.warn(message, category, stacklevel=4)
+
     frame = as_frame(data.X, "X")
-    labels = None if data.y is None else _checked_labels(data.y, len(frame))
-    if labels is None and arguments.models is None:
-        raise ValueError("Retraining needs the labels: call fit(X, y), or pass models=[...].")
-    if data.sample_weight is not None and arguments.models is not None:
-        raise ValueError("models= are already trained, so sample_weight= cannot apply.")
     inputs = InputFormat(arguments.model, schema, arguments.transform)
-    rows = inputs.from_frame(frame.iloc[:_ROWS_TO_READ_OUTPUT].copy())
-    predictor = read_deployed(arguments.model, rows, labels, arguments.output)
-    space = None if arguments.models is not None else model_space(arguments, inputs, data)
-    _warn([*pitfalls.of_table(schema, frame), *(pitfalls.of_space(space) if space else ())])
+    predictor = _read_model(arguments, inputs, data)
+    has_classes = bool(predictor.classes)
+    space = _space(arguments, inputs, data, has_classes)
+    warn(pitfalls.of_table(schema, frame))
+    if space is not None:
+        warn(pitfalls.of_space(space, schema))
+        warn(space.retraining.caveats, ModelMismatchWarning)
 
     points = schema.encode(frame).points
-    classes = decide([predictor], inputs, points)[0]
-    pool = sample_pool(points, classes, Stream.ANCHORS.generator(seed))
+    decisions = decide(predictor, inputs, points)
+    pool = sample_pool(points, decisions, has_classes, Stream.ANCHORS.generator(seed))
     rng = Stream.PROBES.generator(seed)
     deployed = DeployedModel.probed(predictor, inputs, arguments.output, pool, rng)
     guarantee = settings.guarantee
@@ -76,38 +75,32 @@ def train(
     role = guarantee.search_role
     bank = ModelBank(deployed, seed).with_models(role, models_for(role))
     search_models = SearchModels(deployed, bank[role], pool)
-    if not search_models.vary:
-        raise ValueError(DOES_NOT_VARY.format("all the sampled models predict alike"))
-    _warn(pitfalls.of_sample(space, search_models.scorer.probe_decisions) if space else ())
+    pitfalls.check_variety(search_models)
+    warn(mismatch.check(search_models, space, seed, settings.n_jobs), ModelMismatchWarning)
     for role in set(counts) - {guarantee.search_role}:
         bank = bank.with_models(role, models_for(role))
-    _warn(pitfalls.of_drawn_bank(bank) if space else pitfalls.of_given_bank(bank))
-    return Fitted(bank, guarantee, search_models, Voters(bank, guarantee))
+    warn(pitfalls.of_given_bank(bank) if space is None else pitfalls.of_drawn_bank(bank))
+    voters = Voters(bank, guarantee)
+    return Fitted(bank, guarantee, search_models, voters, tuple(issued), FitArguments.of(data))
 
 
-def model_space(arguments: Arguments, inputs: InputFormat, data: TrainingData) -> ModelSpace:
-    X = inputs.schema.align(data.X, "X")
-    weights = None if data.sample_weight is None else np.asarray(data.sample_weight, dtype=float)
-    if weights is not None and (weights.shape != (len(X),) or not (weights >= 0).all()):
+def _read_model(arguments: Arguments, inputs: InputFormat, data: TrainingData) -> Predictor:
+    frame = as_frame(data.X, "X")
+    labels = None if data.y is None else data.labels(len(frame))
+    if labels is None and arguments.models is None:
+        raise ValueError("Retraining needs the labels: call fit(X, y), or pass models=[...].")
+    rows = inputs.from_frame(frame.iloc[:_ROWS_TO_READ_OUTPUT].copy())
+    return read_deployed(arguments.model, rows, labels, arguments.output)
+
+
+def _space(
+    arguments: Arguments, inputs: InputFormat, data: TrainingData, has_classes: bool
+) -> ModelSpace | None:
+    """None if the user brings the models."""
+    if arguments.models is None:
+        return model_space(arguments, inputs, data, has_classes)
+    if data.sample_weight is not None or data.fit_params:
         raise ValueError(
-            f"sample_weight must hold a non-negative number for each of {len(X)} rows."
+            "models= are already trained, so sample_weight= and fit_params= cannot apply."
         )
-    template = None if arguments.trainer else arguments.model  # workers need no more than that
-    changes, y = resolve_changes(arguments.changes), _checked_labels(data.y, len(X))
-    return ModelSpace(template, arguments.trainer, changes, inputs, X, y, weights)
-
-
-def _warn(messages: Iterable[str]) -> None:
-    for message in messages:
-        warnings.warn(message, stacklevel=4)
-
-
-def _checked_labels(y: ArrayLike, n_rows: int) -> np.ndarray:
-    labels = np.asarray(y)
-    if labels.shape not in ((n_rows,), (n_rows, 1)):
-        raise ValueError(
-            f"y must hold one label for each of the {n_rows} rows; got {labels.shape}."
-        )
-    if pd.isna(labels).any():
-        raise ValueError("y has missing labels. Drop those rows from X and y.")
-    return labels.ravel()
+    return None

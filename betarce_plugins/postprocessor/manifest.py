@@ -32,6 +32,9 @@ class Manifest(NamedTuple):
     schema: Schema
     libraries: dict[str, str]
     fingerprint: str  # of the models' decisions
+    warnings: list[str]  # that `fit` issued
+    fit_params: list[str]  # their names
+    weighted: bool  # whether `fit` got sample_weight
     version: int = VERSION
 
 
@@ -60,6 +63,7 @@ def loads(text: str | bytes, training_rows: np.ndarray) -> Manifest:
         )
     if record["version"] == 1:
         record["output"] = "logit" if record["outputs_logits"] else None
+        record.update(warnings=[], fit_params=[], weighted=False)
     elif record["checksum"] != _checksum(json.loads(text), training_rows):
         raise ValueError("its manifest or its rows were edited")
 

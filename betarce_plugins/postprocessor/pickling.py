@@ -11,10 +11,12 @@ import cloudpickle
 from .. import optimizers
 from .._types import Setting
 from ..models import changes
+from ..targets import Between
 
 PROTOCOL = 4  # the newest that Python 3.7 reads
 _CHANGES = ("AddData", "Architecture", "Bootstrap", "LabelNoise", "Mixture", "Seed", "Subsample")
 PUBLIC_CLASSES = {
+    "Between": Between,
     **{name: getattr(changes, name) for name in (*_CHANGES, "Recipe")},
     **{name: getattr(optimizers, name) for name in optimizers.__all__},
 }
@@ -41,4 +43,5 @@ class Unpickler(pickle.Unpickler):
         if arguments is None:
             return PUBLIC_CLASSES[name]
         # Format 1 calls a recipe's schema `_schema`.
-        return PUBLIC_CLASSES[name](**{key.lstrip("_"): arguments[key] for key in arguments})
+        renamed = {"schema" if key == "_schema" else key: arguments[key] for key in arguments}
+        return PUBLIC_CLASSES[name](**renamed)

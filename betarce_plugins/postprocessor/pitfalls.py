@@ -13,10 +13,16 @@ import pandas as pd
 from ..features import Schema
 from ..features.columns import Category, OneHot
 from ..models.bank import ModelBank
-from ..models.changes import Bootstrap, Seed, Subsample, unmixed
-from ..models.space import ModelSpace
+from ..models.changes import Bootstrap
+from ..models.space import DOES_NOT_VARY, ModelSpace
+from ..search import SearchModels
+from ..search.safety import SAMPLED
+from ..targets import Question
 
 _MOST_RESCUED = 0.03  # of the rows; beyond it, the rows that are put back narrow the space
+# Scores that differ by less, relative to their range, differ by solver noise. A regressor has no
+# classes that must agree as well, and on a large table its retrainings are very close.
+_ALIKE_LOGITS, _ALIKE_VALUES = 1e-2, 1e-6
 _CHANCE_COPIES = 0.25  # of the models; independent draws repeat this often only in a tiny space
 
 
@@ -37,20 +43,19 @@ def of_table(schema: Schema, X: pd.DataFrame) -> Iterator[str]:
             return
 
 
-def of_space(space: ModelSpace) -> Iterator[str]:
-    if not any(isinstance(change, Bootstrap) for change in unmixed(space.changes)):
+def of_space(space: ModelSpace, schema: Schema) -> Iterator[str]:
+    if not space.uses(Bootstrap):
         return
-    params = {} if space.trainer else space.model.get_params()
-    if any(name.rpartition("__")[2] == "cv" for name in params):
+    if space.retraining.straddles_splits:
         yield (
-            "The model cross-validates inside, and Bootstrap() puts copies of a row in several "
-            "folds, so the sampled models will overfit and the advice will be costly. Pass "
+            "The model validates on a split of its own that we cannot steer, and Bootstrap() puts "
+            "copies of a row on both sides, so the sampled models will overfit. Pass "
             "changes=[Subsample(0.5), Seed()], which varies about as much without copies."
         )
-    for feature in space.inputs.schema.features:
+    for feature in schema.features:
         if isinstance(feature, Category):
-            counts = space.X[feature.name].astype(object).value_counts().to_numpy()
-            if np.exp(-counts).sum() > max(_MOST_RESCUED * len(space.X), 2):
+            counts = space.original.X[feature.name].astype(object).value_counts().to_numpy()
+            if np.exp(-counts).sum() > max(_MOST_RESCUED * len(space.original.X), 2):
                 yield (
                     f"{feature.name!r} has many rare categories. Every resample keeps a row of "
                     "each, so the models vary too little. Pool the rare ones, or leave the column "
@@ -58,19 +63,16 @@ def of_space(space: ModelSpace) -> Iterator[str]:
                 )
 
 
-def of_sample(space: ModelSpace, decisions: np.ndarray) -> Iterator[str]:
-    """`decisions` are the deployed model's, then each search model's, on the same rows."""
-    same_population = (Bootstrap, Seed, Subsample)
-    if not all(isinstance(change, same_population) for change in unmixed(space.changes)):
-        return
-    shares = (decisions == np.bincount(decisions[0]).argmax()).mean(axis=1)
-    deployed, sampled = shares[0], shares[1:]
-    if abs(deployed - sampled.mean()) > max(5 * sampled.std(), 0.1):
-        yield (
-            f"The deployed model gives {deployed:.0%} of some test points its commonest class, but "
-            f"its retrainings give it {sampled.mean():.0%}. Was it trained another way? Pass its "
-            "own training data, its sample_weight=, or a trainer=."
-        )
+def check_variety(models: SearchModels) -> None:
+    scores = models.safety(Question.DECISION).probe_scores.values[SAMPLED]
+    if len(scores) < 2:
+        return  # a single model cannot tell
+    decisions = scores.argmax(axis=2)
+    if scores.shape[2] > 1:  # only the differences between a model's logits matter
+        scores = scores - scores.mean(axis=2, keepdims=True)
+    alike = _ALIKE_LOGITS if scores.shape[2] > 1 else _ALIKE_VALUES
+    if (decisions == decisions[0]).all() and scores.std(axis=0).mean() <= alike * scores.std():
+        raise ValueError(DOES_NOT_VARY.format("all the sampled models predict alike"))
 
 
 def of_given_bank(bank: ModelBank) -> Iterator[str]:

@@ -7,9 +7,10 @@ from typing import Callable, NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._types import Label
 from ..features import Distance, Schema
 from ..features.distances import changed
-from .batch import UNDECIDED, Batch
+from .batch import Batch
 from .settings import Settings
 
 CERTIFIED_STATUSES = ("unchanged", "moved")
@@ -35,7 +36,7 @@ def build_report(
     batch: Batch, findings: Findings, settings: Settings, schema: Schema
 ) -> pd.DataFrame:
     certified = np.isin(batch.status, CERTIFIED_STATUSES)
-    readable = batch.base_decisions != UNDECIDED
+    readable = ~np.isnan(batch.base_decisions)
     distance, points = Distance(schema, settings.distance), findings.points
 
     def measured(
@@ -48,13 +49,19 @@ def build_report(
         values[rows] = measure(a[rows], b[rows])
         return values
 
-    labels = [None if target is None else target.label for target in findings.targets]
+    described: list[dict[str, Label]] = [
+        {} if target is None else target.describe() for target in findings.targets
+    ]
+    target_columns = {
+        name: pd.Series([cells.get(name) for cells in described], dtype=object).infer_objects()
+        for name in dict.fromkeys(["target", *(name for cells in described for name in cells)])
+    }
     columns = {
         "position": np.arange(len(batch)),
         "status": batch.status,
         "certified": certified,
         "guarantee": settings.guarantee.name,
-        "target": pd.Series(labels, dtype=object).infer_objects().to_numpy(),
+        **{name: column.to_numpy() for name, column in target_columns.items()},
         "agreeing": findings.votes,
         "n_models": settings.test.n_models,
         "lower_bound": settings.test.lower_bound(findings.votes),

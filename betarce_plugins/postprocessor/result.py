@@ -15,7 +15,7 @@ from ..certification import BetaTest
 from ..features import Schema
 from ..features.columns import Feature, Number
 from ..features.distances import changed
-from ..models.deployed import decide
+from ..models.deployed import acceptance
 from ..models.predictor import Predictor
 from ..targets import Targets
 from .batch import Batch
@@ -50,6 +50,11 @@ class Result:
         return self._fitted.deployed.schema
 
     @property
+    def warnings(self) -> list[str]:
+        """What `fit` warned of, such as a deployed model that is unlike its retrainings."""
+        return list(self._fitted.warnings)
+
+    @property
     def bases(self) -> pd.DataFrame:
         """The base of each row of `counterfactuals`."""
         return self._rows(self._batch.bases)
@@ -78,7 +83,7 @@ class Result:
         if len(done) and "cost_after" in done:
             before, after = done["cost_before"].mean(), done["cost_after"].mean()
             lines.append(f"mean cost from the factual: {before:.3g} before, {after:.3g} after")
-        return "\n".join(lines)
+        return "\n".join([*lines, *(f"warning at fit: {text}" for text in self.warnings)])
 
     def changes(self) -> pd.DataFrame:
         """The advice in the user's units: a line for each feature that differs in a certified row.
@@ -103,7 +108,7 @@ class Result:
     def survival(self, models: Model | Sequence[Model]) -> pd.DataFrame:
         """Check the certified rows against a model that was retrained later, or a list of them.
 
-        The columns `base` and `robust` give the share of the models that keep the target class.
+        The columns `base` and `robust` give the share of the models that meet the target.
         """
         models = as_models(models)
         n_own = self._fitted.bank.count_members(models)
@@ -166,7 +171,7 @@ class Result:
     def _accept(
         self, predictors: Sequence[Predictor], points: np.ndarray, targets: Targets
     ) -> np.ndarray:
-        return targets.hold(decide(predictors, self._fitted.deployed.inputs, points))
+        return acceptance(predictors, self._fitted.deployed.inputs, points, targets)
 
 
 def _in_units(feature: Feature, coordinate: float) -> Label:

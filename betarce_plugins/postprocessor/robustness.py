@@ -1,4 +1,4 @@
-"""Measured robustness: how often models that played no part in the search keep the class."""
+"""Measured robustness: how often models that played no part in the search meet the target."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ from .._support import check_choice
 from .._types import ArrayLike, Model, Table
 from ..features import as_frame
 from ..models.calling import check_model, own_output
-from ..models.outputs import OUTPUTS, are_labels, are_whole, own_classes
-from ..models.predictor import Predictor, could_be_probabilities
-from .targeting import class_positions
+from ..models.outputs import OUTPUTS, are_labels, are_whole, stated_output
+from ..models.predictor import Predictor, could_be_probabilities, own_classes
+from ..targets import Between, Targets
+from .targeting import Wanted
 
 _FAR_ROWS = 120
 _REACHES = (0.3, 3, 30)  # of a far row from a given one, relative to the size of its values
@@ -29,9 +30,14 @@ def as_models(models: Model | Sequence[Model]) -> list[Model]:
 
 
 def empirical_robustness(
-    rows: Table, models: Sequence[Model], target: ArrayLike, *, output: str | None = None
+    rows: Table,
+    models: Sequence[Model],
+    target: ArrayLike,
+    *,
+    threshold: ArrayLike = None,
+    output: str | None = None,
 ) -> np.ndarray:
-    """Each row's share of `models` whose own `predict` gives it the class `target`.
+    """Each row's share of `models` whose own answer meets the target.
 
     Use models that neither the search nor the certificate saw, such as those of
     `BetaRCE.sample_models`.
@@ -39,46 +45,56 @@ def empirical_robustness(
     Args:
         rows: They go to the models as they are.
         models: Fitted models.
-        target: A label, or one for each row.
+        target: A label or a `Between`, or one for each row.
+        threshold: The probability that the target class must reach, or one for each row.
         output: What the models' numbers mean, as in `BetaRCE`. None finds out, or raises.
     """
     n_rows = len(as_frame(rows, "rows"))
     table = rows if isinstance(rows, pd.DataFrame) else np.asarray(rows)
-    models = as_models(models)
+    models, wanted = as_models(models), Wanted(target, threshold)
     if output is not None:
         check_choice("output", output, OUTPUTS)
     if not n_rows:
         return np.zeros(0)
-    return np.mean([_agrees(model, table, target, output) for model in models], axis=0)
+    agreeing = np.zeros(n_rows)
+    for model in models:
+        predictor = _read(model, table, wanted, output)
+        targets = Targets.of(wanted.for_rows(n_rows, predictor.classes).tolist())
+        agreeing += targets.hold(predictor.answer(wanted.question, table)[None])[0]
+    return agreeing / len(models)
 
 
-def _agrees(model: Model, rows: Table, target: ArrayLike, declared: str | None) -> np.ndarray:
-    output, classes = own_output(model, rows.copy()), own_classes(model)
-    meaning = declared or ("label" if are_labels(output, classes) else _meaning(model, rows))
-    if output.dtype.kind != "f":
+def _read(model: Model, rows: Table, wanted: Wanted, declared: str | None) -> Predictor:
+    """Read a model without any training rows to go by."""
+    output, classes = own_output(model, rows), own_classes(model)
+    asked = np.asarray(wanted.target, dtype=object).ravel().tolist()
+    meaning = declared or stated_output(model)
+    if meaning == "value" or (not classes and isinstance(asked[0], Between)):
+        return Predictor(model, [], "value")
+    if output.dtype.kind != "f" or (meaning is None and are_labels(output, classes)):
         meaning = "label"
+    meaning = meaning or _meaning(model, rows, output)
     if meaning == "label" and not classes:  # these rows need not show every class
-        wanted = np.broadcast_to(np.asarray(target, dtype=object), len(rows))
-        return output.ravel().astype(object) == wanted
-    classes = classes or list(range(max(2, output.size // len(output))))
-    decisions = Predictor(model, classes, meaning).decision_of(output)
-    return decisions == class_positions(target, classes, len(rows))
+        if wanted.threshold is not None and hasattr(model, "predict_proba"):
+            classes = list(range(max(2, np.size(model.predict_proba(rows.copy())) // len(rows))))
+        classes = classes or list(dict.fromkeys([*output.ravel().tolist(), *asked]))
+    return Predictor(model, classes or list(range(max(2, output.size // len(output)))), meaning)
 
 
-def _meaning(model: Model, rows: Table) -> str:
+def _meaning(model: Model, rows: Table, output: np.ndarray) -> str:
     """What a model's floats are. A few rows cannot tell, so it is also asked about far ones."""
-    output = own_output(model, rows.copy())
-    if output.size == len(output):
+    several = output.size > len(output)
+    if not several:
         try:
             output = np.concatenate([output, own_output(model, _far_from(rows))])
         except Exception as error:
             raise _cannot_tell() from error
-    if output.size == len(output) and are_whole(output):
-        return "label"
+        if are_whole(output):
+            return "label"
     if not could_be_probabilities(output) and output.ndim == 2:
         return "logit"
     # Logits that cover half of the way from 0 to 1 would not stop at its ends.
-    if could_be_probabilities(output) and (output.size > len(output) or np.ptp(output) >= 0.5):
+    if could_be_probabilities(output) and (several or np.ptp(output) >= 0.5):
         return "probability"
     raise _cannot_tell()
 

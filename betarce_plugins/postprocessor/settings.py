@@ -16,7 +16,7 @@ from ..models.calling import check_model
 from ..models.changes import Bootstrap, Change, Changes, Seed, as_changes
 from ..models.inputs import Transform
 from ..models.outputs import OUTPUTS
-from ..models.space import Trainer
+from ..models.retraining import Trainer
 from ..optimizers import CMA, FrontSearch, GrowingSpheres, Optimizer
 
 RandomState = Union[int, np.random.Generator, np.random.RandomState, None]

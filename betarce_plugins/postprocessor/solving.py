@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import Iterable, Mapping, NamedTuple, Sequence
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import effective_n_jobs
 from tqdm.auto import tqdm
 
-from .._process import single_threaded
+from .._process import parallel_map, single_threaded
 from ..certification import Guarantee, Holdout, Paper, Voters
 from ..features import Distance, Infeasible, ResolvedConstraints
 from ..search import HoldoutStrategy, Ladder, PaperStrategy, Search, Strategy, Task
-from ..targets import Targets
+from ..targets import Question, Targets
 from .fitted import Fitted
 from .settings import Settings
 
@@ -56,10 +56,17 @@ class Solver:
     from_factual: bool
 
     @classmethod
-    def build(cls, fitted: Fitted, settings: Settings, constraints: ResolvedConstraints) -> Solver:
+    def build(
+        cls,
+        fitted: Fitted,
+        settings: Settings,
+        constraints: ResolvedConstraints,
+        question: Question,
+    ) -> Solver:
         test, guarantee = settings.test, fitted.guarantee
         search = Search(
             models=fitted.search_models,
+            safety=fitted.search_models.safety(question),
             strategy=_STRATEGIES[type(guarantee)](test.delta, test.votes_needed, test.n_models),
             optimizer=settings.optimizer,
             distance=Distance(constraints.schema, settings.distance),
@@ -78,9 +85,8 @@ class Solver:
             return self._solve_chunks(tqdm(chunks, "Searching", disable=None, leave=False, delay=2))
         # One job for each worker, so that the models travel once.
         shares = np.array_split(np.arange(len(chunks)), n_workers)
-        parts = Parallel(n_jobs=n_jobs, max_nbytes=None)(
-            delayed(self._solve_chunks)([chunks[i] for i in share]) for share in shares
-        )
+        jobs = [[chunks[i] for i in share] for share in shares]
+        parts = parallel_map(self._solve_chunks, jobs, n_jobs, max_nbytes=None)
         return [outcome for part in parts for outcome in part]
 
     def _solve_chunks(self, chunks: Iterable[Rows]) -> list[Outcome]:
@@ -117,7 +123,7 @@ class Solver:
     def _verdict(self, ladder: Ladder, votes: np.ndarray) -> Outcome:
         effort = ladder.n_candidates, ladder.n_predictions + len(votes) * len(self.voters)
         if not len(votes):
-            cause = "the search met no allowed point of the target class; relax the constraints"
+            cause = "the search met no allowed point that meets the target; relax the constraints"
             return Outcome(None, "not_found", cause, np.nan, *effort)
         rung = self.guarantee.choose_rung(votes, self.votes_needed)
         if votes[rung] < self.votes_needed:

@@ -20,7 +20,7 @@ import numpy as np
 
 from .._support import atomic_path
 from .._types import Json, Model, Setting
-from ..certification import GUARANTEES
+from ..certification import GUARANTEES, Voters
 from ..models.bank import ModelBank
 from ..models.deployed import DeployedModel
 from ..models.inputs import InputFormat
@@ -28,13 +28,17 @@ from ..models.outputs import read_retrained
 from ..models.pipelines import final_estimator
 from ..models.predictor import Predictor
 from ..models.streams import Stream
+from ..search import SearchModels
+from ..targets import Question
 from . import pitfalls
 from .fitted import Fitted
 from .manifest import Manifest, NewerFormat, dumps, loads
 from .pickling import PROTOCOL, PUBLIC_CLASSES, Pickler, Unpickler
 from .settings import Arguments, Settings
+from .training_data import FitArguments
 
 _ROWS_IN_FINGERPRINT = 64
+_BANDS = 8  # of a regressor's range, which stand for its classes there
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError)
 
 
@@ -58,6 +62,9 @@ def write(
         schema=deployed.schema,
         libraries=_library_versions(arguments.model),
         fingerprint=_fingerprint(fitted),
+        warnings=list(fitted.warnings),
+        fit_params=list(fitted.fit_arguments.names),
+        weighted=fitted.fit_arguments.weighted,
     )
     text = dumps(manifest, rows)
     with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as file:
@@ -139,13 +146,18 @@ def _rebuild(
     members = {guarantee.search_role: "search", guarantee.voting_role: "certification"}
     for role, member in members.items():
         bank = bank.with_models(role, objects[member])
-    return Fitted.from_bank(bank, guarantee, rows)
+    search_models = SearchModels(deployed, bank[guarantee.search_role], rows)
+    voters, given = Voters(bank, guarantee), FitArguments(manifest.fit_params, manifest.weighted)
+    return Fitted(bank, guarantee, search_models, voters, manifest.warnings, given)
 
 
 def _fingerprint(fitted: Fitted) -> str:
     pool = fitted.search_models.training_rows
     rows = pool[:: max(1, len(pool) // _ROWS_IN_FINGERPRINT)]
-    decisions = np.vstack([fitted.deployed.decide(rows), fitted.voters.decide(rows)])
+    own = fitted.deployed.decide(rows)
+    decisions = np.vstack([own, fitted.voters.answers(Question.DECISION, rows)])
+    if not fitted.deployed.predictor.classes:  # values may round differently on another machine
+        decisions = np.digitize(decisions, np.histogram_bin_edges(own, _BANDS)[1:-1])
     return hashlib.sha256(decisions.astype("<i4").tobytes()).hexdigest()
 
 

@@ -1,4 +1,4 @@
-"""Final estimators as functions from a float matrix to logits, without per-call validation."""
+"""Final estimators as functions from a float matrix to raw scores, without per-call validation."""
 
 from __future__ import annotations
 
@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
-from sklearn.neural_network import MLPClassifier
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.tree import DecisionTreeClassifier
 
 from .._types import Model
 from ..models.fast_paths import Unsuitable
 from ..models.pipelines import final_estimator
-from .own_scores import OwnScores, as_class_logits
+from .own_scores import OwnScores
 from .preprocessing import AffineMap
 
 _TREES_PER_LOOK_UP = 25  # bounds the memory of the leaves' values
@@ -32,7 +32,7 @@ class Head:
         return self
 
     def __call__(self, expanded: np.ndarray) -> np.ndarray:
-        return as_class_logits(self._scores(self._affine(expanded)))
+        return self._scores(self._affine(expanded))
 
     def _scores(self, inputs: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -122,7 +122,8 @@ class _OwnEstimator(Head):
 def head_for(own: OwnScores) -> Head:
     estimator = final_estimator(own.predictor.model)
     library = type(estimator).__module__.partition(".")[0]
-    if own.method != "predict":
+    graded = own.method != "predict" or own.predictor.output == "value"
+    if graded and hasattr(estimator, "get_params"):  # native boosters have no validation to skip
         if library == "lightgbm":
             return _LightGBM(estimator)
         if library == "xgboost":
@@ -133,13 +134,13 @@ def head_for(own: OwnScores) -> Head:
 
 
 def _sklearn_head(estimator: Model, own: OwnScores) -> Head:
-    if isinstance(estimator, MLPClassifier):
+    if isinstance(estimator, (MLPClassifier, MLPRegressor)):
         return _Layers(estimator.coefs_, estimator.intercepts_, estimator.activation)
     if isinstance(
         estimator, (RandomForestClassifier, ExtraTreesClassifier, DecisionTreeClassifier)
     ):
         return _Forest(estimator, own.floor)
-    if hasattr(estimator, "coef_") and hasattr(estimator, "decision_function"):
+    if hasattr(estimator, "coef_") and hasattr(estimator, "intercept_"):
         return _Layers([np.atleast_2d(estimator.coef_).T], [estimator.intercept_], "identity")
     if estimator is own.predictor.model or hasattr(estimator, "feature_names_in_"):
         raise _no_stand_in(estimator)

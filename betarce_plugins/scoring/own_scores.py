@@ -1,4 +1,4 @@
-"""Logits from a model's own methods, chosen and shifted so that they agree with its decisions."""
+"""Scores from a model's own methods, chosen so that they agree with its answers."""
 
 from __future__ import annotations
 
@@ -10,16 +10,19 @@ from .._types import Model, ModelInput
 from ..models.calling import own_copy, own_output
 from ..models.pipelines import final_estimator
 from ..models.predictor import Predictor, two_sided
+from ..targets import Question
 
 # Added to a probability before its logarithm is taken.
 _FLOOR_OF_VOTES = 1e-2  # a forest's unanimous vote would otherwise be infinitely safe
 _SMOOTH_FLOOR = 1e-7  # about where float32 probabilities saturate
 _TOLERATED_DISAGREEMENT = 0.01  # ties and rounding can part a few scores from their decisions
+_CLOSE = 1e-3  # a stand-in's scores may come from float32 sums
+_SATURATED = 7  # a lead in logits at which probabilities have few digits left
 
 
 @dataclass(frozen=True, eq=False)
 class OwnScores:
-    """How to get logits from one model.
+    """How to get a logit for each class from one classifier.
 
     Attributes:
         method: The model's method that gives them.
@@ -33,66 +36,110 @@ class OwnScores:
     floor: float = _SMOOTH_FLOOR
     cut: float = 0.0
 
+    @property
+    def are_labels(self) -> bool:
+        """Whether there is nothing finer than the model's decisions."""
+        return self.method == "predict" and self.predictor.output == "label"
+
     def __call__(self, rows: ModelInput) -> np.ndarray:
         """In the model's own order of classes, and before any tuned threshold."""
-        return self.as_logits(_call(self.predictor.model, self.method, rows))
+        return self.from_output(_call(self.predictor.model, self.method, rows))
 
-    def as_logits(self, output: np.ndarray) -> np.ndarray:
+    def from_output(self, output: np.ndarray) -> np.ndarray:
         if self.method == "decision_function":
-            return as_class_logits(output)
+            return self.from_raw(output)
         if self.method == "predict_proba":
             return np.log(two_sided(output) + self.floor)
-        if self.predictor.output == "label":
+        if self.are_labels:
             return (self.predictor.decision_of(output)[:, None] == self.columns).astype(float)
         return np.log(self.predictor.probabilities_of(output).clip(0) + self.floor)
 
-    def centred(self, logits: np.ndarray) -> np.ndarray:
+    def from_raw(self, raw: np.ndarray) -> np.ndarray:
+        """One column for each class, from a binary model's single logit if need be."""
+        raw = raw.reshape(len(raw), -1)
+        return np.hstack([np.zeros_like(raw), raw]) if raw.shape[1] == 1 else raw
+
+    def aligned(self, scores: np.ndarray) -> np.ndarray:
         """In the order of the classes, such that the largest is the model's decision."""
         n_classes = len(self.predictor.classes)
         if not np.array_equal(self.columns, np.arange(n_classes)):
-            ordered = np.repeat(logits.min(axis=1, keepdims=True) - 1, n_classes, axis=1)
-            ordered[:, self.columns] = logits
-            logits = ordered
-        return logits - [0, self.cut] if self.cut else logits
+            ordered = np.repeat(scores.min(axis=1, keepdims=True) - 1, n_classes, axis=1)
+            ordered[:, self.columns] = scores
+            scores = ordered
+        return scores - [0, self.cut] if self.cut else scores
+
+    def match(self, found: np.ndarray, expected: np.ndarray) -> bool:
+        """Whether a stand-in's scores say the same as these."""
+        ours, theirs = [scores - scores.max(axis=1, keepdims=True) for scores in (found, expected)]
+        close = np.isclose(ours, theirs, rtol=_CLOSE, atol=_CLOSE).all(axis=1)
+        # Where probabilities saturate, the stand-in's logits are the finer ones.
+        same_class = found.argmax(axis=1) == expected.argmax(axis=1)
+        return bool((close | (same_class & (np.ptp(expected, axis=1) > _SATURATED))).all())
+
+    def size(self, scores: np.ndarray) -> float:
+        """The model's unit. Without regularisation, it can be a hundred times another's."""
+        return float(np.ptp(scores, axis=1).mean()) or 1.0
+
+
+class OwnValues(OwnScores):
+    """A regressor's output is its own score, in one column."""
+
+    def from_output(self, output: np.ndarray) -> np.ndarray:
+        return self.from_raw(output)
+
+    def from_raw(self, raw: np.ndarray) -> np.ndarray:
+        return raw.reshape(len(raw), 1).astype(float)
+
+    def match(self, found: np.ndarray, expected: np.ndarray) -> bool:
+        return np.allclose(found, expected, rtol=0, atol=_CLOSE * expected.std())
+
+    def size(self, scores: np.ndarray) -> float:
+        return 1.0  # all the models speak in the user's unit
 
 
 def choose_scores(
-    predictor: Predictor, rows: ModelInput
-) -> tuple[OwnScores, np.ndarray, np.ndarray]:
-    """The scores that explain the model's decisions on `rows`, their values, and the decisions."""
+    predictor: Predictor, question: Question, rows: ModelInput
+) -> tuple[OwnScores, np.ndarray]:
+    """The scores that explain the model's answers on `rows`, and their values there."""
     model = predictor.model
-    own = _call(model, "predict", rows)
+    own = own_output(model, rows)
+    if predictor.output == "value":
+        values = OwnValues(predictor, predictor.columns, "predict")
+        return values, values.from_output(own)
+    if question is Question.PROBABILITY:
+        method = "predict_proba" if predictor.output == "label" else "predict"
+        return _scores_by(predictor, method, _call(model, method, rows))
     decisions = predictor.decision_of(own)
     for method in ("decision_function", "predict_proba"):
         if hasattr(model, method):
-            output = _call(model, method, rows)
-            floor = _FLOOR_OF_VOTES if _counts_votes(model, output) else _SMOOTH_FLOOR
-            scores = OwnScores(predictor, predictor.columns, method, floor)
-            logits = scores.as_logits(output)
+            scores, logits = _scores_by(predictor, method, _call(model, method, rows))
             cut = _explaining_cut(scores, logits, decisions)
             if cut is not None:
-                return replace(scores, cut=cut), logits, decisions
-    scores = OwnScores(predictor, predictor.columns, "predict")
-    return scores, scores.as_logits(own), decisions
-
-
-def as_class_logits(scores: np.ndarray) -> np.ndarray:
-    """One column for each class, from a binary model's single score if need be."""
-    scores = scores.reshape(len(scores), -1)
-    return np.hstack([np.zeros_like(scores), scores]) if scores.shape[1] == 1 else scores
+                return replace(scores, cut=cut), logits
+    return _scores_by(predictor, "predict", own)
 
 
 def _call(model: Model, method: str, rows: ModelInput) -> np.ndarray:
     if method == "predict":
-        return own_output(model, own_copy(rows))
+        return own_output(model, rows)
     return np.asarray(getattr(model, method)(own_copy(rows)), dtype=float)
+
+
+def _scores_by(
+    predictor: Predictor, method: str, output: np.ndarray
+) -> tuple[OwnScores, np.ndarray]:
+    floor = _SMOOTH_FLOOR
+    if method == "predict_proba" and _counts_votes(predictor.model, output):
+        floor = _FLOOR_OF_VOTES
+    scores = OwnScores(predictor, predictor.columns, method, floor)
+    return scores, scores.from_output(output)
 
 
 def _explaining_cut(scores: OwnScores, logits: np.ndarray, decisions: np.ndarray) -> float | None:
     """The threshold at which the logits give these decisions; None if there is none."""
     if logits.shape[1] != len(scores.columns):
         return None  # such as an SVM's scores for pairs of classes
-    logits = scores.centred(logits)
+    logits = scores.aligned(logits)
     disagreement = np.mean(logits.argmax(axis=1) != decisions)
     if disagreement and logits.shape[1] == 2 and 0 < decisions.mean() < 1:
         margins = logits[:, 1] - logits[:, 0]

@@ -17,7 +17,6 @@ from .own_scores import OwnScores
 from .preprocessing import AffineMap, Expansion, dense
 
 _WIDEST_EXPANSION = 2000  # the dense map has the square of this many cells for each model
-_SATURATED = 7  # a lead in logits at which probabilities have few digits left
 
 
 def build_stand_ins(
@@ -25,9 +24,9 @@ def build_stand_ins(
     inputs: InputFormat,
     expansion: Expansion,
     probes: np.ndarray,
-    probe_logits: Sequence[np.ndarray],
+    probe_scores: Sequence[np.ndarray],
 ) -> list[Trial[Head]]:
-    """For each model, a function from expanded points to logits that matches its own."""
+    """For each model, a function from expanded points to scores that matches its own."""
     if inputs.transform is not None:
         return [Trial(None, "the rows pass through transform=")] * len(models)
     if expansion.width > _WIDEST_EXPANSION:
@@ -37,8 +36,8 @@ def build_stand_ins(
     rows = inputs.from_points(np.vstack([expansion.basis(), probes[complete]]))
     expanded = expansion(probes[complete])
     return [
-        try_path(partial(_build, own, expansion, rows.copy(), expanded, logits[complete]))
-        for own, logits in zip(models, probe_logits)
+        try_path(partial(_build, own, expansion, rows.copy(), expanded, scores[complete]))
+        for own, scores in zip(models, probe_scores)
     ]
 
 
@@ -61,13 +60,6 @@ def _build(
     # a point that lies exactly on a tree's split may fall to the other side.
     identity = AffineMap(np.eye(of_probes.shape[1]), np.zeros(of_probes.shape[1]))
     found = head.after(identity, sparse.issparse(rows))(of_probes)
-    matches = np.isclose(_relative(found), _relative(expected), rtol=1e-3, atol=1e-3).all(axis=1)
-    # Where probabilities saturate, the stand-in's logits are the finer ones.
-    same_class = found.argmax(axis=1) == expected.argmax(axis=1)
-    if not (matches | (same_class & (np.ptp(expected, axis=1) > _SATURATED))).all():
+    if not own.match(own.from_raw(found), expected):
         raise Unsuitable("the stand-in's scores differ from the model's own")
     return head.after(affine, sparse.issparse(rows))
-
-
-def _relative(logits: np.ndarray) -> np.ndarray:
-    return logits - logits.max(axis=1, keepdims=True)

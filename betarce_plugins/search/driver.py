@@ -13,8 +13,10 @@ from ..optimizers.geometry import Front
 from ..optimizers.loop import run_in_lock_step
 from ..optimizers.protocol import Optimizer, Problem
 from ..targets import Target, Targets
+from .anchors import Anchors
 from .ladder import Ladder, Scored, join
 from .models import SearchModels
+from .safety import SafetyScore
 from .strategies import Strategy
 
 # The default budget of points. Four times as many saved only 3% of the cost.
@@ -32,7 +34,8 @@ class Task(NamedTuple):
 class _Row:
     """One row's progress."""
 
-    def __init__(self, task: Task, distance: Distance, seed: int) -> None:
+    def __init__(self, task: Task, distance: Distance, seed: int, typical_spread: float) -> None:
+        self.typical_spread = typical_spread
         self.task, self.region, self._distance = task, task.region, distance
         # Seeded by its content, a row gets the same advice in any batch.
         self.rng = np.random.default_rng([seed, zlib.crc32(task.region.start.tobytes())])
@@ -51,6 +54,7 @@ class Search:
     """Builds ladders. It holds the deployed model and the search models, and no others."""
 
     models: SearchModels
+    safety: SafetyScore
     strategy: Strategy
     optimizer: Optimizer
     distance: Distance
@@ -59,8 +63,10 @@ class Search:
     seed: int
 
     def ladders(self, tasks: Sequence[Task]) -> list[Ladder]:
-        rows = [_Row(task, self.distance, self.seed) for task in tasks]
-        openings = [np.vstack([row.region.start, self._propose_anchors(row)]) for row in rows]
+        targets = {task.target for task in tasks}
+        spreads = {target: self.safety.typical_spread(target) for target in targets}
+        rows = [_Row(task, self.distance, self.seed, spreads[task.target]) for task in tasks]
+        openings = self._openings(rows)
         problems, anchors = [], []
         for row, points, (scores, valid) in zip(rows, openings, self._evaluate(rows, openings)):
             row.front.add(*row.usable(points[:1], scores[:1], valid[:1]))
@@ -72,9 +78,16 @@ class Search:
         candidates = self._valid_for_deployed(rows, self._candidates(rows, anchors))
         return [self._ladder(row, own) for row, own in zip(rows, candidates)]
 
-    def _propose_anchors(self, row: _Row) -> np.ndarray:
+    def _openings(self, rows: Sequence[_Row]) -> list[np.ndarray]:
+        """Each row's first points: its base, then training rows that meet its target."""
+        pool, neighbours = self.models.training_rows, self.models.neighbours
+        anchors = {
+            target: Anchors(pool, neighbours, *self.safety.of_training_rows(target))
+            for target in {row.task.target for row in rows}
+        }
         safe = self.strategy.goal + _SAFE_ANCHOR
-        return self.models.anchors.propose(row.region, row.task.target, safe, row.cost)
+        proposed = (anchors[row.task.target].propose(row.region, safe, row.cost) for row in rows)
+        return [np.vstack([row.region.start, own]) for row, own in zip(rows, proposed)]
 
     def _problem(
         self, row: _Row, base_score: float, anchors: np.ndarray, anchor_scores: np.ndarray
@@ -119,8 +132,9 @@ class Search:
             allowed = self.constraints.permits(self.constraints.schema.present(points))
         scores, valid = np.full(len(points), -np.inf), np.zeros(len(points), dtype=bool)
         n_asked = np.zeros(len(points), dtype=int)
-        scores[allowed], valid[allowed], n_asked[allowed] = self.models.safety(
-            points[allowed], targets[allowed], self.strategy
+        typical = np.repeat([row.typical_spread for row in rows], list(map(len, batches)))
+        scores[allowed], valid[allowed], n_asked[allowed] = self.safety.assess(
+            points[allowed], targets[allowed], typical[allowed], self.strategy
         )
         for row, counts in zip(rows, np.split(n_asked, cuts)):
             row.n_candidates += len(counts)

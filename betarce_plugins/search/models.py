@@ -10,23 +10,28 @@ from .._process import single_threaded
 from ..models.deployed import DeployedModel
 from ..models.predictor import Predictor
 from ..scoring import Scorer
-from .anchors import AnchorPool
-from .safety import SAMPLED, SafetyScore
+from ..targets import Question
+from .anchors import nearest_neighbours
+from .safety import SafetyScore
 
 
 class SearchModels:
-    """The deployed model and the search models, with what they say of some training rows."""
+    """The deployed model and the search models, with some training rows to head for."""
 
     def __init__(
         self, deployed: DeployedModel, sampled: Sequence[Predictor], training_rows: np.ndarray
     ) -> None:
         self.deployed, self.training_rows = deployed, training_rows
-        with single_threaded():
-            self.scorer = Scorer([deployed.predictor, *sampled], deployed.inputs, deployed.probes)
-            self.safety = SafetyScore(self.scorer, deployed.probes)
-            self.anchors = AnchorPool(training_rows, self.safety, deployed.schema)
+        self.neighbours = nearest_neighbours(training_rows, deployed.schema)
+        self._predictors = [deployed.predictor, *sampled]
+        self._safety: dict[Question, SafetyScore] = {}
+        self.safety(Question.DECISION)
 
-    @property
-    def vary(self) -> bool:
-        """Whether the search models differ at all. A single one cannot tell."""
-        return len(self.scorer) <= 2 or not self.scorer.predict_alike(SAMPLED)
+    def safety(self, question: Question) -> SafetyScore:
+        """The scores for targets that ask this question. They are set up on first use."""
+        if question not in self._safety:
+            probes = self.deployed.probes
+            with single_threaded():
+                scorer = Scorer(self._predictors, question, self.deployed.inputs, probes)
+                self._safety[question] = SafetyScore(scorer, probes, self.training_rows)
+        return self._safety[question]

@@ -14,6 +14,7 @@ from betarce_plugins.models.deployed import DeployedModel, probe_points
 from betarce_plugins.models.inputs import InputFormat
 from betarce_plugins.models.predictor import Predictor
 from betarce_plugins.scoring import Scorer
+from betarce_plugins.targets import Question
 
 X, LABELS = loans()
 SCHEMA = Schema.learn(X, ["job"])
@@ -32,7 +33,7 @@ ESTIMATORS = {
 
 def scorer_of(model):
     predictor = Predictor(model, list(model.classes_), "label")
-    return Scorer([predictor], InputFormat(model, SCHEMA), PROBES)
+    return Scorer([predictor], Question.DECISION, InputFormat(model, SCHEMA), PROBES)
 
 
 def voters_of(models):
@@ -49,8 +50,8 @@ def test_fast_paths_agree_with_predict_on_unseen_points(kind, n_classes):
     expected = model.predict(SCHEMA.decode(UNSEEN))
     scorer = scorer_of(model)
     assert scorer.stand_ins[0].path is not None
-    assert (scorer.scores(UNSEEN, slice(None))[0].argmax(axis=1) == expected).mean() > 0.97
-    assert (voters_of([model]).decide(UNSEEN)[0] == expected).all()
+    assert (scorer.scores(UNSEEN).values[0].argmax(axis=1) == expected).mean() > 0.97
+    assert (voters_of([model]).answers(Question.DECISION, UNSEEN)[0] == expected).all()
 
 
 class Contrary(LogisticRegression):
@@ -70,7 +71,7 @@ class Contrary(LogisticRegression):
 def test_a_path_that_differs_from_the_model_is_dropped(model):
     scorer = scorer_of(model.fit(X, LABELS))
     assert scorer.stand_ins[0].path is None
-    decided = model.classes_[scorer.scores(UNSEEN, slice(None))[0].argmax(axis=1)]
+    decided = model.classes_[scorer.scores(UNSEEN).values[0].argmax(axis=1)]
     assert (decided == model.predict(SCHEMA.decode(UNSEEN))).all()
 
 
@@ -84,5 +85,6 @@ def test_shared_steps_never_change_a_vote(settings):
     voters = voters_of(models)
     assert all(trial.path for trial in voters.shortcuts) == ("transformer_weights" not in settings)
     assert (
-        voters.decide(UNSEEN) == [m.predict(SCHEMA.decode(UNSEEN)) == "yes" for m in models]
+        voters.answers(Question.DECISION, UNSEEN)
+        == [m.predict(SCHEMA.decode(UNSEEN)) == "yes" for m in models]
     ).all()

@@ -41,7 +41,7 @@ def test_bad_settings_fail_in_the_constructor(settings, message):
     ("model", "data", "message"),
     [
         (LogisticRegression(), (X, Y), "not fitted"),
-        (LinearRegression().fit(X, Y), (X, Y), "regressor"),
+        (LinearRegression().fit(X, X), (X, Y), "several outputs"),
         ("model.pkl", (X, Y), "fitted classifier"),
         (MODEL, (X[:, :1], Y), "columns"),
         (MODEL, (X, Y[:9]), "one label for each"),
@@ -115,7 +115,7 @@ def test_a_failed_or_interrupted_fit_leaves_the_object_as_it_was(raised, seen):
             raise raised
         return LogisticRegression().fit(X, y)
 
-    rce = BetaRCE(MODEL, trainer=trainer, **FEW).fit(X, Y)
+    rce = BetaRCE(MODEL, trainer=trainer, random_state=0, **FEW).fit(X, Y)
     before = rce.robustify(X[:3], X[:3]).counterfactuals
     with pytest.raises(seen):
         rce.fit(np.flip(X) * 2, Y)

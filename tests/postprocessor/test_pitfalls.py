@@ -26,12 +26,11 @@ def test_sample_weights_are_resampled_and_their_absence_is_noticed():
     assert rce.verify(X)["agreeing"].mean() > 18
 
 
-def test_a_search_over_pipelines_warns_of_the_bootstrap_and_keeps_its_categories():
+def test_a_search_over_pipelines_keeps_its_categories():
     X, y = loans()
     X = X[["bmi"]].assign(job=X["job"] * 10)
     model = GridSearchCV(pipeline(LogisticRegression(), X), {}, cv=2).fit(X, y)
-    with pytest.warns(UserWarning, match="Subsample"):
-        rce = BetaRCE(model, delta=0.5, n_models=4, n_search_models=3, random_state=0).fit(X, y)
+    rce = BetaRCE(model, delta=0.5, n_models=4, n_search_models=3, random_state=0).fit(X, y)
     assert list(rce.verify(X[:1].assign(job=4))["status"]) == ["unknown_category"]
 
 

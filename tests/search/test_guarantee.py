@@ -4,15 +4,16 @@ A point is (row, height). Every rung but the lowest and highest is robust with a
 below delta, independently for each (row, rung), so any certificate there is false.
 """
 
+import dataclasses
+
 import numpy as np
 import pytest
 
 from betarce_plugins import BetaRCE, Constraints
-from betarce_plugins.certification import guarantees
+from betarce_plugins.certification import Voters, guarantees
 from betarce_plugins.certification.guarantees import rungs_passed
 from betarce_plugins.models.bank import Role
 from betarce_plugins.optimizers.protocol import GeneratorState
-from betarce_plugins.postprocessor.fitted import Fitted
 from betarce_plugins.search import Search
 
 N_ROWS, TOP, DELTA, TRUTH = 1200, 7, 0.9, 0.899
@@ -55,7 +56,7 @@ def fitted(certification_seed):
     models = [Lottery([certification_seed, i]) for i in range(65)]
     old = rce._fit.fitted
     bank = old.bank.with_models(Role.CERTIFICATION, models)
-    swapped = Fitted.from_bank(bank, old.guarantee, old.search_models.training_rows)
+    swapped = dataclasses.replace(old, bank=bank, voters=Voters(bank, old.guarantee))
     rce._fit = rce._fit._replace(fitted=swapped)
     return rce
 

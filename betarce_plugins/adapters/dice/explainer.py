@@ -16,7 +16,7 @@ from ..._types import ArrayLike, HostObject, ModelInput, Setting, Table
 from ..toolkit import Schema, check_constraints, check_rce, global_seeds, warn_of_losses
 from . import tables
 from .flat import FlatExplanations
-from .intent import DesiredClass, FeaturesToVary, PermittedRange, constraints_for, requested_label
+from .intent import Desire, DesiredClass, FeaturesToVary, PermittedRange, constraints_for
 
 
 class RobustDice(ExplainerBase):
@@ -48,19 +48,19 @@ class RobustDice(ExplainerBase):
     ) -> None:
         if not isinstance(explainer, ExplainerBase):
             raise TypeError(f"Pass dice_ml.Dice(data, model) as the explainer; got {explainer!r}.")
-        if explainer.model.model_type != "classifier":
-            raise TypeError("DiCE's model is a regressor. BetaRCE certifies a class.")
         check_rce(rce, settings)
         super().__init__(explainer.data_interface)
         self.explainer, self.model, self.constraints = explainer, explainer.model, constraints
         if rce is None and explainer.model.transformer.func is not None:
             settings = {"transform": explainer.model.transformer.transform, **settings}
+        if rce is None and explainer.model.model_type == "regressor":
+            settings = {"output": "value", **settings}
         self.rce = BetaRCE(explainer.model.model, **settings) if rce is None else rce
 
     def fit(self, X: pd.DataFrame, y: ArrayLike = None, **options: Setting) -> RobustDice:
         """Train on the model's own training rows, which is best if DiCE's `Data` holds others.
 
-        `options` are those of `BetaRCE.fit`, such as `sample_weight`.
+        `options` are those of `BetaRCE.fit`, such as `sample_weight` and `fit_params`.
         """
         options.setdefault("categorical", self.data_interface.categorical_feature_names)
         self.rce.fit(X, y, **options)
@@ -94,14 +94,15 @@ class RobustDice(ExplainerBase):
             **kwargs,
         }
         self._validate_counterfactual_configuration(None, total_CFs, **options)
-        constraints = self._prepare(queries, desired_class, features_to_vary, permitted_range)
+        desire = Desire(desired_class, desired_range, stopping_threshold)
+        constraints = self._prepare(queries, desire, features_to_vary, permitted_range)
         # DiCE would raise for the whole call on a query that it or the model cannot read.
         incomplete = queries.isna().any(axis=1).to_numpy()
         asked = np.flatnonzero((self.rce.screen(queries)["status"] == "") & ~incomplete)
         twin, typed = tables.sandboxed(self.explainer, queries, self.rce.schema_)
         answers = dict(zip(asked, ask_dice(twin, typed.iloc[asked], total_CFs, options)))
         examples = [answers.get(i) for i in range(len(queries))]
-        return self._robustify(self._flat(examples, queries, desired_class), constraints)
+        return self._robustify(self._flat(examples, queries, desire), constraints)
 
     def robustify(
         self,
@@ -109,27 +110,35 @@ class RobustDice(ExplainerBase):
         *,
         query_instances: Table = None,
         desired_class: DesiredClass | None = None,
+        desired_range: Sequence[float] | None = None,
+        stopping_threshold: float = 0.5,
         permitted_range: PermittedRange | None = None,
         features_to_vary: FeaturesToVary = "all",
     ) -> CounterfactualExplanations:
         """Make earlier results robust, including ones loaded from JSON.
 
-        DiCE's results store no constraints, so repeat `permitted_range` and `features_to_vary`.
-        They store the queries only after lossy casts, so pass `query_instances` if you have them.
-        `desired_class` overrides the target that each result records.
+        DiCE's results do not store `stopping_threshold`, `permitted_range` or `features_to_vary`,
+        so repeat those. They store the queries only after lossy casts, so pass `query_instances`
+        if you have them. `desired_class` and `desired_range` override what each result records.
         """
-        limits = desired_class, features_to_vary, permitted_range
-        return self._robustify(*self._earlier(explanations, query_instances, *limits))
+        desire = Desire(desired_class, desired_range, stopping_threshold)
+        limits = features_to_vary, permitted_range
+        return self._robustify(*self._earlier(explanations, query_instances, desire, *limits))
 
     def audit(
-        self, explanations: CounterfactualExplanations, *, query_instances: Table = None
+        self,
+        explanations: CounterfactualExplanations,
+        *,
+        query_instances: Table = None,
+        stopping_threshold: float = 0.5,
     ) -> pd.DataFrame:
         """How fragile is each of these counterfactuals? The report, with nothing moved.
 
         Afterwards robustify all of them: picking rows by this report voids the guarantee.
         """
-        flat, _ = self._earlier(explanations, query_instances)
-        return flat.by_query(self.rce.verify(flat.bases, flat.targets))
+        desire = Desire(None, None, stopping_threshold)
+        flat, _ = self._earlier(explanations, query_instances, desire)
+        return flat.by_query(self.rce.verify(flat.bases, flat.targets, threshold=flat.thresholds))
 
     def tradeoff(
         self,
@@ -137,15 +146,16 @@ class RobustDice(ExplainerBase):
         *,
         deltas: Sequence[float] | None = None,
         query_instances: Table = None,
+        stopping_threshold: float = 0.5,
         permitted_range: PermittedRange | None = None,
         features_to_vary: FeaturesToVary = "all",
     ) -> pd.DataFrame:
         """What robustness would cost these counterfactuals; see `BetaRCE.tradeoff`."""
+        desire = Desire(None, None, stopping_threshold)
         limits = features_to_vary, permitted_range
-        flat, constraints = self._earlier(explanations, query_instances, None, *limits)
-        return self.rce.tradeoff(
-            flat.bases, flat.factuals, flat.targets, constraints, deltas=deltas
-        )
+        flat, constraints = self._earlier(explanations, query_instances, desire, *limits)
+        rows = flat.bases, flat.factuals, flat.targets
+        return self.rce.tradeoff(*rows, constraints, deltas=deltas, threshold=flat.thresholds)
 
     def _generate_counterfactuals(
         self, query_instance: Table, total_CFs: int, **kwargs: Setting
@@ -157,7 +167,7 @@ class RobustDice(ExplainerBase):
         self,
         explanations: CounterfactualExplanations,
         query_instances: Table,
-        desired_class: DesiredClass | None = None,
+        desire: Desire,
         features_to_vary: FeaturesToVary = "all",
         permitted_range: PermittedRange | None = None,
     ) -> tuple[FlatExplanations, Constraints]:
@@ -168,13 +178,13 @@ class RobustDice(ExplainerBase):
             )
         examples = explanations.cf_examples_list
         queries = tables.queries_of(examples, query_instances, self.data_interface)
-        constraints = self._prepare(queries, desired_class, features_to_vary, permitted_range)
-        return self._flat(examples, queries, desired_class), constraints
+        constraints = self._prepare(queries, desire, features_to_vary, permitted_range)
+        return self._flat(examples, queries, desire), constraints
 
     def _prepare(
         self,
         queries: pd.DataFrame,
-        desired_class: DesiredClass | None,
+        desire: Desire,
         features_to_vary: FeaturesToVary,
         permitted_range: PermittedRange | None,
     ) -> Constraints:
@@ -192,10 +202,14 @@ class RobustDice(ExplainerBase):
             X, y = tables.training_data(data, queries)
             schema, classes = Schema.learn(X, data.categorical_feature_names), np.unique(y).tolist()
         check_constraints(constraints, schema)
-        if desired_class is not None:
-            requested_label(desired_class, classes)
+        desire.check(classes if self.model.model_type == "classifier" else [])
         if not self.rce.is_fitted:
             self.fit(X, y)
+        if bool(self.rce.classes_) != (self.model.model_type == "classifier"):
+            raise ValueError(
+                f"DiCE's model_type is {self.model.model_type!r}, but the model is not read as "
+                "one. Correct model_type, or say what the model returns with output=."
+            )
         if self.rce.model is not self.model.model:
             self.rce.check_model(self.model.model, self._model_input)
         return constraints
@@ -204,15 +218,17 @@ class RobustDice(ExplainerBase):
         return self.model.transformer.transform(rows[self.data_interface.feature_names])
 
     def _flat(
-        self, examples: list[HostObject], queries: pd.DataFrame, desired_class: DesiredClass | None
+        self, examples: list[HostObject], queries: pd.DataFrame, desire: Desire
     ) -> FlatExplanations:
-        return FlatExplanations(examples, queries, self.data_interface, self.rce, desired_class)
+        return FlatExplanations(examples, queries, self.data_interface, self.rce, desire)
 
     def _robustify(
         self, flat: FlatExplanations, constraints: Constraints
     ) -> CounterfactualExplanations:
-        result = self.rce.robustify(flat.bases, flat.factuals, flat.targets, constraints)
-        result = flat.without_duplicates(result)
+        rows = flat.bases, flat.factuals, flat.targets
+        result = flat.fit_to_return(
+            self.rce.robustify(*rows, constraints, threshold=flat.thresholds)
+        )
         explanations = flat.explanations(result)
         self.result_, self.report_ = result, result.report
         warn_of_losses(result.report)

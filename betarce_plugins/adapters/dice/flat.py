@@ -13,7 +13,7 @@ from dice_ml.diverse_counterfactuals import CounterfactualExamples
 from ... import BetaRCE, Result
 from ..._types import HostObject, Label
 from . import tables
-from .intent import DesiredClass, recorded_label, requested_label
+from .intent import Desire, interval, recorded_label, requested_label
 
 
 class FlatExplanations:
@@ -25,42 +25,37 @@ class FlatExplanations:
         queries: pd.DataFrame,
         data: HostObject,
         rce: BetaRCE,
-        desired_class: DesiredClass | None,
+        desire: Desire,
     ) -> None:
-        """An example is None if DiCE gave none. Without `desired_class`, each records its own."""
-        screened, classes = rce.screen(queries), rce.classes_
-        self._data, self._queries = data, queries
+        """An example is None if DiCE gave none."""
+        self._data, self._queries, self._rce, self._desire = data, queries, rce, desire
+        screened = rce.screen(queries)
         self._own = list(screened["prediction"])
-        self._labels: list[Label] = []
+        self._targets = [self._target(example, own) for example, own in zip(examples, self._own)]
         self._refusals: dict[int, tuple[str, str]] = {}  # a status and its detail, by query
         bases = []
-        for i, (example, own) in enumerate(zip(examples, self._own)):
+        for i, example in enumerate(examples):
             found = pd.DataFrame() if example is None else tables.shown(example)
-            if desired_class is None:
-                label = recorded_label(example, found[data.outcome_name].tolist(), classes)
-            else:
-                label = requested_label(desired_class, classes)
-            self._labels.append(classes[own == classes[0]] if label is None else label)
-
             if screened["status"].iloc[i]:
                 self._refusals[i] = screened["status"].iloc[i], screened["detail"].iloc[i]
             elif example is None and queries.iloc[i].isna().any():
                 self._refusals[i] = "missing_values", "DiCE takes no missing values"
             elif not len(found):
                 self._refusals[i] = "no_counterfactual", "DiCE found none for this query"
-            elif desired_class is None and label == own:
+            elif desire.desired_class is None and self._already_has_target(i):
                 self._refusals[i] = "same_class", "the query has this class; pass desired_class="
             if i in self._refusals:
                 empty = range(max(len(found), 1))
                 bases.append(pd.DataFrame(np.nan, empty, data.feature_names, dtype=object))
             else:
-                query = self._queries.iloc[[i]]
+                query = queries.iloc[[i]]
                 bases.append(tables.repaired(found, example.test_instance_df, query, data))
 
         self._query = np.repeat(np.arange(len(bases)), [len(rows) for rows in bases])
-        self.factuals = self._queries.iloc[self._query]
+        self.factuals = queries.iloc[self._query]
         self.bases = pd.concat(bases).set_index(self.factuals.index)
-        self.targets = [self._labels[i] for i in self._query]
+        self.targets = [self._targets[i] for i in self._query]
+        self.thresholds = desire.thresholds(self.targets, rce.classes_)
 
     def by_query(self, report: pd.DataFrame) -> pd.DataFrame:
         """The report with each row's query, and the reason why an empty row is empty."""
@@ -73,7 +68,14 @@ class FlatExplanations:
             report.loc[self._query == query, ["status", "detail"]] = refusal
         return report
 
-    def without_duplicates(self, result: Result) -> Result:
+    def fit_to_return(self, result: Result) -> Result:
+        """The result by query, without the rows that DiCE's own types would misreport."""
+        if self.thresholds is not None:  # a model's own cut-off can be stricter still
+            certified = np.flatnonzero(result.report["certified"])
+            predicted = self._rce.screen(result.counterfactuals)["prediction"]
+            refused = [i for i, label in zip(certified, predicted) if label != self.targets[i]]
+            cause = "the model's predict asks for more than stopping_threshold; raise that"
+            result = result.withdraw(refused, "invalid", cause)
         certified = np.flatnonzero(result.report["certified"])
         free_name = self._data.outcome_name
         keyed = result.counterfactuals.assign(**{free_name: self._query[certified]})
@@ -83,21 +85,46 @@ class FlatExplanations:
 
     def explanations(self, result: Result) -> CounterfactualExplanations:
         data, owners = self._data, self._query[result.report["certified"].to_numpy()]
+        has_classes = bool(self._rce.classes_)
+        values = None if has_classes else self._rce.screen(result.counterfactuals)["prediction"]
 
-        def with_outcome(rows: pd.DataFrame, label: Label) -> pd.DataFrame:
+        def with_outcome(rows: pd.DataFrame, outcome: Label) -> pd.DataFrame:
             rows = rows[data.feature_names].reset_index(drop=True)
-            return rows.assign(**{data.outcome_name: label})
+            return rows.assign(**{data.outcome_name: outcome})
 
         examples = []
-        for i, (own, label) in enumerate(zip(self._own, self._labels)):
-            rows = with_outcome(result.counterfactuals[owners == i], label)
+        for i, (own, target) in enumerate(zip(self._own, self._targets)):
+            if values is None:
+                outcome, desired = target, {"desired_class": target}
+            else:
+                outcome = values[owners == i].to_numpy(dtype=float)
+                desired = {"desired_range": [target.low, target.high], "model_type": "regressor"}
+            rows = with_outcome(result.counterfactuals[owners == i], outcome)
             example = CounterfactualExamples(
                 data_interface=data,
                 test_instance_df=with_outcome(self._queries.iloc[[i]], own),
                 final_cfs_df=rows,
                 final_cfs_df_sparse=rows.copy(),
                 posthoc_sparsity_param=None,
-                desired_class=label,
+                **desired,
             )
             examples.append(example)
         return CounterfactualExplanations(examples)
+
+    def _target(self, example: HostObject, own: Label) -> Label:
+        """One query's label or interval: as desired now, or else as the example records."""
+        desire, classes = self._desire, self._rce.classes_
+        if not classes:
+            given = desire.desired_range
+            return interval(example.desired_range if given is None else given)
+        if desire.desired_class is None:
+            outcomes = tables.shown(example)[self._data.outcome_name].tolist()
+            label = recorded_label(example, outcomes, classes)
+        else:
+            label = requested_label(desire.desired_class, classes)
+        return classes[own == classes[0]] if label is None else label
+
+    def _already_has_target(self, query: int) -> bool:
+        """Under a stricter threshold, a query of the target class can still have a way to go."""
+        by_predict = self._desire.thresholds([], self._rce.classes_) is None
+        return by_predict and self._targets[query] == self._own[query]

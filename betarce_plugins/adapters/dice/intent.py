@@ -1,18 +1,72 @@
-"""What DiCE was asked for, as constraints and target labels."""
+"""What DiCE was asked for, as constraints and targets."""
 
 from __future__ import annotations
 
 import dataclasses
 import numbers
-from typing import Mapping, Sequence, Union
+import warnings
+from typing import Mapping, NamedTuple, Sequence, Union
 
-from ... import Constraints
+from ... import Between, Constraints
 from ..._support import suggest
 from ..._types import HostObject, Label
 
 DesiredClass = Union[int, str]  # a class's index, or "opposite"
 FeaturesToVary = Union[str, Sequence[str]]  # names, or "all"
 PermittedRange = Mapping[str, Sequence[Label]]
+USUAL_THRESHOLD = 0.5
+# DiCE's thresholds on the second class, for when the given one lies on the wrong side of 0.5.
+_FALLBACK_TO_FIRST, _FALLBACK_TO_SECOND = 0.25, 0.75
+
+
+class Desire(NamedTuple):
+    """DiCE's arguments on success. Earlier results record their own class and range."""
+
+    desired_class: DesiredClass | None
+    desired_range: Sequence[float] | None
+    stopping_threshold: float
+
+    def check(self, classes: list[Label]) -> None:
+        """`classes` is empty for a regressor."""
+        threshold = self.stopping_threshold
+        if not isinstance(threshold, numbers.Real) or not 0 < float(threshold) < 1:
+            raise ValueError(f"stopping_threshold must lie between 0 and 1; got {threshold!r}.")
+        if not classes:
+            if threshold != USUAL_THRESHOLD or self.desired_class not in (None, "opposite"):
+                raise ValueError(
+                    "A regressor takes desired_range, but no desired_class or stopping_threshold."
+                )
+            if self.desired_range is not None:
+                interval(self.desired_range)
+            return
+        if self.desired_range is not None:
+            raise ValueError("desired_range is for regressors. Pass desired_class.")
+        if self.desired_class is not None:
+            requested_label(self.desired_class, classes)
+        if len(classes) > 2 and threshold < USUAL_THRESHOLD:
+            warnings.warn(
+                "Among several classes, a stopping_threshold below 0.5 has no effect, in DiCE or "
+                "here: the target must be the model's prediction.",
+                stacklevel=4,
+            )
+
+    def thresholds(self, targets: Sequence[Label], classes: list[Label]) -> list[float] | None:
+        """The probability that each row's target must reach; None if `predict` decides."""
+        given = self.stopping_threshold
+        if given == USUAL_THRESHOLD or (len(classes) > 2 and given < USUAL_THRESHOLD):
+            return None
+        if len(classes) > 2:
+            return [given] * len(targets)
+        # DiCE's number is always the probability of the second class: at least it, or at most.
+        to_first = round(1 - (given if given < USUAL_THRESHOLD else _FALLBACK_TO_FIRST), 12)
+        to_second = given if given > USUAL_THRESHOLD else _FALLBACK_TO_SECOND
+        return [to_first if target == classes[0] else to_second for target in targets]
+
+
+def interval(desired_range: Sequence[float] | None) -> Between:
+    if desired_range is None or len(desired_range) != 2:
+        raise ValueError(f"A regressor needs desired_range=[low, high]; got {desired_range!r}.")
+    return Between(*desired_range)
 
 
 def constraints_for(

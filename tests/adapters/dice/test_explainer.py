@@ -6,7 +6,7 @@ import pytest
 from dice_support import QUICK, dice_for, dice_ml, rows_of
 from sklearn.base import clone
 from sklearn.datasets import load_iris
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LogisticRegression
 from support import FEW, data_dir, global_seeds, never_trains, pipeline
 
 from betarce_plugins.adapters.dice import RobustDice
@@ -171,9 +171,6 @@ def test_bad_calls_fail_before_training(german):
             )
     with pytest.raises(ValueError, match="already has its settings"):
         RobustDice(german.robust.explainer, rce=german.robust.rce, delta=0.5)
-    regressor = dice_ml.Model(LinearRegression(), backend="sklearn", model_type="regressor")
-    with pytest.raises(TypeError, match="regressor"):
-        RobustDice(dice_ml.Dice(robust.data_interface, regressor))
 
 
 def test_the_demo_measures_a_gain(capsys):

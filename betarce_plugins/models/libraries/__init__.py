@@ -1,0 +1,36 @@
+"""Where each model library departs from scikit-learn's conventions. None is imported here."""
+
+from __future__ import annotations
+
+from ..._types import Model
+from .base import Folds, Library, Reseed
+from .catboost import CatBoost
+from .imblearn import ImbalancedLearn
+from .keras import Keras
+from .lightgbm import LightGBM
+from .sklearn import ScikitLearn
+from .skorch import Skorch
+from .statsmodels import Statsmodels
+from .torch import Torch
+from .xgboost import XGBoost
+
+_BY_PACKAGE = {
+    "catboost": CatBoost(),
+    "imblearn": ImbalancedLearn(),
+    "keras": Keras(),
+    "lightgbm": LightGBM(),
+    "sklearn": ScikitLearn(),
+    "skorch": Skorch(),
+    "statsmodels": Statsmodels(),
+    "torch": Torch(),
+    "xgboost": XGBoost(),
+}
+_OTHER = Library()
+
+
+def library_of(model: Model) -> Library:
+    """By the model's class, or else its nearest ancestor that a known library defines."""
+    packages = (str(kind.__module__).partition(".")[0] for kind in type(model).__mro__)
+    known = [_BY_PACKAGE[package] for package in packages if package in _BY_PACKAGE]
+    # Other libraries mix scikit-learn's base classes in, sometimes ahead of their own.
+    return min(known, key=lambda library: type(library) is ScikitLearn, default=_OTHER)

@@ -1,0 +1,88 @@
+"""CatBoost: `get_params` shows only what was set, synonyms clash, and training writes files."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+
+from ..._types import Model, Setting
+from .base import Library, Reseed, stopped_early
+
+_SYNONYMS = (
+    ("border_count", "max_bin"),
+    ("depth", "max_depth"),
+    ("iterations", "n_estimators", "num_boost_round", "num_trees"),
+    ("l2_leaf_reg", "reg_lambda"),
+    ("learning_rate", "eta"),
+    ("loss_function", "objective"),
+    ("max_leaves", "num_leaves"),
+    ("min_data_in_leaf", "min_child_samples"),
+    ("random_seed", "random_state"),
+    ("rsm", "colsample_bylevel"),
+    ("verbose", "logging_level", "silent", "verbose_eval"),
+)
+_STOPPING = ("early_stopping_rounds", "od_pval", "od_type", "od_wait", "use_best_model")
+
+
+class CatBoost(Library):
+    def output(self, model: Model) -> str | None:
+        if hasattr(model, "predict_proba"):
+            return None
+        return "value" if not len(model.classes_) else "logit"  # the plain CatBoost class
+
+    def column_names(self, model: Model) -> list[str] | None:
+        names = model.feature_names_
+        return None if not names or names == [str(i) for i in range(len(names))] else list(names)
+
+    def categorical_positions(self, model: Model) -> list[int]:
+        return list(model.get_cat_feature_indices())
+
+    def clone(self, estimator: Model) -> Model:
+        # scikit-learn's refuses it as soon as a parameter is a list, such as cat_features.
+        fresh = type(estimator)()
+        return fresh.set_params(**copy.deepcopy(estimator.get_params()))
+
+    def recover(self, fitted: Model, fresh: Model, fit_params: dict[str, Setting]) -> list[str]:
+        given = {**fresh.get_params(), **fit_params}
+        columns = {
+            "cat_features": fitted.get_cat_feature_indices(),
+            "text_features": fitted.get_text_feature_indices(),
+        }
+        fresh.set_params(**{k: list(v) for k, v in columns.items() if v and k not in given})
+        used = fitted.get_all_params()
+        if fit_params.get("eval_set") is not None:
+            if not set(_STOPPING) & set(given):  # the rule was given to fit, but not to us
+                fresh.set_params(**{name: used[name] for name in _STOPPING if name in used})
+            return []
+        if fitted.get_best_iteration() is None:
+            return []
+        # Left alone, the learning rate would follow the number of trees.
+        self.set_parameter(fresh, "learning_rate", used["learning_rate"])
+        self.set_parameter(fresh, "iterations", fitted.tree_count_)
+        _unset(fresh, _STOPPING)
+        if fitted.tree_count_ == used["iterations"]:
+            return []
+        return [stopped_early("CatBoost", fitted.tree_count_, '"eval_set": ...')]
+
+    def parameter_names(self, estimator: Model) -> list[str]:
+        return [*inspect.signature(type(estimator)).parameters, *estimator.get_params()]
+
+    def set_parameter(self, estimator: Model, name: str, value: Setting) -> None:
+        _unset(estimator, next((names for names in _SYNONYMS if name in names), ()))
+        estimator.set_params(**{name: value})
+
+    def set_seeds(self, estimator: Model, reseed: Reseed) -> None:
+        params = estimator.get_params()
+        seed = params.get("random_seed", params.get("random_state"))
+        self.set_parameter(estimator, "random_seed", reseed(seed))
+
+    def confine(self, estimator: Model) -> None:
+        self.set_parameter(estimator, "verbose", False)
+        # A snapshot would also let each model start from the one before.
+        _unset(estimator, ("save_snapshot", "snapshot_file", "snapshot_interval"))
+        estimator.set_params(thread_count=1, allow_writing_files=False)
+
+
+def _unset(estimator: Model, names: tuple[str, ...]) -> None:
+    for name in names:
+        estimator._init_params.pop(name, None)  # noqa: SLF001  (set_params can only add)

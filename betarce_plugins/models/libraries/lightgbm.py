@@ -1,0 +1,96 @@
+"""LightGBM: aliases that beat the usual names, and a `fit` that takes much of the recipe."""
+
+from __future__ import annotations
+
+import sys
+
+from ..._types import Model, Setting
+from .base import Library, Reseed, stopped_early
+
+# Each of these beats `seed` for its own part of the training.
+_FURTHER_SEEDS = (
+    "bagging_seed",
+    "data_random_seed",
+    "drop_seed",
+    "extra_seed",
+    "feature_fraction_seed",
+    "objective_seed",
+)
+_OUTPUTS = {"binary": "probability", "multiclass": "probability", "multiclassova": "probability"}
+_OUTPUTS["cross_entropy"] = _OUTPUTS["binary"]
+
+
+class LightGBM(Library):
+    def output(self, model: Model) -> str | None:
+        if hasattr(model, "get_params"):
+            return super().output(model)
+        objective = model.dump_model(num_iteration=1).get("objective", "custom").split()[0]
+        return None if objective == "custom" else _OUTPUTS.get(objective, "value")
+
+    def column_names(self, model: Model) -> list[str] | None:
+        names = _booster(model).feature_name()
+        return None if names == [f"Column_{i}" for i in range(len(names))] else names
+
+    def categorical_positions(self, model: Model) -> list[int]:
+        booster = _booster(model)
+        features = booster.dump_model(num_iteration=1)["feature_infos"]
+        names = booster.feature_name()
+        return [j for j, name in enumerate(names) if features.get(name, {}).get("values")]
+
+    def recover(self, fitted: Model, fresh: Model, fit_params: dict[str, Setting]) -> list[str]:
+        categorical = self.categorical_positions(fitted)
+        if categorical and not _given(fresh, "categorical_feature"):
+            fit_params.setdefault("categorical_feature", categorical)
+        if not fitted.best_iteration_ or _will_stop_early(fresh, fit_params):
+            return []
+        self.set_parameter(fresh, "n_estimators", fitted.best_iteration_)
+        fresh.set_params(**dict.fromkeys(_given(fresh, "early_stopping_round"), 0))
+        arguments = '"eval_set": ..., "callbacks": ...'
+        return [stopped_early("LightGBM", fitted.best_iteration_, arguments)]
+
+    def parameter_names(self, estimator: Model) -> list[str]:
+        return sorted({*estimator.get_params(), *(n for names in _aliases() for n in names)})
+
+    def set_parameter(self, estimator: Model, name: str, value: Setting) -> None:
+        estimator.set_params(**dict.fromkeys([name, *_given(estimator, name)], value))
+
+    def set_seeds(self, estimator: Model, reseed: Reseed) -> None:
+        given = _given(estimator, "seed")
+        self.set_parameter(estimator, "random_state", reseed(next(iter(given.values()), None)))
+        for name in _FURTHER_SEEDS:
+            for alias, seed in _given(estimator, name).items():
+                estimator.set_params(**{alias: reseed(seed)})
+
+    def confine(self, estimator: Model) -> None:
+        self.set_parameter(estimator, "n_jobs", 1)
+        self.set_parameter(estimator, "verbose", -1)
+
+
+def _booster(model: Model) -> Model:
+    return model.booster_ if hasattr(model, "get_params") else model
+
+
+def _aliases() -> list[list[str]]:
+    """The names of each parameter, its main one first. LightGBM has no public list of them."""
+    table = sys.modules["lightgbm"].basic._ConfigAliases  # noqa: SLF001
+    table.get("seed")  # fills the table
+    return [[main, *sorted(set(names) - {main})] for main, names in table.aliases.items()]
+
+
+def _given(estimator: Model, name: str) -> dict[str, Setting]:
+    """The values that the estimator has for a parameter, under any of its names."""
+    params = estimator.get_params()
+    old = {"seed": ["seed", "random_seed", "random_state"]}  # LightGBM 3 leaves these out
+    names = next((names for names in _aliases() if name in names), None)
+    names = names or next((names for names in old.values() if name in names), [name])
+    return {alias: params[alias] for alias in names if params.get(alias) is not None}
+
+
+def _will_stop_early(estimator: Model, fit_params: dict[str, Setting]) -> bool:
+    callbacks = fit_params.get("callbacks") or ()
+    has_rule = (
+        any(_given(estimator, "early_stopping_round").values())
+        or fit_params.get("early_stopping_rounds")
+        or any("early" in repr(callback).lower() for callback in callbacks)
+    )
+    return bool(has_rule) and any(fit_params.get(key) is not None for key in ("eval_set", "eval_X"))

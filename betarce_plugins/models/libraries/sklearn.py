@@ -1,0 +1,65 @@
+"""scikit-learn: estimators that split their training rows inside."""
+
+from __future__ import annotations
+
+from contextlib import nullcontext
+from typing import ContextManager
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import check_cv
+from sklearn.utils.validation import has_fit_parameter
+
+from ..._types import Model, Setting
+from .base import Folds, Library, is_shuffling_splitter, temporarily
+
+_SHUFFLING_SOLVERS = ("liblinear", "sag", "saga")
+
+
+class ScikitLearn(Library):
+    def categorical_positions(self, model: Model) -> list[int]:
+        flags = getattr(model, "is_categorical_", None)
+        return [] if flags is None else np.flatnonzero(flags).tolist()
+
+    def recover(self, fitted: Model, fresh: Model, fit_params: dict[str, Setting]) -> list[str]:
+        if getattr(fitted, "early_stopping", None) == "auto":  # it goes by the number of rows
+            fresh.set_params(early_stopping=bool(fitted.do_early_stopping_))
+        return []
+
+    def ignores_seeds(self, estimator: Model) -> bool:
+        if not type(estimator).__module__.startswith("sklearn."):
+            return False  # a user's subclass may draw random numbers of its own
+        if isinstance(estimator, LogisticRegression):
+            return estimator.solver not in _SHUFFLING_SOLVERS
+        params = estimator.get_params(deep=False)
+        return "random_state" not in params and not any(map(is_shuffling_splitter, params.values()))
+
+    def splits_rows(self, estimator: Model) -> bool:
+        return super().splits_rows(estimator) or _stops_early(estimator)
+
+    def takes_folds(self, estimator: Model) -> bool:
+        params, kind = estimator.get_params(deep=False), type(estimator).__name__
+        if "cv" not in params or isinstance(params["cv"], (str, float)):
+            return False
+        # The one takes only a number of folds, and the others leave one row out by algebra.
+        return kind != "TargetEncoder" and not (kind.startswith("Ridge") and params["cv"] is None)
+
+    def takes_copies_as_weights(self, estimator: Model) -> bool:
+        return _stops_early(estimator) and has_fit_parameter(estimator, "sample_weight")
+
+    def training(self, estimator: Model, folds: Folds | None) -> ContextManager[None]:
+        if folds is None:
+            return nullcontext()
+        # Given two classes, check_cv stratifies for a classifier, as the estimator itself would.
+        splitter = check_cv(estimator.cv, np.arange(2), classifier=is_classifier(estimator))
+        listed = isinstance(estimator.cv, (list, tuple))
+        return temporarily(estimator, "cv", folds(estimator.cv if listed else splitter))
+
+
+def _stops_early(estimator: Model) -> bool:
+    """Whether it holds a random part of its rows out, to know when to stop."""
+    params = estimator.get_params(deep=False)
+    if params.get("validation_fraction") is None:
+        return False
+    return params.get("early_stopping", params.get("n_iter_no_change") is not None) is True

@@ -1,0 +1,86 @@
+"""XGBoost: aliases, early stopping that needs its validation set, and boosters' own matrices."""
+
+from __future__ import annotations
+
+import json
+import sys
+
+from ..._types import ArrayLike, Model, ModelInput, Setting
+from .base import Library, Reseed, stopped_early
+
+# The estimator's name for a parameter, then the booster's, which beats it.
+_ALIASES = (
+    ("gamma", "min_split_loss"),
+    ("learning_rate", "eta"),
+    ("n_jobs", "nthread"),
+    ("random_state", "seed"),
+    ("reg_alpha", "alpha"),
+    ("reg_lambda", "lambda"),
+)
+_OUTPUTS = {
+    "binary:hinge": "label",
+    "binary:logistic": "probability",
+    "binary:logitraw": "logit",
+    "multi:softmax": "label",
+    "multi:softprob": "probability",
+}
+
+
+class XGBoost(Library):
+    def predict(self, model: Model, rows: ModelInput) -> ArrayLike:
+        if hasattr(model, "get_params"):
+            return model.predict(rows)
+        return model.predict(sys.modules["xgboost"].DMatrix(rows, enable_categorical=True))
+
+    def output(self, model: Model) -> str | None:
+        if hasattr(model, "get_params"):
+            return super().output(model)
+        # Any other objective may be a regression's, or stand in for a custom one.
+        return _OUTPUTS.get(json.loads(model.save_config())["learner"]["objective"]["name"])
+
+    def column_names(self, model: Model) -> list[str] | None:
+        names = _booster(model).feature_names
+        return None if not names or names == [f"f{i}" for i in range(len(names))] else list(names)
+
+    def categorical_positions(self, model: Model) -> list[int]:
+        return [j for j, kind in enumerate(_booster(model).feature_types or ()) if kind == "c"]
+
+    def recover(self, fitted: Model, fresh: Model, fit_params: dict[str, Setting]) -> list[str]:
+        params = fresh.get_params()
+        callbacks = params.get("callbacks") or []
+        rules = [callback for callback in callbacks if hasattr(callback, "stopping_history")]
+        for rule in rules:  # it remembers the deployed model's scores, and would stop by those
+            rule.stopping_history, rule.best_scores, rule.current_rounds = {}, {}, 0
+        rounds = params.get("early_stopping_rounds") or fit_params.get("early_stopping_rounds")
+        if fit_params.get("eval_set"):
+            fit_params.setdefault("verbose", False)
+            if rules or rounds:
+                return []
+        best = fitted.get_booster().attr("best_iteration")
+        if best is None or not (rules or rounds or int(best) + 1 < (fitted.n_estimators or 0)):
+            return []
+        fresh.set_params(n_estimators=int(best) + 1)
+        if "early_stopping_rounds" in params:
+            others = [callback for callback in callbacks if callback not in rules]
+            fresh.set_params(early_stopping_rounds=None, callbacks=others or None)
+        return [stopped_early("XGBoost", int(best) + 1, '"eval_set": ...')]
+
+    def parameter_names(self, estimator: Model) -> list[str]:
+        return [*estimator.get_params(), *(alias for _, alias in _ALIASES)]
+
+    def set_parameter(self, estimator: Model, name: str, value: Setting) -> None:
+        usual, alias = next((pair for pair in _ALIASES if name in pair), (name, name))
+        names = [usual, alias] if alias in estimator.get_params() else [usual]
+        estimator.set_params(**dict.fromkeys(names, value))
+
+    def set_seeds(self, estimator: Model, reseed: Reseed) -> None:
+        params = estimator.get_params()
+        seed = params.get("seed", params["random_state"])
+        self.set_parameter(estimator, "random_state", reseed(seed))
+
+    def confine(self, estimator: Model) -> None:
+        self.set_parameter(estimator, "n_jobs", 1)
+
+
+def _booster(model: Model) -> Model:
+    return model.get_booster() if hasattr(model, "get_params") else model

@@ -1,0 +1,180 @@
+"""Does the deployed model look like one of its retrainings?
+
+If not, they were trained another way, and the certificate is about models that will never exist.
+Single rows differ too much from model to model to show that, so we compare summaries of scores.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Iterator, NamedTuple, Sequence
+
+import numpy as np
+from scipy import stats
+from scipy.special import softmax
+
+from .._types import Label
+from ..models.bank import Role, draw_models
+from ..models.changes import Bootstrap, Seed, Subsample, unmixed
+from ..models.space import ModelSpace
+from ..search import SearchModels
+from ..targets import Question
+
+# A table often holds a test quarter that the deployed model never saw. That is no mismatch, so
+# the plain retrainings that settle a suspicion each leave a quarter out too.
+_REFERENCE_CHANGES = (Subsample(0.75), Seed())
+_N_REFERENCE = 24  # tells their standard deviation to about a seventh
+_FALSE_ALARMS = 0.02  # of the test of the mean score, when the deployed model is one of the sample
+_LEAST_SHIFT = 0.02  # of the scores' spread; on a large table, less would be noticed and not matter
+# Resampling itself moves the other two summaries by several standard deviations, and the spread
+# by up to a tenth, or a sixth with a bootstrap's copies. Stopping a booster early moves it further.
+_SURE = 4
+_LEAST_STRETCH, _LEAST_STRETCH_OF_GIVEN = 0.1, 0.2
+_LEAST_DISTANCE = 2  # times that of a typical retraining from the others
+
+_CAUSES = {
+    "mean": "weights, class weights or a cut-off that we were not given, or other training rows",
+    "spread": "early stopping, or another amount of training or of regularisation",
+    "distance": "other training rows or labels, or arguments of its fit that we were not given",
+}
+
+
+class ModelMismatchWarning(UserWarning):
+    """The deployed model is unlike the retrainings that its certificates rest on."""
+
+
+class Gap(NamedTuple):
+    """One summary of the deployed model's scores, beside that of each retraining."""
+
+    kind: str  # a key of _CAUSES
+    what: str
+    deployed: float
+    sampled: np.ndarray
+    scale: float  # what a gap is large or small against
+
+    @property
+    def size(self) -> float:
+        return abs(self.deployed - self.sampled.mean()) / (self.scale or np.inf)
+
+    @property
+    def z(self) -> float:
+        """In standard deviations of the retrainings."""
+        return abs(self.deployed - self.sampled.mean()) / max(self.sampled.std(ddof=1), 1e-12)
+
+
+def check(
+    models: SearchModels, space: ModelSpace | None, seed: int, n_jobs: int | None
+) -> Iterator[str]:
+    """A warning's text, if there is a mismatch. `space` is None for the user's own models."""
+    gaps = _gaps(models)
+    found = _outlying(gaps, _LEAST_STRETCH_OF_GIVEN)
+    if space is not None and (found or (_only_resamples(space) and _suspicious(gaps))):
+        # A space may be narrow, or off-centre on purpose. Plain retrainings are neither.
+        try:
+            plain = replace(space, changes=_REFERENCE_CHANGES)
+            drawn = draw_models(plain, Role.REFERENCE, _N_REFERENCE, seed, n_jobs)
+            others = models.deployed.read_others(drawn)
+        except (RuntimeError, TypeError, ValueError):  # a trainer that serves only its own space
+            found = found if _only_resamples(space) else []
+        else:
+            reference = SearchModels(models.deployed, others, models.training_rows)
+            found = _outlying(_gaps(reference), _LEAST_STRETCH)
+    if found:
+        yield _message(found, given=space is None)
+
+
+def _gaps(models: SearchModels) -> list[Gap]:
+    safety, classes = models.safety(Question.DECISION), models.deployed.predictor.classes
+    if len(safety.scorer) < 3:
+        return []  # one retraining has no standard deviation
+    only_labels = any(own.are_labels for own in safety.scorer.own)
+    of_rows, of_probes = (
+        _comparable(scores.values, only_labels)
+        for scores in (safety.row_scores, safety.probe_scores)
+    )
+    # Flexible models know their training rows by heart, so the shape is judged on the probes.
+    spreads = np.sqrt(of_probes.var(axis=1).mean(axis=1))
+    distances = np.sqrt(((of_probes - of_probes[1:].mean(axis=0)) ** 2).mean(axis=(1, 2)))
+    # A retraining is nearer to a mean that includes it; this puts it as far as a stranger.
+    distances[1:] *= np.sqrt(len(distances) / (len(distances) - 2))
+    means = np.concatenate([of_rows, of_probes], axis=1).mean(axis=1)
+    spread, distance = float(spreads[1:].mean()), float(distances[1:].mean())
+    return [
+        *(Gap("mean", what, means[0, j], means[1:, j], spread) for j, what in _outputs(classes)),
+        Gap("spread", "spread of scores", spreads[0], spreads[1:], spread),
+        Gap(
+            "distance",
+            "distance from the average retraining",
+            distances[0],
+            distances[1:],
+            distance,
+        ),
+    ]
+
+
+def _comparable(values: np.ndarray, only_labels: bool) -> np.ndarray:
+    """Probabilities, whose size does not depend on the model as that of logits does."""
+    if values.shape[2] == 1:
+        return values
+    return (
+        np.eye(values.shape[2])[values.argmax(axis=2)] if only_labels else softmax(values, axis=2)
+    )
+
+
+def _outputs(classes: Sequence[Label]) -> list[tuple[int, str]]:
+    if not classes:
+        return [(0, "mean output")]
+    named = [(j, f"mean score for the class {label!r}") for j, label in enumerate(classes)]
+    return named[1:] if len(classes) == 2 else named
+
+
+def _outlying(gaps: Sequence[Gap], least_stretch: float) -> list[Gap]:
+    """The gaps that a further draw from the same sample would hardly show."""
+    n_means = sum(gap.kind == "mean" for gap in gaps)
+
+    def is_outlying(gap: Gap) -> bool:
+        if gap.kind == "mean":
+            n = len(gap.sampled)
+            limit = stats.t.isf(_FALSE_ALARMS / 2 / n_means, n - 1) * np.sqrt(1 + 1 / n)
+            return bool(gap.z > limit and gap.size > _LEAST_SHIFT)
+        if gap.kind == "spread":
+            return gap.z > _SURE and gap.size > least_stretch
+        return gap.z > _SURE and gap.deployed > _LEAST_DISTANCE * gap.scale
+
+    return [gap for gap in gaps if is_outlying(gap)]
+
+
+def _suspicious(gaps: Sequence[Gap]) -> bool:
+    """A faithful model lies near the middle of its resamples, nearer than they do themselves."""
+
+    def is_suspicious(gap: Gap) -> bool:
+        if gap.kind == "mean":  # the second term allows for the error of the sample's middle
+            return gap.z > 0.8 + 2 / np.sqrt(len(gap.sampled)) and gap.size > _LEAST_SHIFT
+        return gap.kind == "spread" and gap.z > _SURE and gap.size > _LEAST_STRETCH
+
+    return any(map(is_suspicious, gaps))
+
+
+def _only_resamples(space: ModelSpace) -> bool:
+    return all(isinstance(c, (Bootstrap, Seed, Subsample)) for c in unmixed(space.changes))
+
+
+def _message(found: Sequence[Gap], given: bool) -> str:
+    # Any other gap also shows as a distance, and tells more of its cause.
+    telling = [gap for gap in found if gap.kind != "distance"] or found
+    largest = {gap.kind: gap for gap in sorted(telling, key=lambda gap: gap.z)}
+    findings = [
+        f"Its {gap.what} is {gap.deployed:.3g}, against their {gap.sampled.mean():.3g} "
+        f"({min(gap.z, 999):.1f} standard deviations). Likely causes: {_CAUSES[gap.kind]}."
+        for gap in reversed(list(largest.values()))
+    ]
+    remedy = (
+        "Train models= by the deployed model's own recipe."
+        if given
+        else "Give fit the model's own training rows, with its sample_weight= and fit_params=, or "
+        "pass a trainer= that repeats its training."
+    )
+    opening = (
+        "The deployed model is unlike its retrainings, so certificates may not hold for yours."
+    )
+    return " ".join([opening, *findings, remedy])

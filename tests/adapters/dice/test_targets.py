@@ -1,0 +1,91 @@
+"""DiCE's `stopping_threshold` and `desired_range` bind the result."""
+
+import numpy as np
+import pytest
+from dice_support import QUICK, dice_for, dice_ml, rows_of
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from support import FEW, banked, loans, never_trains, pipeline
+
+from betarce_plugins import Between
+from betarce_plugins.adapters.dice import RobustDice
+
+X, LABELS = loans()
+X = X[["income", "bmi", "age", "education"]]
+Y = (LABELS == "yes").astype(int)
+MODEL = pipeline(LogisticRegression(), X).fit(X, Y)
+QUERIES = X.iloc[[np.argmin(np.abs(MODEL.predict_proba(X)[:, 1] - p)) for p in (0.4, 0.6)]]
+PRICE = (X["income"] / 100 - 5 * X["bmi"] + np.random.default_rng(0).normal(0, 60, 300)).to_numpy()
+
+
+@pytest.fixture(scope="module")
+def robust():
+    return RobustDice(dice_for(MODEL, X, Y), cost_from="factual", random_state=0, **FEW).fit(X, Y)
+
+
+@pytest.mark.parametrize("method", ["random", "kdtree"])
+@pytest.mark.parametrize(("given", "up", "down"), [(0.8, 0.8, 0.25), (0.1, 0.75, 0.1)])
+def test_the_threshold_is_dices_own_towards_either_class(robust, method, given, up, down):
+    robust = RobustDice(dice_for(MODEL, X, Y, method), rce=robust.rce)
+    found = robust.generate_counterfactuals(QUERIES, 1, stopping_threshold=given, **QUICK)
+    rows = rows_of(found)[X.columns]
+    chances = np.array([m.predict_proba(rows)[:, 1] for m in banked(robust.rce)["certification"]])
+    assert list(robust.report_["threshold"]) == [up, 1 - down]
+    assert list(robust.report_["agreeing"]) == [
+        (chances[:, 0] >= up).sum(),
+        (chances[:, 1] <= down).sum(),
+    ]
+    assert list(MODEL.predict_proba(rows)[:, 1]) == pytest.approx(
+        [up + 0.06, down - 0.06], abs=0.06
+    )
+
+
+def test_earlier_results_take_the_threshold_again(robust):
+    options = {"desired_class": 1, "stopping_threshold": 0.8, "random_seed": 0, **QUICK}
+    earlier = robust.explainer.generate_counterfactuals(QUERIES, 1, **options)
+    rows = rows_of(robust.robustify(earlier, stopping_threshold=0.8))[X.columns]
+    assert (MODEL.predict_proba(rows)[:, 1] >= 0.8).sum() == 2  # one query was in class 1 already
+    assert set(robust.audit(earlier, stopping_threshold=0.999)["status"]) == {"invalid"}
+    table = robust.tradeoff(earlier, deltas=[0.8], stopping_threshold=0.8)
+    assert table["cost_after"].iloc[0] == pytest.approx(robust.report_["cost_after"].mean())
+
+
+def test_a_row_that_a_stricter_predict_rejects_is_not_returned():
+    from sklearn.model_selection import FixedThresholdClassifier
+
+    model = FixedThresholdClassifier(pipeline(LogisticRegression(), X), threshold=0.95).fit(X, Y)
+    robust = RobustDice(dice_for(model, X, Y), cost_from="factual", random_state=0, **FEW)
+    with pytest.warns(UserWarning, match="1 invalid"):
+        found = robust.generate_counterfactuals(QUERIES[:1], 1, stopping_threshold=0.6, **QUICK)
+    assert rows_of(found).empty
+
+
+def regression(method="random", **settings):
+    model = pipeline(LinearRegression(), X).fit(X, PRICE)
+    data = dice_for(model, X, PRICE).data_interface
+    wrapped = dice_ml.Model(model, backend="sklearn", model_type="regressor")
+    return RobustDice(dice_ml.Dice(data, wrapped, method), random_state=0, **FEW, **settings)
+
+
+@pytest.mark.parametrize("method", ["random", "genetic", "kdtree"])
+def test_a_regressor_is_certified_for_the_desired_range(method, capsys):
+    robust = regression(method)
+    found = robust.generate_counterfactuals(QUERIES, 2, desired_range=[550, 650], **QUICK)
+    rows = rows_of(found)
+    values = robust.rce.model.predict(rows[X.columns])
+    assert len(rows) > 1
+    assert ((values > 550) & (values < 650)).all()
+    assert list(rows["y"]) == pytest.approx(values)
+    assert set(robust.report_["target"]) == {Between(550, 650)}
+    found.visualize_as_dataframe()
+    assert "new outcome: [550, 650]" in capsys.readouterr().out
+    loaded = type(found).from_json(found.to_json())
+    assert robust.audit(loaded)["certified"].all()
+    again = rows_of(robust.robustify(loaded, desired_range=[None, 300]))
+    assert (again["y"] < 300).sum() > 1
+
+
+def test_desires_that_do_not_fit_fail_before_training():
+    robust = regression(trainer=never_trains)
+    for options in ({"stopping_threshold": 0.8}, {"desired_class": 1}):
+        with pytest.raises(ValueError, match="takes desired_range"):
+            robust.generate_counterfactuals(QUERIES, 1, desired_range=[1, 2], **options)

@@ -1,0 +1,104 @@
+"""skorch and Keras, on PyTorch."""
+
+import os
+
+import numpy as np
+import pytest
+from support import FEW, banked, blobs
+
+from betarce_plugins import Architecture, BetaRCE, Between, Bootstrap, Seed
+
+torch, skorch = pytest.importorskip("torch"), pytest.importorskip("skorch")
+pytestmark = pytest.mark.filterwarnings("error::betarce_plugins.ModelMismatchWarning")
+X, Y = blobs()
+X = X.astype("float32")
+QUICK = {"max_epochs": 6, "lr": 0.5, "verbose": 0}
+
+
+class Module(torch.nn.Sequential):
+    def __init__(self, width=4):
+        layers = torch.nn.Linear(2, width), torch.nn.Tanh(), torch.nn.Linear(width, 2)
+        super().__init__(*layers, torch.nn.Softmax(dim=1))
+
+
+def net(module, **settings):
+    torch.manual_seed(0)
+    return skorch.NeuralNetClassifier(module, **{**QUICK, **settings}).fit(X, Y)
+
+
+def retrainings(model, **settings):
+    return banked(BetaRCE(model, random_state=0, **FEW, **settings).fit(X, Y))["certification"]
+
+
+def test_a_module_instance_starts_from_scratch():
+    torch.manual_seed(1)
+    model = net(Module())
+    weights = model.module_[0].weight.detach().clone()
+    drawn = retrainings(model, changes=[Seed()])
+    signs = [torch.equal(each.module_[0].weight.sign(), weights.sign()) for each in drawn]
+    assert sum(signs) < 5
+    assert torch.equal(model.module_[0].weight, weights)
+
+
+def test_a_module_instance_that_cannot_start_again_is_refused():
+    module = Module()
+    module.offset = torch.nn.Parameter(torch.zeros(1))
+    with pytest.raises(ValueError, match="cannot be started from scratch"):
+        retrainings(net(module))
+
+
+def test_architecture_reaches_the_module_and_a_checkpoint_is_left_alone(tmp_path):
+    model = net(
+        Module, callbacks=[skorch.callbacks.Checkpoint(dirname=str(tmp_path), load_best=True)]
+    )
+    files = {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()}
+    drawn = retrainings(model, changes=[Bootstrap(), Architecture({"module__width": [3, 5]})])
+    assert {each.module_[0].out_features for each in drawn} == {3, 5}
+    assert {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()} == files
+
+
+class NoOverlap(skorch.callbacks.Callback):
+    def on_epoch_begin(self, net, dataset_train, dataset_valid, **rest):
+        train, valid = (
+            {float(row[0]) for row, _ in part} for part in (dataset_train, dataset_valid)
+        )
+        assert len(valid) > 15
+        assert not train & valid
+
+
+def test_copies_of_a_row_stay_on_one_side_of_the_validation_split():
+    drawn = retrainings(net(Module, callbacks=[NoOverlap()]))
+    assert {each.train_split.cv for each in drawn} == {5}
+
+
+def test_a_network_that_regresses_on_a_column():
+    torch.manual_seed(0)
+    y = (X.sum(axis=1, keepdims=True) + blobs(seed=1)[0][:, :1]).astype("float32")
+    model = skorch.NeuralNetRegressor(torch.nn.Linear(2, 1), **{**QUICK, "lr": 0.2}).fit(X, y)
+    result = (
+        BetaRCE(model, random_state=0, **FEW).fit(X, y).robustify(X[:3], target=Between(1, None))
+    )
+    assert (model.predict(result.counterfactuals.to_numpy()) >= 1).sum() == 3
+
+
+def test_keras_is_asked_quietly_and_in_one_batch(capsys):
+    os.environ["KERAS_BACKEND"] = "torch"
+    keras = pytest.importorskip("keras")
+    batches = []
+
+    class Counting(keras.layers.Dense):
+        def call(self, inputs):
+            batches.append(len(inputs))
+            return super().call(inputs)
+
+    def network(cut):
+        model = keras.Sequential([keras.Input((2,)), Counting(1, activation="sigmoid")])
+        model.set_weights([np.ones((2, 1)), np.array([cut])])
+        return model
+
+    models = [network(cut) for cut in np.linspace(-0.3, 0.3, 14)]
+    rce = BetaRCE(network(0), models=models, guarantee="paper").fit(X, Y)
+    batches.clear()
+    assert rce.verify(X, 1)["certified"].any()
+    assert min(batches) == len(X)
+    assert capsys.readouterr().out == ""
