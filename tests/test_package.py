@@ -6,11 +6,12 @@ import sys
 import pytest
 from support import ROOT
 
-PUBLIC = ["", ".optimizers", ".plotting", ".benchmark", ".adapters.carla"]
+PUBLIC = ["", ".optimizers", ".plotting", ".benchmark", ".adapters.carla", ".adapters.toolkit"]
 
 
 def test_importing_loads_no_optional_library():
     optional = {"dice_ml", "carla", "matplotlib", "cmaes", "dask", "torch", "lightgbm", "xgboost"}
+    optional |= {"catboost", "imblearn", "keras", "skorch", "statsmodels"}
     imports = "; ".join(f"import betarce_plugins{module}" for module in [*PUBLIC, ".cli"])
     code = f"import sys; {imports}; print(sorted({optional} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

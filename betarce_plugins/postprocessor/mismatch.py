@@ -160,8 +160,9 @@ def _only_resamples(space: ModelSpace) -> bool:
 
 
 def _message(found: Sequence[Gap], given: bool) -> str:
-    # Any other gap also shows as a distance, and tells more of its cause.
-    telling = [gap for gap in found if gap.kind != "distance"] or found
+    # Any other gap also shows as a distance, which adds nothing unless it is far larger.
+    explained = max((gap.z for gap in found if gap.kind != "distance"), default=0.0)
+    telling = [gap for gap in found if gap.kind != "distance" or gap.z > 2 * explained]
     largest = {gap.kind: gap for gap in sorted(telling, key=lambda gap: gap.z)}
     findings = [
         f"Its {gap.what} is {gap.deployed:.3g}, against their {gap.sampled.mean():.3g} "

@@ -37,13 +37,21 @@ SOURCES = {
 }
 
 
+def fitted(source, **settings):
+    settings = {"random_state": 0, **FEW, **SOURCES.get(source, {}), **settings}
+    model = MODEL if "trainer" not in settings else Logit(0.0)
+    if source == "numpy":
+        model = RandomForestClassifier(5, random_state=0).fit(X, Y)
+    return BetaRCE(model, **settings).fit(X, Y)
+
+
 @pytest.mark.parametrize("loaded", [False, True], ids=["fitted", "loaded"])
 @pytest.mark.parametrize("source", [*SOURCES, "models"])
 def test_search_certification_and_evaluation_models_are_disjoint(source, loaded, tmp_path):
     """CARLA's case is in its own tests, since it needs its own Python."""
     torch = pytest.importorskip("torch") if source == "torch" else None
     before = global_seeds(), torch and torch.get_rng_state().tolist()
-    drawing = rce = BetaRCE(MODEL, random_state=0, **FEW, **SOURCES.get(source, {})).fit(X, Y)
+    drawing = rce = fitted(source)
     if source == "models":
         own = drawing.sample_models(X, Y, 28, random_state=1)
         rce = BetaRCE(MODEL, models=own, random_state=0, **FEW).fit(X)
@@ -57,7 +65,7 @@ def test_search_certification_and_evaluation_models_are_disjoint(source, loaded,
 
 def test_a_trainer_on_the_global_generators_is_repeatable_for_any_n_jobs():
     def cuts(n_jobs):
-        rce = BetaRCE(MODEL, n_jobs=n_jobs, random_state=0, **FEW, **SOURCES["random"]).fit(X, Y)
+        rce = fitted("random", n_jobs=n_jobs)
         return [model.cut for model in banked(rce)["certification"]]
 
     first = cuts(1)
@@ -68,7 +76,7 @@ def test_a_trainer_on_the_global_generators_is_repeatable_for_any_n_jobs():
 def test_models_that_train_in_threads_differ_and_the_global_seeds_come_back():
     before = global_seeds()
     with joblib.parallel_config(backend="threading"):
-        rce = BetaRCE(MODEL, n_jobs=4, random_state=0, **FEW, **SOURCES["numpy"]).fit(X, Y)
+        rce = fitted("numpy", n_jobs=4)
         assert_disjoint(rce, rce.sample_models(X, Y, 20, random_state=0), X)
     assert global_seeds() == before
 
