@@ -12,13 +12,22 @@ from .models.changes import (
     Recipe,
     Seed,
     Subsample,
+    Turnover,
 )
-from .postprocessor import BetaRCE, ModelMismatchWarning, Result, empirical_robustness
+from .postprocessor import (
+    Backtest,
+    BetaRCE,
+    ModelMismatchWarning,
+    Result,
+    backtest,
+    empirical_robustness,
+)
 from .targets import Between
 
 __all__ = [
     "AddData",
     "Architecture",
+    "Backtest",
     "BetaRCE",
     "Between",
     "Bootstrap",
@@ -30,7 +39,9 @@ __all__ = [
     "Result",
     "Seed",
     "Subsample",
+    "Turnover",
     "__version__",
+    "backtest",
     "empirical_robustness",
     "max_confidence",
     "max_delta",

@@ -6,6 +6,7 @@ import random
 import sys
 import threading
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache, partial
 from typing import Callable, ContextManager, Iterable, Iterator, TypeVar
 
@@ -13,6 +14,7 @@ import joblib
 import numpy as np
 import sklearn
 from threadpoolctl import ThreadpoolController
+from tqdm.auto import tqdm
 
 from ._types import Setting
 
@@ -50,6 +52,7 @@ class _Borrowed:
 
 _GENERATORS = _Borrowed()
 _BLAS = threading.RLock()
+_IN_A_JOB = ContextVar("in_a_job", default=False)
 
 
 def global_seeds(seed: int | None = None) -> ContextManager[None]:
@@ -115,5 +118,15 @@ def parallel_map(
 
 
 def _configured(config: dict[str, Setting], work: Callable[[T], R], item: T) -> R:
-    with sklearn.config_context(**config):
-        return work(item)
+    outer = _IN_A_JOB.set(True)
+    try:
+        with sklearn.config_context(**config):
+            return work(item)
+    finally:
+        _IN_A_JOB.reset(outer)
+
+
+def with_progress(items: Iterable[T], label: str | None, total: int, delay: int = 0) -> Iterable[T]:
+    """A bar in a terminal or a notebook. A job of `parallel_map` leaves that to its caller."""
+    hidden = True if label is None or _IN_A_JOB.get() else None
+    return tqdm(items, label, total, leave=False, disable=hidden, delay=delay)

@@ -6,15 +6,14 @@ from typing import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from . import Result
-from ._support import require, suggest
+from ._drawing import BLUE, GREEN, RED, axes_or_new, draw_bound
+from ._support import suggest
 from ._types import Axes, Name
 
 __all__ = ["plot_boundaries", "plot_posterior", "plot_tradeoff"]
 
-_BLUE, _RED, _GREEN = "#1f77b4", "#d62728", "#2ca02c"
 _GRID_SIZE = 200
 
 
@@ -23,21 +22,9 @@ def plot_posterior(result: Result, position: int = 0, ax: Axes = None) -> Axes:
     row, test = _row(result, position), result.test
     if np.isnan(row["agreeing"]):
         raise ValueError(f"Row {position} got no votes; its status is {row['status']!r}.")
-    a, b = test.beta_shape(row["agreeing"])
-    beta, bound = stats.beta(max(a, 0.5), b), row["lower_bound"]
-    shares = np.linspace(max(min(beta.ppf(1e-3), test.delta - 0.03), 1e-3), 1 - 1e-3, 400)
-    ax = _axes(ax)
-    ax.plot(shares, beta.pdf(shares), color=_BLUE)
-    above = shares[shares >= bound]
-    mass = f"{test.confidence:.0%} of the mass"
-    ax.fill_between(above, beta.pdf(above), color=_BLUE, alpha=0.2, label=mass)
-    ax.axvline(bound, color=_BLUE, linestyle="--", zorder=3, label=f"lower bound {bound:.3f}")
-    ax.axvline(test.delta, color=_RED, label=f"δ = {test.delta:g}")
-    ax.set(
-        xlabel="share of retrained models that meet the target", ylabel="density", ylim=(0, None)
-    )
+    ax = axes_or_new(ax)
+    draw_bound(ax, test.beta_shape(row["agreeing"]), test.delta, test.confidence)
     ax.set_title(f"{row['agreeing']:.0f} of {test.n_models} models agree")
-    ax.legend(loc="upper left", framealpha=1, fontsize=8)
     return ax
 
 
@@ -45,10 +32,10 @@ def plot_tradeoff(tradeoff: pd.DataFrame, ax: Axes = None) -> Axes:
     """Cost against delta, from the table that `tradeoff` returns."""
     if not isinstance(tradeoff, pd.DataFrame) or tradeoff.index.name != "delta":
         raise TypeError("Pass the table that BetaRCE.tradeoff or RobustDice.tradeoff returns.")
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     from_factual = "cost_after" in tradeoff
     costs = tradeoff["cost_after" if from_factual else "distance_to_base"]
-    ax.plot(tradeoff.index, costs, "o-", color=_BLUE, label="robust advice")
+    ax.plot(tradeoff.index, costs, "o-", color=BLUE, label="robust advice")
     if from_factual:
         ax.axhline(tradeoff["cost_before"].mean(), color="grey", linestyle=":", label="base advice")
     for delta, share in tradeoff.loc[tradeoff["certified"] < 1, "certified"].items():
@@ -84,10 +71,10 @@ def plot_boundaries(
     accepted = result.acceptance(grid, position).reshape(-1, *mesh[0].shape)
     deployed, votes = accepted[0], accepted[1:]
 
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     shade = ax.pcolormesh(*mesh, votes.mean(axis=0), cmap="Blues", vmin=0, vmax=2.5, shading="auto")
     shade.set_rasterized(True)
-    thin, thick = {"color": _BLUE, "linewidth": 0.4}, {"color": "black", "linewidth": 1.5}
+    thin, thick = {"color": BLUE, "linewidth": 0.4}, {"color": "black", "linewidth": 1.5}
     for label, style, masks in (
         ("retrained models", thin, votes),
         ("deployed model", thick, [deployed]),
@@ -98,17 +85,13 @@ def plot_boundaries(
                 ax.contour(*mesh, mask, [0.5], colors=style["color"], linewidths=style["linewidth"])
     for start, end in zip(path[:-1], path[1:]):
         ax.annotate("", end, start, arrowprops={"arrowstyle": "->", "shrinkA": 5, "shrinkB": 5})
-    colours = {"factual": "grey", "base": _RED, "robust": _GREEN}
+    colours = {"factual": "grey", "base": RED, "robust": GREEN}
     for label, point in zip(stops, path):
         ax.scatter(*point, s=55, color=colours[label], edgecolor="white", label=label, zorder=3)
     x_name, y_name = (str(name).replace("$", r"\$") for name in pair.index)
     ax.set(xlabel=x_name, ylabel=y_name)
     ax.legend(framealpha=0.9, fontsize=8)
     return ax
-
-
-def _axes(ax: Axes) -> Axes:
-    return require("matplotlib.pyplot", "plot").subplots()[1] if ax is None else ax
 
 
 def _row(result: Result, position: int) -> pd.Series:

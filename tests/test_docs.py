@@ -18,14 +18,14 @@ def need(code):
     if "dice_ml" in code and sys.version_info < (3, 9):
         pytest.skip("DiCE 0.12 needs Python 3.9")
     for library in re.findall(
-        r"^import (dice_ml|torch|matplotlib|skorch|lightgbm|xgboost|statsmodels)", code, re.M
+        r"^import (dice_ml|torch|matplotlib|skorch|lightgbm|xgboost|statsmodels|catboost)", code, re.M
     ):
         pytest.importorskip(library)
 
 
 def programs():
     for page in PAGES:
-        light = [block for block in blocks(page) if not re.search("torch|catboost", block)]
+        light = [block for block in blocks(page) if not re.search("torch|catboost|imblearn", block)]
         if light:
             yield pytest.param("\n".join(light), id=page.stem)
         if light != blocks(page):

@@ -56,7 +56,7 @@ def _run_dice(
 ) -> pd.DataFrame:
     dice_ml = require("dice_ml", "dice")
     from ..adapters.dice import tables
-    from ..adapters.dice.explainer import ask_dice
+    from ..adapters.dice.asking import ask_dice
 
     encoded = EncodedCase(case)
     schema, outcome = encoded.schema, "outcome of the benchmark"

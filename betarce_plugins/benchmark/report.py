@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import base64
 import json
 from html import escape
 from pathlib import Path
 
 import pandas as pd
 
+from .._pages import image, write_page
 from .._support import atomic_path
 from .._types import Figure, Json
 from . import plots, summary
@@ -26,9 +26,8 @@ _REFERENCE, _REFERENCE_DELTA = "betarce_factual", 0.9
 
 def write_report(table: pd.DataFrame, configuration: dict[str, Json], folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
-    title = escape(f"Benchmark: {configuration['suite']['name']}")
     ran = table[table["status"] == "ok"]
-    parts = [f"<h1>{title}</h1>"]
+    parts = []
     if len(ran):
         parts += _findings(ran, folder)
     missing = table[table["status"] != "ok"]
@@ -36,10 +35,8 @@ def write_report(table: pd.DataFrame, configuration: dict[str, Json], folder: Pa
         reasons = missing.groupby(["status", "method", "model", "detail"]).size()
         parts += ["<h2>Not applicable, or failed</h2>", _table(reasons.to_frame("runs"))]
     parts += ["<h2>Configuration</h2>", f"<pre>{escape(json.dumps(configuration, indent=1))}</pre>"]
-    head = f'<meta charset="utf-8"><title>{title}</title><style>{_STYLE}</style>'
-    page = "\n".join(['<!DOCTYPE html><html lang="en">', head, *parts, "</html>\n"])
-    with atomic_path(folder / "report.html") as scratch:
-        scratch.write_text(page, encoding="utf-8")
+    title = f"Benchmark: {configuration['suite']['name']}"
+    write_page(folder / "report.html", title, _STYLE, parts)
     return folder / "report.html"
 
 
@@ -94,5 +91,4 @@ def _table(frame: pd.DataFrame) -> str:
 def _image(figure: Figure, path: Path) -> str:
     with atomic_path(path) as scratch:
         figure.savefig(scratch, dpi=90, format="png")
-    encoded = base64.b64encode(path.read_bytes()).decode()
-    return f'<img alt="{escape(path.stem)}" src="data:image/png;base64,{encoded}">'
+    return image(path.read_bytes(), path.stem)

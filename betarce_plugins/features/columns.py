@@ -81,6 +81,12 @@ class Number:
     def write(self, values: np.ndarray) -> dict[Name, ArrayLike]:
         return {self.name: _typed(values, self.dtype)}
 
+    def in_units(self, coordinate: float) -> float:
+        """As a person would write it: 7.59 for a float32's 7.590000152587891."""
+        if self.dtype.kind in "iu" and not np.isnan(coordinate):
+            return int(coordinate)
+        return float(str(self.float_type.type(coordinate)))
+
 
 @dataclass(frozen=True)
 class Category:

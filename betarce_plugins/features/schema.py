@@ -95,6 +95,16 @@ class Schema:
                 features.append(OneHot.learn(group_of[column], frame[groups[group_of[column]]]))
         return cls(features, frame.columns, from_array=not isinstance(X, pd.DataFrame))
 
+    @property
+    def category_names(self) -> list[Name]:
+        """The `categorical` with which `learn` finds the same kinds of feature."""
+        return [f.name for f in self.features if isinstance(f, Category)]
+
+    @property
+    def one_hot_groups(self) -> dict[Name, Sequence[Name]]:
+        """Likewise the `one_hot`."""
+        return {f.name: f.columns for f in self.features if isinstance(f, OneHot)}
+
     def describe(self) -> pd.DataFrame:
         """A row for each feature, with its `kind`: "number", "category" or "one_hot".
 

@@ -106,7 +106,10 @@ class Seed:
 
 @dataclass(frozen=True)
 class Bootstrap:
-    """Another sample of the same size, drawn from the training rows with replacement."""
+    """The training rows, drawn again with replacement.
+
+    It stands for about a quarter of them being replaced by new ones. For more, use `Turnover`.
+    """
 
     def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
         return recipe.take(rng.integers(len(recipe.y), size=len(recipe.y)), rng)
@@ -123,6 +126,24 @@ class Subsample:
 
     def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
         return recipe.take(_some_of(len(recipe.y), self.fraction, rng), rng)
+
+
+@dataclass(frozen=True)
+class Turnover:
+    """Stands for a `share` of the training rows being replaced by rows not yet seen.
+
+    Those rows are unknown, so each model trains on a random part of the present ones: the larger
+    the share, the smaller the part. The rule is calibrated on real tables, not proved.
+    """
+
+    share: float
+
+    def __post_init__(self) -> None:
+        if self.share != 1 or isinstance(self.share, bool):
+            check_share("share (or 1, for all rows)", self.share)
+
+    def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
+        return recipe.take(_some_of(len(recipe.y), 1 / (1 + 4 * self.share), rng), rng)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ def count_distinct(predictors: Sequence[Predictor], rows: ModelInput) -> int:
     graded: set[bytes] = set()
     coarse: dict[bytes, list[Model]] = defaultdict(list)
     for predictor in predictors:
-        output = _finest_output(predictor, rows).astype(np.float32)  # forgives the order of a sum
+        output = finest_output(predictor, rows).astype(np.float32)  # forgives the order of a sum
         if are_whole(output):
             coarse[output.tobytes()].append(predictor.model)
         else:
@@ -31,7 +31,8 @@ def count_distinct(predictors: Sequence[Predictor], rows: ModelInput) -> int:
     return len(graded) + sum(states)
 
 
-def _finest_output(predictor: Predictor, rows: ModelInput) -> np.ndarray:
+def finest_output(predictor: Predictor, rows: ModelInput) -> np.ndarray:
+    """The numbers that best tell this model from another."""
     for method in ("decision_function", "predict_proba"):
         if hasattr(predictor.model, method):
             return np.asarray(getattr(predictor.model, method)(own_copy(rows)))

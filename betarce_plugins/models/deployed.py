@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Sequence
 
 import numpy as np
@@ -12,7 +12,7 @@ from ..features import Schema
 from ..targets import Targets
 from .inputs import InputFormat, Transform
 from .outputs import read_retrained
-from .predictor import Predictor
+from .predictor import Predictor, own_classes
 
 _PROBES_OF_EACH_KIND = 128  # enough to tell two models apart, and quick for a hundred of them
 
@@ -71,6 +71,23 @@ class DeployedModel:
             ]
         except Exception as error:
             raise _cannot_predict(error) from error
+
+    def succeeded_by(self, model: Model) -> DeployedModel:
+        """Another model for the same task and the same rows, in this one's place."""
+        if not self.inputs.suits(model):
+            raise ValueError(
+                "The new model takes its rows in another form than the sampled models do: in "
+                "another column order, or as an array. Fit it on the same form, or fit a new "
+                "BetaRCE."
+            )
+        (predictor,) = self.read_others([model])
+        if set(own_classes(model) or predictor.classes) != set(predictor.classes):
+            raise ValueError(
+                f"The new model has the classes {own_classes(model)}, but the sampled models have "
+                f"{list(predictor.classes)}. Fit a new BetaRCE."
+            )
+        decisions = decide(predictor, self.inputs, self.probes)
+        return replace(self, predictor=predictor, probe_decisions=decisions)
 
     def decides_like(self, model: Model, transform: Transform | None, rows: np.ndarray) -> bool:
         """Whether another model object gives the probes and these points the same decisions."""

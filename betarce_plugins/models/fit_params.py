@@ -55,6 +55,16 @@ def per_row(fit_params: Mapping[str, Setting], n_rows: int) -> dict[str, np.ndar
     return {name: np.asarray(value) for name, value in sized.items() if len(value) == n_rows}
 
 
+def validation_data(fit_params: Mapping[str, Setting]) -> list[str]:
+    """The names of the arguments that hold rows to validate on."""
+
+    def holds_rows(value: Setting) -> bool:
+        parts = value if type(value) in (list, tuple) else [value]
+        return not all(part is None or np.isscalar(part) or callable(part) for part in parts)
+
+    return [n for n, value in fit_params.items() if _words(n) & _VALIDATION and holds_rows(value)]
+
+
 def fixed(
     fit_params: Mapping[str, Setting], rows: ModelInput, recipe: Recipe
 ) -> dict[str, Setting]:

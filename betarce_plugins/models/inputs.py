@@ -50,6 +50,14 @@ class InputFormat:
         rows = rows.to_numpy() if self._as_array else rows
         return rows if self.transform is None else self.transform(rows)
 
+    def suits(self, model: Model) -> bool:
+        """Whether another model takes its rows in just this form."""
+        other = InputFormat(model, self.schema, self.transform)
+        return self._form() == other._form()
+
+    def _form(self) -> tuple[bool, list[Name], list[str] | None]:
+        return self._as_array, self._order, self._names
+
     def _match(self, model: Model) -> None:
         columns = self.schema.columns
         names = fitted_names(model)

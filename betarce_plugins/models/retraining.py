@@ -9,6 +9,7 @@ from functools import partial
 from typing import Callable, Mapping, Sequence
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 
 from .._compat import Protocol, routes_metadata
 from .._support import suggest
@@ -142,7 +143,10 @@ class ByCloning:
         if type(fresh) is not type(fitted):  # a search chose among kinds of estimator
             return dict(given), ()
         own = {name[len(prefix) :]: given[name] for name in given if name.startswith(prefix)}
-        caveats = library_of(fitted).recover(fitted, fresh, own)
+        try:
+            caveats = library_of(fitted).recover(fitted, fresh, own)
+        except NotFittedError:  # a backtest takes a bare recipe, which shows nothing more
+            return dict(given), ()
         added = [name for name in own if prefix + name not in given]
         if added and routes_metadata() and fresh is not self._template:
             fresh.set_fit_request(**dict.fromkeys(added, True))

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Sequence
 
 import numpy as np
-from tqdm.auto import tqdm
 
-from .._process import global_seeds, parallel_map, single_threaded
+from .._process import global_seeds, parallel_map, single_threaded, with_progress
 from .._types import Model
 from .changes import AddData, Architecture, Change, LabelNoise, Recipe, Seed, apply_changes, unmixed
 from .retraining import Retraining, check_trained
@@ -48,7 +47,7 @@ class ModelSpace:
         """Train independent models. One failure fails all: dropping it would bias the sample."""
         with global_seeds():  # so that none of several threads restores them under another
             models = parallel_map(self._draw, stream.spawn(n_models), n_jobs)
-            return list(tqdm(models, label, n_models, leave=False, disable=None if label else True))
+            return list(with_progress(models, label, n_models))
 
     def _draw(self, seed: np.random.SeedSequence) -> Model:
         rng = np.random.default_rng(seed)

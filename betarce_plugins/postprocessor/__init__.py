@@ -1,5 +1,6 @@
 """BetaRCE: validate, search, certify, report."""
 
+from .backtesting import Backtest, backtest
 from .estimator import BetaRCE
 from .mismatch import ModelMismatchWarning
 from .result import Result

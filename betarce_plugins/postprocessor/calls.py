@@ -51,7 +51,9 @@ def robustify(
     certified = report["certified"].to_numpy()
     counterfactuals = deployed.schema.decode(findings.points[certified])
     counterfactuals.index = batch.index[certified]
-    return Result(report, counterfactuals, settings.test, batch, findings, fitted)
+    return Result(
+        report, counterfactuals, settings.test, batch, findings, fitted, settings, constraints
+    )
 
 
 def verify(fitted: Fitted, settings: Settings, rows: Table, wanted: Wanted) -> pd.DataFrame:

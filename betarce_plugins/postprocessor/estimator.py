@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.exceptions import NotFittedError
 
 from .._support import check_count
-from .._types import ArrayLike, Label, Model, Name, Setting, Table
+from .._types import ArrayLike, Json, Label, Model, Name, Setting, Table
 from ..features import Constraints, Schema
 from ..features.distances import DistanceFunction
 from ..models.bank import Role, draw_models
@@ -21,12 +21,14 @@ from ..models.fit_params import checked_fit_params
 from ..models.inputs import Transform
 from ..models.retraining import Trainer
 from ..optimizers import Optimizer
-from . import calls, storage
+from . import calls, recount, storage
 from .batch import Batch
 from .fitted import Fitted
 from .fitting import learn_schema, train
+from .mismatch import ModelMismatchWarning
 from .result import Result
 from .settings import Arguments, RandomState, Settings, resolve_seed, resolve_settings
+from .succession import succeed
 from .targeting import Wanted
 from .training_data import TrainingData, model_space
 
@@ -187,11 +189,12 @@ class BetaRCE:
         """
         fitted, settings = self._fitted(), self._settings()
         if self._last_fit().level_before_tradeoff not in (None, (self.delta, self.confidence)):
-            warnings.warn(
+            voided = (
                 "delta or confidence was changed after tradeoff showed this fit's votes, which "
-                "voids the guarantee. Fit again, with another random_state.",
-                stacklevel=2,
+                "voids the guarantee. Fit again, with another random_state."
             )
+            warnings.warn(voided, stacklevel=2)
+            fitted = dataclasses.replace(fitted, warnings=(*fitted.warnings, voided))
         wanted = Wanted(target, threshold)
         return calls.robustify(fitted, settings, counterfactuals, factuals, wanted, constraints)
 
@@ -279,8 +282,38 @@ class BetaRCE:
             )
         given = fitted.fit_arguments.fit_params_for(X) if fit_params is None else fit_params
         data = TrainingData(X, y, sample_weight, checked_fit_params(given))
-        space = model_space(self._arguments(), fitted.deployed.inputs, data, bool(self.classes_))
+        arguments = self._arguments()
+        if fitted.first_model is not None:
+            arguments = dataclasses.replace(arguments, model=fitted.first_model)
+        space = model_space(arguments, fitted.deployed.inputs, data, bool(self.classes_))
         return draw_models(space, Role.EVALUATION, n_models, resolve_seed(random_state), n_jobs)
+
+    def with_model(self, model: Model) -> BetaRCE:
+        """A post-processor for the next deployed model, on the same sampled models.
+
+        Nothing is trained, and this object stays as it is. The advice is then valid for `model`,
+        and certified for the space of the first fit: its data, its recipe and its changes.
+
+        Raises:
+            ValueError: If `model` is one of the sampled models, or takes other rows or classes.
+
+        Warns:
+            ModelMismatchWarning: If `model` is unlike the sampled models.
+        """
+        self._settings()
+        fitted, found = succeed(self._fitted(), model)
+        for message in found:
+            warnings.warn(message, ModelMismatchWarning, stacklevel=2)
+        arguments = dataclasses.replace(self._arguments(), model=model)
+        return self._from_fit(self._last_fit()._replace(fitted=fitted, arguments=arguments))
+
+    def check(self, evidence: Mapping[str, Json]) -> None:
+        """Recount the votes in a `Result.evidence()` of this fit, or of a saved copy of it.
+
+        Raises:
+            ValueError: Naming what differs: the model, the data, the space, the claim or a row.
+        """
+        recount.check(self._fitted(), self._settings(), evidence)
 
     def check_model(self, model: Model, transform: Transform | None = None) -> None:
         """Raise `ValueError` unless `model` decides as the deployed model does.
@@ -311,9 +344,13 @@ class BetaRCE:
     def load(cls, path: str | os.PathLike[str]) -> BetaRCE:
         """Restore a saved post-processor. This runs the pickled models' code: trust the file."""
         arguments, fitted = storage.read(path)
-        loaded = cls(**vars(arguments))
-        loaded._fit = _Fit(fitted, arguments)
-        return loaded
+        return cls._from_fit(_Fit(fitted, arguments))
+
+    @classmethod
+    def _from_fit(cls, fit: _Fit) -> BetaRCE:
+        rce = cls(**vars(fit.arguments))
+        rce._fit = fit
+        return rce
 
     def __repr__(self) -> str:
         state = f"{len(self._fitted().voters)} models" if self.is_fitted else "not fitted"
@@ -343,3 +380,13 @@ class BetaRCE:
                 raise ValueError(f"{name} has changed since fit. Call fit again.")
         fitted.deployed.check_unchanged()
         return resolve_settings(self._arguments(), n_fitted=len(fitted.voters))
+
+
+def recipe_of(rce: BetaRCE) -> tuple[Arguments, Fitted | None]:
+    """The arguments as they stand now, and the fit if there is one."""
+    if not isinstance(rce, BetaRCE):
+        raise TypeError(
+            f"Pass a BetaRCE, such as BetaRCE(model); got {type(rce).__name__}. A RobustDice has "
+            "a backtest method of its own."
+        )
+    return rce._arguments(), rce._fitted() if rce.is_fitted else None  # noqa: SLF001

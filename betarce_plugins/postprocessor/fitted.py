@@ -8,12 +8,14 @@ from typing import Sequence
 
 import pandas as pd
 
+from .._types import Model
 from ..certification import Guarantee, Voters
 from ..models.bank import ModelBank
 from ..models.deployed import DeployedModel
 from ..models.fast_paths import FastPath, Trial
 from ..search import SearchModels
 from ..targets import Question
+from .provenance import Provenance
 from .training_data import FitArguments
 
 
@@ -27,6 +29,8 @@ class Fitted:
     voters: Voters
     warnings: Sequence[str]  # that `fit` issued
     fit_arguments: FitArguments
+    provenance: Provenance
+    first_model: Model = None  # that the models were sampled for, if another has taken its place
 
     @property
     def deployed(self) -> DeployedModel:

@@ -21,6 +21,7 @@ from ..search.anchors import sample_pool
 from . import mismatch, pitfalls
 from .fitted import Fitted
 from .mismatch import ModelMismatchWarning
+from .provenance import Provenance
 from .settings import Arguments, Settings
 from .training_data import FitArguments, TrainingData, model_space
 
@@ -39,18 +40,25 @@ def learn_schema(
 
 
 def train(
-    arguments: Arguments, settings: Settings, schema: Schema, data: TrainingData, seed: int
+    arguments: Arguments,
+    settings: Settings,
+    schema: Schema,
+    data: TrainingData,
+    seed: int,
+    quietly: bool = False,
 ) -> Fitted:
+    """`quietly` records the warnings without issuing them."""
     issued: list[str] = []
 
     def warn(messages: Iterable[str], category: type[Warning] = UserWarning) -> None:
         for message in messages:
             issued.append(message)
-            warnings.warn(message, category, stacklevel=4)
+            if not quietly:
+                warnings.warn(message, category, stacklevel=4)
 
     frame = as_frame(data.X, "X")
     inputs = InputFormat(arguments.model, schema, arguments.transform)
-    predictor = _read_model(arguments, inputs, data)
+    predictor = read_model(arguments, inputs, data)
     has_classes = bool(predictor.classes)
     space = _space(arguments, inputs, data, has_classes)
     warn(pitfalls.of_table(schema, frame))
@@ -80,11 +88,12 @@ def train(
     for role in set(counts) - {guarantee.search_role}:
         bank = bank.with_models(role, models_for(role))
     warn(pitfalls.of_given_bank(bank) if space is None else pitfalls.of_drawn_bank(bank))
-    voters = Voters(bank, guarantee)
-    return Fitted(bank, guarantee, search_models, voters, tuple(issued), FitArguments.of(data))
+    voters, given = Voters(bank, guarantee), FitArguments.of(data)
+    provenance = Provenance.of(arguments, given, data)
+    return Fitted(bank, guarantee, search_models, voters, tuple(issued), given, provenance)
 
 
-def _read_model(arguments: Arguments, inputs: InputFormat, data: TrainingData) -> Predictor:
+def read_model(arguments: Arguments, inputs: InputFormat, data: TrainingData) -> Predictor:
     frame = as_frame(data.X, "X")
     labels = None if data.y is None else data.labels(len(frame))
     if labels is None and arguments.models is None:

@@ -35,6 +35,7 @@ class Manifest(NamedTuple):
     warnings: list[str]  # that `fit` issued
     fit_params: list[str]  # their names
     weighted: bool  # whether `fit` got sample_weight
+    provenance: dict[str, Json] | None  # None where format 1 does not say
     version: int = VERSION
 
 
@@ -63,7 +64,7 @@ def loads(text: str | bytes, training_rows: np.ndarray) -> Manifest:
         )
     if record["version"] == 1:
         record["output"] = "logit" if record["outputs_logits"] else None
-        record.update(warnings=[], fit_params=[], weighted=False)
+        record.update(warnings=[], fit_params=[], weighted=False, provenance=None)
     elif record["checksum"] != _checksum(json.loads(text), training_rows):
         raise ValueError("its manifest or its rows were edited")
 

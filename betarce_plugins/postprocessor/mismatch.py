@@ -15,7 +15,7 @@ from scipy.special import softmax
 
 from .._types import Label
 from ..models.bank import Role, draw_models
-from ..models.changes import Bootstrap, Seed, Subsample, unmixed
+from ..models.changes import Bootstrap, Seed, Subsample, Turnover, unmixed
 from ..models.space import ModelSpace
 from ..search import SearchModels
 from ..targets import Question
@@ -32,6 +32,13 @@ _SURE = 4
 _LEAST_STRETCH, _LEAST_STRETCH_OF_GIVEN = 0.1, 0.2
 _LEAST_DISTANCE = 2  # times that of a typical retraining from the others
 
+OF_FIT = "The deployed model is unlike its retrainings, so certificates may not hold for yours."
+OF_SUCCESSOR = "The new model is unlike the sampled ones, so certificates may not hold for yours."
+_REMEDY = (
+    "Give fit the model's own training rows, with its sample_weight= and fit_params=, or pass a "
+    "trainer= that repeats its training."
+)
+_REMEDY_OF_GIVEN = "Train models= by the deployed model's own recipe."
 _CAUSES = {
     "mean": "weights, class weights or a cut-off that we were not given, or other training rows",
     "spread": "early stopping, or another amount of training or of regularisation",
@@ -61,6 +68,12 @@ class Gap(NamedTuple):
         """In standard deviations of the retrainings."""
         return abs(self.deployed - self.sampled.mean()) / max(self.sampled.std(ddof=1), 1e-12)
 
+    def beyond(self, other: Gap) -> Gap:
+        """What is left of this gap once another model's is allowed for."""
+        low, high = sorted([other.sampled.mean(), other.deployed])
+        allowed = min(max(self.deployed, low), high)
+        return self._replace(deployed=self.sampled.mean() + self.deployed - allowed)
+
 
 def check(
     models: SearchModels, space: ModelSpace | None, seed: int, n_jobs: int | None
@@ -80,7 +93,22 @@ def check(
             reference = SearchModels(models.deployed, others, models.training_rows)
             found = _outlying(_gaps(reference), _LEAST_STRETCH)
     if found:
-        yield _message(found, given=space is None)
+        yield " ".join([OF_FIT, *_findings(found), _REMEDY_OF_GIVEN if space is None else _REMEDY])
+
+
+def check_successor(models: SearchModels, faithful: SearchModels | None) -> Iterator[str]:
+    """The same for a later deployed model, with no training.
+
+    `faithful` holds the model that passed at `fit`, if it did. It takes the place of the plain
+    retrainings: as far as it lies from the sample, the space is off-centre on purpose.
+    """
+    gaps = beyond = _gaps(models)
+    if faithful is not None:
+        beyond = [gap.beyond(own) for gap, own in zip(gaps, _gaps(faithful))]
+    outlying = {gap.what for gap in _outlying(beyond, _LEAST_STRETCH_OF_GIVEN)}
+    found = [gap for gap in gaps if gap.what in outlying]
+    if found:
+        yield " ".join([OF_SUCCESSOR, *_findings(found), "Fit a new BetaRCE for it."])
 
 
 def _gaps(models: SearchModels) -> list[Gap]:
@@ -156,26 +184,17 @@ def _suspicious(gaps: Sequence[Gap]) -> bool:
 
 
 def _only_resamples(space: ModelSpace) -> bool:
-    return all(isinstance(c, (Bootstrap, Seed, Subsample)) for c in unmixed(space.changes))
+    resampling = (Bootstrap, Seed, Subsample, Turnover)
+    return all(isinstance(change, resampling) for change in unmixed(space.changes))
 
 
-def _message(found: Sequence[Gap], given: bool) -> str:
+def _findings(found: Sequence[Gap]) -> list[str]:
     # Any other gap also shows as a distance, which adds nothing unless it is far larger.
     explained = max((gap.z for gap in found if gap.kind != "distance"), default=0.0)
     telling = [gap for gap in found if gap.kind != "distance" or gap.z > 2 * explained]
     largest = {gap.kind: gap for gap in sorted(telling, key=lambda gap: gap.z)}
-    findings = [
+    return [
         f"Its {gap.what} is {gap.deployed:.3g}, against their {gap.sampled.mean():.3g} "
         f"({min(gap.z, 999):.1f} standard deviations). Likely causes: {_CAUSES[gap.kind]}."
         for gap in reversed(list(largest.values()))
     ]
-    remedy = (
-        "Train models= by the deployed model's own recipe."
-        if given
-        else "Give fit the model's own training rows, with its sample_weight= and fit_params=, or "
-        "pass a trainer= that repeats its training."
-    )
-    opening = (
-        "The deployed model is unlike its retrainings, so certificates may not hold for yours."
-    )
-    return " ".join([opening, *findings, remedy])

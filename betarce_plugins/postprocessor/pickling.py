@@ -14,7 +14,16 @@ from ..models import changes
 from ..targets import Between
 
 PROTOCOL = 4  # the newest that Python 3.7 reads
-_CHANGES = ("AddData", "Architecture", "Bootstrap", "LabelNoise", "Mixture", "Seed", "Subsample")
+_CHANGES = (
+    "AddData",
+    "Architecture",
+    "Bootstrap",
+    "LabelNoise",
+    "Mixture",
+    "Seed",
+    "Subsample",
+    "Turnover",
+)
 PUBLIC_CLASSES = {
     "Between": Between,
     **{name: getattr(changes, name) for name in (*_CHANGES, "Recipe")},

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from dataclasses import dataclass, field, replace
 from html import escape
@@ -10,18 +11,21 @@ from typing import Sequence
 import numpy as np
 import pandas as pd
 
-from .._types import ArrayLike, Label, Model, Table
+from .._types import ArrayLike, Json, Label, Model, Table
 from ..certification import BetaTest
-from ..features import Schema
+from ..features import Constraints, Schema
 from ..features.columns import Feature, Number
 from ..features.distances import changed
 from ..models.deployed import acceptance
 from ..models.predictor import Predictor
 from ..targets import Targets
+from . import evidence
 from .batch import Batch
 from .fitted import Fitted
 from .report import OF_THE_RESULT, Findings
+from .review import write_review
 from .robustness import as_models
+from .settings import Settings
 
 _ROWS_SHOWN = 30
 
@@ -43,6 +47,8 @@ class Result:
     _batch: Batch = field(repr=False)
     _findings: Findings = field(repr=False)
     _fitted: Fitted = field(repr=False)
+    _settings: Settings = field(repr=False)
+    _constraints: Constraints | None = field(repr=False)
 
     @property
     def schema(self) -> Schema:
@@ -51,7 +57,7 @@ class Result:
 
     @property
     def warnings(self) -> list[str]:
-        """What `fit` warned of, such as a deployed model that is unlike its retrainings."""
+        """What puts the certificates in doubt, such as a model unlike its retrainings."""
         return list(self._fitted.warnings)
 
     @property
@@ -83,7 +89,7 @@ class Result:
         if len(done) and "cost_after" in done:
             before, after = done["cost_before"].mean(), done["cost_after"].mean()
             lines.append(f"mean cost from the factual: {before:.3g} before, {after:.3g} after")
-        return "\n".join([*lines, *(f"warning at fit: {text}" for text in self.warnings)])
+        return "\n".join([*lines, *(f"warning: {text}" for text in self.warnings)])
 
     def changes(self) -> pd.DataFrame:
         """The advice in the user's units: a line for each feature that differs in a certified row.
@@ -126,6 +132,22 @@ class Result:
             for name, points in (("base", self._batch.bases), ("robust", self._findings.points))
         }
         return pd.DataFrame({"position": positions, **shares}, index=self.counterfactuals.index)
+
+    def evidence(self) -> dict[str, Json]:
+        """The claim, what it rests on, and each row with its votes, as data for `json.dumps`.
+
+        It holds the rows of this call, and no training row. `BetaRCE.check` recounts it.
+        """
+        self._fitted.deployed.check_unchanged()
+        rows = evidence.row_records(self.report, self._batch, self._findings.points, self.schema)
+        return evidence.record(self._fitted, self._settings, self._constraints, rows)
+
+    def write_report(self, path: str | os.PathLike[str]) -> None:
+        """Write one HTML page for a reviewer: the claim, its limits, the advice and the evidence.
+
+        It needs the `plot` extra.
+        """
+        write_review(self.evidence(), path)
 
     def acceptance(self, rows: Table, position: int) -> np.ndarray:
         """Which models give `rows` the target of the input row at `position`, for a plot.
@@ -175,10 +197,6 @@ class Result:
 
 
 def _in_units(feature: Feature, coordinate: float) -> Label:
-    if np.isnan(coordinate):
-        return np.nan
-    if not isinstance(feature, Number):
-        return feature.levels[int(coordinate)]
-    if feature.dtype.kind in "iu":
-        return int(coordinate)
-    return float(str(feature.float_type.type(coordinate)))  # 7.59, not 7.590000152587891
+    if isinstance(feature, Number):
+        return feature.in_units(coordinate)
+    return np.nan if np.isnan(coordinate) else feature.levels[int(coordinate)]

@@ -7,9 +7,8 @@ from typing import Iterable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 from joblib import effective_n_jobs
-from tqdm.auto import tqdm
 
-from .._process import parallel_map, single_threaded
+from .._process import parallel_map, single_threaded, with_progress
 from ..certification import Guarantee, Holdout, Paper, Voters
 from ..features import Distance, Infeasible, ResolvedConstraints
 from ..search import HoldoutStrategy, Ladder, PaperStrategy, Search, Strategy, Task
@@ -82,7 +81,7 @@ class Solver:
         chunks = [rows.take(np.arange(len(rows.bases))[i : i + _ROWS_PER_CHUNK]) for i in starts]
         n_workers = min(effective_n_jobs(n_jobs), len(chunks))
         if n_workers <= 1:
-            return self._solve_chunks(tqdm(chunks, "Searching", disable=None, leave=False, delay=2))
+            return self._solve_chunks(with_progress(chunks, "Searching", len(chunks), delay=2))
         # One job for each worker, so that the models travel once.
         shares = np.array_split(np.arange(len(chunks)), n_workers)
         jobs = [[chunks[i] for i in share] for share in shares]

@@ -6,12 +6,9 @@ constructor's arguments, so that no refactoring can break a file.
 
 from __future__ import annotations
 
-import hashlib
 import io
 import os
 import pickle
-import platform
-import sys
 import warnings
 import zipfile
 import zlib
@@ -19,26 +16,24 @@ import zlib
 import numpy as np
 
 from .._support import atomic_path
-from .._types import Json, Model, Setting
+from .._types import Setting
 from ..certification import GUARANTEES, Voters
 from ..models.bank import ModelBank
 from ..models.deployed import DeployedModel
 from ..models.inputs import InputFormat
 from ..models.outputs import read_retrained
-from ..models.pipelines import final_estimator
 from ..models.predictor import Predictor
 from ..models.streams import Stream
 from ..search import SearchModels
-from ..targets import Question
 from . import pitfalls
 from .fitted import Fitted
 from .manifest import Manifest, NewerFormat, dumps, loads
-from .pickling import PROTOCOL, PUBLIC_CLASSES, Pickler, Unpickler
+from .pickling import PROTOCOL, Pickler, Unpickler
+from .plain import plain_setting
+from .provenance import Provenance, fingerprint, library_versions
 from .settings import Arguments, Settings
 from .training_data import FitArguments
 
-_ROWS_IN_FINGERPRINT = 64
-_BANDS = 8  # of a regressor's range, which stand for its classes there
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError)
 
 
@@ -51,20 +46,22 @@ def write(
         "arguments": vars(arguments),
         "search": bank.models(guarantee.search_role),
         "certification": bank.models(guarantee.voting_role),
+        "first_model": fitted.first_model,
     }
     manifest = Manifest(
-        description={name: _describe(value) for name, value in vars(arguments).items()},
+        description=plain_setting({**vars(arguments), "models": len(arguments.models or ())}),
         n_search_models=settings.n_search_models,
         n_certification_models=settings.test.n_models,
         seed=bank.seed,
         classes=list(deployed.predictor.classes),
         output=deployed.predictor.output,
         schema=deployed.schema,
-        libraries=_library_versions(arguments.model),
+        libraries=library_versions(arguments.model),
         fingerprint=_fingerprint(fitted),
         warnings=list(fitted.warnings),
         fit_params=list(fitted.fit_arguments.names),
         weighted=fitted.fit_arguments.weighted,
+        provenance=fitted.provenance._asdict(),
     )
     text = dumps(manifest, rows)
     with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as file:
@@ -93,7 +90,7 @@ def read(path: str | os.PathLike[str]) -> tuple[Arguments, Fitted]:
             f"their own classes to be importable, and were saved with {manifest.libraries}."
         ) from error
 
-    here = _library_versions(arguments.model)
+    here = library_versions(arguments.model)
     drift = ", ".join(
         f"{name} {then} (here {here.get(name)})"
         for name, then in manifest.libraries.items()
@@ -148,38 +145,19 @@ def _rebuild(
         bank = bank.with_models(role, objects[member])
     search_models = SearchModels(deployed, bank[guarantee.search_role], rows)
     voters, given = Voters(bank, guarantee), FitArguments(manifest.fit_params, manifest.weighted)
-    return Fitted(bank, guarantee, search_models, voters, manifest.warnings, given)
+    recorded = manifest.provenance
+    provenance = Provenance(**recorded) if recorded else Provenance.of(arguments, given, None)
+    first_model = objects.get("first_model")
+    return Fitted(
+        bank, guarantee, search_models, voters, manifest.warnings, given, provenance, first_model
+    )
 
 
 def _fingerprint(fitted: Fitted) -> str:
-    pool = fitted.search_models.training_rows
-    rows = pool[:: max(1, len(pool) // _ROWS_IN_FINGERPRINT)]
-    own = fitted.deployed.decide(rows)
-    decisions = np.vstack([own, fitted.voters.answers(Question.DECISION, rows)])
-    if not fitted.deployed.predictor.classes:  # values may round differently on another machine
-        decisions = np.digitize(decisions, np.histogram_bin_edges(own, _BANDS)[1:-1])
-    return hashlib.sha256(decisions.astype("<i4").tobytes()).hexdigest()
+    return fingerprint(fitted.deployed, fitted.voters, fitted.search_models.training_rows)
 
 
 def _was_misread(manifest: Manifest, fitted: Fitted) -> bool:
     """Format 1 read every voter's numbers like the deployed model's, and recorded those votes."""
     outputs = {voter.output for voter in fitted.bank[fitted.guarantee.voting_role]}
     return manifest.version == 1 and bool(outputs - {"label", manifest.output or "probability"})
-
-
-def _library_versions(model: Model) -> dict[str, str]:
-    ancestry = {kind.__module__.partition(".")[0] for kind in type(final_estimator(model)).__mro__}
-    names = sorted({"numpy", "pandas", "sklearn", *ancestry})
-    versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in names}
-    known = {name: str(version) for name, version in versions.items() if version}
-    return {"python": ".".join(platform.python_version_tuple()[:2]), **known}
-
-
-def _describe(value: object) -> Json:
-    if value is None or isinstance(value, (str, int, float)):
-        return value
-    if isinstance(value, (list, tuple)):
-        return list(dict.fromkeys(map(str, map(_describe, value))))
-    if type(value) in PUBLIC_CLASSES.values():
-        return repr(value)
-    return getattr(value, "__name__", type(value).__name__)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Mapping, NamedTuple, Sequence
 
-import joblib
 import numpy as np
 import pandas as pd
 
@@ -15,6 +14,7 @@ from ..models.changes import Recipe
 from ..models.inputs import InputFormat
 from ..models.retraining import ByCloning, ByTrainer, Retraining, addressed
 from ..models.space import ModelSpace
+from .plain import digest_of_table
 from .settings import Arguments, resolve_changes
 
 
@@ -87,19 +87,15 @@ class FitArguments:
     @classmethod
     def of(cls, data: TrainingData) -> FitArguments:
         by_row = fit_params.per_row(data.fit_params, len(data.X))
-        digest = _digest(data.X) if by_row else None
+        digest = digest_of_table(data.X) if by_row else None
         return cls(list(data.fit_params), data.sample_weight is not None, data.fit_params, digest)
 
     def fit_params_for(self, X: Table) -> Mapping[str, Setting]:
         if not self.names:
             return {}
-        if self.values is None or self.rows_digest not in (None, _digest(X)):
+        if self.values is None or self.rows_digest not in (None, digest_of_table(X)):
             cause = "a saved file omits" if self.values is None else "belong to other rows than X"
             raise ValueError(
                 f"fit was given the fit_params {list(self.names)}, which {cause}. Pass fit_params=."
             )
         return self.values
-
-
-def _digest(X: Table) -> str:
-    return joblib.hash(pd.util.hash_pandas_object(pd.DataFrame(X), index=False).to_numpy())

@@ -295,7 +295,7 @@ def test_copies_become_weights_where_the_split_cannot_be_steered():
     assert {(copies, weight) for _, copies, weight in (m.rows_ for m in drawn)} == {(0, 400)}
 
 
-def test_a_split_behind_a_sampler_cannot_be_steered_and_says_so():
+def test_a_split_behind_an_imblearn_sampler_cannot_be_steered_and_says_so():
     imblearn = pytest.importorskip("imblearn")
     search = GridSearchCV(LogisticRegression(), {}, cv=2)
     model = imblearn.pipeline.make_pipeline(

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
 from typing import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from dice_ml.counterfactual_explanations import CounterfactualExplanations
 from dice_ml.explainer_interfaces.explainer_base import ExplainerBase
-from raiutils.exceptions import UserConfigValidationException
 
-from ... import BetaRCE, Constraints, Result
+from ... import Backtest, BetaRCE, Constraints, Result, backtest
 from ..._types import ArrayLike, HostObject, ModelInput, Setting, Table
-from ..toolkit import Schema, check_constraints, check_rce, global_seeds, warn_of_losses
+from ..toolkit import Schema, check_constraints, check_rce, warn_of_losses
 from . import tables
+from .asking import PastDice, ask_dice
 from .flat import FlatExplanations
 from .intent import Desire, DesiredClass, FeaturesToVary, PermittedRange, constraints_for
 
@@ -23,7 +22,7 @@ class RobustDice(ExplainerBase):
     """Wrap a DiCE explainer, so that it returns only counterfactuals certified by BetaRCE.
 
     Args:
-        explainer: HostObject `dice_ml.Dice(...)`. It is not changed.
+        explainer: Any `dice_ml.Dice(...)`. It is not changed.
         rce: A post-processor to use, such as a loaded one. Otherwise one is trained on first use,
             on the data inside the explainer; call `fit` to use other data.
         constraints: Limits beyond those that DiCE knows, such as `increase_only`.
@@ -157,6 +156,43 @@ class RobustDice(ExplainerBase):
         rows = flat.bases, flat.factuals, flat.targets
         return self.rce.tradeoff(*rows, constraints, deltas=deltas, threshold=flat.thresholds)
 
+    def backtest(
+        self,
+        X: pd.DataFrame,
+        y: ArrayLike,
+        *,
+        desired_class: int | None = None,
+        desired_range: Sequence[float] | None = None,
+        total_CFs: int = 1,
+        permitted_range: PermittedRange | None = None,
+        features_to_vary: FeaturesToVary = "all",
+        stopping_threshold: float = 0.5,
+        dice_options: Mapping[str, Setting] | None = None,
+        **options: Setting,
+    ) -> Backtest:
+        """`betarce_plugins.backtest`, with bases from a DiCE that knows only each origin's window.
+
+        `options` are those of that function, such as `window` and `step`. `dice_options` are
+        further arguments of DiCE's `generate_counterfactuals`.
+        """
+        data = self.data_interface
+        classes = np.unique(y).tolist() if self.model.model_type == "classifier" else []
+        desire = Desire(desired_class, desired_range, stopping_threshold)
+        target, threshold = desire.for_everybody(classes)
+        asked = {**desire._asdict(), "features_to_vary": features_to_vary, **(dice_options or {})}
+        asked["desired_class"] = desired_class if classes else "opposite"  # as DiCE insists
+        options.setdefault("categorical", data.categorical_feature_names)
+        return backtest(
+            self.rce,
+            X,
+            y,
+            target=target,
+            threshold=threshold,
+            constraints=constraints_for(data, features_to_vary, permitted_range, self.constraints),
+            bases=PastDice(self.explainer, total_CFs, permitted_range, asked),
+            **options,
+        )
+
     def _generate_counterfactuals(
         self, query_instance: Table, total_CFs: int, **kwargs: Setting
     ) -> HostObject:
@@ -233,17 +269,3 @@ class RobustDice(ExplainerBase):
         self.result_, self.report_ = result, result.report
         warn_of_losses(result.report)
         return explanations
-
-
-def ask_dice(
-    explainer: HostObject, queries: pd.DataFrame, total: int, options: Mapping[str, Setting]
-) -> list[HostObject]:
-    """DiCE's examples; none where it would raise for having found nothing at all."""
-    reseeds = options.get("random_seed") is not None  # DiCE seeds the global generators with it
-    try:
-        with global_seeds() if reseeds else nullcontext():
-            return explainer.generate_counterfactuals(queries, total, **options).cf_examples_list
-    except UserConfigValidationException as error:
-        if "No counterfactuals found" not in str(error):
-            raise
-        return []

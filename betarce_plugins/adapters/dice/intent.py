@@ -50,6 +50,17 @@ class Desire(NamedTuple):
                 stacklevel=4,
             )
 
+    def for_everybody(self, classes: list[Label]) -> tuple[Label, float | None]:
+        """One target and its threshold, for a call without queries to take the opposite of."""
+        self.check(classes)
+        if not classes:
+            return interval(self.desired_range), None
+        if self.desired_class is None or self.desired_class == "opposite":
+            raise ValueError(f"Pass desired_class=, the index into {classes} that people want.")
+        target = requested_label(self.desired_class, classes)
+        thresholds = self.thresholds([target], classes)
+        return target, None if thresholds is None else thresholds[0]
+
     def thresholds(self, targets: Sequence[Label], classes: list[Label]) -> list[float] | None:
         """The probability that each row's target must reach; None if `predict` decides."""
         given = self.stopping_threshold
@@ -86,7 +97,7 @@ def constraints_for(
             raise ValueError(f"There is no feature {name!r}. {suggest(name, data.feature_names)}")
 
     ranges, categories = dict(extra.ranges), dict(extra.categories)
-    for name, limits in {**_declared_ranges(data), **(permitted_range or {})}.items():
+    for name, limits in {**declared_ranges(data), **(permitted_range or {})}.items():
         if name in data.continuous_feature_names:
             ranges[name] = _overlap(limits, ranges.get(name, (None, None)))
         else:
@@ -98,7 +109,7 @@ def constraints_for(
     )
 
 
-def _declared_ranges(data: HostObject) -> PermittedRange:
+def declared_ranges(data: HostObject) -> PermittedRange:
     """The ranges given to `Data`, which DiCE stores among the ones it derives."""
     if not hasattr(data, "data_df"):
         return {**data.permitted_range, **data.categorical_levels}

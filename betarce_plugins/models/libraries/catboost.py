@@ -35,7 +35,7 @@ class CatBoost(Library):
         return None if not names or names == [str(i) for i in range(len(names))] else list(names)
 
     def categorical_positions(self, model: Model) -> list[int]:
-        return list(model.get_cat_feature_indices())
+        return list(model.get_cat_feature_indices()) if model.is_fitted() else []
 
     def clone(self, estimator: Model) -> Model:
         # scikit-learn's refuses it as soon as a parameter is a list, such as cat_features.
@@ -43,6 +43,8 @@ class CatBoost(Library):
         return fresh.set_params(**copy.deepcopy(estimator.get_params()))
 
     def recover(self, fitted: Model, fresh: Model, fit_params: dict[str, Setting]) -> list[str]:
+        if not fitted.is_fitted():
+            return []
         given = {**fresh.get_params(), **fit_params}
         columns = {
             "cat_features": fitted.get_cat_feature_indices(),

@@ -23,7 +23,8 @@ class ScikitLearn(Library):
         return [] if flags is None else np.flatnonzero(flags).tolist()
 
     def recover(self, fitted: Model, fresh: Model, fit_params: dict[str, Setting]) -> list[str]:
-        if getattr(fitted, "early_stopping", None) == "auto":  # it goes by the number of rows
+        goes_by_size = getattr(fitted, "early_stopping", None) == "auto"
+        if goes_by_size and hasattr(fitted, "do_early_stopping_"):
             fresh.set_params(early_stopping=bool(fitted.do_early_stopping_))
         return []
 

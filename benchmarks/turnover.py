@@ -1,0 +1,132 @@
+"""Does `Turnover` hold on models that really got unseen rows?
+
+A whole table plays the population, and a small sample of it the training data. A real retraining
+swaps a share of that sample for rows from the rest, with the script's own code.
+"""
+
+import warnings
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from common import arguments, geometric_mean, publish
+from joblib import Parallel, delayed
+from lightgbm import LGBMClassifier
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
+
+from betarce_plugins import BetaRCE, Bootstrap, Seed, Turnover
+from betarce_plugins.benchmark import load_dataset
+
+N_TRAIN = {"fico": 600, "wine_quality": 800, "adult": 1000, "rice": 800}
+SHARES = (0.25, 0.5, 1)
+N_SAMPLES, N_PEOPLE, N_JUDGES, N_DIRECT, DELTA = 4, 20, 100, 97, 0.9
+N_APPLICANTS = 150  # kept out of all training; the people are the first of them to be rejected
+ESTIMATORS = {
+    "logistic": lambda seed: make_pipeline(StandardScaler(), LogisticRegression()),
+    "lightgbm": lambda seed: LGBMClassifier(
+        n_estimators=50, num_leaves=15, random_state=seed, n_jobs=1, verbose=-1
+    ),
+    "forest": lambda seed: RandomForestClassifier(25, min_samples_leaf=2, random_state=seed),
+}
+
+
+class Population:
+    """One training sample of a table, and the models that its future may bring."""
+
+    def __init__(self, X, y, kind, n_train, seed):
+        # Categories enter the models as 0/1 columns, which spares thousands of encoders.
+        text = X.select_dtypes(exclude="number")
+        self.groups = {name: [f"{name}={v}" for v in sorted(set(text[name]))] for name in text}
+        self.X, self.y = pd.get_dummies(X, prefix_sep="=", dtype=int), y
+        self.kind, self.rng = kind, np.random.default_rng(seed)
+        order = self.rng.permutation(len(y))
+        self.own, applicants, self.unseen = np.split(order, [n_train, n_train + N_APPLICANTS])
+        self.model = self.trained(self.own)
+        applicants = self.X.iloc[applicants]
+        # A person of a category that the sample lacks would be refused for that alone.
+        unknown = [c for group in self.groups.values() for c in group if not self.train[c].any()]
+        applicants = applicants[~applicants[unknown].any(axis=1)]
+        self.people = applicants[self.model.predict(applicants) == 0][:N_PEOPLE]
+
+    @property
+    def train(self):
+        return self.X.iloc[self.own]
+
+    def trained(self, rows):
+        seed = int(self.rng.integers(2**31))
+        return ESTIMATORS[self.kind](seed).fit(self.X.iloc[rows], self.y[rows])
+
+    def retrained(self, share, count):
+        n_new = round(share * len(self.own))
+        for _ in range(count):
+            kept = self.rng.permutation(self.own)[n_new:]
+            yield self.trained(np.r_[kept, self.rng.choice(self.unseen, n_new, replace=False)])
+
+    def advise(self, constraints, **space):
+        """Searching from the people themselves gives the cheapest advice, and the most fragile."""
+        rce = BetaRCE(self.model, delta=DELTA, random_state=int(self.rng.integers(2**31)), **space)
+        rce.fit(self.train, self.y[self.own], one_hot=self.groups)
+        return rce.robustify(self.people, self.people, 1, constraints)
+
+
+def judged(result, judges):
+    """A line for each person, with NaN where there is no certified advice."""
+    report, advice = result.report, result.counterfactuals
+    robustness = pd.Series(np.nan, report.index)
+    if len(advice):
+        robustness[advice.index] = np.mean([judge.predict(advice) for judge in judges], axis=0)
+    return pd.DataFrame(
+        {"certified": report["certified"], "robustness": robustness, "cost": report["cost_after"]}
+    ).assign(warned=bool(result.warnings))
+
+
+def measure(name, kind, sample, data_dir):
+    warnings.simplefilter("ignore")
+    data = load_dataset(name, data_dir)
+    with threadpool_limits(1):
+        world = Population(data.X, data.y, kind, N_TRAIN[name], sample)
+        by_bootstrap = world.advise(data.constraints, changes=[Bootstrap(), Seed()])
+        lines = []
+        for share in SHARES:
+            judges = list(world.retrained(share, N_JUDGES))
+            direct = world.advise(data.constraints, models=list(world.retrained(share, N_DIRECT)))
+            by_turnover = world.advise(data.constraints, changes=[Turnover(share), Seed()])
+            results = {"turnover": by_turnover, "bootstrap": by_bootstrap, "direct": direct}
+            for space, result in results.items():
+                cell = {"share": share, "space": space, "dataset": name, "model": kind}
+                costs = {"direct_cost": direct.report["cost_after"]}
+                lines.append(judged(result, judges).assign(**cell, **costs))
+    return pd.concat(lines)
+
+
+def summarise(people):
+    both = people.dropna(subset=["cost", "direct_cost"])
+    robustness = people["robustness"].dropna()
+    return {
+        "rows": len(people),
+        "certified": people["certified"].mean(),
+        "robustness": robustness.mean(),
+        "hit_rate": (robustness >= DELTA).mean(),
+        "cost_over_direct": both["cost"].sum() / both["direct_cost"].sum(),
+        "warned": people["warned"].mean(),
+    }
+
+
+if __name__ == "__main__":
+    options = arguments(__doc__)
+    runs = product(N_TRAIN, ESTIMATORS, range(N_SAMPLES))
+    jobs = (delayed(measure)(*run, options.data_dir) for run in runs)
+    people = pd.concat(Parallel(options.n_jobs, verbose=10)(jobs))
+    keys = ["share", "space", "dataset", "model"]
+    cells = [{**dict(zip(keys, key)), **summarise(rows)} for key, rows in people.groupby(keys)]
+    overall = publish("turnover", cells).groupby(keys[:2]).agg(
+        certified=("certified", "mean"),
+        hit_rate=("hit_rate", "mean"),
+        lowest_hit_rate=("hit_rate", "min"),
+        cost_over_direct=("cost_over_direct", geometric_mean),
+    )
+    print(overall.round(3))

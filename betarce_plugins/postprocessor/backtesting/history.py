@@ -1,0 +1,200 @@
+"""What a backtest found, and the ways to read it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from html import escape
+from typing import Mapping, NamedTuple, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..._drawing import BLUE, RED, axes_or_new
+from ..._types import Axes, Label
+from ...features import as_frame
+from ..targeting import Wanted
+from .origin import Advice, Plan, RealModel
+from .timeline import Timeline
+from .windows import Window
+
+_MEASURES = ("certified", "survival", "base_survival", "accepted_anyway", "cost", "base_cost")
+_COLUMNS = ("origin", "horizon", "checked_at", "status", "n_people", *_MEASURES, "detail")
+_BREAKS_SHOWN = 5
+
+
+class Obstacle(NamedTuple):
+    status: str
+    detail: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Backtest:
+    """How advice fared on the models that were really trained later. Only `backtest` builds one.
+
+    Attributes:
+        table: A row for each origin and each horizon that the data reaches.
+        advice: The certified advice, indexed by its origin and by the person's label in `X`.
+        warnings: What `fit` warned of, by origin.
+        delta: The share of models that the advice was certified for.
+    """
+
+    table: pd.DataFrame
+    advice: pd.DataFrame
+    warnings: Mapping[Label, Sequence[str]]
+    delta: float
+
+    def summary(self) -> str:
+        """Survival by horizon, the cost, and the retrainings that broke the most advice."""
+        table = self.table
+        origins = table[table["horizon"] == 1]
+        advised = origins[origins["n_people"] > 0]
+        n_certified = (advised["certified"] * advised["n_people"]).sum()
+        lines = [
+            f"{n_certified:.0f} of {advised['n_people'].sum()} people at {len(advised)} origins "
+            f"got advice certified at delta={self.delta:g}"
+        ]
+        if n_certified:
+            costs = advised[["base_cost", "cost"]].mean()
+            lines.append("mean cost: {:.3g} merely valid, {:.3g} certified".format(*costs))
+            lines += self._survival_lines()
+        unchecked = table.loc[table["status"] != "ok", "status"].value_counts()
+        if len(unchecked):
+            counts = ", ".join(f"{n} {status}" for status, n in unchecked.items())
+            lines.append(f"not checked: {counts}; the table's detail says why")
+        if self.warnings:
+            lines.append(f"fit warned at {len(self.warnings)} origins; see .warnings")
+        return "\n".join(lines)
+
+    def plot(self, ax: Axes = None) -> Axes:
+        """Survival by origin, a line for each horizon. It needs the `plot` extra."""
+        ax, table = axes_or_new(ax), self.table
+        first = table[table["horizon"] == 1]
+        ax.fill_between(
+            first["origin"].to_numpy(),
+            first["certified"].fillna(0),
+            step="mid",
+            color="0.92",
+            label="people certified",
+        )
+        last = table["horizon"].max()
+        for horizon, rows in table.groupby("horizon"):
+            origins, later = rows["origin"].to_numpy(), f"{horizon} later"
+            fading = {"marker": "o", "markersize": 3, "alpha": 1 - 0.75 * (horizon - 1) / last}
+            ax.plot(origins, rows["survival"], color=BLUE, label=f"certified, {later}", **fading)
+        valid = {"color": "black", "linestyle": ":", "marker": ".", "markersize": 3}
+        ax.plot(
+            first["origin"].to_numpy(),
+            first["base_survival"],
+            label="merely valid, 1 later",
+            **valid,
+        )
+        ax.axhline(self.delta, color=RED, linewidth=1, label=f"δ = {self.delta:g}")
+        ax.set(xlabel="origin at which the advice was given", ylabel="share that still holds")
+        ax.set_ylim(-0.02, 1.02)
+        ax.tick_params("x", labelrotation=0 if table["origin"].dtype.kind == "i" else 30)
+        ax.legend(fontsize=8, loc="lower left")
+        return ax
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(self.summary())}</pre>"
+
+    def _survival_lines(self) -> list[str]:
+        checked = self.table.dropna(subset=["survival"])
+        means = checked.groupby("horizon")[["survival", "base_survival"]].mean()
+        lines = [
+            f"after {_retrainings(horizon)}: {robust:.0%} of certified advice held, and "
+            f"{valid:.0%} of merely valid advice"
+            for horizon, robust, valid in means.itertuples()
+        ]
+        broken = checked[checked["survival"] < self.delta]
+        lines.append(f"survival fell below delta in {len(broken)} of {len(checked)} checks")
+        worst = broken.sort_values("survival", kind="mergesort").drop_duplicates("origin")
+        return lines + [
+            f"  advice of {_named(row.origin)}: {row.survival:.0%} held at "
+            f"{_named(row.checked_at)}, after {_retrainings(row.horizon)}"
+            for row in worst[:_BREAKS_SHOWN].itertuples()
+        ]
+
+
+def tabulate(
+    plan: Plan,
+    timeline: Timeline,
+    windows: Sequence[Window],
+    horizon: int,
+    models: Mapping[int, RealModel],
+    advice: Mapping[int, Advice | None],
+    obstacles: Mapping[int, Obstacle],
+) -> Backtest:
+    """The mappings go by an origin's position in `windows`."""
+    lines = []
+    for k, window in enumerate(windows):
+        given = advice.get(k)
+        for later in range(k + 1, min(k + 1 + horizon, len(windows))):
+            line = {"origin": window.origin, "horizon": later - k, **_of_origin(given)}
+            line["checked_at"] = windows[later].origin
+            if given is None:
+                nobody = Obstacle("nobody_rejected", "the model accepts every row of its window")
+                line.update(obstacles.get(k, nobody)._asdict())
+            elif later not in models:
+                status, detail = obstacles[later]
+                line.update(status=status, detail=f"no later model, since {detail}")
+            else:
+                lacking = [*timeline.lacking(window), *timeline.lacking(windows[later])]
+                line.update(_judged(given, models[later], plan.wanted, lacking))
+            lines.append(line)
+
+    frame, pieces, warned = as_frame(timeline.data.X, "X"), [], {}
+    for k, given in advice.items():
+        if given is not None:
+            people = frame.index[windows[k].start + given.certified.index.to_numpy(dtype=int)]
+            origin = [windows[k].origin] * len(people)
+            pieces.append(given.certified.set_index([pd.Index(origin), people.to_flat_index()]))
+            if models[k].caveats or given.warnings:
+                warned[windows[k].origin] = [*models[k].caveats, *given.warnings]
+    nothing = frame[:0].set_index([pd.Index([]), pd.Index([])])
+    certified = pd.concat([piece for piece in pieces if len(piece)] or [nothing])
+    table = pd.DataFrame(lines, columns=_COLUMNS).astype(dict.fromkeys(_MEASURES, float))
+    delta = plan.settings.test.delta
+    return Backtest(table, certified.rename_axis(["origin", "person"]), warned, delta)
+
+
+def _of_origin(given: Advice | None) -> dict[str, Label]:
+    if given is None:
+        return {"n_people": 0}
+    return {
+        "n_people": len(given.people),
+        "certified": given.certified.index.nunique() / len(given.people),
+        "cost": given.cost,
+        "base_cost": given.base_cost,
+    }
+
+
+def _judged(
+    given: Advice, model: RealModel, wanted: Wanted, lacking: Sequence[Label]
+) -> dict[str, Label]:
+    verdicts = {
+        "survival": model.judge(given.certified, wanted),
+        "base_survival": model.judge(given.bases, wanted),
+        "accepted_anyway": model.judge(given.people, wanted),
+    }
+    notes = [f"a window has no row of the class {list(dict.fromkeys(lacking))}"] if lacking else []
+    n_unread = int(np.isnan(verdicts["survival"]).sum())
+    if n_unread:
+        notes.append(f"the later model raised on {n_unread} certified rows, which count as failed")
+    shares = {name: np.mean(own == 1) if len(own) else np.nan for name, own in verdicts.items()}
+    return {"status": "ok", **shares, "detail": "; ".join(notes)}
+
+
+def _retrainings(count: int) -> str:
+    return f"{count} retraining{'s' * (count != 1)}"
+
+
+def _named(origin: Label) -> str:
+    return (
+        str(origin).replace(" 00:00:00", "")
+        if isinstance(origin, pd.Timestamp)
+        else f"row {origin}"
+    )

@@ -1,0 +1,189 @@
+"""What happens at one origin. It is given its own window, and no later row."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Callable, Mapping, NamedTuple, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..._process import global_seeds, single_threaded
+from ..._types import Model, Name, Table
+from ...certification import Paper, Voters
+from ...features import Constraints, Schema, as_frame
+from ...models.bank import ModelBank
+from ...models.changes import draw_seed
+from ...models.inputs import InputFormat
+from ...models.predictor import Predictor
+from ...models.retraining import check_trained
+from ...search import SearchModels
+from ...targets import Between, Targets
+from .. import calls
+from ..fitted import Fitted
+from ..fitting import learn_schema, read_model, train
+from ..settings import Arguments, Settings
+from ..targeting import Wanted
+from ..training_data import TrainingData, model_space
+
+Bases = Callable[[Model, Table, np.ndarray, Table], Table]
+
+
+class Origin(NamedTuple):
+    data: TrainingData  # of its window
+    n_new: int  # how many of those rows came since the origin before
+    seed: int
+
+
+class RealModel(NamedTuple):
+    """The model that the user would have trained at an origin."""
+
+    predictor: Predictor
+    inputs: InputFormat
+    caveats: Sequence[str]  # where the recipe is known to differ from the user's
+
+    def judge(self, rows: pd.DataFrame, wanted: Wanted) -> np.ndarray:
+        """1 where it gives a row the target, 0 where not, and NaN where it cannot read the row."""
+        if not len(rows):
+            return np.zeros(0)
+        targets = Targets.of(wanted.for_rows(len(rows), self.predictor.classes).tolist())
+        try:
+            answers = self.predictor.answer(wanted.question, self.inputs.from_frame(rows))
+        except Exception:  # noqa: BLE001  Each library has its own error for an unseen category.
+            if len(rows) == 1:
+                return np.array([np.nan])
+            return np.concatenate([self.judge(rows.iloc[[i]], wanted) for i in range(len(rows))])
+        return targets.hold(answers[None])[0].astype(float)
+
+
+class Advice(NamedTuple):
+    """Each table's index gives the person's position in the window."""
+
+    people: pd.DataFrame
+    bases: pd.DataFrame  # those that the origin's model accepts
+    certified: pd.DataFrame
+    base_cost: float
+    cost: float
+    warnings: Sequence[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What all origins have in common."""
+
+    arguments: Arguments
+    settings: Settings
+    categorical: Sequence[Name]
+    one_hot: Mapping[Name, Sequence[Name]] | None
+    wanted: Wanted
+    constraints: Constraints | None
+    bases: Bases | None
+    n_people: int
+
+    def train_real_model(self, origin: Origin) -> RealModel:
+        """By the user's recipe as it stands: on the whole window, with no change."""
+        data, rng = origin.data, np.random.default_rng(origin.seed)
+        schema = Schema.learn(data.X, self.categorical, self.one_hot)
+        inputs = InputFormat(self.arguments.model, schema, self.arguments.transform)
+        has_classes = not isinstance(self.wanted.target, Between)
+        space = model_space(self.arguments, inputs, data, has_classes)
+        # A clone keeps the user's own random_state. A trainer has none, so each origin gives one.
+        seed = None if self.arguments.trainer is None else draw_seed(rng)
+        with global_seeds(origin.seed), single_threaded():
+            recipe = space.original.copy().replace(seed=seed)
+            model = check_trained(space.retraining.train(recipe, rng))
+        inputs = InputFormat(model, schema, self.arguments.transform)
+        predictor = read_model(replace(self.arguments, model=model), inputs, data)
+        self.wanted.for_rows(1, predictor.classes)
+        if self.wanted.threshold is not None:
+            predictor.check_probabilities()
+        return RealModel(predictor, inputs, space.retraining.caveats)
+
+    def advise(self, origin: Origin, real: RealModel) -> Advice | None:
+        """None if the model rejects nobody."""
+        data, arguments = origin.data, replace(self.arguments, model=real.predictor.model)
+        frame = as_frame(data.X, "X").reset_index(drop=True)
+        people = frame.iloc[self._choose_people(origin, real.judge(frame, self.wanted) == 0)]
+        if not len(people):
+            return None
+        schema = learn_schema(arguments, data.X, self.categorical, self.one_hot)
+        fitted = train(arguments, self.settings, schema, data, origin.seed, quietly=True)
+        constraints = _within(schema, self.constraints)
+        if self.bases is None:
+            bases = _cheapest_valid(fitted, self.settings, people, self.wanted, constraints)
+        else:
+            with global_seeds(origin.seed):
+                bases = _ask(self.bases, fitted, data, people)
+        factuals = people.loc[bases.index]
+        result = calls.robustify(fitted, self.settings, bases, factuals, self.wanted, constraints)
+
+        readable = result.report["cost_before"].notna().to_numpy()
+        bases = schema.decode(schema.encode(bases[readable]).points).set_index(
+            bases.index[readable]
+        )
+        valid = real.judge(bases, self.wanted) == 1
+        base_cost = result.report["cost_before"][readable][valid].mean()
+        cost = result.report["cost_after"].mean()
+        return Advice(
+            people, bases[valid], result.counterfactuals, base_cost, cost, result.warnings
+        )
+
+    def _choose_people(self, origin: Origin, is_rejected: np.ndarray) -> np.ndarray:
+        """Rejected people who came since the last origin; or, if those are too few, the latest."""
+        rejected = np.flatnonzero(is_rejected)
+        recent = rejected[rejected >= len(is_rejected) - origin.n_new]
+        if len(recent) <= self.n_people:
+            return rejected[-self.n_people :]
+        rng = np.random.default_rng(origin.seed)
+        return np.sort(rng.choice(recent, self.n_people, replace=False))
+
+
+def _cheapest_valid(
+    fitted: Fitted,
+    settings: Settings,
+    people: pd.DataFrame,
+    wanted: Wanted,
+    constraints: Constraints | None,
+) -> pd.DataFrame:
+    """Our own search, with the deployed model as the only one that must agree."""
+    deployed, paper = fitted.deployed, Paper()
+    bank = ModelBank(deployed, fitted.bank.seed).with_models(
+        paper.search_role, [deployed.predictor.model]
+    )
+    alone = replace(
+        fitted,
+        bank=bank,
+        guarantee=paper,
+        search_models=SearchModels(
+            deployed, bank[paper.search_role], fitted.search_models.training_rows
+        ),
+        voters=Voters(bank, paper),
+    )
+    one_vote = replace(settings, guarantee=paper, test=paper.test(0.5, 0.5, n_models=1))
+    return calls.robustify(alone, one_vote, people, people, wanted, constraints).counterfactuals
+
+
+def _ask(bases: Bases, fitted: Fitted, data: TrainingData, people: pd.DataFrame) -> pd.DataFrame:
+    """The user's bases, each with the index of its person."""
+    deployed, numbered = fitted.deployed, people.reset_index(drop=True)
+    asked = numbered.to_numpy() if deployed.schema.from_array else numbered
+    given = bases(deployed.predictor.model, data.X.copy(), np.array(data.y), asked)
+    rows = deployed.schema.align(given, "What bases returned")
+    is_paired = isinstance(given, pd.DataFrame) or len(rows) == len(people)
+    if not (is_paired and rows.index.isin(numbered.index).all()):
+        raise ValueError(
+            "bases must return a row for each person, or a DataFrame in which each row has the "
+            "index of its person."
+        )
+    return rows.set_index(people.index[rows.index.to_numpy(dtype=int)])
+
+
+def _within(schema: Schema, constraints: Constraints | None) -> Constraints | None:
+    """Without the allowed categories that this window happens to lack."""
+    if constraints is None:
+        return None
+    categories = {}
+    for name, levels in constraints.categories.items():
+        feature = schema.levelled[schema.position(name)]
+        categories[name] = [level for level in levels if not np.isnan(feature.code(level))]
+    return replace(constraints, categories=categories)

@@ -1,0 +1,158 @@
+"""The backtest: train at every origin, advise, and judge the advice on the later models."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from functools import partial
+from typing import Callable, Iterable, Mapping, Sequence, TypeVar
+
+import numpy as np
+
+from ..._process import global_seeds, parallel_map, with_progress
+from ..._support import check_count, check_share
+from ..._types import ArrayLike, Label, Name, Setting, Table
+from ...features import Constraints, ResolvedConstraints
+from ...models.fit_params import checked_fit_params
+from ..estimator import BetaRCE, recipe_of
+from ..fitting import learn_schema
+from ..settings import resolve_seed, resolve_settings
+from ..targeting import Wanted
+from ..training_data import TrainingData
+from .history import Backtest, Obstacle, tabulate
+from .origin import Bases, Origin, Plan
+from .timeline import Timeline, check_no_hindsight, split_off_time
+from .windows import Span, Window, cut
+
+R = TypeVar("R")
+
+
+def backtest(
+    rce: BetaRCE,
+    X: Table,
+    y: ArrayLike,
+    *,
+    target: Label,
+    step: Span,
+    window: Span | None = None,
+    horizon: int = 4,
+    time: ArrayLike = None,
+    start: Span | None = None,
+    threshold: float | None = None,
+    constraints: Constraints | None = None,
+    bases: Bases | None = None,
+    n_people: int = 50,
+    categorical: Iterable[Name] | None = None,
+    one_hot: Mapping[Name, Sequence[Name]] | None = None,
+    sample_weight: ArrayLike = None,
+    fit_params: Mapping[str, Setting] | None = None,
+) -> Backtest:
+    """Would certified advice have survived the retrainings of your own past?
+
+    An origin is the end of a training window. At each, the recipe is trained on the window, and
+    people in it whom that model rejects get advice. The models of the following origins judge it.
+
+    Args:
+        rce: Gives the recipe and the settings. Neither it nor its model need be fitted.
+        X: The rows, in time order.
+        y: Their labels.
+        target: The label that people want, or a `Between` for a regressor.
+        step: From one origin to the next: a number of rows, or with `time` an offset like "30D".
+        window: How far back a model's training rows reach, likewise. None keeps them all.
+        horizon: At how many following origins the advice is checked.
+        time: Each row's time, or the name of the column of `X` that holds it.
+        start: How far into the data the first origin lies. None is one window, or else one step.
+        threshold: The probability that the target class must reach.
+        constraints: What the advice may change.
+        bases: `bases(model, X, y, people)` gives an origin's counterfactuals, each with the index
+            of its person. None is the cheapest valid advice that our search finds.
+        n_people: The most people who get advice at an origin.
+        categorical: As in `BetaRCE.fit`. A fitted `rce` gives the default, and for the next too.
+        one_hot: As in `BetaRCE.fit`.
+        sample_weight: A weight for each row of `X`.
+        fit_params: As in `BetaRCE.fit`, but without a fixed validation set.
+
+    Raises:
+        ValueError: If later rows could reach an origin's advice, or there are under two origins.
+    """
+    arguments, fitted = recipe_of(rce)
+    settings = resolve_settings(arguments)
+    check_count("horizon", horizon)
+    check_count("n_people", n_people)
+    if threshold is not None:
+        check_share("threshold", threshold)
+    if not (bases is None or callable(bases)):
+        raise TypeError("bases must be a function bases(model, X, y, people).")
+    X, times = split_off_time(arguments, X, time)
+    if fitted is not None:
+        given, schema = fitted.fit_arguments, fitted.deployed.schema
+        if given.weighted and sample_weight is None:
+            raise ValueError("rce was fitted with sample_weight. Pass one for each row of X.")
+        fit_params = given.fit_params_for(X) if fit_params is None else fit_params
+        categorical = schema.category_names if categorical is None else categorical
+        one_hot = schema.one_hot_groups if one_hot is None else one_hot
+    data = TrainingData(X, y, sample_weight, checked_fit_params(fit_params))
+    check_no_hindsight(arguments, data)
+    timeline = Timeline.of(data, target)
+    windows = cut(len(X), times, window, step, start)
+    named = [categorical] if isinstance(categorical, str) else list(categorical or ())
+    ResolvedConstraints(learn_schema(arguments, X, named, one_hot), constraints)
+
+    wanted, one_worker = Wanted(target, threshold), replace(settings, n_jobs=None)
+    plan = Plan(arguments, one_worker, named, one_hot, wanted, constraints, bases, n_people)
+    with global_seeds():  # so that none of several threads restores them under another
+        history = _replay(plan, timeline, windows, horizon, settings.n_jobs)
+    if history.warnings:
+        origin, (first, *_) = next(iter(history.warnings.items()))
+        warnings.warn(
+            f"fit warned at {len(history.warnings)} origins; the backtest's .warnings has them "
+            f"all. At {origin}: {first}",
+            stacklevel=2,
+        )
+    return history
+
+
+def _replay(
+    plan: Plan, timeline: Timeline, windows: Sequence[Window], horizon: int, n_jobs: int | None
+) -> Backtest:
+    seed = resolve_seed(plan.arguments.random_state)
+    origins, obstacles = {}, {}
+    for k, window in enumerate(windows):
+        obstacle = timeline.obstacle(window)
+        if obstacle is None:
+            n_new = window.end - (windows[k - 1].end if k else 0)
+            # By the window alone, so that a longer history leaves the earlier advice as it was.
+            own_seed = np.random.SeedSequence([seed, window.start, window.end]).generate_state(1)
+            origins[k] = Origin(timeline.within(window), n_new, int(own_seed[0]))
+        else:
+            obstacles[k] = Obstacle(*obstacle)
+
+    jobs: dict[int, tuple[Setting, ...]] = {k: (origin,) for k, origin in origins.items()}
+    models, failures = _at_each("Training each origin's model", plan.train_real_model, jobs, n_jobs)
+    jobs = {k: (origins[k], model) for k, model in models.items() if k < len(windows) - 1}
+    advice, unadvised = _at_each("Advising at each origin", plan.advise, jobs, n_jobs)
+    obstacles.update({**failures, **unadvised})
+    return tabulate(plan, timeline, windows, horizon, models, advice, obstacles)
+
+
+def _at_each(
+    label: str, work: Callable[..., R], jobs: Mapping[int, tuple[Setting, ...]], n_jobs: int | None
+) -> tuple[dict[int, R], dict[int, Obstacle]]:
+    """The results and the failures, by origin. What fails at every origin is raised."""
+    answers = parallel_map(partial(_attempt, work), jobs.values(), n_jobs, max_nbytes=None)
+    results, errors = {}, {}
+    for k, answer in zip(jobs, list(with_progress(answers, label, len(jobs)))):
+        if isinstance(answer, Exception):
+            errors[k] = answer
+        else:
+            results[k] = answer
+    if errors and not results:
+        raise next(iter(errors.values()))
+    return results, {k: Obstacle("failed", f"{type(e).__name__}: {e}") for k, e in errors.items()}
+
+
+def _attempt(work: Callable[..., R], arguments: tuple[Setting, ...]) -> R | Exception:
+    try:
+        return work(*arguments)
+    except Exception as error:  # noqa: BLE001  One odd window must not cost all the others.
+        return error

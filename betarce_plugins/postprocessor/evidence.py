@@ -1,0 +1,114 @@
+"""The record of a result, for a reviewer. It is plain data, and holds no training row."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+
+import numpy as np
+import pandas as pd
+
+from .._types import Json, Label
+from .._version import __version__
+from ..features import Constraints, Schema
+from ..features.columns import Number
+from .batch import Batch
+from .fitted import Fitted
+from .plain import plain_cell, plain_setting
+from .provenance import fingerprint, library_versions, model_digest
+from .settings import Settings
+
+FORMAT, VERSION = "betarce-evidence", 1
+_NOT_OF_THE_ROW = ["guarantee", "n_candidates", "n_predictions"]  # columns of the report
+
+
+def of_fit(fitted: Fitted) -> dict[str, Json]:
+    """The parts that the post-processor alone decides."""
+    deployed, rows = fitted.deployed, fitted.search_models.training_rows
+    return {
+        "model": {
+            "type": plain_setting(deployed.predictor.model),
+            "classes": list(map(plain_cell, deployed.predictor.classes)),
+            "digest": model_digest(deployed, rows),
+        },
+        "data": {"columns": list(map(str, deployed.schema.columns)), **fitted.provenance.data},
+        "space": {
+            **fitted.provenance.space,
+            "sampled_for_an_earlier_model": fitted.first_model is not None,
+            "n_search_models": len(fitted.bank[fitted.guarantee.search_role]),
+            "seed": str(fitted.bank.seed),  # as a number, it would not survive JavaScript
+            "digest": fingerprint(deployed, fitted.voters, rows),
+        },
+    }
+
+
+def of_claim(settings: Settings) -> dict[str, Json]:
+    test = settings.test
+    return {
+        "delta": float(test.delta),
+        "confidence": float(test.confidence),
+        "guarantee": settings.guarantee.name,
+        "bound": test.bound,
+        "n_models": int(test.n_models),
+        "votes_needed": test.votes_needed,
+    }
+
+
+def record(
+    fitted: Fitted,
+    settings: Settings,
+    constraints: Constraints | None,
+    rows: list[dict[str, Json]],
+) -> dict[str, Json]:
+    limits = plain_setting(vars(constraints or Constraints()))
+    search = ("optimizer", "distance", "cost_from", "budget")
+    evidence = {
+        "format": FORMAT,
+        "version": VERSION,
+        "claim": of_claim(settings),
+        **of_fit(fitted),
+        "constraints": {name: limit for name, limit in limits.items() if limit},
+        "search": {name: plain_setting(getattr(settings, name)) for name in search},
+        "versions": {
+            "betarce_plugins": __version__,
+            **library_versions(fitted.deployed.predictor.model),
+        },
+        "warnings": list(fitted.warnings),
+        "rows": [{**row, "checksum": checksum(row)} for row in rows],
+    }
+    # Through text and back, so that the user's edits cannot reach the fit's own records.
+    return json.loads(json.dumps({**evidence, "checksum": checksum(evidence)}, allow_nan=False))
+
+
+def row_records(
+    report: pd.DataFrame, batch: Batch, results: np.ndarray, schema: Schema
+) -> list[dict[str, Json]]:
+    """Each line of the report with its factual, its base and, if certified, its result."""
+    tables = {"factual": batch.factuals, "base": batch.bases, "counterfactual": results}
+    cells = {name: _cells(points, schema) for name, points in tables.items() if points is not None}
+    lines = report.drop(columns=_NOT_OF_THE_ROW).astype(object).to_dict("records")
+    records = []
+    for i, (label, line) in enumerate(zip(report.index, lines)):
+        row = {"index": plain_cell(label), **{name: plain_cell(line[name]) for name in line}}
+        if not isinstance(line["target"], tuple):  # a Between has parts; a label stays whole
+            row["target"] = plain_setting(line["target"])
+        row["agreeing"] = None if row["agreeing"] is None else int(row["agreeing"])
+        row.update({name: cells[name][i] if name in cells else None for name in tables})
+        records.append(row if row["certified"] else {**row, "counterfactual": None})
+    return records
+
+
+def checksum(part: dict[str, Json]) -> str:
+    """Of everything but its own checksum. Other programs may write 1.0 as 1, or reorder keys."""
+    covered = json.dumps({key: value for key, value in part.items() if key != "checksum"})
+    text = json.dumps(json.loads(covered, parse_int=float), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _cells(points: np.ndarray, schema: Schema) -> list[dict[str, Json]]:
+    table = schema.decode(points)
+    columns: dict[str, list[Label]] = {str(name): table[name].tolist() for name in table}
+    for j, feature in enumerate(schema.features):
+        if isinstance(feature, Number):
+            columns[str(feature.name)] = list(map(feature.in_units, points[:, j]))
+    return [dict(zip(columns, map(plain_cell, row))) for row in zip(*columns.values())]

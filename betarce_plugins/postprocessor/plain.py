@@ -1,0 +1,58 @@
+"""The user's settings and cells as strict JSON data, the same in every process."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import hashlib
+import json
+import math
+from typing import Mapping
+
+import numpy as np
+import pandas as pd
+
+from .._types import ArrayLike, Json, Label, Setting, Table
+from ..models.changes import AddData
+
+
+def plain_cell(value: Label) -> Json:
+    """A label, an index entry or a number. What JSON has no type for becomes text."""
+    if pd.isna(value) is True:
+        return None
+    if isinstance(value, (np.bool_, np.number)):
+        value = value.item()
+    if isinstance(value, float) and math.isinf(value):
+        return str(value)
+    return value if isinstance(value, (str, int, float)) else str(value)
+
+
+def plain_setting(value: Setting) -> Json:
+    """Our own objects with their arguments. The user's only by name: they may hold data."""
+    if pd.api.types.is_scalar(value):
+        return plain_cell(value)
+    if isinstance(value, Mapping):
+        return {str(key): plain_setting(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple, range, np.ndarray)):
+        return [plain_setting(item) for item in value]
+    if isinstance(value, AddData):
+        rows = {"n_rows": len(value.y), "digest": digest_of_table(value.X, value.y)}
+        return {"name": "AddData", "fraction": value.fraction, **rows}
+    if dataclasses.is_dataclass(value) and type(value).__module__.startswith("betarce_plugins."):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {"name": type(value).__name__, **plain_setting(fields)}
+    if hasattr(value, "rvs") and hasattr(value, "dist"):  # a distribution of scipy's
+        arguments = [*map(str, value.args), *(f"{k}={v}" for k, v in value.kwds.items())]
+        return f"{value.dist.name}({', '.join(arguments)})"
+    if isinstance(value, functools.partial):
+        return plain_setting(value.func)
+    return getattr(value, "__name__", type(value).__name__)
+
+
+def digest_of_table(X: Table, *further_columns: ArrayLike) -> str:
+    """Of the names and the cells, in their order. The index does not count."""
+    frame = pd.DataFrame(X)
+    digest = hashlib.sha256(json.dumps(list(map(str, frame.columns))).encode())
+    for part in (frame, *(pd.Series(np.ravel(c)) for c in further_columns if c is not None)):
+        digest.update(pd.util.hash_pandas_object(part, index=False).to_numpy().tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,80 @@
+"""What a fit was made from, as plain data that holds no training row."""
+
+from __future__ import annotations
+
+import hashlib
+import platform
+import sys
+from typing import NamedTuple
+
+import numpy as np
+
+from .._types import Json, Model
+from ..certification import Voters
+from ..models.copies import finest_output
+from ..models.deployed import DeployedModel
+from ..models.pipelines import final_estimator
+from ..targets import Question
+from .plain import digest_of_table, plain_setting
+from .settings import Arguments, resolve_changes
+from .training_data import FitArguments, TrainingData
+
+_ROWS_IN_FINGERPRINT = 64
+_BANDS = 8  # of a regressor's range, which stand for its classes there
+# Scores are cut into steps of about a hundredth of their spread, since their last digits differ
+# between machines. The odd offset keeps round scores, such as a forest's, off the edges.
+_STEPS, _OFFSET = 100, 1 / np.pi
+
+
+class Provenance(NamedTuple):
+    space: dict[str, Json]  # how the sampled models were made
+    data: dict[str, Json]  # the training table's size and digest; None where format 1 lacks them
+
+    @classmethod
+    def of(cls, arguments: Arguments, given: FitArguments, data: TrainingData | None) -> Provenance:
+        if arguments.models is not None:
+            source, changes = "models", []
+        else:
+            source = "clones" if arguments.trainer is None else "trainer"
+            changes = resolve_changes(arguments.changes)
+        space = {
+            "source": source,
+            "changes": changes,
+            "trainer": arguments.trainer,
+            "transform": arguments.transform,
+            "fit_params": given.names,
+            "weighted": given.weighted,
+        }
+        if data is None:
+            return cls(plain_setting(space), {"n_rows": None, "digest": None})
+        digest = digest_of_table(data.X, data.y, data.sample_weight)
+        return cls(plain_setting(space), {"n_rows": len(data.X), "digest": digest})
+
+
+def model_digest(deployed: DeployedModel, training_rows: np.ndarray) -> str:
+    """Of what the model answers. Unlike its pickled bytes, that survives saving and loading."""
+    rows = deployed.inputs.from_points(training_rows)
+    scores = finest_output(deployed.predictor, rows).astype(float).ravel()
+    scores = scores[np.isfinite(scores)]
+    unit = 10 ** np.floor(np.log10(scores.std() or 1.0) + _OFFSET)
+    parts = [np.floor(scores / unit * _STEPS + _OFFSET)]
+    parts += [deployed.decide(training_rows)] if deployed.predictor.classes else []
+    return hashlib.sha256(np.concatenate(parts).astype("<i8").tobytes()).hexdigest()
+
+
+def fingerprint(deployed: DeployedModel, voters: Voters, training_rows: np.ndarray) -> str:
+    """Of the deployed and the voting models' decisions."""
+    rows = training_rows[:: max(1, len(training_rows) // _ROWS_IN_FINGERPRINT)]
+    own = deployed.decide(rows)
+    decisions = np.vstack([own, voters.answers(Question.DECISION, rows)])
+    if not deployed.predictor.classes:  # values may round differently on another machine
+        decisions = np.digitize(decisions, np.histogram_bin_edges(own, _BANDS)[1:-1])
+    return hashlib.sha256(decisions.astype("<i4").tobytes()).hexdigest()
+
+
+def library_versions(model: Model) -> dict[str, str]:
+    ancestry = {kind.__module__.partition(".")[0] for kind in type(final_estimator(model)).__mro__}
+    names = sorted({"numpy", "pandas", "sklearn", *ancestry})
+    versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in names}
+    known = {name: str(version) for name, version in versions.items() if version}
+    return {"python": ".".join(platform.python_version_tuple()[:2]), **known}

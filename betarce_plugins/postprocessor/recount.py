@@ -1,0 +1,112 @@
+"""Checking a record of evidence against the post-processor that it names."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Iterator, Mapping, Sequence
+
+import pandas as pd
+
+from .._types import Json, Label
+from ..targets import Between
+from . import calls
+from .evidence import FORMAT, VERSION, checksum, of_claim, of_fit
+from .fitted import Fitted
+from .plain import plain_cell
+from .settings import Settings
+from .targeting import Wanted
+
+_DIFFERENCES_SHOWN = 10
+_PARTS = {"model": "the deployed model", "data": "the training data", "space": "the sampled models"}
+
+
+def check(fitted: Fitted, settings: Settings, evidence: Json) -> None:
+    _check_format(evidence)
+    differences: list[str] = []
+    try:
+        # Under other models every row would differ, which tells nothing more.
+        differences.extend(_of_fit(fitted, evidence))
+        if not differences:
+            differences.extend(_edits(evidence))
+            differences.extend(_recount(fitted, settings, evidence))
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        differences.append(f"it cannot be recounted: {cause}")
+    if differences:
+        lines = differences[:_DIFFERENCES_SHOWN]
+        lines += [f"and {len(differences) - len(lines)} more"] * (lines != differences)
+        raise ValueError("\n- ".join(["The evidence does not check:", *lines]))
+
+
+def _check_format(evidence: Json) -> None:
+    if not isinstance(evidence, Mapping):
+        raise TypeError(
+            "Pass the dict that result.evidence() gave, or json.load of its file; got "
+            f"{type(evidence).__name__}."
+        )
+    if evidence.get("format") != FORMAT:
+        raise ValueError(f'This is no evidence: its "format" is not "{FORMAT}".')
+    if evidence.get("version") not in range(1, VERSION + 1):
+        raise ValueError(
+            f"The evidence has format version {evidence.get('version')!r}, but this "
+            f"betarce_plugins reads up to version {VERSION}. Upgrade it."
+        )
+
+
+def _of_fit(fitted: Fitted, evidence: Json) -> Iterator[str]:
+    for part, ours in of_fit(fitted).items():
+        yield from _compare(f"{part} ({_PARTS[part]})", evidence[part], ours)
+    for warning in fitted.warnings:
+        if warning not in evidence["warnings"]:
+            yield f"warnings: it leaves out {warning!r}"
+
+
+def _edits(evidence: Json) -> Iterator[str]:
+    """A recount alone would miss an edit that happens to keep the votes."""
+    edited = [i for i, row in enumerate(evidence["rows"]) if row["checksum"] != checksum(row)]
+    yield from (f"row {i} was edited: its checksum differs" for i in edited)
+    if not edited and evidence["checksum"] != checksum(evidence):
+        yield (
+            "its checksum differs: rows were added, removed or moved, or the claim, constraints, "
+            "search, versions or warnings were edited"
+        )
+
+
+def _recount(fitted: Fitted, settings: Settings, evidence: Json) -> Iterator[str]:
+    claim, schema = evidence["claim"], fitted.deployed.schema
+    test = replace(settings.test, delta=claim["delta"], confidence=claim["confidence"])
+    settings = replace(settings, test=test)
+    yield from _compare("claim", claim, of_claim(settings))
+
+    certified = {i: row for i, row in enumerate(evidence["rows"]) if row["certified"]}
+    if not certified:
+        return
+    rows = certified.values()
+    cells = [[row["counterfactual"][str(name)] for name in schema.columns] for row in rows]
+    table = pd.DataFrame(cells, columns=pd.Index(schema.columns), dtype=object)
+    targets = [_target(row["target"], fitted.deployed.predictor.classes) for row in rows]
+    thresholds = [row.get("threshold") for row in rows]
+    wanted = Wanted(targets, thresholds if any(thresholds) else None)
+    report = calls.verify(fitted, settings, table, wanted)
+    for (i, row), line in zip(certified.items(), report.to_dict("records")):
+        if not line["certified"]:
+            yield f"row {i} is not certified by the recount: {line['detail']}"
+        counted = {name: plain_cell(line[name]) for name in ("agreeing", "n_models", "lower_bound")}
+        yield from _compare(f"row {i}", row, counted)
+
+
+def _target(recorded: Json, classes: Sequence[Label]) -> Label:
+    if isinstance(recorded, Mapping):
+        ends = recorded["low"], recorded["high"]
+        return Between(*(None if end is None else float(end) for end in ends))
+    return next((label for label in classes if plain_cell(label) == recorded), recorded)
+
+
+def _compare(where: str, recorded: Json, ours: Mapping[str, Json]) -> Iterator[str]:
+    for name, value in ours.items():
+        theirs = recorded[name]
+        both_numbers = isinstance(value, float) and isinstance(theirs, (int, float))
+        if not (math.isclose(value, theirs) if both_numbers else value == theirs):
+            shown = f"{value:g}" if isinstance(value, float) else repr(value)
+            yield f"{where}: {name} is {theirs!r} in the evidence, but {shown} here"

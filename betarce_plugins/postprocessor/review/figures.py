@@ -1,0 +1,61 @@
+"""The page's plots, each with its caption."""
+
+from __future__ import annotations
+
+import io
+from typing import Iterator
+
+import numpy as np
+
+from ..._drawing import BLUE, RED, draw_bound
+from ..._support import require
+from ..._types import Axes, Json
+from ...certification import BetaTest
+
+
+def figures(evidence: Json) -> Iterator[tuple[bytes, str]]:
+    """PNG images. Only our own words are drawn, so nothing of the user's is read as a formula."""
+    figure_type = require("matplotlib.figure", "plot").Figure
+    claim = evidence["claim"]
+    test = BetaTest(claim["delta"], claim["confidence"], claim["n_models"], claim["bound"])
+    voted = [row for row in evidence["rows"] if row["agreeing"] is not None]
+    certified = [row for row in voted if row["certified"]]
+    costed = [row for row in certified if "cost_after" in row]
+    for draw, rows in ((_votes, voted), (_weakest, certified), (_costs, costed)):
+        if rows:
+            figure, png = figure_type(figsize=(4.6, 3.2), constrained_layout=True), io.BytesIO()
+            caption = draw(figure.subplots(), rows, test)
+            figure.savefig(png, dpi=130, format="png", metadata={"Software": None})
+            yield png.getvalue(), caption
+
+
+def _votes(ax: Axes, rows: list[Json], test: BetaTest) -> str:
+    votes, counts = np.unique([row["agreeing"] for row in rows], return_counts=True)
+    ax.bar(votes, counts, color=np.where(votes >= test.votes_needed, BLUE, "grey").tolist())
+    ax.axvline(test.votes_needed - 0.5, color=RED, label=f"{test.votes_needed} needed")
+    ax.set(xlabel=f"models that agree, of {test.n_models}", ylabel="rows")
+    ax.set_xlim(min(votes.min(), test.votes_needed - 3) - 1, test.n_models + 1)
+    ax.locator_params(integer=True)
+    ax.legend(loc="upper left", fontsize=8)
+    return "The votes for each row's advice. Rows to the left of the line are not certified."
+
+
+def _weakest(ax: Axes, rows: list[Json], test: BetaTest) -> str:
+    agreeing = min(row["agreeing"] for row in rows)
+    draw_bound(ax, test.beta_shape(agreeing), test.delta, test.confidence)
+    return (
+        f"What {agreeing} votes, the fewest of any certified row, say of the share of retrained "
+        "models that accept it. The lower bound must reach δ."
+    )
+
+
+def _costs(ax: Axes, rows: list[Json], test: BetaTest) -> str:
+    before, after = ([row[name] for row in rows] for name in ("cost_before", "cost_after"))
+    largest = 1.05 * max(*before, *after) or 1
+    ax.plot([0, largest], [0, largest], color="grey", linestyle=":")
+    ax.scatter(before, after, color=BLUE, alpha=0.6, s=18)
+    ax.set(xlabel="effort for the proposed advice", ylabel="effort for the certified advice")
+    return (
+        "What robustness costs: a point's height above the line is the extra effort. The mean "
+        f"goes from {np.mean(before):.3g} to {np.mean(after):.3g}."
+    )

@@ -1,0 +1,185 @@
+"""The evidence in plain sentences. Everything here is text, not yet HTML."""
+
+from __future__ import annotations
+
+import json
+from typing import Iterator
+
+from ..._types import Json
+
+STATUSES = {
+    "unchanged": "Certified as it was proposed",
+    "moved": "Certified after a further change",
+    "not_certified": "Too few retrained models accepted even the safest candidate",
+    "not_found": "No allowed change that reaches the goal was found",
+    "infeasible": "The limits contradict each other for this person",
+    "unknown_category": "The row has a category that the training data lacks",
+    "invalid_value": "A cell does not fit its column",
+    "missing_values": "The model cannot predict with the row's missing cells",
+    "no_counterfactual": "No advice was proposed for this person",
+    "same_class": "The person already has the outcome",
+    "invalid": "The deployed model does not accept the advice",
+    "duplicate": "The same advice stands in an earlier row",
+}
+_CHANGES = {
+    "AddData": "A random {fraction} of {n_rows} further rows joins the training data.",
+    "Bootstrap": (
+        "The training rows are drawn again from the same table, with replacement. That stands "
+        "for about a quarter of them being replaced by new rows, and not for a wholly new sample."
+    ),
+    "LabelNoise": "Each label changes with a probability of {rate}.",
+    "Seed": "The training has another random seed.",
+    "Subsample": "The training uses a random {fraction} of the rows.",
+    "Turnover": (
+        "{share} of the training rows are replaced by new rows from the same population. Those "
+        "are not known yet, so training on fewer rows stands in for this. That rule was "
+        "calibrated on public data, and is not proved."
+    ),
+}
+_LIMITS = {
+    "immutable": "May not change",
+    "ranges": "Must stay in these ranges",
+    "increase_only": "May only go up",
+    "decrease_only": "May only go down",
+    "categories": "May only take these values",
+    "order": "Order of the values, lowest first",
+    "predicate": "Must pass this function",
+}
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.6g}%"
+
+
+def value(cell: Json) -> str:
+    """A cell as a person would write it, with every digit."""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return "missing" if cell is None else str(cell)
+
+
+def goal(row: Json) -> str:
+    target = row["target"]
+    if isinstance(target, dict):
+        ends = (("at least", target["low"]), ("at most", target["high"]))
+        limits = [f"{side} {value(end)}" for side, end in ends if end is not None]
+        return f"a prediction of {' and '.join(limits)}"
+    if row.get("threshold") is None:
+        return f"the outcome “{value(target)}”"
+    return f"a probability of at least {row['threshold']:g} for the outcome “{value(target)}”"
+
+
+def claims(evidence: Json) -> Iterator[str]:
+    claim = evidence["claim"]
+    goals = list(dict.fromkeys(goal(row) for row in evidence["rows"] if row["certified"]))
+    wanted = goals[0] if len(goals) == 1 else "the goal that stands beside it"
+    yield f"Followed exactly, each piece of certified advice gets {wanted} from the deployed model."
+    yield (
+        f"It also does so from at least {percent(claim['delta'])} of the models that retraining, "
+        "as described below, can produce."
+    )
+    tested = (
+        f"{claim['n_models']} retrained models voted, and {claim['votes_needed']} had to agree."
+    )
+    if claim["guarantee"] == "holdout":
+        yield (
+            f"{tested} They played no part in finding the advice. So for each row, the chance of "
+            f"certifying advice that falls short of {percent(claim['delta'])} is at most "
+            f"{percent(1 - claim['confidence'])} (an exact binomial bound, in a fixed sequence of "
+            "tests)."
+        )
+    else:
+        yield (
+            f"{tested} The same models were used to find the advice, as in the paper's procedure. "
+            f"The nominal confidence of {percent(claim['confidence'])} is therefore optimistic, "
+            "and no guarantee."
+        )
+
+
+def disclaimers(evidence: Json) -> Iterator[str]:
+    yield (
+        "That the advice survives any other kind of change: drift in the population, new features "
+        "or policies, or another kind of model. Only a backtest on past data shows how drift has "
+        "treated such advice."
+    )
+    yield (
+        "That it holds on any one future model. Up to "
+        f"{percent(1 - evidence['claim']['delta'])} of them may refuse it."
+    )
+    yield (
+        "That every certificate is right. The chance of error is for each row, and all rows share "
+        "the same voting models, so errors tend to come together."
+    )
+    yield "That it holds for a person who comes close to the advice without meeting it exactly."
+    yield (
+        "That a person can make the change, that it would improve their real outcome, or that the "
+        "model is accurate, fair or lawful."
+    )
+    yield (
+        "That the procedure was followed. Choosing rows or settings after seeing the votes voids "
+        "the claim, and this record cannot show that."
+    )
+
+
+def retraining(evidence: Json) -> Iterator[str]:
+    space, n_rows = evidence["space"], evidence["data"]["n_rows"]
+    table = "the training table" if n_rows is None else f"a training table of {n_rows:,} rows"
+    if space["source"] == "models":
+        yield (
+            "The retrained models were supplied by the author of this report. The claim is about "
+            "the process that made them, and needs them to be independent draws from it."
+        )
+    elif space["source"] == "trainer":
+        yield f"Each model was trained by the function “{space['trainer']}”, from {table}."
+    else:
+        yield f"Each model is a copy of the deployed one, trained from scratch from {table}."
+    yield from map(_change, space["changes"])
+    given = [*space["fit_params"], *(["sample_weight"] if space["weighted"] else [])]
+    if given:
+        yield f"Each training was also given: {', '.join(given)}."
+    if space["sampled_for_an_earlier_model"]:
+        yield (
+            "These models were trained for an earlier deployed model, from its table and by its "
+            "recipe. The claim is about retrainings of that one, not of the present one."
+        )
+
+
+def limits(evidence: Json) -> Iterator[str]:
+    for name, limit in evidence["constraints"].items():
+        yield f"{_LIMITS[name]}: {_listed(limit)}."
+    yield "Numbers stay within the training data's range, widened to the row's own values."
+
+
+def changes(row: Json) -> Iterator[str]:
+    """From the person's own values if they are known, else from the proposed advice."""
+    start = row["factual"] or row["base"]
+    for name, cell in row["counterfactual"].items():
+        if cell != start[name]:
+            yield f"{name}: {value(start[name])} → {value(cell)}"
+
+
+def _change(change: Json) -> str:
+    if isinstance(change, list):
+        return " ".join(map(_change, change))
+    if not isinstance(change, dict):
+        return f"The function “{change}” changes the training."
+    if change["name"] == "Architecture":
+        return f"These settings are drawn anew: {_listed(change['space'])}."
+    if change["name"] == "Mixture":
+        weights = change["weights"] or [1] * len(change["changes"])
+        options = zip(weights, change["changes"])
+        return " ".join(
+            f"In {w / sum(weights):.0%} of the models: {_change(c)}" for w, c in options
+        )
+    if change["name"] not in _CHANGES:
+        return json.dumps(change)
+    shares = {key: percent(change[key]) for key in ("fraction", "rate", "share") if key in change}
+    return _CHANGES[change["name"]].format(**{**change, **shares})
+
+
+def _listed(setting: Json) -> str:
+    if isinstance(setting, dict):
+        return "; ".join(f"{name} ({_listed(items)})" for name, items in setting.items())
+    if isinstance(setting, list):
+        return ", ".join("open" if item is None else value(item) for item in setting)
+    return value(setting)

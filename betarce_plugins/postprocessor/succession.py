@@ -1,0 +1,53 @@
+"""The next deployed model takes over a fit's sampled models."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .._types import Model
+from ..certification import Voters
+from ..models.bank import ModelBank
+from ..models.calling import check_model
+from ..search import SearchModels
+from . import mismatch
+from .fitted import Fitted
+
+
+def succeed(fitted: Fitted, model: Model) -> tuple[Fitted, list[str]]:
+    """The fit with another deployed model, and the warnings about that model."""
+    check_model(model)
+    bank = replace(fitted.bank, deployed=fitted.deployed.succeeded_by(model))
+    _check_independent(bank)
+    first = fitted.deployed.predictor.model if fitted.first_model is None else fitted.first_model
+
+    def seen_from(deployed_model: Model) -> SearchModels:
+        deployed = fitted.deployed.succeeded_by(deployed_model)
+        sampled = bank[fitted.guarantee.search_role]
+        return SearchModels(deployed, sampled, fitted.search_models.training_rows)
+
+    search_models = seen_from(model)
+    of_fit = [text for text in fitted.warnings if not text.startswith(mismatch.OF_SUCCESSOR)]
+    first_was_faithful = not any(text.startswith(mismatch.OF_FIT) for text in of_fit)
+    faithful = seen_from(first) if first_was_faithful else None
+    found = list(mismatch.check_successor(search_models, faithful))
+    succeeded = replace(
+        fitted,
+        bank=bank,
+        search_models=search_models,
+        voters=Voters(bank, fitted.guarantee),
+        warnings=(*of_fit, *found),
+        first_model=first,
+    )
+    return succeeded, found
+
+
+def _check_independent(bank: ModelBank) -> None:
+    """The search follows the deployed model, so a voter in that place would judge its own work."""
+    is_member = bank.count_members([bank.deployed.predictor.model])
+    # Where the sampled models repeat each other, an independent one may well repeat them too.
+    is_copy = bank.count_copies(of_deployed=True) and not bank.count_copies()
+    if is_member or is_copy:
+        raise ValueError(
+            "This model is one of the sampled ones, or a copy of one, so the votes would not be "
+            "independent of the advice. Pass a model that you trained yourself."
+        )
