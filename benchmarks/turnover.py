@@ -123,10 +123,14 @@ if __name__ == "__main__":
     people = pd.concat(Parallel(options.n_jobs, verbose=10)(jobs))
     keys = ["share", "space", "dataset", "model"]
     cells = [{**dict(zip(keys, key)), **summarise(rows)} for key, rows in people.groupby(keys)]
-    overall = publish("turnover", cells).groupby(keys[:2]).agg(
-        certified=("certified", "mean"),
-        hit_rate=("hit_rate", "mean"),
-        lowest_hit_rate=("hit_rate", "min"),
-        cost_over_direct=("cost_over_direct", geometric_mean),
+    overall = (
+        publish("turnover", cells)
+        .groupby(keys[:2])
+        .agg(
+            certified=("certified", "mean"),
+            hit_rate=("hit_rate", "mean"),
+            lowest_hit_rate=("hit_rate", "min"),
+            cost_over_direct=("cost_over_direct", geometric_mean),
+        )
     )
     print(overall.round(3))

@@ -18,7 +18,9 @@ def need(code):
     if "dice_ml" in code and sys.version_info < (3, 9):
         pytest.skip("DiCE 0.12 needs Python 3.9")
     for library in re.findall(
-        r"^import (dice_ml|torch|matplotlib|skorch|lightgbm|xgboost|statsmodels|catboost)", code, re.M
+        r"^import (dice_ml|torch|matplotlib|skorch|lightgbm|xgboost|statsmodels|catboost)",
+        code,
+        re.M,
     ):
         pytest.importorskip(library)
 

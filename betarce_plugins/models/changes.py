@@ -17,6 +17,9 @@ from .._types import ArrayLike, Setting, Table
 from ..features import Schema
 
 _SEED_LIMIT = 2**31 - 1
+# Keeping 1 / (1 + 2 share) of the rows varies a model as much as new rows would. But all such
+# parts share the table's noise, which the search exploits; benchmarks/turnover.py calls for 4.
+_THINNING = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,8 +145,13 @@ class Turnover:
         if self.share != 1 or isinstance(self.share, bool):
             check_share("share (or 1, for all rows)", self.share)
 
+    @property
+    def kept(self) -> float:
+        """The part of the present rows that each model trains on."""
+        return 1 / (1 + _THINNING * self.share)
+
     def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
-        return recipe.take(_some_of(len(recipe.y), 1 / (1 + 4 * self.share), rng), rng)
+        return recipe.take(_some_of(len(recipe.y), self.kept, rng), rng)
 
 
 @dataclass(frozen=True)

@@ -325,7 +325,7 @@ class BetaRCE:
         if not fitted.deployed.decides_like(model, transform, fitted.search_models.training_rows):
             raise ValueError(
                 "rce= was fitted for a model that predicts differently from this one. After a "
-                "retraining, fit a new BetaRCE."
+                "retraining, fit a new BetaRCE, or call its with_model."
             )
 
     def fast_paths(self) -> pd.DataFrame:

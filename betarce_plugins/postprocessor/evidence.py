@@ -12,6 +12,7 @@ from .._types import Json, Label
 from .._version import __version__
 from ..features import Constraints, Schema
 from ..features.columns import Number
+from ..models.pipelines import final_estimator
 from .batch import Batch
 from .fitted import Fitted
 from .plain import plain_cell, plain_setting
@@ -27,7 +28,7 @@ def of_fit(fitted: Fitted) -> dict[str, Json]:
     deployed, rows = fitted.deployed, fitted.search_models.training_rows
     return {
         "model": {
-            "type": plain_setting(deployed.predictor.model),
+            "type": plain_setting(final_estimator(deployed.predictor.model)),
             "classes": list(map(plain_cell, deployed.predictor.classes)),
             "digest": model_digest(deployed, rows),
         },

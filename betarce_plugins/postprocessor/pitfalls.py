@@ -13,7 +13,7 @@ import pandas as pd
 from ..features import Schema
 from ..features.columns import Category, OneHot
 from ..models.bank import ModelBank
-from ..models.changes import Bootstrap
+from ..models.changes import Bootstrap, Turnover, unmixed
 from ..models.space import DOES_NOT_VARY, ModelSpace
 from ..search import SearchModels
 from ..search.safety import SAMPLED
@@ -24,6 +24,8 @@ _MOST_RESCUED = 0.03  # of the rows; beyond it, the rows that are put back narro
 # classes that must agree as well, and on a large table its retrainings are very close.
 _ALIKE_LOGITS, _ALIKE_VALUES = 1e-2, 1e-6
 _CHANCE_COPIES = 0.25  # of the models; independent draws repeat this often only in a tiny space
+# Rows of a class that Turnover must leave. With fewer, models lose signal rather than vary.
+_FEWEST_ROWS, _FEWEST_OF_A_RARE_CLASS, _RARE = 20, 50, 0.25  # of the commonest class's rows
 
 
 def of_table(schema: Schema, X: pd.DataFrame) -> Iterator[str]:
@@ -44,8 +46,28 @@ def of_table(schema: Schema, X: pd.DataFrame) -> Iterator[str]:
 
 
 def of_space(space: ModelSpace, schema: Schema) -> Iterator[str]:
-    if not space.uses(Bootstrap):
-        return
+    if space.uses(Turnover) and space.original.has_classes:
+        yield from _of_turnover(space)
+    if space.uses(Bootstrap):
+        yield from _of_bootstrap(space, schema)
+
+
+def _of_turnover(space: ModelSpace) -> Iterator[str]:
+    turnovers = [change for change in unmixed(space.changes) if isinstance(change, Turnover)]
+    widest = max(turnovers, key=lambda turnover: turnover.share)
+    counts = pd.Series(space.original.y).value_counts()
+    label, count = counts.index.tolist()[-1], counts.iloc[-1]
+    fewest = _FEWEST_OF_A_RARE_CLASS if count < _RARE * counts.iloc[0] else _FEWEST_ROWS
+    if widest.kept * count < fewest:
+        yield (
+            f"Turnover({widest.share:g}) leaves each model about {widest.kept * count:.0f} of the "
+            f"{count} rows of the class {label!r}, too few to learn it from. Expect few "
+            "certificates, at a high cost, and outside the rule's calibration. Use more rows or "
+            "a smaller share, or pass models= that were trained on other periods."
+        )
+
+
+def _of_bootstrap(space: ModelSpace, schema: Schema) -> Iterator[str]:
     if space.retraining.straddles_splits:
         yield (
             "The model validates on a split of its own that we cannot steer, and Bootstrap() puts "

@@ -18,6 +18,7 @@ from betarce_plugins import (
     Recipe,
     Seed,
     Subsample,
+    Turnover,
 )
 
 RECIPE = Recipe(pd.DataFrame({"a": np.arange(1000)}), np.arange(1000) % 2)
@@ -40,6 +41,26 @@ def test_data_changes():
     assert 0.16 < (LabelNoise(0.2)(RECIPE, rng).y != RECIPE.y).mean() < 0.24
     more = AddData(pd.DataFrame({"a": [-1] * 10}), [1] * 10, fraction=0.4)
     assert (more(RECIPE, rng).X.a == -1).sum() == 4
+
+
+@pytest.mark.parametrize(("share", "n_kept"), [(0.25, 500), (0.5, 333), (1, 200)])
+def test_turnover_keeps_fewer_rows_for_a_larger_share_and_repeats_none(share, n_kept):
+    kept = Turnover(share)(RECIPE, np.random.default_rng(0))
+    assert len(kept.X) == kept.X.a.nunique() == n_kept
+    assert (kept.y == kept.X.a % 2).all()
+
+
+def test_turnover_holds_on_wholly_new_samples_where_the_bootstrap_does_not():
+    def hit_rate(change, seed):
+        X, y = blobs(300, seed, n_features=6)
+        model = LogisticRegression().fit(X, y)
+        rce = BetaRCE(model, changes=[change], n_search_models=16, random_state=0).fit(X, y)
+        advice = rce.robustify(X[model.predict(X) == 0][:10], target=1).counterfactuals.to_numpy()
+        return np.mean(np.mean([judge.predict(advice) for judge in judges], axis=0) >= 0.9)
+
+    judges = [LogisticRegression().fit(*blobs(300, seed, 6)) for seed in range(100, 160)]
+    assert np.mean([hit_rate(Turnover(1), seed) for seed in range(4)]) >= 0.9
+    assert np.mean([hit_rate(Bootstrap(), seed) for seed in range(4)]) < 0.8
 
 
 def test_a_mixture_draws_one_change_by_weight():
@@ -80,6 +101,8 @@ def test_resampling_keeps_a_category_that_was_seen_once():
     "build",
     [
         lambda: Subsample(1.5),
+        lambda: Turnover(0),
+        lambda: Turnover(50),
         lambda: LabelNoise(0),
         lambda: Architecture({"C": 1.0}),
         lambda: Mixture([Seed()], weights=[1, 2]),

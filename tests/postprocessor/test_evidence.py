@@ -224,5 +224,5 @@ def test_the_users_text_stays_text_and_warnings_cannot_be_dropped(tmp_path):
     assert "optimistic" in page.text
 
     evidence = {**result.evidence(), "warnings": []}
-    with pytest.raises(ValueError, match="leaves out .The deployed model is unlike"):
+    with pytest.raises(ValueError, match=r"leaves out .The deployed model is unlike"):
         rce.check({**evidence, "checksum": checksum(evidence)})

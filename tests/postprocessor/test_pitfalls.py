@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from support import FEW, Cutoff, blobs, loans, pipeline, train_cutoff
 
-from betarce_plugins import AddData, BetaRCE, Bootstrap
+from betarce_plugins import AddData, BetaRCE, Bootstrap, Turnover
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -42,6 +42,15 @@ def test_undeclared_dummies_and_rare_categories_are_pointed_out():
     ]:
         with pytest.warns(UserWarning, match=message):
             BetaRCE(Cutoff(59_000), trainer=train_cutoff, **FEW).fit(table, y)
+
+
+def test_turnover_warns_when_it_leaves_too_little_of_a_class():
+    X, y = blobs(1000)
+    rare = y * (X[:, 0] > 1.2)
+    with pytest.warns(UserWarning, match=rf"about \d+ of the {rare.sum()} rows of the class 1"):
+        BetaRCE(LogisticRegression().fit(X, rare), changes=Turnover(1), **FEW).fit(X, rare)
+    rce = BetaRCE(LogisticRegression().fit(X, y), changes=Turnover(1), random_state=0, **FEW)
+    assert rce.fit(X, y).robustify(X[:1]).warnings == []
 
 
 def test_codes_as_text_are_refused(lender):

@@ -23,7 +23,7 @@ class RobustRecourse:
     """Wrap a CARLA recourse method. The models train now, on `mlmodel.data.df_train`.
 
     Args:
-        method: HostObjectthing with CARLA's `get_counterfactuals`.
+        method: Anything with CARLA's `get_counterfactuals`.
         mlmodel: The deployed `MLModel`. It is not changed.
         rce: A post-processor to use, such as another wrapper's, which saves training again.
         constraints: Limits beyond the data's immutables, in scaled units.

@@ -68,7 +68,7 @@ class PastDice:
         window = dice_ml.Data(
             dataframe=X[data.feature_names].assign(**{data.outcome_name: y}),
             continuous_features=data.continuous_feature_names,
-            continuous_features_precision=data.continuous_features_precision,
+            continuous_features_precision=data.continuous_features_precision or {},
             outcome_name=data.outcome_name,
         )
         transform = {"func": host.transformer.func, "kw_args": host.transformer.kw_args}

@@ -54,10 +54,11 @@ def write_review(evidence: Json, path: str | os.PathLike[str]) -> None:
 
 def _opening(evidence: Json) -> Iterator[str]:
     rows, claim = evidence["rows"], evidence["claim"]
+    confidence = "confidence" if claim["guarantee"] == "holdout" else "nominal confidence"
     yield (
         f'<p class="lead"><b>{sum(row["certified"] for row in rows):,} of {len(rows):,}</b> pieces '
         f"of advice are certified to hold on at least <b>{wording.percent(claim['delta'])}</b> of "
-        f"retrained models, with <b>{wording.percent(claim['confidence'])}</b> confidence.</p>"
+        f"retrained models, with <b>{wording.percent(claim['confidence'])}</b> {confidence}.</p>"
     )
     yield _paragraph(
         "A piece of advice, or counterfactual, tells a person what to change to get another "
