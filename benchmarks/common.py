@@ -46,10 +46,12 @@ def split(name, data_dir, n_train=None):
 def one_hot_pipeline(kind, X):
     """The pipeline of DiCE's tutorials, with each library's default settings."""
     from lightgbm import LGBMClassifier
+    from xgboost import XGBClassifier
 
     estimator = {
         "logistic": LogisticRegression(max_iter=1000),
         "lightgbm": LGBMClassifier(random_state=0, verbose=-1),
+        "xgboost": XGBClassifier(random_state=0),
         "forest": RandomForestClassifier(random_state=0),
     }[kind]
     numbers = list(X.select_dtypes("number"))

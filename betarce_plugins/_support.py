@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import difflib
 import importlib
+import math
 import numbers
 import os
 import shutil
 import uuid
 from contextlib import contextmanager
+from decimal import Decimal
 from pathlib import Path
 from types import ModuleType
-from typing import Iterable, Iterator
+from typing import Iterable, Iterator, Mapping
+
+from ._types import Name, Setting
 
 
 def require(module: str, extra: str) -> ModuleType:
@@ -50,6 +54,21 @@ def check_count(name: str, value: object, minimum: int = 1) -> None:
 def check_share(name: str, value: object) -> None:
     if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
         raise ValueError(f"{name} must lie strictly between 0 and 1, such as 0.9; got {value!r}.")
+
+
+def check_amount(name: str, value: object, may_be_zero: bool = True) -> None:
+    is_number = isinstance(value, (numbers.Real, Decimal)) and not isinstance(value, bool)
+    amount = float(value) if is_number else math.nan  # type: ignore[arg-type]
+    if not 0 <= amount < math.inf or not (amount or may_be_zero):
+        least = "0 or more" if may_be_zero else "more than 0"
+        raise ValueError(f"{name} must be a finite number, {least}; got {value!r}.")
+
+
+def by_feature(name: str, given: object) -> dict[Name, Setting]:
+    """A copy of a setting that has features as its keys."""
+    if not isinstance(given, Mapping):
+        raise TypeError(f"{name} must be a dict with features as keys; got {given!r}.")
+    return dict(given)
 
 
 @contextmanager

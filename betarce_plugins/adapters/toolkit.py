@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import warnings
-from typing import Mapping
+from typing import Mapping, Sequence
 
 import pandas as pd
 
 from .._process import global_seeds
 from .._types import Setting
-from ..features import Constraints, ResolvedConstraints, Schema
+from ..features import AnyConstraints, People, Schema, for_each_row
 from ..postprocessor import BetaRCE
 
-__all__ = ["Schema", "check_constraints", "check_rce", "global_seeds", "warn_of_losses"]
+__all__ = [
+    "AnyConstraints",
+    "Schema",
+    "check_constraints",
+    "check_rce",
+    "for_each_row",
+    "global_seeds",
+    "warn_of_losses",
+]
 
 
 def check_rce(rce: object, settings: Mapping[str, Setting]) -> None:
@@ -25,9 +33,15 @@ def check_rce(rce: object, settings: Mapping[str, Setting]) -> None:
         )
 
 
-def check_constraints(constraints: Constraints | None, schema: Schema) -> None:
-    """Raise now what `robustify` would raise only after the training and the host's search."""
-    ResolvedConstraints(schema, constraints)
+def check_constraints(constraints: AnyConstraints, schema: Schema) -> None:
+    """Raise now what `robustify` would raise only after the training and the host's search.
+
+    A function can be checked only once `for_each_row` has asked it.
+    """
+    if isinstance(constraints, Sequence):
+        People.of(schema, constraints)
+    elif not callable(constraints):
+        People.of(schema, [constraints])
 
 
 def warn_of_losses(report: pd.DataFrame) -> None:

@@ -50,7 +50,12 @@ class Dataset:
             raise ValueError(f"{self.name}: X must be a DataFrame without missing values.")
         if self.later is not None and np.shape(self.later) != y.shape:
             raise ValueError(f"{self.name}: later must hold one boolean for each row of X.")
-        ResolvedConstraints(Schema.learn(self.X), self.constraints)
+        given = ResolvedConstraints(Schema.learn(self.X), self.constraints).given
+        if given.derived or given.only_base_changes:
+            raise ValueError(
+                "The baselines cannot keep derived or only_base_changes, so a benchmark cannot "
+                "compare under them. Leave them out."
+            )
         object.__setattr__(self, "y", y.astype(int))
 
 

@@ -7,6 +7,8 @@ from functools import partial
 
 import numpy as np
 
+from .._types import ModelInput
+from ..features import Landings, People
 from ..models.bank import ModelBank
 from ..models.fast_paths import try_path
 from ..models.inputs import blocks
@@ -39,19 +41,35 @@ class Voters:
         """Each model's own answer for each of a few points: (models, points, ...)."""
         rows = self._inputs.from_points(points)
         shared: StepOutputs = {}
-        answers = []
-        for predictor, shortcut in zip(self._predictors, self.shortcuts):
-            if shortcut.path is None:
-                answers.append(predictor.answer(question, rows))
-            else:
-                rest = replace(predictor, model=shortcut.path.rest)
-                answers.append(rest.answer(question, shortcut.path.first_step(rows, shared)))
-        return np.array(answers)
+        return np.array([self._answer(i, question, rows, shared) for i in range(len(self))])
 
-    def count(self, points: np.ndarray, targets: Targets) -> np.ndarray:
-        """How many models give each point its target."""
-        votes = np.empty(len(points), dtype=int)
+    def count(
+        self, points: np.ndarray, targets: Targets, people: People, landings: Landings | None
+    ) -> np.ndarray:
+        """How many models give each point its target; with `landings`, each at its own."""
+        votes = np.zeros(len(points), dtype=int)
         for block in blocks(len(points), len(self._inputs.schema.columns)):
-            answers = self.answers(targets.question, points[block])
+            if landings is None:
+                answers = self.answers(targets.question, points[block])
+            else:
+                answers = self._at_landings(
+                    targets.question, points[block], people[block], landings
+                )
             votes[block] = targets[block].hold(answers).sum(axis=0)
         return votes
+
+    def _at_landings(
+        self, question: Question, points: np.ndarray, people: People, landings: Landings
+    ) -> np.ndarray:
+        landed = (
+            self._inputs.from_points(landings.of(i, points, people)) for i in range(len(self))
+        )
+        return np.array([self._answer(i, question, rows, {}) for i, rows in enumerate(landed)])
+
+    def _answer(
+        self, i: int, question: Question, rows: ModelInput, shared: StepOutputs
+    ) -> np.ndarray:
+        predictor, path = self._predictors[i], self.shortcuts[i].path
+        if path is None:
+            return predictor.answer(question, rows)
+        return replace(predictor, model=path.rest).answer(question, path.first_step(rows, shared))

@@ -1,6 +1,9 @@
-"""Columns to search coordinates and back, constraints, and distances."""
+"""Columns to search coordinates and back, constraints, distances and landing points."""
 
 from .constraints import Constraints
 from .distances import Distance
-from .region import Infeasible, Region, ResolvedConstraints
+from .landings import Landings, Tolerance, half_widths
+from .people import AnyConstraints, People, for_each_row
+from .region import Infeasible, Region
+from .resolved import ResolvedConstraints
 from .schema import Encoded, Schema, as_frame

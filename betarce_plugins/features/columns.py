@@ -66,6 +66,19 @@ class Number:
     def float_type(self) -> DType:
         return _float_type(self.dtype)
 
+    @property
+    def precision(self) -> float | None:
+        """The step between its values; None if they are as fine as the dtype."""
+        return None if self.decimals is None else float(f"1e-{self.decimals}")
+
+    @property
+    def storable(self) -> tuple[float, float]:
+        """The least and the greatest value that its dtype holds exactly."""
+        if self.dtype.kind not in "iu":
+            return -np.inf, np.inf
+        limits = np.iinfo(getattr(self.dtype, "numpy_dtype", self.dtype))
+        return max(limits.min, -_LARGEST_EXACT_INTEGER), min(limits.max, _LARGEST_EXACT_INTEGER)
+
     def read(self, frame: pd.DataFrame) -> Reading:
         column = frame[self.name]
         given = _floats(column)
@@ -73,9 +86,8 @@ class Number:
         if self.dtype.kind not in "iu":
             stored = given.astype(self.float_type).astype(float)
             return Reading(stored, unreadable, np.zeros(len(given), dtype=bool))
-        limits = np.iinfo(getattr(self.dtype, "numpy_dtype", self.dtype))
-        whole = np.round(given)
-        unreadable |= (whole < limits.min) | (whole > min(limits.max, _LARGEST_EXACT_INTEGER))
+        whole, (least, greatest) = np.round(given), self.storable
+        unreadable |= (whole < least) | (whole > greatest)
         return Reading(whole, unreadable, np.isfinite(given) & (whole != given))
 
     def write(self, values: np.ndarray) -> dict[Name, ArrayLike]:

@@ -5,7 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Callable, Iterable, Mapping, Sequence
 
+from .._support import by_feature, check_amount, check_count
 from .._types import ArrayLike, Label, Name, Setting, Table
+
+Derived = Mapping[Name, Callable[[Table], ArrayLike]]
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,11 @@ class Constraints:
         order: A feature's categories from lowest to highest. Directions and ranges need it,
             unless the column is an ordered `category`, boolean or integer-coded.
         predicate: Takes a table of candidate rows and returns, for each, whether it is allowed.
+        steps: For a number, what a changed value must be a multiple of.
+        max_changed: The most features that may differ from the factual.
+        only_base_changes: Whether only the features that the base changed may move.
+        derived: For a feature that follows from others, a function from a table of rows to its
+            values. It is computed again for every candidate, and neither costed nor counted.
     """
 
     immutable: Sequence[Name] = ()
@@ -30,20 +38,42 @@ class Constraints:
     categories: Mapping[Name, Sequence[Label]] = field(default_factory=dict)
     order: Mapping[Name, Sequence[Label]] = field(default_factory=dict)
     predicate: Callable[[Table], ArrayLike] | None = None
+    steps: Mapping[Name, float] = field(default_factory=dict)
+    max_changed: int | None = None
+    only_base_changes: bool = False
+    derived: Derived = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name in ("immutable", "increase_only", "decrease_only"):
             object.__setattr__(self, name, _as_tuple(getattr(self, name)))
+        for name in ("ranges", "categories", "order", "steps", "derived"):
+            object.__setattr__(self, name, by_feature(name, getattr(self, name) or {}))
         for name in ("ranges", "categories", "order"):
-            given = getattr(self, name) or {}
-            if not isinstance(given, Mapping):
-                raise TypeError(f"{name} must be a dict with features as keys; got {given!r}.")
+            given = getattr(self, name)
             object.__setattr__(self, name, {key: _as_tuple(given[key]) for key in given})
         for feature, ends in self.ranges.items():
             if len(ends) != 2:
                 raise ValueError(f"ranges[{feature!r}] must be (low, high); got {ends!r}.")
         if self.predicate is not None and not callable(self.predicate):
             raise TypeError("predicate must be a function from rows to one boolean for each.")
+        for feature, step in self.steps.items():
+            check_amount(f"steps[{feature!r}]", step, may_be_zero=False)
+        if self.max_changed is not None:
+            check_count("max_changed", self.max_changed)
+        if self.only_base_changes not in (True, False):
+            raise TypeError(f"only_base_changes is True or False; got {self.only_base_changes!r}.")
+        for feature, function in self.derived.items():
+            self._check_derived(feature, function)
+
+    def _check_derived(self, feature: Name, function: Setting) -> None:
+        if not callable(function):
+            raise TypeError(f"derived[{feature!r}] must be a function from rows to its values.")
+        for name in ("immutable", "increase_only", "decrease_only", "steps"):
+            if feature in getattr(self, name):
+                raise ValueError(
+                    f"{feature!r} is derived, so it follows the other features, but {name} names "
+                    "it too. Limit it with ranges or a predicate instead."
+                )
 
 
 def _as_tuple(items: Setting) -> tuple[Label, ...]:

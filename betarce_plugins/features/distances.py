@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Callable
+from typing import Callable, Mapping
 
 import numpy as np
 
 from .._support import check_choice
-from .._types import ArrayLike, Table
+from .._types import ArrayLike, Name, Table
 from .columns import Number
 from .schema import Schema
 
@@ -23,7 +23,12 @@ def changed(points: np.ndarray, others: np.ndarray) -> np.ndarray:
 class Distance:
     """A distance between points: a name, or a user's function of two tables of paired rows."""
 
-    def __init__(self, schema: Schema, kind: str | DistanceFunction = "l1") -> None:
+    def __init__(
+        self,
+        schema: Schema,
+        kind: str | DistanceFunction = "l1",
+        weights: Mapping[Name, float] | None = None,
+    ) -> None:
         if not callable(kind):
             check_choice("distance", kind, NAMED_DISTANCES)
         self._schema = schema
@@ -34,6 +39,15 @@ class Distance:
                 [f.deviation if isinstance(f, Number) else 1.0 for f in schema.features]
             )
         self._ceiling = np.where(schema.categorical, 1.0, np.inf)
+        self._weights = np.ones(len(schema.names))
+        for name, weight in (weights or {}).items():
+            self._weights[schema.position(name)] = weight
+
+    @property
+    def typical_range(self) -> float:
+        """What crossing a number's whole range costs, for a typical one and without weights."""
+        costs = (self._schema.scale / self._unit)[~self._schema.categorical]
+        return float(np.median(costs)) if len(costs) else 1.0
 
     def __call__(self, points: np.ndarray, others: np.ndarray) -> np.ndarray:
         """From each of `points` to its pair in `others`, or to the single point `others`."""
@@ -43,6 +57,7 @@ class Distance:
         unknown = np.isnan(steps)
         if unknown.any():
             steps = np.where(unknown, changed(points, others), steps)
+        steps *= self._weights
         return np.sqrt((steps**2).sum(axis=-1)) if self._kind == "l2" else steps.sum(axis=-1)
 
     def _ask_user(

@@ -11,6 +11,7 @@ from scipy import sparse
 from .._support import suggest
 from .._types import ArrayLike, Name, Table
 from .columns import Category, Feature, Levelled, Number, OneHot
+from .grid import Grid
 
 
 class Encoded(NamedTuple):
@@ -58,14 +59,8 @@ class Schema:
             [f.high if isinstance(f, Number) else len(f.levels) - 1.0 for f in features]
         )
         self.scale = np.where(self.categorical | (self.high <= self.low), 1, self.high - self.low)
-        decimals = [f.decimals if isinstance(f, Number) else 0 for f in features]
-        self._on_grid = np.array([places is not None for places in decimals])
-        self._steps_per_unit = 10.0 ** np.array([places or 0 for places in decimals])
-        self._narrow = [
-            (j, f.float_type)
-            for j, f in enumerate(features)
-            if isinstance(f, Number) and f.float_type != np.float64
-        ]
+        self.precision = Grid.of_columns(self.features)
+        self.grid = self.precision.readable()  # what advice is rounded to
 
     @classmethod
     def learn(
@@ -183,27 +178,6 @@ class Schema:
         """Points in the container that the training data came in, for a user's function."""
         rows = self.decode(points)
         return rows.to_numpy() if self.from_array else rows
-
-    def snap(self, points: np.ndarray, rounding: np.ufunc = np.rint) -> np.ndarray:
-        """Round to each column's precision, so that decoding changes nothing."""
-        rounded = rounding(points * self._steps_per_unit) / self._steps_per_unit
-        snapped = np.where(self._on_grid, rounded, points) + 0.0  # adding zero mends -0.0
-        for j, float_type in self._narrow:
-            snapped[..., j] = snapped[..., j].astype(float_type)
-        return snapped
-
-    def snap_inside(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The tightest bounds at the columns' precision that lie within the given ones."""
-        near_lower, near_upper = self.snap(lower), self.snap(upper)
-        inner_lower = np.where(near_lower >= lower, near_lower, self.snap(lower, np.ceil))
-        inner_upper = np.where(near_upper <= upper, near_upper, self.snap(upper, np.floor))
-        for j, float_type in self._narrow:
-            kind = float_type.type
-            if inner_lower[j] < lower[j]:
-                inner_lower[j] = np.nextafter(kind(inner_lower[j]), kind(np.inf))
-            if inner_upper[j] > upper[j]:
-                inner_upper[j] = np.nextafter(kind(inner_upper[j]), kind(-np.inf))
-        return inner_lower, inner_upper
 
 
 def _learn_column(column: pd.Series, categorical: bool) -> Feature:

@@ -139,7 +139,7 @@ def probe_points(schema: Schema, points: np.ndarray, rng: np.random.Generator) -
     blends = np.where(
         schema.categorical, mates, rows + rng.random((len(rows), 1)) * (others - rows)
     )
-    return np.vstack([rows, crosses, schema.snap(blends)])
+    return np.vstack([rows, crosses, schema.grid.snap(blends)])
 
 
 def _cannot_predict(error: Exception) -> ValueError:

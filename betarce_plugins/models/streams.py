@@ -19,9 +19,15 @@ class Stream(enum.Enum):
     PROBES = 5
     PAPER_MODELS = 6
     REFERENCE_MODELS = 7
+    LANDINGS = 8
 
     def seeds(self, seed: int) -> np.random.SeedSequence:
         return np.random.SeedSequence(seed, spawn_key=(self.value,))
+
+    def within(self, other: Stream, seed: int) -> np.random.Generator:
+        """A stream of this purpose that belongs to another's."""
+        key = (self.value, other.value)
+        return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
 
     def generator(self, seed: int) -> np.random.Generator:
         return np.random.default_rng(self.seeds(seed))

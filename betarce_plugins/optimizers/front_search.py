@@ -78,6 +78,7 @@ class _Search:
         for cycle in range(_MOST_CYCLES):
             if self._ceiling() <= problem.cost(problem.origin[None])[0]:
                 return
+            point = self._with_room(point) if cycle % 2 else point
             features, values, moves = self._edits_of(point)
             probes = np.tile(point, (len(features) + 1, 1))
             probes[np.arange(len(features)), features] = values
@@ -108,7 +109,7 @@ class _Search:
         return np.array([self.scored.get(key, np.nan) for key in keys])
 
     def _keys(self, points: np.ndarray) -> list[float]:
-        return (points * self.fingerprint).sum(axis=1).tolist()
+        return ((points - self.problem.origin) * self.fingerprint).sum(axis=1).tolist()
 
     def _ceiling(self) -> float:
         """No point that costs more than this is of use."""
@@ -157,6 +158,8 @@ class _Search:
         values = np.clip(values, problem.lower[j], problem.upper[j])
         open_moves = (values != point[j]) & (values != problem.origin[j])
         open_moves &= np.where(is_level, self._affordable(values), offsets[j] == 0)
+        if self._is_full(point):
+            open_moves &= point[j] != problem.factual[j]  # type: ignore[index]
         urgency = np.where(open_moves, self.promise / rng.exponential(size=len(j)), 0)
         n_moves = max(self.batch - len(changed) - len(resized), self.batch // 2)
         moves = np.argsort(-urgency)[: min(n_moves, open_moves.sum())]
@@ -165,6 +168,19 @@ class _Search:
             np.concatenate([problem.origin[changed], new_sizes, values[moves]]),
             np.concatenate([np.full(len(changed) + len(resized), -1), moves]),
         )
+
+    def _is_full(self, point: np.ndarray) -> bool:
+        """Whether `max_changed` leaves no room for a further feature."""
+        most = self.problem.max_changed
+        return most is not None and (point != self.problem.factual).sum() >= most
+
+    def _with_room(self, point: np.ndarray) -> np.ndarray:
+        """A full point with one change undone, so that probes can find a better one for it."""
+        factual = self.problem.factual
+        if factual is None or not self._is_full(point) or (point == factual).all():
+            return point
+        undone = self.rng.choice(np.flatnonzero(point != factual))
+        return np.where(np.arange(len(point)) == undone, factual, point)
 
     def _affordable(self, values: np.ndarray) -> np.ndarray:
         """Whether each switch of category, taken alone, costs less than a point that is safe."""

@@ -32,6 +32,9 @@ class Problem:
         budget: How many points may be scored in all.
         cost: Maps points, shape (n, features), to their costs.
         project: Maps any points to allowed ones. It is applied to all that you ask for.
+        factual: The person's own point, within the constraints. None if it is not known.
+        max_changed: If not None, `project` undoes changes until at most this many coordinates
+            differ from `factual`.
     """
 
     base: np.ndarray
@@ -48,6 +51,8 @@ class Problem:
     budget: int
     cost: Callable[[np.ndarray], np.ndarray]
     project: Callable[[np.ndarray], np.ndarray]
+    factual: np.ndarray | None = None
+    max_changed: int | None = None
 
 
 class State(Protocol):

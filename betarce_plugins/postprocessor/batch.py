@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._types import ArrayLike, Table
-from ..features import Encoded
+from ..features import AnyConstraints, Constraints, Encoded, for_each_row
 from ..models.deployed import DeployedModel
 
 
@@ -31,6 +31,7 @@ class Batch:
                 "They pair by position, so repeat a factual for each of its counterfactuals."
             )
 
+        self._own_rows = given if given_factuals is None else given_factuals
         encoded = self._read(given, "")
         self.bases, self.repaired = encoded.points, encoded.repaired.any(axis=1)
         self.set_status(np.isnan(self.bases).all(axis=1), "no_counterfactual", "the row is empty")
@@ -49,6 +50,18 @@ class Batch:
     def pending(self) -> np.ndarray:
         """The positions of the rows that have no status yet."""
         return np.flatnonzero(self.status == "")
+
+    @property
+    def starts(self) -> np.ndarray:
+        """Where each person stands: the factual, or else the base."""
+        return self.bases if self.factuals is None else self.factuals
+
+    def constraints_of_rows(self, given: AnyConstraints) -> list[Constraints | None]:
+        """A function of the factual is not asked about a row that already has a status."""
+        if not callable(given):
+            return for_each_row(given, self._own_rows)
+        asked = dict(zip(self.pending, for_each_row(given, self._own_rows.iloc[self.pending])))
+        return [asked.get(i) for i in range(len(self))]
 
     def set_status(self, rows: ArrayLike, status: str, detail: str = "") -> None:
         """Give these rows a status, unless they already have one: the first cause counts."""

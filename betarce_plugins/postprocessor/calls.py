@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import numpy as np
 import pandas as pd
 
 from .._types import Table
-from ..features import Constraints, ResolvedConstraints
+from ..features import AnyConstraints, Constraints, People
+from ..features.constraints import Derived
 from ..features.distances import changed
 from ..targets import Question, Targets
 from .batch import Batch
@@ -23,19 +25,22 @@ def robustify(
     rows: Table,
     factuals: Table,
     wanted: Wanted,
-    constraints: Constraints | None,
+    constraints: AnyConstraints,
 ) -> Result:
     deployed = fitted.deployed
     if settings.cost_from == "factual" and factuals is None:
         raise ValueError('cost_from="factual" needs the factuals. Pass factuals=.')
-    resolved = ResolvedConstraints(deployed.schema, constraints)
     batch = Batch(deployed, rows, factuals, "counterfactuals")
-    findings = Findings.blank(batch, wanted.for_batch(batch, deployed.predictor.classes))
+    each = batch.constraints_of_rows(constraints)
+    people = People.of(deployed.schema, each)
+    if factuals is None and any(own and own.only_base_changes for own in each):
+        raise ValueError("only_base_changes needs the factuals, to see what changed. Pass them.")
+    findings = Findings.blank(batch, wanted.for_batch(batch, deployed.predictor.classes), people)
 
     _check_answerable(fitted, wanted)
-    solver = Solver.build(fitted, settings, resolved, wanted.question)
+    solver = Solver.build(fitted, settings, people, wanted.question)
     served = batch.pending
-    asked = Rows(batch.bases, batch.factuals, findings.targets).take(served)
+    asked = Rows(batch.bases, batch.factuals, findings.targets, np.arange(len(batch))).take(served)
     for i, outcome in zip(served, solver.solve(asked, settings.n_jobs)):
         findings.votes[i] = outcome.agreeing
         findings.n_candidates[i] = outcome.n_candidates
@@ -51,21 +56,26 @@ def robustify(
     certified = report["certified"].to_numpy()
     counterfactuals = deployed.schema.decode(findings.points[certified])
     counterfactuals.index = batch.index[certified]
-    return Result(
-        report, counterfactuals, settings.test, batch, findings, fitted, settings, constraints
-    )
+    return Result(report, counterfactuals, settings.test, batch, findings, fitted, settings)
 
 
-def verify(fitted: Fitted, settings: Settings, rows: Table, wanted: Wanted) -> pd.DataFrame:
+def verify(
+    fitted: Fitted, settings: Settings, rows: Table, wanted: Wanted, derived: Derived | None
+) -> pd.DataFrame:
     deployed = fitted.deployed
     batch = Batch(deployed, rows, None, "rows")
-    findings = Findings.blank(batch, wanted.for_batch(batch, deployed.predictor.classes))
+    people = People.of(deployed.schema, [Constraints(derived=derived or {})] * len(batch))
+    findings = Findings.blank(batch, wanted.for_batch(batch, deployed.predictor.classes), people)
+    stale = changed(people.derive(batch.bases), batch.bases).any(axis=1)
+    batch.set_status(stale, "invalid_value", "a derived cell is not what its function gives")
     batch.set_status(batch.repaired, "invalid_value", "a cell does not fit its column or group")
     _check_answerable(fitted, wanted)
 
     asked = batch.pending
     points, targets = batch.bases[asked], Targets.of(findings.targets[asked].tolist())
-    findings.votes[asked] = fitted.voters.count(points, targets)
+    widths = settings.half_widths(deployed.schema)
+    landings = fitted.bank.landings(fitted.guarantee.voting_role, widths)
+    findings.votes[asked] = fitted.voters.count(points, targets, people[asked], landings)
     findings.n_predictions[asked] = len(fitted.voters) + 1
     invalid = asked[~deployed.accepts(points, targets)]
     batch.set_status(invalid, "invalid", "the deployed model does not give it the target")

@@ -13,7 +13,8 @@ from sklearn.exceptions import NotFittedError
 
 from .._support import check_count
 from .._types import ArrayLike, Json, Label, Model, Name, Setting, Table
-from ..features import Constraints, Schema
+from ..features import AnyConstraints, Schema, Tolerance
+from ..features.constraints import Derived
 from ..features.distances import DistanceFunction
 from ..models.bank import Role, draw_models
 from ..models.changes import Changes
@@ -74,6 +75,11 @@ class BetaRCE:
         transform: A fixed function that rows pass through before any model or the trainer.
         output: What the models return: "label", "probability", "logit", or "value" for a
             regressor. None finds out, for each model on its own.
+        tolerance: How far from the advice a person may land: an amount for each named number, or
+            a share of every number's training range. The certificate then covers that miss.
+        weights: For some features, a factor on their part of the distance.
+        change_cost: The search's fee for each changed feature, in units of the distance. None is
+            3% of a range; but 0 under "paper" and with a distance function.
         n_jobs: Workers for training and for the search, as in joblib.
         random_state: The same value gives the same result, for any `n_jobs`.
     """
@@ -96,6 +102,9 @@ class BetaRCE:
         models: Sequence[Model] | None = None,
         transform: Transform | None = None,
         output: str | None = None,
+        tolerance: Tolerance = None,
+        weights: Mapping[Name, float] | None = None,
+        change_cost: float | None = None,
         n_jobs: int | None = None,
         random_state: RandomState = None,
     ) -> None:
@@ -114,6 +123,9 @@ class BetaRCE:
         self.models = models
         self.transform = transform
         self.output = output
+        self.tolerance = tolerance
+        self.weights = weights
+        self.change_cost = change_cost
         self.n_jobs = n_jobs
         self.random_state = random_state
         self._fit: _Fit | None = None
@@ -171,7 +183,7 @@ class BetaRCE:
         counterfactuals: Table,
         factuals: Table = None,
         target: ArrayLike = None,
-        constraints: Constraints | None = None,
+        constraints: AnyConstraints = None,
         *,
         threshold: ArrayLike = None,
     ) -> Result:
@@ -183,7 +195,8 @@ class BetaRCE:
             target: A label, or a `Between` for a regressor; or one for each row. By default it is
                 the class other than the factual's for a binary model with factuals and no
                 threshold, else the counterfactual's class.
-            constraints: What the advice may change.
+            constraints: What the advice may change: one `Constraints`, a list with one for each
+                row, or a function from a factual, as a Series, to its own.
             threshold: The probability that the target class must reach, or one for each row. It
                 takes the place of the models' `predict`.
         """
@@ -199,13 +212,21 @@ class BetaRCE:
         return calls.robustify(fitted, settings, counterfactuals, factuals, wanted, constraints)
 
     def verify(
-        self, rows: Table, target: ArrayLike = None, *, threshold: ArrayLike = None
+        self,
+        rows: Table,
+        target: ArrayLike = None,
+        *,
+        threshold: ArrayLike = None,
+        derived: Derived | None = None,
     ) -> pd.DataFrame:
         """The report for rows as they stand, without a search: how fragile is each?
 
-        Choosing or editing rows by this report voids the guarantee for them.
+        Choosing or editing rows by this report voids the guarantee for them. `derived` is as in
+        `Constraints`: under a tolerance, those features then follow the landing points.
         """
-        return calls.verify(self._fitted(), self._settings(), rows, Wanted(target, threshold))
+        return calls.verify(
+            self._fitted(), self._settings(), rows, Wanted(target, threshold), derived
+        )
 
     def screen(self, rows: Table) -> pd.DataFrame:
         """The deployed model's `prediction` for each row, or the `status` and `detail` of why not.
@@ -226,7 +247,7 @@ class BetaRCE:
         counterfactuals: Table,
         factuals: Table = None,
         target: ArrayLike = None,
-        constraints: Constraints | None = None,
+        constraints: AnyConstraints = None,
         *,
         deltas: Sequence[float] | None = None,
         threshold: ArrayLike = None,
@@ -307,13 +328,16 @@ class BetaRCE:
         arguments = dataclasses.replace(self._arguments(), model=model)
         return self._from_fit(self._last_fit()._replace(fitted=fitted, arguments=arguments))
 
-    def check(self, evidence: Mapping[str, Json]) -> None:
+    def check(self, evidence: Mapping[str, Json], *, derived: Derived | None = None) -> None:
         """Recount the votes in a `Result.evidence()` of this fit, or of a saved copy of it.
+
+        A record holds no functions. If it has both a tolerance and derived features, pass
+        `derived` again.
 
         Raises:
             ValueError: Naming what differs: the model, the data, the space, the claim or a row.
         """
-        recount.check(self._fitted(), self._settings(), evidence)
+        recount.check(self._fitted(), self._settings(), evidence, derived)
 
     def check_model(self, model: Model, transform: Transform | None = None) -> None:
         """Raise `ValueError` unless `model` decides as the deployed model does.

@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._types import Json, Label
 from .._version import __version__
-from ..features import Constraints, Schema
+from ..features import Constraints, People, Schema
 from ..features.columns import Number
 from ..models.pipelines import final_estimator
 from .batch import Batch
@@ -43,8 +43,8 @@ def of_fit(fitted: Fitted) -> dict[str, Json]:
     }
 
 
-def of_claim(settings: Settings) -> dict[str, Json]:
-    test = settings.test
+def of_claim(settings: Settings, schema: Schema) -> dict[str, Json]:
+    test, widths = settings.test, settings.half_widths(schema).tolist()
     return {
         "delta": float(test.delta),
         "confidence": float(test.confidence),
@@ -52,24 +52,39 @@ def of_claim(settings: Settings) -> dict[str, Json]:
         "bound": test.bound,
         "n_models": int(test.n_models),
         "votes_needed": test.votes_needed,
+        "tolerance": {str(name): width for name, width in zip(schema.names, widths) if width},
     }
 
 
 def record(
     fitted: Fitted,
     settings: Settings,
-    constraints: Constraints | None,
+    people: People,
     rows: list[dict[str, Json]],
 ) -> dict[str, Json]:
-    limits = plain_setting(vars(constraints or Constraints()))
-    search = ("optimizer", "distance", "cost_from", "budget")
+    limits = [_limits(people.constraints(i).given) for i in range(len(rows))]
+    # What binds everybody stands once. The rest stands with each row.
+    shared = {
+        name: limit
+        for name, limit in next(iter(limits), {}).items()
+        if all(own.get(name) == limit for own in limits)
+    }
+    rows = [
+        {**row, "constraints": {name: own[name] for name in own if name not in shared}}
+        for row, own in zip(rows, limits)
+    ]
+    schema = fitted.deployed.schema
+    search = ("optimizer", "distance", "weights", "cost_from", "budget")
     evidence = {
         "format": FORMAT,
         "version": VERSION,
-        "claim": of_claim(settings),
+        "claim": of_claim(settings, schema),
         **of_fit(fitted),
-        "constraints": {name: limit for name, limit in limits.items() if limit},
-        "search": {name: plain_setting(getattr(settings, name)) for name in search},
+        "constraints": shared,
+        "search": {
+            **{name: plain_setting(getattr(settings, name)) for name in search},
+            "change_cost": settings.fee(schema),
+        },
         "versions": {
             "betarce_plugins": __version__,
             **library_versions(fitted.deployed.predictor.model),
@@ -93,6 +108,7 @@ def row_records(
         row = {"index": plain_cell(label), **{name: plain_cell(line[name]) for name in line}}
         if not isinstance(line["target"], tuple):  # a Between has parts; a label stays whole
             row["target"] = plain_setting(line["target"])
+        row["added"] = list(map(str, line["added"]))
         row["agreeing"] = None if row["agreeing"] is None else int(row["agreeing"])
         row.update({name: cells[name][i] if name in cells else None for name in tables})
         records.append(row if row["certified"] else {**row, "counterfactual": None})
@@ -104,6 +120,10 @@ def checksum(part: dict[str, Json]) -> str:
     covered = json.dumps({key: value for key, value in part.items() if key != "checksum"})
     text = json.dumps(json.loads(covered, parse_int=float), sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _limits(constraints: Constraints) -> dict[str, Json]:
+    return {name: limit for name, limit in plain_setting(vars(constraints)).items() if limit}
 
 
 def _cells(points: np.ndarray, schema: Schema) -> list[dict[str, Json]]:

@@ -56,6 +56,7 @@ def train(
             if not quietly:
                 warnings.warn(message, category, stacklevel=4)
 
+    settings.check_names(schema)
     frame = as_frame(data.X, "X")
     inputs = InputFormat(arguments.model, schema, arguments.transform)
     predictor = read_model(arguments, inputs, data)

@@ -9,6 +9,7 @@ from typing import Iterator, Mapping, Sequence
 import pandas as pd
 
 from .._types import Json, Label
+from ..features.constraints import Derived
 from ..targets import Between
 from . import calls
 from .evidence import FORMAT, VERSION, checksum, of_claim, of_fit
@@ -21,7 +22,7 @@ _DIFFERENCES_SHOWN = 10
 _PARTS = {"model": "the deployed model", "data": "the training data", "space": "the sampled models"}
 
 
-def check(fitted: Fitted, settings: Settings, evidence: Json) -> None:
+def check(fitted: Fitted, settings: Settings, evidence: Json, derived: Derived | None) -> None:
     _check_format(evidence)
     differences: list[str] = []
     try:
@@ -29,7 +30,7 @@ def check(fitted: Fitted, settings: Settings, evidence: Json) -> None:
         differences.extend(_of_fit(fitted, evidence))
         if not differences:
             differences.extend(_edits(evidence))
-            differences.extend(_recount(fitted, settings, evidence))
+            differences.extend(_recount(fitted, settings, evidence, derived))
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         differences.append(f"it cannot be recounted: {cause}")
@@ -73,11 +74,18 @@ def _edits(evidence: Json) -> Iterator[str]:
         )
 
 
-def _recount(fitted: Fitted, settings: Settings, evidence: Json) -> Iterator[str]:
+def _recount(
+    fitted: Fitted, settings: Settings, evidence: Json, derived: Derived | None
+) -> Iterator[str]:
     claim, schema = evidence["claim"], fitted.deployed.schema
     test = replace(settings.test, delta=claim["delta"], confidence=claim["confidence"])
-    settings = replace(settings, test=test)
-    yield from _compare("claim", claim, of_claim(settings))
+    names = {str(name): name for name in schema.names}
+    tolerance = {names[name]: width for name, width in claim["tolerance"].items()}
+    settings = replace(settings, test=test, tolerance=tolerance)
+    yield from _compare("claim", claim, of_claim(settings, schema))
+    limits = [evidence["constraints"], *(row["constraints"] for row in evidence["rows"])]
+    if tolerance and not derived and any("derived" in own for own in limits):
+        raise ValueError("its landing points need the derived features' functions. Pass derived=")
 
     certified = {i: row for i, row in enumerate(evidence["rows"]) if row["certified"]}
     if not certified:
@@ -88,7 +96,7 @@ def _recount(fitted: Fitted, settings: Settings, evidence: Json) -> Iterator[str
     targets = [_target(row["target"], fitted.deployed.predictor.classes) for row in rows]
     thresholds = [row.get("threshold") for row in rows]
     wanted = Wanted(targets, thresholds if any(thresholds) else None)
-    report = calls.verify(fitted, settings, table, wanted)
+    report = calls.verify(fitted, settings, table, wanted, derived)
     for (i, row), line in zip(certified.items(), report.to_dict("records")):
         if not line["certified"]:
             yield f"row {i} is not certified by the recount: {line['detail']}"

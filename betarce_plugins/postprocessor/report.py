@@ -7,8 +7,8 @@ from typing import Callable, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._types import Label
-from ..features import Distance, Schema
+from .._types import Label, Name
+from ..features import People, Schema
 from ..features.distances import changed
 from .batch import Batch
 from .settings import Settings
@@ -25,11 +25,17 @@ class Findings(NamedTuple):
     votes: np.ndarray
     n_candidates: np.ndarray
     n_predictions: np.ndarray
+    people: People
 
     @classmethod
-    def blank(cls, batch: Batch, targets: np.ndarray) -> Findings:
-        counts = np.zeros((2, len(batch)), dtype=int)
-        return cls(targets, batch.bases.copy(), np.full(len(batch), np.nan), *counts)
+    def blank(cls, batch: Batch, targets: np.ndarray, people: People) -> Findings:
+        n_candidates, n_predictions = np.zeros((2, len(batch)), dtype=int)
+        votes = np.full(len(batch), np.nan)
+        return cls(targets, batch.bases.copy(), votes, n_candidates, n_predictions, people)
+
+    def moves_from(self, others: np.ndarray) -> np.ndarray:
+        """Which cells of the results differ from these, the derived ones aside."""
+        return changed(self.points, others) & ~self.people.derived_cells()
 
 
 def build_report(
@@ -37,7 +43,8 @@ def build_report(
 ) -> pd.DataFrame:
     certified = np.isin(batch.status, CERTIFIED_STATUSES)
     readable = ~np.isnan(batch.base_decisions)
-    distance, points = Distance(schema, settings.distance), findings.points
+    distance, points = settings.distance_for(schema), findings.points
+    derived = findings.people.derived_cells()
 
     def measured(
         measure: Callable[[np.ndarray, np.ndarray], np.ndarray],
@@ -46,7 +53,7 @@ def build_report(
         b: np.ndarray,
     ) -> np.ndarray:
         values = np.full(len(batch), np.nan)
-        values[rows] = measure(a[rows], b[rows])
+        values[rows] = measure(np.where(derived, b, a)[rows], b[rows])
         return values
 
     described: list[dict[str, Label]] = [
@@ -71,10 +78,18 @@ def build_report(
     if batch.factuals is not None:
         columns["cost_before"] = measured(distance, readable, batch.bases, batch.factuals)
         columns["cost_after"] = measured(distance, certified, points, batch.factuals)
+    added = findings.moves_from(batch.starts) & ~changed(batch.bases, batch.starts)
+    columns["added"] = pd.Series(
+        _names(added & certified[:, None], schema), dtype=object
+    ).to_numpy()
     columns["n_candidates"] = findings.n_candidates
     columns["n_predictions"] = findings.n_predictions
     columns["detail"] = batch.detail
     return pd.DataFrame(columns, index=batch.index)
+
+
+def _names(cells: np.ndarray, schema: Schema) -> list[tuple[Name, ...]]:
+    return [tuple(schema.names[j] for j in np.flatnonzero(row)) for row in cells]
 
 
 def _n_changed(points: np.ndarray, others: np.ndarray) -> np.ndarray:

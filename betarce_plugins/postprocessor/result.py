@@ -13,13 +13,14 @@ import pandas as pd
 
 from .._types import ArrayLike, Json, Label, Model, Table
 from ..certification import BetaTest
-from ..features import Constraints, Schema
+from ..features import Schema
 from ..features.columns import Feature, Number
 from ..features.distances import changed
 from ..models.deployed import acceptance
 from ..models.predictor import Predictor
 from ..targets import Targets
 from . import evidence
+from .advice import sentences
 from .batch import Batch
 from .fitted import Fitted
 from .report import OF_THE_RESULT, Findings
@@ -48,7 +49,6 @@ class Result:
     _findings: Findings = field(repr=False)
     _fitted: Fitted = field(repr=False)
     _settings: Settings = field(repr=False)
-    _constraints: Constraints | None = field(repr=False)
 
     @property
     def schema(self) -> Schema:
@@ -91,6 +91,36 @@ class Result:
             lines.append(f"mean cost from the factual: {before:.3g} before, {after:.3g} after")
         return "\n".join([*lines, *(f"warning: {text}" for text in self.warnings)])
 
+    def advice(self) -> list[list[str]]:
+        """For each row of `counterfactuals`, short sentences from the factual to the result.
+
+        An example is "Raise income from 52,000 to 56,000 (within 500)". Without factuals they
+        start from the base. A row that need not change has none.
+        """
+        starts, points = self._batch.starts, self._findings.points
+        spoken, widths = self._findings.moves_from(starts), self._settings.half_widths(self.schema)
+        return [
+            sentences(self.schema, starts[i], points[i], spoken[i], widths)
+            for i in self._positions()
+        ]
+
+    def table(self) -> pd.DataFrame:
+        """Everything in one table, for `to_csv`: the result, its `advice` and the report.
+
+        It has a row for each input row, with empty features unless that is certified. A column of
+        ours that a feature has the name of gets the prefix "certificate_".
+        """
+        positions, everyone = self._positions(), pd.RangeIndex(len(self.report))
+        rows = self._rows(self._findings.points).set_index(positions)
+        if len(rows) < len(everyone):  # an empty cell would turn whole numbers into floats
+            rows = rows.astype(dict.fromkeys(rows.select_dtypes(exclude="floating"), object))
+        ours = self.report.reset_index(drop=True)
+        ours["added"] = [", ".join(map(str, names)) for names in ours["added"]]
+        advice = pd.Series(["; ".join(lines) for lines in self.advice()], positions, dtype=object)
+        ours.insert(0, "advice", advice.reindex(everyone, fill_value=""))
+        ours = ours.rename(columns=lambda name: f"certificate_{name}" if name in rows else name)
+        return pd.concat([rows.reindex(everyone), ours], axis=1).set_index(self.report.index)
+
     def changes(self) -> pd.DataFrame:
         """The advice in the user's units: a line for each feature that differs in a certified row.
 
@@ -114,7 +144,8 @@ class Result:
     def survival(self, models: Model | Sequence[Model]) -> pd.DataFrame:
         """Check the certified rows against a model that was retrained later, or a list of them.
 
-        The columns `base` and `robust` give the share of the models that meet the target.
+        The columns `base` and `robust` give the share of the models that meet the target. They
+        judge the advice itself, whatever the tolerance.
         """
         models = as_models(models)
         n_own = self._fitted.bank.count_members(models)
@@ -140,7 +171,7 @@ class Result:
         """
         self._fitted.deployed.check_unchanged()
         rows = evidence.row_records(self.report, self._batch, self._findings.points, self.schema)
-        return evidence.record(self._fitted, self._settings, self._constraints, rows)
+        return evidence.record(self._fitted, self._settings, self._findings.people, rows)
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML page for a reviewer: the claim, its limits, the advice and the evidence.
@@ -172,14 +203,21 @@ class Result:
         for name, value in {"certified": False, "status": status, "detail": detail}.items():
             report.loc[rows, name] = value
         report.loc[rows, report.columns.intersection(OF_THE_RESULT)] = np.nan
+        report["added"] = [() if gone else own for gone, own in zip(rows, report["added"])]
         return replace(self, report=report, counterfactuals=self.counterfactuals[kept])
 
     def __repr__(self) -> str:
         return self.summary()
 
     def _repr_html_(self) -> str:
-        table = self.changes().to_html(max_rows=_ROWS_SHOWN, escape=True)
-        return f"<pre>{escape(self.summary())}</pre>{table}"
+        advice, labels = self.advice(), self.report.index[self._positions()]
+        lines = [
+            f'<tr><th>{escape(str(label))}</th><td style="text-align: left">'
+            f"{'<br>'.join(map(escape, said)) or 'No change is needed'}</td></tr>"
+            for label, said in zip(labels[:_ROWS_SHOWN], advice)
+        ]
+        more = f"<p>and {len(advice) - len(lines)} more</p>" if len(advice) > len(lines) else ""
+        return f"<pre>{escape(self.summary())}</pre><table>{''.join(lines)}</table>{more}"
 
     def _positions(self) -> np.ndarray:
         """Where the certified rows stood in the input."""

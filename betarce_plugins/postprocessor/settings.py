@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numbers
 from dataclasses import dataclass
-from typing import Callable, Sequence, Union
+from typing import Callable, Mapping, Sequence, Union
 
 import numpy as np
 
-from .._support import check_choice, check_count
-from .._types import Model
-from ..certification import GUARANTEES, BetaTest, Guarantee
+from .._support import by_feature, check_amount, check_choice, check_count
+from .._types import Model, Name
+from ..certification import GUARANTEES, BetaTest, Guarantee, Paper
+from ..features import Distance, Schema, Tolerance, half_widths
 from ..features.distances import NAMED_DISTANCES, DistanceFunction
 from ..models.calling import check_model
 from ..models.changes import Bootstrap, Change, Changes, Seed, as_changes
@@ -25,6 +26,8 @@ _OPTIMIZERS: dict[str, Callable[[], Optimizer]] = {
     "growing_spheres": GrowingSpheres,
     "cma": CMA,
 }
+# As a share of a feature's range. benchmarks/followable.py shows what less or more would do.
+_FEE = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +50,11 @@ class Arguments:
     transform: Transform | None
     n_jobs: int | None
     random_state: RandomState
-    output: str | None = None  # files of format 1 lack it
+    # Files of format 1 lack these.
+    output: str | None = None
+    tolerance: Tolerance = None
+    weights: Mapping[Name, float] | None = None
+    change_cost: float | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,29 @@ class Settings:
     cost_from: str
     budget: int | None
     n_jobs: int | None
+    tolerance: Tolerance
+    weights: Mapping[Name, float]
+    change_cost: float | None
+
+    def distance_for(self, schema: Schema) -> Distance:
+        return Distance(schema, self.distance, self.weights)
+
+    def half_widths(self, schema: Schema) -> np.ndarray:
+        return half_widths(schema, self.tolerance)
+
+    def fee(self, schema: Schema) -> float:
+        """`change_cost`, with its default resolved."""
+        if self.change_cost is not None:
+            return float(self.change_cost)
+        # The paper has no fee, and we do not know the unit of the user's own distance.
+        if isinstance(self.guarantee, Paper) or callable(self.distance):
+            return 0.0
+        return _FEE * self.distance_for(schema).typical_range
+
+    def check_names(self, schema: Schema) -> None:
+        """Raise if a setting names a feature that it cannot apply to."""
+        self.distance_for(schema)
+        self.half_widths(schema)
 
 
 def resolve_settings(given: Arguments, n_fitted: int | None = None) -> Settings:
@@ -76,6 +106,8 @@ def resolve_settings(given: Arguments, n_fitted: int | None = None) -> Settings:
             raise TypeError(f"{name} must be a function; got {getattr(given, name)!r}.")
     if given.budget is not None:
         check_count("budget", given.budget)
+    if given.change_cost is not None:
+        check_amount("change_cost", given.change_cost)
     if not (given.n_jobs is None or (isinstance(given.n_jobs, numbers.Integral) and given.n_jobs)):
         raise ValueError(f"n_jobs must be None or a whole number but 0; got {given.n_jobs!r}.")
     resolve_changes(given.changes)
@@ -90,6 +122,9 @@ def resolve_settings(given: Arguments, n_fitted: int | None = None) -> Settings:
         cost_from=given.cost_from,
         budget=given.budget,
         n_jobs=None if given.n_jobs is None else int(given.n_jobs),
+        tolerance=_checked_tolerance(given.tolerance),
+        weights=_checked_weights(given),
+        change_cost=given.change_cost,
     )
 
 
@@ -105,6 +140,31 @@ def resolve_seed(random_state: RandomState) -> int:
         return int(np.random.default_rng(random_state).integers(2**63 - 1))
     check_count("random_state", random_state, minimum=0)
     return int(random_state)
+
+
+def _amounts(name: str, given: object) -> dict[Name, float]:
+    amounts = by_feature(name, given)
+    for feature, amount in amounts.items():
+        check_amount(f"{name}[{feature!r}]", amount)
+    return {feature: float(amount) for feature, amount in amounts.items()}
+
+
+def _checked_tolerance(tolerance: Tolerance) -> Tolerance:
+    if tolerance is None or isinstance(tolerance, Mapping):
+        return None if tolerance is None else _amounts("tolerance", tolerance)
+    if not isinstance(tolerance, numbers.Real) or not 0 <= float(tolerance) < 1:
+        raise ValueError(
+            "tolerance must be a share of each number's range, such as 0.02, or a dict of amounts, "
+            f'such as {{"income": 500}}; got {tolerance!r}.'
+        )
+    return float(tolerance)
+
+
+def _checked_weights(given: Arguments) -> dict[Name, float]:
+    weights = {} if given.weights is None else _amounts("weights", given.weights)
+    if weights and callable(given.distance):
+        raise ValueError("weights cannot reach into a distance function. Apply them inside it.")
+    return weights
 
 
 def _resolve_optimizer(optimizer: str | Optimizer) -> Optimizer:

@@ -10,8 +10,8 @@ from joblib import effective_n_jobs
 
 from .._process import parallel_map, single_threaded, with_progress
 from ..certification import Guarantee, Holdout, Paper, Voters
-from ..features import Distance, Infeasible, ResolvedConstraints
-from ..search import HoldoutStrategy, Ladder, PaperStrategy, Search, Strategy, Task
+from ..features import Distance, Infeasible, Landings, People
+from ..search import HoldoutStrategy, Ladder, MoveCost, PaperStrategy, Search, Strategy, Task
 from ..targets import Question, Targets
 from .fitted import Fitted
 from .settings import Settings
@@ -29,10 +29,13 @@ class Rows(NamedTuple):
     bases: np.ndarray
     factuals: np.ndarray | None
     targets: np.ndarray  # of `Target` objects
+    persons: np.ndarray  # their positions in the call's `People`
 
     def take(self, positions: np.ndarray) -> Rows:
         factuals = None if self.factuals is None else self.factuals[positions]
-        return Rows(self.bases[positions], factuals, self.targets[positions])
+        return Rows(
+            self.bases[positions], factuals, self.targets[positions], self.persons[positions]
+        )
 
 
 class Outcome(NamedTuple):
@@ -52,6 +55,9 @@ class Solver:
     voters: Voters
     guarantee: Guarantee
     votes_needed: int
+    landings: Landings | None  # of the voters; the search has others
+    distance: Distance
+    fee: float
     from_factual: bool
 
     @classmethod
@@ -59,22 +65,30 @@ class Solver:
         cls,
         fitted: Fitted,
         settings: Settings,
-        constraints: ResolvedConstraints,
+        people: People,
         question: Question,
     ) -> Solver:
-        test, guarantee = settings.test, fitted.guarantee
+        test, guarantee, bank = settings.test, fitted.guarantee, fitted.bank
+        widths, safety = settings.half_widths(people.schema), fitted.search_models.safety(question)
         search = Search(
             models=fitted.search_models,
-            safety=fitted.search_models.safety(question),
+            safety=safety.with_landings(bank.landings(guarantee.search_role, widths)),
             strategy=_STRATEGIES[type(guarantee)](test.delta, test.votes_needed, test.n_models),
             optimizer=settings.optimizer,
-            distance=Distance(constraints.schema, settings.distance),
-            constraints=constraints,
+            people=people,
             budget=settings.budget,
-            seed=fitted.bank.seed,
+            seed=bank.seed,
         )
-        from_factual = settings.cost_from == "factual"
-        return cls(search, fitted.voters, guarantee, test.votes_needed, from_factual)
+        return cls(
+            search,
+            fitted.voters,
+            guarantee,
+            test.votes_needed,
+            landings=bank.landings(guarantee.voting_role, widths),
+            distance=settings.distance_for(people.schema),
+            fee=settings.fee(people.schema),
+            from_factual=settings.cost_from == "factual",
+        )
 
     def solve(self, rows: Rows, n_jobs: int | None) -> list[Outcome]:
         starts = range(0, len(rows.bases), _ROWS_PER_CHUNK)
@@ -106,23 +120,36 @@ class Solver:
 
     def _task(self, rows: Rows, i: int) -> Task:
         factual = None if rows.factuals is None else rows.factuals[i]
-        region = self.search.constraints.region(rows.bases[i], factual)
-        if self.from_factual and factual is not None:
-            return Task(region, rows.targets[i], region.home, factual)
+        person = int(rows.persons[i])
+        region = self.search.people.constraints(person).region(rows.bases[i], factual)
         # From the repaired base: to one that broke a constraint, a needless change may look free.
-        return Task(region, rows.targets[i], region.start, region.restore(region.start))
+        origin, reference = region.start, region.restore(region.start)
+        if self.from_factual and factual is not None:
+            origin, reference = region.home, factual
+        cost = MoveCost(self.distance, region, origin, reference, self.fee)
+        return Task(person, region, rows.targets[i], cost)
 
     def _search_then_certify(self, tasks: Sequence[Task]) -> list[Outcome]:
         ladders = self.search.ladders(tasks)
         sizes = [len(ladder.points) for ladder in ladders]
         points = np.vstack([ladder.points for ladder in ladders])
-        votes = self.voters.count(points, Targets.of([task.target for task in tasks], sizes))
-        return list(map(self._verdict, ladders, np.split(votes, np.cumsum(sizes)[:-1])))
+        targets = Targets.of([task.target for task in tasks], sizes)
+        people = self.search.people[np.repeat([task.person for task in tasks], sizes)]
+        votes = self.voters.count(points, targets, people, self.landings)
+        outcomes = list(map(self._verdict, ladders, np.split(votes, np.cumsum(sizes)[:-1])))
+
+        failed = [i for i, outcome in enumerate(outcomes) if outcome.point is None]
+        if failed:  # only the words of the report depend on this
+            found = self.search.obstacles([tasks[i] for i in failed], [ladders[i] for i in failed])
+            for i, obstacle in zip(failed, found):
+                detail = "; ".join(filter(None, [outcomes[i].detail, obstacle]))
+                outcomes[i] = outcomes[i]._replace(detail=detail)
+        return outcomes
 
     def _verdict(self, ladder: Ladder, votes: np.ndarray) -> Outcome:
         effort = ladder.n_candidates, ladder.n_predictions + len(votes) * len(self.voters)
         if not len(votes):
-            cause = "the search met no allowed point that meets the target; relax the constraints"
+            cause = "the search met no allowed point that meets the target"
             return Outcome(None, "not_found", cause, np.nan, *effort)
         rung = self.guarantee.choose_rung(votes, self.votes_needed)
         if votes[rung] < self.votes_needed:

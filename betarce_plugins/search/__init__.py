@@ -1,5 +1,6 @@
 """Builds each row's ladder of candidates. The voting models cannot be imported here."""
 
+from .costs import MoveCost
 from .driver import Search, Task
 from .ladder import Ladder
 from .models import SearchModels

@@ -47,6 +47,10 @@ class Anchors:
         order = np.lexsort((-surroundings, -scores[valid]))
         self._points, self._scores = rows[valid][order], scores[valid][order]
 
+    @property
+    def safest(self) -> np.ndarray:
+        return self._points[:_N_SAFEST]
+
     def propose(
         self, region: Region, safe: float, cost: Callable[[np.ndarray], np.ndarray]
     ) -> np.ndarray:

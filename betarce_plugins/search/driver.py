@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import zlib
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple, Sequence
 
 import numpy as np
 
-from ..features import Distance, Region, ResolvedConstraints
+from ..features import People, Region, ResolvedConstraints
 from ..optimizers.geometry import Front
 from ..optimizers.loop import run_in_lock_step
 from ..optimizers.protocol import Optimizer, Problem
 from ..targets import Target, Targets
+from . import obstacles
 from .anchors import Anchors
+from .costs import MoveCost
 from .ladder import Ladder, Scored, join
 from .models import SearchModels
-from .safety import SafetyScore
+from .safety import Candidates, SafetyScore
 from .strategies import Strategy
 
 # The default budget of points. Four times as many saved only 3% of the cost.
@@ -25,25 +28,29 @@ _SAFE_ANCHOR = 1  # how far above the goal a training row must score to be sure 
 
 
 class Task(NamedTuple):
+    person: int  # its position in the search's `people`
     region: Region
     target: Target
-    origin: np.ndarray  # the allowed point nearest to `reference`
-    reference: np.ndarray  # what cost is measured from
+    cost: MoveCost
 
 
 class _Row:
     """One row's progress."""
 
-    def __init__(self, task: Task, distance: Distance, seed: int, typical_spread: float) -> None:
+    def __init__(self, task: Task, seed: int, typical_spread: float) -> None:
         self.typical_spread = typical_spread
-        self.task, self.region, self._distance = task, task.region, distance
+        self.task, self.region, self.cost = task, task.region, task.cost
         # Seeded by its content, a row gets the same advice in any batch.
         self.rng = np.random.default_rng([seed, zlib.crc32(task.region.start.tobytes())])
-        self.front = Front(len(task.origin))
+        self.front = Front(len(task.region.start))
+        self.safest, self.best_score = task.region.start, -np.inf
         self.n_candidates = self.n_predictions = 0
 
-    def cost(self, points: np.ndarray) -> np.ndarray:
-        return self._distance(self.region.restore(np.atleast_2d(points)), self.task.reference)
+    def note(self, points: np.ndarray, scores: np.ndarray, n_asked: np.ndarray) -> None:
+        self.n_candidates += len(points)
+        self.n_predictions += int(n_asked.sum())
+        if len(points) and scores.max() > self.best_score:
+            self.safest, self.best_score = points[scores.argmax()], scores.max()
 
     def usable(self, points: np.ndarray, scores: np.ndarray, valid: np.ndarray) -> Scored:
         return Scored(points[valid], self.cost(points[valid]), scores[valid])
@@ -57,15 +64,12 @@ class Search:
     safety: SafetyScore
     strategy: Strategy
     optimizer: Optimizer
-    distance: Distance
-    constraints: ResolvedConstraints
+    people: People
     budget: int | None
     seed: int
 
     def ladders(self, tasks: Sequence[Task]) -> list[Ladder]:
-        targets = {task.target for task in tasks}
-        spreads = {target: self.safety.typical_spread(target) for target in targets}
-        rows = [_Row(task, self.distance, self.seed, spreads[task.target]) for task in tasks]
+        rows = self._rows(tasks)
         openings = self._openings(rows)
         problems, anchors = [], []
         for row, points, (scores, valid) in zip(rows, openings, self._evaluate(rows, openings)):
@@ -75,32 +79,63 @@ class Search:
             order = order[np.isfinite(scores[order])]
             problems.append(self._problem(row, scores[0], points[order], scores[order]))
         self._optimize(rows, problems)
-        candidates = self._valid_for_deployed(rows, self._candidates(rows, anchors))
-        return [self._ladder(row, own) for row, own in zip(rows, candidates)]
+        return self._ladders(rows, self._candidates(rows, anchors))
+
+    def obstacles(self, tasks: Sequence[Task], ladders: Sequence[Ladder]) -> list[str]:
+        """For rows without a result: what is in the way of each, or "" if that cannot be told."""
+        rows, anchors = self._rows(tasks), self._anchors(tasks)
+        unconstrained = ResolvedConstraints(self.people.schema)
+        limits, batches = [], []
+        for row, ladder in zip(rows, ladders):
+            region, safe_rows = row.region, anchors[row.task.target].safest
+            free = unconstrained.region(region.restore(region.start), region.restore(region.home))
+            own = self.people.constraints(row.task.person)
+            relaxed = obstacles.relaxations(own, region, free, ladder.safest, safe_rows)
+            limits.append([relaxation.limit for relaxation in relaxed])
+            batches.append([free.project(safe_rows), *(r.points for r in relaxed)])
+        within = self._evaluate(rows, [ladder.safest[None] for ladder in ladders])
+        beyond = self._evaluate(rows, list(map(np.vstack, batches)), heed_predicate=False)
+        verdicts = []
+        for names, parts, (reached, _), (scores, _) in zip(limits, batches, within, beyond):
+            cuts = np.cumsum(list(map(len, parts)))[:-1]
+            anywhere, *best = (part.max(initial=-np.inf) for part in np.split(scores, cuts))
+            relaxed_scores = dict(zip(names, best))
+            verdicts.append(
+                obstacles.verdict(reached[0], self.strategy.goal, anywhere, relaxed_scores)
+            )
+        return verdicts
+
+    def _rows(self, tasks: Sequence[Task]) -> list[_Row]:
+        targets = {task.target for task in tasks}
+        spreads = {target: self.safety.typical_spread(target) for target in targets}
+        return [_Row(task, self.seed, spreads[task.target]) for task in tasks]
+
+    def _anchors(self, tasks: Sequence[Task]) -> dict[Target, Anchors]:
+        pool, neighbours = self.models.training_rows, self.models.neighbours
+        return {
+            target: Anchors(pool, neighbours, *self.safety.of_training_rows(target))
+            for target in {task.target for task in tasks}
+        }
 
     def _openings(self, rows: Sequence[_Row]) -> list[np.ndarray]:
         """Each row's first points: its base, then training rows that meet its target."""
-        pool, neighbours = self.models.training_rows, self.models.neighbours
-        anchors = {
-            target: Anchors(pool, neighbours, *self.safety.of_training_rows(target))
-            for target in {row.task.target for row in rows}
-        }
-        safe = self.strategy.goal + _SAFE_ANCHOR
+        anchors, safe = self._anchors([row.task for row in rows]), self.strategy.goal + _SAFE_ANCHOR
         proposed = (anchors[row.task.target].propose(row.region, safe, row.cost) for row in rows)
         return [np.vstack([row.region.start, own]) for row, own in zip(rows, proposed)]
 
     def _problem(
         self, row: _Row, base_score: float, anchors: np.ndarray, anchor_scores: np.ndarray
     ) -> Problem:
-        region, schema = row.region, self.constraints.schema
-        n_free = int((region.lower < region.upper).sum())
+        region, schema, limit = row.region, self.people.schema, row.region.change_limit
+        lower, upper = region.outer_bounds
+        n_free = int((lower < upper).sum())
         usual = min(_BUDGET + _BUDGET_FOR_EACH_FEATURE * n_free, _LARGEST_BUDGET)
         return Problem(
             base=region.start.copy(),
             base_score=float(base_score),
-            origin=row.task.origin.copy(),
-            lower=region.lower.copy(),
-            upper=region.upper.copy(),
+            origin=row.cost.origin.copy(),
+            lower=lower,
+            upper=upper,
             scale=schema.scale.copy(),
             categorical=schema.categorical.copy(),
             choices=dict(region.choices),
@@ -110,6 +145,8 @@ class Search:
             budget=self.budget or getattr(self.optimizer, "default_budget", usual),
             cost=row.cost,
             project=region.project,
+            factual=region.home.copy(),
+            max_changed=None if limit is None else limit.n_free,
         )
 
     def _optimize(self, rows: Sequence[_Row], problems: Sequence[Problem]) -> None:
@@ -123,26 +160,24 @@ class Search:
         run_in_lock_step(states, problems, score)
 
     def _evaluate(
-        self, rows: Sequence[_Row], batches: Sequence[np.ndarray]
+        self, rows: Sequence[_Row], batches: Sequence[np.ndarray], heed_predicate: bool = True
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each row's batch, the scores and which points are valid and allowed."""
-        points, targets, cuts = _stack(rows, batches)
-        allowed = np.ones(len(points), dtype=bool)
-        if self.constraints.predicate is not None and len(points):
-            allowed = self.constraints.permits(self.constraints.schema.present(points))
-        scores, valid = np.full(len(points), -np.inf), np.zeros(len(points), dtype=bool)
-        n_asked = np.zeros(len(points), dtype=int)
+        stacked, cuts = self._stack(rows, batches)
+        count = len(stacked.points)
+        allowed = np.flatnonzero(stacked.people.permit(stacked.points, heed_predicate))
+        scores, valid = np.full(count, -np.inf), np.zeros(count, dtype=bool)
+        n_asked = np.zeros(count, dtype=int)
         typical = np.repeat([row.typical_spread for row in rows], list(map(len, batches)))
         scores[allowed], valid[allowed], n_asked[allowed] = self.safety.assess(
-            points[allowed], targets[allowed], typical[allowed], self.strategy
+            stacked.take(allowed), typical[allowed], self.strategy
         )
-        for row, counts in zip(rows, np.split(n_asked, cuts)):
-            row.n_candidates += len(counts)
-            row.n_predictions += int(counts.sum())
-        return list(zip(np.split(scores, cuts), np.split(valid, cuts)))
+        for row, points, own in zip(rows, batches, cuts):
+            row.note(points, scores[own], n_asked[own])
+        return [(scores[own], valid[own]) for own in cuts]
 
     def _candidates(self, rows: Sequence[_Row], anchors: Sequence[Scored]) -> list[Scored]:
-        categorical = self.constraints.schema.categorical
+        categorical = self.people.schema.categorical
         shortlists, additions = [], []
         for row, own in zip(rows, anchors):
             shortlist, points = self.strategy.shortlist(row.front, own, categorical, row.rng)
@@ -154,25 +189,28 @@ class Search:
             for row, shortlist, points, answer in zip(rows, shortlists, additions, answers)
         ]
 
-    def _valid_for_deployed(
-        self, rows: Sequence[_Row], candidates: Sequence[Scored]
-    ) -> list[Scored]:
-        """Keep what the deployed model's own predict accepts. Its scores may say otherwise."""
-        points, targets, cuts = _stack(rows, [own.points for own in candidates])
-        verdicts = np.split(self.models.deployed.accepts(points, targets), cuts)
-        for row, verdict in zip(rows, verdicts):
-            row.n_predictions += len(verdict)
-        return [own.take(verdict) for own, verdict in zip(candidates, verdicts)]
+    def _ladders(self, rows: Sequence[_Row], candidates: Sequence[Scored]) -> list[Ladder]:
+        """Of the candidates that the deployed model's own predict accepts, whatever its scores."""
+        stacked, cuts = self._stack(rows, [own.points for own in candidates])
+        accepted = self.models.deployed.accepts(stacked.points, stacked.targets)
+        ladders = []
+        for row, scored, own in zip(rows, candidates, cuts):
+            valid = accepted[own]
+            rungs = stacked.points[own][valid][
+                self.strategy.order(scored.take(valid), row.region.start)
+            ]
+            ladders.append(
+                Ladder(rungs, row.n_candidates, row.n_predictions + len(valid), row.safest)
+            )
+        return ladders
 
-    def _ladder(self, row: _Row, candidates: Scored) -> Ladder:
-        rungs = candidates.points[self.strategy.order(candidates, row.region.start)]
-        return Ladder(row.region.restore(rungs), row.n_candidates, row.n_predictions)
-
-
-def _stack(
-    rows: Sequence[_Row], batches: Sequence[np.ndarray]
-) -> tuple[np.ndarray, Targets, np.ndarray]:
-    """All rows' points in one matrix, their targets, and where to split the answers."""
-    sizes = [len(batch) for batch in batches]
-    points = np.vstack([row.region.restore(batch) for row, batch in zip(rows, batches)])
-    return points, Targets.of([row.task.target for row in rows], sizes), np.cumsum(sizes)[:-1]
+    def _stack(
+        self, rows: Sequence[_Row], batches: Sequence[np.ndarray]
+    ) -> tuple[Candidates, list[slice]]:
+        """All rows' points as the models must see them, and where each row's stand."""
+        sizes = [len(batch) for batch in batches]
+        points = np.vstack([row.region.restore(batch) for row, batch in zip(rows, batches)])
+        people = self.people[np.repeat([row.task.person for row in rows], sizes)]
+        targets = Targets.of([row.task.target for row in rows], sizes)
+        cuts = [slice(end - size, end) for end, size in zip(accumulate(sizes), sizes)]
+        return Candidates(people.derive(points), targets, people), cuts

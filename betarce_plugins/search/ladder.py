@@ -30,6 +30,7 @@ class Ladder(NamedTuple):
     points: np.ndarray
     n_candidates: int  # points that the search scored
     n_predictions: int  # pairs of a point and a model that this took
+    safest: np.ndarray  # the allowed point that scored best, valid or not
 
 
 def join(*parts: Scored) -> Scored:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
 
+from ..features import Landings, People
 from ..scoring import Scorer
-from ..targets import Target, Targets
+from ..targets import Scores, Target, Targets
 from .strategies import Strategy
 
 DEPLOYED, SAMPLED = slice(0, 1), slice(1, None)  # their places in the scorer
@@ -18,6 +20,17 @@ _HOPELESS = 2  # a point that they put this far below the goal will not reach it
 _SHRINKAGE = 0.3
 _SHRINKAGE_OF_VOTES = 0.05  # bare labels: more would make a unanimous vote look unsafe
 _NEAR = 0.2  # of the probes: close to a boundary, and still enough to average over
+
+
+class Candidates(NamedTuple):
+    """Points of many rows, each with what it must reach and whose it is."""
+
+    points: np.ndarray
+    targets: Targets
+    people: People
+
+    def take(self, positions: np.ndarray) -> Candidates:
+        return Candidates(self.points[positions], self.targets[positions], self.people[positions])
 
 
 class Assessment(NamedTuple):
@@ -33,12 +46,22 @@ class SafetyScore:
     """
 
     def __init__(self, scorer: Scorer, probes: np.ndarray, training_rows: np.ndarray) -> None:
-        self.scorer = scorer
+        self.scorer, self._probes = scorer, probes
+        self._landings: Landings | None = None
         self.probe_scores, self.row_scores = scorer.scores(probes), scorer.scores(training_rows)
         sizes = [own.size(values) for own, values in zip(scorer.own, self.probe_scores.values)]
         self._units = np.array(sizes)[:, None]
         only_labels = all(own.are_labels for own in scorer.own[SAMPLED])
         self._shrinkage = _SHRINKAGE_OF_VOTES if only_labels else _SHRINKAGE
+
+    def with_landings(self, landings: Landings | None) -> SafetyScore:
+        """The score when each search model sees its own landing point."""
+        if landings is None:
+            return self
+        landed = copy.copy(self)
+        landed._landings = landings  # noqa: SLF001
+        landed.probe_scores = landed._scores(self._probes, None, slice(None))  # noqa: SLF001
+        return landed
 
     def typical_spread(self, target: Target) -> float:
         """How much the search models differ where it matters: near the target's boundary."""
@@ -52,37 +75,47 @@ class SafetyScore:
         spread = self._spread(margins[SAMPLED], self.typical_spread(target))
         return margins[SAMPLED].mean(axis=0) / spread, margins[0] > 0
 
-    def assess(
-        self, points: np.ndarray, targets: Targets, typical: np.ndarray, strategy: Strategy
-    ) -> Assessment:
+    def assess(self, points: Candidates, typical: np.ndarray, strategy: Strategy) -> Assessment:
         """A point leaves as soon as it is hopeless: after the deployed model, or a few more.
 
         `typical` is the typical spread for each point's target.
         """
-        deployed = self._margins(points, targets, DEPLOYED)[0]
+        deployed = self._margins(points, DEPLOYED)[0]
         valid = deployed >= 0  # a tie is for the model's own predict to settle, later
         # An invalid point ranks below the hopeful ones, and by how near it is to being valid.
         scores = min(strategy.goal, 1) - _HOPELESS + deployed / typical
-        n_asked = np.ones(len(points), dtype=int)
+        n_asked = np.ones(len(valid), dtype=int)
 
         alive = np.flatnonzero(valid)
         screening_pays = strategy.screens and len(self.scorer) - 1 > 2 * _SCREENERS
         n_screeners = _SCREENERS if screening_pays else 0
         margins = np.empty((0, len(alive)))
         if n_screeners:
-            margins = self._margins(points[alive], targets[alive], slice(1, 1 + n_screeners))
+            margins = self._margins(points.take(alive), slice(1, 1 + n_screeners))
             scores[alive] = strategy.score(margins, self._spread(margins, typical[alive]))
             n_asked[alive] += n_screeners
             hopeful = scores[alive] > strategy.goal - _HOPELESS
             alive, margins = alive[hopeful], margins[:, hopeful]
-        rest = self._margins(points[alive], targets[alive], slice(1 + n_screeners, None))
+        rest = self._margins(points.take(alive), slice(1 + n_screeners, None))
         margins = np.vstack([margins, rest])
         scores[alive] = strategy.score(margins, self._spread(margins, typical[alive]))
         n_asked[alive] += len(rest)
         return Assessment(scores, valid, n_asked)
 
-    def _margins(self, points: np.ndarray, targets: Targets, models: slice) -> np.ndarray:
-        return targets.margins(self.scorer.scores(points, models)) / self._units[models]
+    def _margins(self, candidates: Candidates, models: slice) -> np.ndarray:
+        scores = self._scores(candidates.points, candidates.people, models)
+        return candidates.targets.margins(scores) / self._units[models]
+
+    def _scores(self, points: np.ndarray, people: People | None, models: slice) -> Scores:
+        landings = self._landings
+        if landings is None:
+            return self.scorer.scores(points, models)
+        # The deployed model, which comes first, judges the advice itself.
+        parts = [
+            self.scorer.scores(landings.of(i - 1, points, people) if i else points, slice(i, i + 1))
+            for i in range(len(self.scorer))[models]
+        ]
+        return Scores(*map(np.concatenate, zip(*parts)))
 
     def _spread(self, margins: np.ndarray, typical: np.ndarray | float) -> np.ndarray:
         variance = margins.var(axis=0)

@@ -30,7 +30,7 @@ def test_every_dtype_comes_back_bit_for_bit():
 
 def test_snapping_uses_each_columns_precision():
     schema = Schema.learn(pd.DataFrame({"a": [1.5, 2.25], "b": [1, 9], "c": [np.pi, 1]}))
-    assert schema.snap(np.full((1, 3), 1.23456)).tolist() == [[1.23, 1, 1.23456]]
+    assert schema.precision.snap(np.full((1, 3), 1.23456)).tolist() == [[1.23, 1, 1.23456]]
 
 
 def test_text_finds_integer_and_boolean_levels():

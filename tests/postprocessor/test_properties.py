@@ -1,5 +1,7 @@
 """Over random tables and constraints: what is returned is valid, allowed and well typed."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from support import global_seeds, pipeline
 from betarce_plugins import BetaRCE, Constraints
 
 N = 120
+SLACK = np.array([-3e-4, 3e-4])  # so that a range's ends fall between a column's values
 COLUMNS = {
     "float": lambda rng: rng.normal(size=N) * 10.0 ** rng.integers(-3, 6),
     "rounded": lambda rng: rng.uniform(-5, 5, N).round(rng.integers(0, 3)),
@@ -22,6 +25,14 @@ COLUMNS = {
 }
 
 
+def random_table(rng):
+    kinds = ["float", *rng.choice(list(COLUMNS), rng.integers(2, 6))]
+    X = pd.DataFrame({f"{kind} {i}": COLUMNS[kind](rng) for i, kind in enumerate(kinds)})
+    ranks = np.column_stack([pd.factorize(X[name], sort=True)[0] / X[name].nunique() for name in X])
+    merit = ranks @ rng.normal(size=X.shape[1]) + rng.normal(0, 0.1, N)
+    return X, merit > np.median(merit)
+
+
 def random_constraints(X, rng):
     settings = {"immutable": [], "increase_only": [], "decrease_only": []}
     settings.update(ranges={}, categories={})
@@ -32,25 +43,75 @@ def random_constraints(X, rng):
         elif numeric and draw < 0.45:
             settings["increase_only" if draw < 0.3 else "decrease_only"].append(name)
         if rng.random() < 0.3 and numeric:
-            settings["ranges"][name] = np.quantile(X[name].astype(float), [0.1, 0.9]) + np.array(
-                [
-                    -3e-4,
-                    3e-4,
-                ]
-            )
+            settings["ranges"][name] = tuple(np.quantile(X[name].astype(float), [0.1, 0.9]) + SLACK)
         elif rng.random() < 0.3 and not numeric:
             settings["categories"][name] = list(X[name].unique())[:2]
     return Constraints(**settings)
 
 
+def with_limits_on_changes(constraints, X, rng):
+    """Steps for the numbers without a range, and at times a limit on what may change."""
+    free = [name for name in X.select_dtypes("number") if name not in constraints.ranges]
+    steps = {name: 3 if X[name].dtype.kind == "i" else 0.25 for name in free if rng.random() < 0.5}
+    steps.pop("float 0", None)  # its range may be far below any step
+    limited = {
+        "max_changed": [None, 2, 3][rng.integers(3)],
+        "only_base_changes": rng.random() < 0.3,
+    }
+    derived = {"total": total_of}
+    return dataclasses.replace(constraints, steps=steps, derived=derived, **limited)
+
+
+def total_of(rows):
+    return rows.drop(columns="total", errors="ignore").select_dtypes("number").sum(axis=1)
+
+
+@pytest.mark.parametrize("seed", range(18))
+def test_returned_rows_keep_the_limits_on_changes(seed):
+    rng = np.random.default_rng([12, seed])
+    X, y = random_table(rng)
+    limits = [with_limits_on_changes(random_constraints(X, rng), X, rng) for _ in range(3)] * 4
+    X = X.assign(total=total_of(X))
+    model = pipeline(LogisticRegression(), X).fit(X, y)
+    factuals = X[:12]
+    bases = X[12:24].reset_index(drop=True).mask(rng.random(factuals.shape) < 0.4, factuals)
+    bases = bases.astype(X.dtypes)
+    settings = {
+        "optimizer": ["auto", "growing_spheres", "cma"][seed % 3],
+        "cost_from": rng.choice(["base", "factual"]),
+        "tolerance": [None, 0.02][seed % 2],
+        "weights": {"float 0": rng.uniform(0.1, 5)},
+    }
+    if settings["optimizer"] == "cma":
+        pytest.importorskip("cmaes")
+    rce = BetaRCE(model, delta=0.6, n_models=8, n_search_models=4, budget=150, **settings)
+    rce.random_state = seed
+
+    result = rce.fit(X, y).robustify(bases, factuals, constraints=limits)
+
+    rows = result.counterfactuals
+    assert len(rows) > 0
+    assert (model.predict(rows) != model.predict(factuals.loc[rows.index])).all()
+    assert np.allclose(rows["total"], total_of(rows), rtol=1e-6, atol=0)
+    recount = rce.verify(rows, derived={"total": total_of})
+    assert list(recount["agreeing"]) == list(result.report["agreeing"][rows.index])
+    for i, said in zip(rows.index, result.advice()):
+        limit, own = limits[i], factuals.loc[i]
+        moved = [name for name in X if name != "total" and rows.loc[i, name] != own[name]]
+        assert len(said) == len(moved) <= (limit.max_changed or len(moved))
+        assert not set(moved) & set(limit.immutable)
+        assert all(rows.loc[i, n] % limit.steps[n] == 0 for n in moved if n in limit.steps)
+        assert all(rows.loc[i, n] >= own[n] for n in limit.increase_only)
+        assert all(low <= float(rows.loc[i, n]) <= high for n, (low, high) in limit.ranges.items())
+        added = tuple(name for name in moved if bases.loc[i, name] == own[name])
+        assert result.report.loc[i, "added"] == added
+        assert not (limit.only_base_changes and added)
+
+
 @pytest.mark.parametrize("seed", range(16))
 def test_returned_rows_keep_every_promise(seed):
     rng = np.random.default_rng(seed)
-    kinds = ["float", *rng.choice(list(COLUMNS), rng.integers(2, 6))]
-    X = pd.DataFrame({f"{kind} {i}": COLUMNS[kind](rng) for i, kind in enumerate(kinds)})
-    ranks = np.column_stack([pd.factorize(X[name], sort=True)[0] / X[name].nunique() for name in X])
-    merit = ranks @ rng.normal(size=X.shape[1]) + rng.normal(0, 0.1, N)
-    y = merit > np.median(merit)
+    X, y = random_table(rng)
     estimator = RandomForestClassifier(8, random_state=0) if seed % 2 else LogisticRegression()
     model = pipeline(estimator, X).fit(X, y)
     constraints = random_constraints(X, rng)

@@ -105,3 +105,43 @@ def test_other_certification_models_leave_the_ladders_identical(monkeypatch):
     assert seen[0] == seen[1]
     assert not first.equals(second)
     assert all(np.diff(np.array(ladder)[:, 1]).max() < 0 for ladder in seen[0])
+
+
+class Ramp:
+    """Every model accepts from 0 on, so only the landing point decides: p = (x + 1) / 2."""
+
+    classes_ = np.array([0, 1])
+
+    def __init__(self, slope):
+        self.slope = slope
+
+    def decision_function(self, points):
+        return self.slope * points[:, 0] + 1e-4 * self.slope**2
+
+    def predict(self, points):
+        return (self.decision_function(points) > 0).astype(int)
+
+
+def test_the_claim_under_a_tolerance_is_about_the_average_landing_point():
+    X = np.linspace(-3, 3, 61)[:, None] + np.pi / 1000
+    rce = BetaRCE(Ramp(1), models=[Ramp(1 + i / 10) for i in range(1, 98)], tolerance={0: 1}).fit(X)
+    old, truths = rce._fit.fitted, []
+    for seed in range(150):  # another seed gives the models other landing points
+        bank = dataclasses.replace(old.bank, seed=seed)
+        rce._fit = rce._fit._replace(fitted=dataclasses.replace(old, bank=bank))
+        advice = rce.robustify([[0.01]], target=1).counterfactuals
+        truths += list(np.minimum((advice[0] + 1) / 2, 1))
+    assert len(truths) == 150
+    assert np.mean(np.array(truths) < DELTA) <= 0.1 + 2 * np.sqrt(0.1 * 0.9 / 150)
+    assert np.mean(truths) < 0.99  # it does not simply take the worst point of the box
+    assert 25 < rce.verify([[0.01]], 1)["agreeing"][0] < 40
+
+
+def test_the_search_never_sees_the_voters_landing_points(monkeypatch):
+    X = np.linspace(-3, 3, 61)[:, None]
+    rce = BetaRCE(Ramp(1), models=[Ramp(1 + i / 10) for i in range(1, 98)], tolerance={0: 1}).fit(X)
+    seen, build = [], Search.ladders
+    monkeypatch.setattr(Search, "ladders", lambda s, t: seen.append(s.safety) or build(s, t))
+    rce.robustify([[0.1]], target=1)
+    of_voters = rce._fit.fitted.bank.landings(Role.CERTIFICATION, np.ones(1)).offsets
+    assert len(set(of_voters.ravel()) | set(seen[0]._landings.offsets.ravel())) == 97

@@ -12,7 +12,14 @@ import pandas as pd
 
 from ... import BetaRCE, Constraints, Result
 from ..._types import HostObject, Model, Setting
-from ..toolkit import Schema, check_constraints, check_rce, warn_of_losses
+from ..toolkit import (
+    AnyConstraints,
+    Schema,
+    check_constraints,
+    check_rce,
+    for_each_row,
+    warn_of_losses,
+)
 from .retraining import catalog_trainer
 from .views import FAVOURABLE, Labelled, Layout, check_mlmodel, labelled, paired_counterfactuals
 
@@ -26,7 +33,8 @@ class RobustRecourse:
         method: Anything with CARLA's `get_counterfactuals`.
         mlmodel: The deployed `MLModel`. It is not changed.
         rce: A post-processor to use, such as another wrapper's, which saves training again.
-        constraints: Limits beyond the data's immutables, in scaled units.
+        constraints: Limits beyond the data's immutables, in scaled units: one `Constraints`, a
+            list with one for each factual, or a function of the factual.
         **settings: Arguments of `BetaRCE`; and for a catalog model those of `catalog_trainer`.
 
     Attributes:
@@ -44,19 +52,22 @@ class RobustRecourse:
         mlmodel: HostObject,
         *,
         rce: BetaRCE | None = None,
-        constraints: Constraints | None = None,
+        constraints: AnyConstraints = None,
         **settings: Setting,
     ) -> None:
         check_mlmodel(mlmodel)
         if not hasattr(method, "get_counterfactuals") or isinstance(method, type):
             raise TypeError(f"method must be an instance of a recourse method; got {method!r}.")
         check_rce(rce, settings)
-        self.method, self.constraints = method, constraints or Constraints()
+        self.method, self.constraints = (
+            method,
+            Constraints() if constraints is None else constraints,
+        )
         self._mlmodel, self._layout = mlmodel, Layout(mlmodel)
         self.rce = _post_processor(mlmodel, settings) if rce is None else rce
         X, y = self._training_data()
         schema = Schema.learn(X, self._layout.coded, self._layout.one_hot)
-        check_constraints(self._constraints(X), schema)
+        check_constraints(constraints, schema)
         if not self.rce.is_fitted:
             self.rce.fit(X, y, categorical=self._layout.coded, one_hot=self._layout.one_hot)
         elif not set(self._layout.one_hot) <= set(self.rce.schema_.describe().index):
@@ -71,7 +82,8 @@ class RobustRecourse:
 
     def get_counterfactuals(self, factuals: pd.DataFrame) -> pd.DataFrame:
         """The wrapped method's counterfactuals, made robust; see `robustify`."""
-        self._layout.select(factuals, "factuals")
+        each = self._constraints(self._layout.select(factuals, "factuals"))
+        check_constraints(each, self.rce.schema_)
         bases = paired_counterfactuals(self.method, factuals, self._layout.columns)
         return self._robustify(factuals, bases)
 
@@ -114,17 +126,19 @@ class RobustRecourse:
         table = self._mlmodel.data.df_train
         return self._layout.select(table, "data.df_train"), table[self._mlmodel.data.target]
 
-    def _constraints(self, factuals: pd.DataFrame) -> Constraints:
+    def _constraints(self, factuals: pd.DataFrame) -> list[Constraints]:
         # Several of CARLA's methods leave the data's range; such bases are brought back.
         known = pd.concat(
             [self._mlmodel.data.df[self._layout.numeric], factuals[self._layout.numeric]]
         )
         ranges = {name: (known[name].min(), known[name].max()) for name in known}
-        return dataclasses.replace(
-            self.constraints,
-            immutable=[*self.constraints.immutable, *self._layout.immutable],
-            ranges={**ranges, **self.constraints.ranges},
-        )
+
+        def limited(own: Constraints) -> Constraints:
+            fixed = [name for name in self._layout.immutable if name not in own.derived]
+            immutable = [*own.immutable, *fixed]
+            return dataclasses.replace(own, immutable=immutable, ranges={**ranges, **own.ranges})
+
+        return [limited(own or Constraints()) for own in for_each_row(self.constraints, factuals)]
 
 
 def _post_processor(mlmodel: HostObject, settings: dict[str, Setting]) -> BetaRCE:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Mapping, Sequence
 
 import numpy as np
@@ -11,7 +12,14 @@ from dice_ml.explainer_interfaces.explainer_base import ExplainerBase
 
 from ... import Backtest, BetaRCE, Constraints, Result, backtest
 from ..._types import ArrayLike, HostObject, ModelInput, Setting, Table
-from ..toolkit import Schema, check_constraints, check_rce, warn_of_losses
+from ..toolkit import (
+    AnyConstraints,
+    Schema,
+    check_constraints,
+    check_rce,
+    for_each_row,
+    warn_of_losses,
+)
 from . import tables
 from .asking import PastDice, ask_dice
 from .flat import FlatExplanations
@@ -25,7 +33,8 @@ class RobustDice(ExplainerBase):
         explainer: Any `dice_ml.Dice(...)`. It is not changed.
         rce: A post-processor to use, such as a loaded one. Otherwise one is trained on first use,
             on the data inside the explainer; call `fit` to use other data.
-        constraints: Limits beyond those that DiCE knows, such as `increase_only`.
+        constraints: Limits beyond those that DiCE knows, such as `increase_only`: one
+            `Constraints`, a list with one for each query, or a function of the query.
         **settings: Arguments of `BetaRCE`, such as `delta` or `trainer`.
 
     Attributes:
@@ -42,7 +51,7 @@ class RobustDice(ExplainerBase):
         explainer: HostObject,
         *,
         rce: BetaRCE | None = None,
-        constraints: Constraints | None = None,
+        constraints: AnyConstraints = None,
         **settings: Setting,
     ) -> None:
         if not isinstance(explainer, ExplainerBase):
@@ -55,6 +64,11 @@ class RobustDice(ExplainerBase):
         if rce is None and explainer.model.model_type == "regressor":
             settings = {"output": "value", **settings}
         self.rce = BetaRCE(explainer.model.model, **settings) if rce is None else rce
+
+    @property
+    def table_(self) -> pd.DataFrame:
+        """After a call, each result with its advice, its query and its certificate."""
+        return self.result_.table()
 
     def fit(self, X: pd.DataFrame, y: ArrayLike = None, **options: Setting) -> RobustDice:
         """Train on the model's own training rows, which is best if DiCE's `Data` holds others.
@@ -154,7 +168,9 @@ class RobustDice(ExplainerBase):
         limits = features_to_vary, permitted_range
         flat, constraints = self._earlier(explanations, query_instances, desire, *limits)
         rows = flat.bases, flat.factuals, flat.targets
-        return self.rce.tradeoff(*rows, constraints, deltas=deltas, threshold=flat.thresholds)
+        return self.rce.tradeoff(
+            *rows, flat.for_bases(constraints), deltas=deltas, threshold=flat.thresholds
+        )
 
     def backtest(
         self,
@@ -182,13 +198,17 @@ class RobustDice(ExplainerBase):
         asked = {**desire._asdict(), "features_to_vary": features_to_vary, **(dice_options or {})}
         asked["desired_class"] = desired_class if classes else "opposite"  # as DiCE insists
         options.setdefault("categorical", data.categorical_feature_names)
+        limit, own = (
+            partial(constraints_for, data, features_to_vary, permitted_range),
+            self.constraints,
+        )
         return backtest(
             self.rce,
             X,
             y,
             target=target,
             threshold=threshold,
-            constraints=constraints_for(data, features_to_vary, permitted_range, self.constraints),
+            constraints=(lambda person: limit(own(person))) if callable(own) else limit(own),
             bases=PastDice(self.explainer, total_CFs, permitted_range, asked),
             **options,
         )
@@ -206,7 +226,7 @@ class RobustDice(ExplainerBase):
         desire: Desire,
         features_to_vary: FeaturesToVary = "all",
         permitted_range: PermittedRange | None = None,
-    ) -> tuple[FlatExplanations, Constraints]:
+    ) -> tuple[FlatExplanations, list[Constraints]]:
         if not isinstance(explanations, CounterfactualExplanations):
             raise TypeError(
                 "Pass the CounterfactualExplanations that DiCE returned. For a table of "
@@ -223,10 +243,11 @@ class RobustDice(ExplainerBase):
         desire: Desire,
         features_to_vary: FeaturesToVary,
         permitted_range: PermittedRange | None,
-    ) -> Constraints:
-        """Check the call, and only then train if that is still to do."""
+    ) -> list[Constraints]:
+        """Check the call, and only then train if that is still to do. Gives each query's limits."""
         data = self.data_interface
-        constraints = constraints_for(data, features_to_vary, permitted_range, self.constraints)
+        limit = partial(constraints_for, data, features_to_vary, permitted_range)
+        constraints = list(map(limit, for_each_row(self.constraints, queries)))
         if self.rce.is_fitted:
             schema, classes = self.rce.schema_, self.rce.classes_
         elif not hasattr(data, "data_df"):
@@ -259,11 +280,11 @@ class RobustDice(ExplainerBase):
         return FlatExplanations(examples, queries, self.data_interface, self.rce, desire)
 
     def _robustify(
-        self, flat: FlatExplanations, constraints: Constraints
+        self, flat: FlatExplanations, constraints: list[Constraints]
     ) -> CounterfactualExplanations:
         rows = flat.bases, flat.factuals, flat.targets
         result = flat.fit_to_return(
-            self.rce.robustify(*rows, constraints, threshold=flat.thresholds)
+            self.rce.robustify(*rows, flat.for_bases(constraints), threshold=flat.thresholds)
         )
         explanations = flat.explanations(result)
         self.result_, self.report_ = result, result.report

@@ -10,7 +10,7 @@ import pandas as pd
 from dice_ml.counterfactual_explanations import CounterfactualExplanations
 from dice_ml.diverse_counterfactuals import CounterfactualExamples
 
-from ... import BetaRCE, Result
+from ... import BetaRCE, Constraints, Result
 from ..._types import HostObject, Label
 from . import tables
 from .intent import Desire, interval, recorded_label, requested_label
@@ -56,6 +56,9 @@ class FlatExplanations:
         self.bases = pd.concat(bases).set_index(self.factuals.index)
         self.targets = [self._targets[i] for i in self._query]
         self.thresholds = desire.thresholds(self.targets, rce.classes_)
+
+    def for_bases(self, of_queries: Sequence[Constraints]) -> list[Constraints]:
+        return [of_queries[i] for i in self._query.tolist()]
 
     def by_query(self, report: pd.DataFrame) -> pd.DataFrame:
         """The report with each row's query, and the reason why an empty row is empty."""

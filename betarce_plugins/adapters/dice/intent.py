@@ -84,7 +84,7 @@ def constraints_for(
     data: HostObject,
     features_to_vary: FeaturesToVary,
     permitted_range: PermittedRange | None,
-    extra: Constraints | None,
+    extra: object,
 ) -> Constraints:
     """All of DiCE's limits and the user's `extra` constraints together."""
     extra = Constraints() if extra is None else extra
@@ -103,7 +103,7 @@ def constraints_for(
         else:
             also = [str(level) for level in categories.get(name, limits)]
             categories[name] = [level for level in limits if str(level) in also]
-    frozen = [name for name in data.feature_names if name not in varied]
+    frozen = [name for name in data.feature_names if name not in [*varied, *extra.derived]]
     return dataclasses.replace(
         extra, immutable=[*extra.immutable, *frozen], ranges=ranges, categories=categories
     )

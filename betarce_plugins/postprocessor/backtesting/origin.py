@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Callable, Mapping, NamedTuple, Sequence
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from ..._process import global_seeds, single_threaded
 from ..._types import Model, Name, Table
 from ...certification import Paper, Voters
-from ...features import Constraints, Schema, as_frame
+from ...features import AnyConstraints, Constraints, Schema, as_frame
 from ...models.bank import ModelBank
 from ...models.changes import draw_seed
 from ...models.inputs import InputFormat
@@ -76,7 +77,7 @@ class Plan:
     categorical: Sequence[Name]
     one_hot: Mapping[Name, Sequence[Name]] | None
     wanted: Wanted
-    constraints: Constraints | None
+    constraints: AnyConstraints
     bases: Bases | None
     n_people: int
 
@@ -108,7 +109,7 @@ class Plan:
             return None
         schema = learn_schema(arguments, data.X, self.categorical, self.one_hot)
         fitted = train(arguments, self.settings, schema, data, origin.seed, quietly=True)
-        constraints = _within(schema, self.constraints)
+        constraints = _edited(self.constraints, partial(_within, schema))
         if self.bases is None:
             bases = _cheapest_valid(fitted, self.settings, people, self.wanted, constraints)
         else:
@@ -143,7 +144,7 @@ def _cheapest_valid(
     settings: Settings,
     people: pd.DataFrame,
     wanted: Wanted,
-    constraints: Constraints | None,
+    constraints: AnyConstraints,
 ) -> pd.DataFrame:
     """Our own search, with the deployed model as the only one that must agree."""
     deployed, paper = fitted.deployed, Paper()
@@ -159,7 +160,11 @@ def _cheapest_valid(
         ),
         voters=Voters(bank, paper),
     )
-    one_vote = replace(settings, guarantee=paper, test=paper.test(0.5, 0.5, n_models=1))
+    one_vote = replace(
+        settings, guarantee=paper, test=paper.test(0.5, 0.5, n_models=1), tolerance=None
+    )
+    # These are the bases, so there are no changes yet to keep to.
+    constraints = _edited(constraints, partial(replace, only_base_changes=False))
     return calls.robustify(alone, one_vote, people, people, wanted, constraints).counterfactuals
 
 
@@ -178,10 +183,14 @@ def _ask(bases: Bases, fitted: Fitted, data: TrainingData, people: pd.DataFrame)
     return rows.set_index(people.index[rows.index.to_numpy(dtype=int)])
 
 
-def _within(schema: Schema, constraints: Constraints | None) -> Constraints | None:
+def _edited(given: AnyConstraints, edit: Callable[[Constraints], Constraints]) -> AnyConstraints:
+    if callable(given):
+        return lambda factual: edit(given(factual))
+    return edit(given) if isinstance(given, Constraints) else given
+
+
+def _within(schema: Schema, constraints: Constraints) -> Constraints:
     """Without the allowed categories that this window happens to lack."""
-    if constraints is None:
-        return None
     categories = {}
     for name, levels in constraints.categories.items():
         feature = schema.levelled[schema.position(name)]

@@ -12,7 +12,7 @@ import numpy as np
 from ..._process import global_seeds, parallel_map, with_progress
 from ..._support import check_count, check_share
 from ..._types import ArrayLike, Label, Name, Setting, Table
-from ...features import Constraints, ResolvedConstraints
+from ...features import AnyConstraints, Constraints, People, for_each_row
 from ...models.fit_params import checked_fit_params
 from ..estimator import BetaRCE, recipe_of
 from ..fitting import learn_schema
@@ -39,7 +39,7 @@ def backtest(
     time: ArrayLike = None,
     start: Span | None = None,
     threshold: float | None = None,
-    constraints: Constraints | None = None,
+    constraints: AnyConstraints = None,
     bases: Bases | None = None,
     n_people: int = 50,
     categorical: Iterable[Name] | None = None,
@@ -63,7 +63,7 @@ def backtest(
         time: Each row's time, or the name of the column of `X` that holds it.
         start: How far into the data the first origin lies. None is one window, or else one step.
         threshold: The probability that the target class must reach.
-        constraints: What the advice may change.
+        constraints: What the advice may change: a `Constraints`, or a function of the person.
         bases: `bases(model, X, y, people)` gives an origin's counterfactuals, each with the index
             of its person. None is the cheapest valid advice that our search finds.
         n_people: The most people who get advice at an origin.
@@ -96,7 +96,11 @@ def backtest(
     timeline = Timeline.of(data, target)
     windows = cut(len(X), times, window, step, start)
     named = [categorical] if isinstance(categorical, str) else list(categorical or ())
-    ResolvedConstraints(learn_schema(arguments, X, named, one_hot), constraints)
+    if not (constraints is None or callable(constraints) or isinstance(constraints, Constraints)):
+        raise TypeError("A backtest chooses its people, so pass a Constraints or a function.")
+    schema = learn_schema(arguments, X, named, one_hot)
+    settings.check_names(schema)
+    People.of(schema, for_each_row(constraints, schema.align(X)[:1]))
 
     wanted, one_worker = Wanted(target, threshold), replace(settings, n_jobs=None)
     plan = Plan(arguments, one_worker, named, one_hot, wanted, constraints, bases, n_people)

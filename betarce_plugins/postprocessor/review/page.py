@@ -94,6 +94,7 @@ def _advice(evidence: Json) -> Iterator[str]:
         "Index": [wording.value(row["index"]) for row in rows],
         "Goal": list(map(wording.goal, rows)),
         "Changes": ["\n".join(wording.changes(row)) or "none" for row in rows],
+        "Own limits": ["\n".join(wording.own_limits(row)) for row in rows],
         "Votes": [f"{row['agreeing']} of {row['n_models']}" for row in rows],
         "Effort": [
             f"{row['cost_after' if has_factuals else 'distance_to_base']:.3g}" for row in rows
@@ -101,6 +102,10 @@ def _advice(evidence: Json) -> Iterator[str]:
     }
     if len(set(columns["Goal"])) == 1:  # the claim has named it
         del columns["Goal"]
+    if not any(columns["Own limits"]):
+        del columns["Own limits"]
+    if distance["weights"]:
+        effort += f" Some features weigh more or less: {wording.listed(distance['weights'])}."
     yield "<h2>The certified advice</h2>"
     yield _paragraph(f"Changes are from {start}. {effort}")
     yield _table(list(columns), zip(*columns.values()))

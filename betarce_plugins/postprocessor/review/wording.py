@@ -44,6 +44,10 @@ _LIMITS = {
     "categories": "May only take these values",
     "order": "Order of the values, lowest first",
     "predicate": "Must pass this function",
+    "steps": "A changed value is a multiple of",
+    "max_changed": "The most features that may change",
+    "only_base_changes": "Only what the proposed advice changed may change",
+    "derived": "Computed from the other features",
 }
 
 
@@ -74,10 +78,18 @@ def claims(evidence: Json) -> Iterator[str]:
     goals = list(dict.fromkeys(goal(row) for row in evidence["rows"] if row["certified"]))
     wanted = goals[0] if len(goals) == 1 else "the goal that stands beside it"
     yield f"Followed exactly, each piece of certified advice gets {wanted} from the deployed model."
-    yield (
-        f"It also does so from at least {percent(claim['delta'])} of the models that retraining, "
-        "as described below, can produce."
-    )
+    if claim["tolerance"]:
+        widths = "; ".join(f"{name} (± {width:g})" for name, width in claim["tolerance"].items())
+        yield (
+            f"It also does so in at least {percent(claim['delta'])} of the cases in which the "
+            "model is retrained as described below, and the person lands at random, evenly, "
+            f"within these distances of the advice: {widths}."
+        )
+    else:
+        yield (
+            f"It also does so from at least {percent(claim['delta'])} of the models that "
+            "retraining, as described below, can produce."
+        )
     tested = (
         f"{claim['n_models']} retrained models voted, and {claim['votes_needed']} had to agree."
     )
@@ -110,7 +122,10 @@ def disclaimers(evidence: Json) -> Iterator[str]:
         "That every certificate is right. The chance of error is for each row, and all rows share "
         "the same voting models, so errors tend to come together."
     )
-    yield "That it holds for a person who comes close to the advice without meeting it exactly."
+    if evidence["claim"]["tolerance"]:
+        yield "That it holds at the worst point within those distances. The claim is an average."
+    else:
+        yield "That it holds for a person who comes close to the advice without meeting it exactly."
     yield (
         "That a person can make the change, that it would improve their real outcome, or that the "
         "model is accurate, fair or lawful."
@@ -145,9 +160,17 @@ def retraining(evidence: Json) -> Iterator[str]:
 
 
 def limits(evidence: Json) -> Iterator[str]:
-    for name, limit in evidence["constraints"].items():
-        yield f"{_LIMITS[name]}: {_listed(limit)}."
+    yield from own_limits(evidence)
+    if any(row["constraints"] for row in evidence["rows"]):
+        yield "Some people have further limits, which stand beside their advice."
     yield "Numbers stay within the training data's range, widened to the row's own values."
+
+
+def own_limits(owner: Json) -> Iterator[str]:
+    """Of the whole evidence, or of one row."""
+    for name, limit in owner["constraints"].items():
+        shown = list(limit) if name == "derived" else limit
+        yield f"{_LIMITS[name]}." if limit is True else f"{_LIMITS[name]}: {listed(shown)}."
 
 
 def changes(row: Json) -> Iterator[str]:
@@ -164,7 +187,7 @@ def _change(change: Json) -> str:
     if not isinstance(change, dict):
         return f"The function “{change}” changes the training."
     if change["name"] == "Architecture":
-        return f"These settings are drawn anew: {_listed(change['space'])}."
+        return f"These settings are drawn anew: {listed(change['space'])}."
     if change["name"] == "Mixture":
         weights = change["weights"] or [1] * len(change["changes"])
         options = zip(weights, change["changes"])
@@ -177,9 +200,9 @@ def _change(change: Json) -> str:
     return _CHANGES[change["name"]].format(**{**change, **shares})
 
 
-def _listed(setting: Json) -> str:
+def listed(setting: Json) -> str:
     if isinstance(setting, dict):
-        return "; ".join(f"{name} ({_listed(items)})" for name, items in setting.items())
+        return "; ".join(f"{name} ({listed(items)})" for name, items in setting.items())
     if isinstance(setting, list):
         return ", ".join("open" if item is None else value(item) for item in setting)
     return value(setting)

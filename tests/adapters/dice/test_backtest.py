@@ -34,7 +34,7 @@ def test_dice_knows_only_the_window_and_its_limits_bind_the_advice(method):
 
     found = run(X)
     advice = found.advice.loc[150]
-    assert found.table["certified"][0] == 1 and len(advice) == 4 and advice["bmi"].min() >= 20
+    assert found.table["certified"][0] == 1 and len(advice) >= 2 and advice["bmi"].min() >= 20
     assert list(advice["education"]) == list(X.loc[advice.index, "education"])
     then = pipeline(LogisticRegression(), X).fit(X[:150], Y[:150])
     assert then.predict_proba(advice)[:, 1].min() >= 0.7

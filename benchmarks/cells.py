@@ -1,0 +1,76 @@
+"""Deployed models with their retrainings and judges, trained once; and the release to compare with."""
+
+import importlib
+import io
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+from common import dice_random, one_hot_pipeline, split, timed
+from joblib import Memory
+from sklearn.base import clone
+from sklearn.utils import resample
+from threadpoolctl import threadpool_limits
+
+RELEASE = "4ae3fb5"
+N_SAMPLED, N_JUDGES, N_PEOPLE, N_BASES = 97, 100, 100, 24
+N_TRAIN = {"adult": 2000, "fico": 2000, "wine_quality": 2000}  # else three quarters of the rows
+
+
+def released(cache_dir):
+    """The package as it was released, from git, under another name."""
+    folder = Path(cache_dir) / RELEASE
+    if not folder.exists():
+        command = ["git", "archive", "--prefix=betarce_released/", f"{RELEASE}:betarce_plugins"]
+        archive = subprocess.check_output(command, cwd=Path(__file__).resolve().parents[1])
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(folder)
+    sys.path.append(str(folder))
+    return importlib.import_module("betarce_released")
+
+
+def cell(name, kind, options):
+    """The models have each library's default settings, and are retrained on bootstraps."""
+    return Memory(options.cache_dir, verbose=0).cache(_train)(name, kind, options.data_dir)
+
+
+def _train(name, kind, data_dir):
+    X, X_test, y, constraints = split(name, data_dir, N_TRAIN.get(name))
+    recipe = one_hot_pipeline(kind, X)
+    if kind != "logistic" and X.select_dtypes(exclude="number").empty:
+        recipe = recipe[-1]  # trees need no scaling
+
+    def trained(seed):
+        model = clone(recipe)
+        getattr(model, "_final_estimator", model).set_params(random_state=seed)
+        if not seed:
+            return model.fit(X, y)
+        return model.fit(*resample(X, y, random_state=seed))
+
+    with threadpool_limits(1):
+        model, *others = map(trained, range(1 + N_SAMPLED + N_JUDGES))
+        rejected = X_test[model.predict(X_test) == 0]
+        people = rejected.iloc[np.arange(N_PEOPLE) % len(rejected)].reset_index(drop=True)
+        bases = _dice_bases(model, X, y, people[:N_BASES], constraints.immutable)
+    sampled, judges = others[:N_SAMPLED], others[N_SAMPLED:]
+    data = {"X": X, "y": y, "immutable": constraints.immutable, "people": people, "bases": bases}
+    return SimpleNamespace(model=model, sampled=sampled, judges=judges, **data)
+
+
+def _dice_bases(model, X, y, people, immutable):
+    """One for each person for whom DiCE finds any, with that person's index."""
+    free = [name for name in X if name not in immutable]
+    quick = {"random_seed": 0, "posthoc_sparsity_param": None, "features_to_vary": free}
+    explainer = dice_random(model, X, y)
+    found, _ = timed(lambda: explainer.generate_counterfactuals(people, 1, **quick))
+    rows = [example.final_cfs_df for example in found.cf_examples_list]
+    rows = {i: own[X.columns] for i, own in zip(people.index, rows) if own is not None and len(own)}
+    return pd.concat(rows).droplevel(1).astype(X.dtypes)
+
+
+def robustness(rows, judges):
+    return np.mean([judge.predict(rows) == 1 for judge in judges], axis=0)

@@ -1,0 +1,80 @@
+"""The values that a number may be given. Rounding to them comes before any scoring or vote."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+from typing import Mapping, Sequence
+
+import numpy as np
+
+from .columns import Feature, Number
+
+# A column that has no precision of its own still gets advice that can be read: in four digits of
+# its usual deviation, which is far finer than any retraining moves a boundary.
+_READABLE_DIGITS = 4
+_FINEST_STEP = 1e-15  # below it, a step no longer fits a float beside a value near 1
+
+
+class Grid:
+    """A step for each feature, or none. A point on it survives decoding bit for bit."""
+
+    def __init__(self, features: Sequence[Feature], steps: Sequence[float | None]) -> None:
+        self._features, self.steps = features, list(steps)
+        self._unrounded = np.array([step is None for step in steps])
+        # As a ratio of whole numbers, so that 3 steps of 0.1 are 0.3 and not 0.30000000000000004.
+        ratios = [Decimal(repr(float(step or 1))).as_integer_ratio() for step in steps]
+        self._numerators, self._denominators = np.array(ratios, dtype=float).T
+        self._per_unit = self._denominators / self._numerators
+        self._narrow = [
+            (j, f.float_type)
+            for j, f in enumerate(features)
+            if isinstance(f, Number) and f.float_type != np.float64
+        ]
+
+    @classmethod
+    def of_columns(cls, features: Sequence[Feature]) -> Grid:
+        """At the precision of the training data."""
+        return cls(features, [f.precision if isinstance(f, Number) else 1 for f in features])
+
+    def readable(self) -> Grid:
+        """With a step for the features that lack one."""
+        return self.with_steps(
+            {
+                j: _readable_step(f)
+                for j, f in enumerate(self._features)
+                if isinstance(f, Number) and self.steps[j] is None
+            }
+        )
+
+    def with_steps(self, steps: Mapping[int, float | None]) -> Grid:
+        if not steps:
+            return self
+        return Grid(self._features, [steps.get(j, own) for j, own in enumerate(self.steps)])
+
+    def snap(self, points: np.ndarray, rounding: np.ufunc = np.rint) -> np.ndarray:
+        snapped = rounding(points * self._per_unit)
+        snapped *= self._numerators
+        snapped /= self._denominators
+        snapped += 0.0  # mends -0.0
+        np.copyto(snapped, points, where=self._unrounded)
+        for j, float_type in self._narrow:
+            snapped[..., j] = snapped[..., j].astype(float_type)
+        return snapped
+
+    def snap_inside(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The tightest bounds on the grid that lie within the given ones."""
+        near_lower, near_upper = self.snap(lower), self.snap(upper)
+        inner_lower = np.where(near_lower >= lower, near_lower, self.snap(lower, np.ceil))
+        inner_upper = np.where(near_upper <= upper, near_upper, self.snap(upper, np.floor))
+        for j, float_type in self._narrow:
+            kind = float_type.type
+            if inner_lower[j] < lower[j]:
+                inner_lower[j] = np.nextafter(kind(inner_lower[j]), kind(np.inf))
+            if inner_upper[j] > upper[j]:
+                inner_upper[j] = np.nextafter(kind(inner_upper[j]), kind(-np.inf))
+        return inner_lower, inner_upper
+
+
+def _readable_step(feature: Number) -> float | None:
+    step = float(f"1e{int(np.floor(np.log10(feature.deviation))) + 1 - _READABLE_DIGITS}")
+    return step if step >= _FINEST_STEP else None

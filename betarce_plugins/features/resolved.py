@@ -1,0 +1,218 @@
+"""Constraints in coordinates: checked once against the schema, then narrowed for each row."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from .._support import suggest
+from .._types import Label, Name, Table
+from .columns import Levelled, Number, OneHot
+from .constraints import Constraints
+from .region import Bounds, Region
+from .schema import Schema
+
+
+class ResolvedConstraints:
+    """`Constraints` resolved against a schema. Building it reports every misspelling."""
+
+    def __init__(self, schema: Schema, constraints: Constraints | None = None) -> None:
+        constraints = Constraints() if constraints is None else constraints
+        if not isinstance(constraints, Constraints):
+            raise TypeError(f"constraints must be a Constraints object; got {constraints!r}.")
+        self.schema, self.given = schema, constraints
+        self.predicate = constraints.predicate
+        self._levelled = schema.levelled
+        self._allowed = {j: np.ones(len(f.levels), dtype=bool) for j, f in self._levelled.items()}
+        self._ranks = {j: np.arange(len(f.levels)) for j, f in self._levelled.items() if f.ordered}
+        self._low = np.full(len(schema.names), -np.inf)
+        self._high = np.full(len(schema.names), np.inf)
+
+        for name, order in constraints.order.items():
+            self._set_order(name, order)
+        for name, levels in constraints.categories.items():
+            j = schema.position(name)
+            codes = self._codes(j, levels, "categories")
+            self._allowed[j] &= np.isin(np.arange(len(self._allowed[j])), codes)
+        for name, (low, high) in constraints.ranges.items():
+            self._set_range(name, low, high)
+        owner = {column: f.name for f in schema.features for column in f.columns}
+        frozen = self._mask(schema.position(owner.get(n, n)) for n in constraints.immutable)
+        self._no_fall = frozen | self._mask(map(self._ordered, constraints.increase_only))
+        self._no_rise = frozen | self._mask(map(self._ordered, constraints.decrease_only))
+        steps = dict(self._step(name, step) for name, step in constraints.steps.items())
+        self._grid, self._stepped = schema.grid.with_steps(steps), self._mask(steps)
+        self.derived = {self._derivable(name): own for name, own in constraints.derived.items()}
+        self.is_derived = self._mask(self.derived)
+
+    def region(self, base: np.ndarray, factual: np.ndarray | None = None) -> Region:
+        """Where this base may go. Raises `Infeasible` if nowhere."""
+        own = base if factual is None else factual
+        base = np.where(np.isnan(base) | self.is_derived, own, base)
+        no_fall, no_rise = self._no_fall, self._no_rise
+        if self.given.only_base_changes:
+            no_fall, no_rise = no_fall | (base == own), no_rise | (base == own)
+        missing = np.isnan(base) | (np.isnan(own) & (no_fall | no_rise))
+        base = np.where(missing, 0.0, base)
+        reference = np.where(np.isnan(own), base, own)
+
+        lower = np.maximum(np.minimum(self.schema.low, np.minimum(base, reference)), self._low)
+        upper = np.minimum(np.maximum(self.schema.high, np.maximum(base, reference)), self._high)
+        lower = np.where(no_fall, np.maximum(lower, reference), lower)
+        upper = np.where(no_rise, np.minimum(upper, reference), upper)
+        pinned = missing | self.is_derived
+        choices = {
+            j: np.array([int(base[j])])
+            if pinned[j]
+            else self._choices(j, int(reference[j]), no_fall[j], no_rise[j])
+            for j in self._levelled
+        }
+        for j, codes in choices.items():
+            lower[j], upper[j] = (codes[0], codes[-1]) if len(codes) else (1, 0)
+        lower[pinned] = upper[pinned] = base[pinned]
+        bounds = Bounds(lower, upper, choices)
+        # Where the factual has no value, the base's is a change, which must be on its step too.
+        reference = np.where(np.isnan(own) & self._stepped, self._grid.snap(base), reference)
+        region = Region.within(
+            self.schema, self._grid, bounds, self._stepped, missing, base, reference
+        )
+        if self.given.max_changed is None:
+            return region
+        return region.changing_at_most(self.given.max_changed, (region.home != own) & ~pinned)
+
+    def settings_that_limit(self, j: int, region: Region) -> list[str]:
+        """The names of the constraints on one feature."""
+        feature, given = self.schema.features[j], self.given
+        names = {feature.name, *feature.columns}
+        settings = ("immutable", "increase_only", "decrease_only", "ranges", "categories")
+        found = [setting for setting in settings if names & set(getattr(given, setting))]
+        is_frozen = region.lower[j] == region.upper[j] and not self.is_derived[j]
+        return found or (["only_base_changes"] if given.only_base_changes and is_frozen else [])
+
+    def compute(self, j: int, rows: Table) -> np.ndarray:
+        """A derived feature's coordinates, rounded as its column is; NaN where it has none."""
+        feature = self.schema.features[j]
+        values = np.asarray(self.derived[j](rows))
+        if values.shape != (len(rows),):
+            raise ValueError(
+                f"derived[{feature.name!r}] must return one value for each of the {len(rows)} "
+                f"rows it is given; it returned the shape {values.shape}."
+            )
+        reading = feature.read(pd.Series(values).to_frame().set_axis([feature.name], axis=1))
+        points = np.zeros((len(rows), len(self.schema.names)))
+        points[:, j] = np.where(reading.unreadable, np.nan, reading.values)
+        return self.schema.precision.snap(points)[:, j]
+
+    def allows_derived(self, points: np.ndarray) -> np.ndarray:
+        """Whether the derived cells meet their limits. Only a gap in the others excuses a gap."""
+        allowed = np.ones(len(points), dtype=bool)
+        incomplete = np.isnan(points[:, ~self.is_derived]).any(axis=1)
+        for j in self.derived:
+            values, lacking = np.nan_to_num(points[:, j]), np.isnan(points[:, j])
+            fits = (self._low[j] <= values) & (values <= self._high[j])
+            if j in self._levelled:
+                fits = self._allowed[j][values.astype(int)]
+            allowed &= np.where(lacking, incomplete, fits)
+        return allowed
+
+    def permits(self, rows: Table) -> np.ndarray:
+        """The predicate's verdict on decoded rows."""
+        if self.predicate is None:
+            return np.ones(len(rows), dtype=bool)
+        verdict = np.asarray(self.predicate(rows))
+        if verdict.shape != (len(rows),) or verdict.dtype.kind != "b":
+            raise ValueError(
+                f"The predicate must return one boolean for each of the {len(rows)} rows it is "
+                f"given; it returned {verdict.dtype} values of shape {verdict.shape}."
+            )
+        return verdict
+
+    def _choices(self, j: int, reference: int, no_fall: bool, no_rise: bool) -> np.ndarray:
+        allowed = self._allowed[j]
+        ranks = self._ranks.get(j, np.arange(len(allowed)))
+        if no_fall:
+            allowed = allowed & (ranks >= ranks[reference])
+        if no_rise:
+            allowed = allowed & (ranks <= ranks[reference])
+        return np.flatnonzero(allowed)
+
+    def _step(self, name: Name, step: float) -> tuple[int, float]:
+        j = self.schema.position(name)
+        feature = self.schema.features[j]
+        if not isinstance(feature, Number):
+            raise ValueError(f"steps names {name!r}, which is no number. Use categories=.")
+        if feature.dtype.kind != "f" and round(step, feature.decimals or 0) != step:
+            raise ValueError(
+                f"steps[{name!r}] is {step}, but the column's dtype holds only multiples of "
+                f"{feature.precision:g}. Choose such a step."
+            )
+        return j, float(step)
+
+    def _derivable(self, name: Name) -> int:
+        j = self.schema.position(name)
+        if isinstance(self.schema.features[j], OneHot):
+            raise ValueError(f"derived names the one-hot group {name!r}, but must name a column.")
+        return j
+
+    def _mask(self, positions: Iterable[int]) -> np.ndarray:
+        mask = np.zeros(len(self.schema.names), dtype=bool)
+        mask[list(positions)] = True
+        return mask
+
+    def _feature(self, j: int, setting: str) -> Levelled:
+        if j not in self._levelled:
+            raise ValueError(
+                f"{setting} names {self.schema.names[j]!r}, which is numeric. Use ranges, or "
+                "name it in fit(categorical=[...])."
+            )
+        return self._levelled[j]
+
+    def _codes(self, j: int, levels: Sequence[Label], setting: str) -> list[int]:
+        feature = self._feature(j, setting)
+        for level in levels:
+            if np.isnan(feature.code(level)):
+                raise ValueError(
+                    f"{setting} names {level!r}, which {feature.name!r} never has in the "
+                    f"training data. {suggest(level, feature.levels)}"
+                )
+        return [int(feature.code(level)) for level in levels]
+
+    def _ordered(self, name: Name) -> int:
+        j = self.schema.position(name)
+        if j in self._levelled and j not in self._ranks:
+            raise ValueError(
+                f"The categories of {name!r} have no order, so it can have no direction or "
+                f"range. Add order={{{name!r}: [lowest, ..., highest]}}, or use categories=."
+            )
+        return j
+
+    def _set_order(self, name: Name, order: Sequence[Label]) -> None:
+        j = self.schema.position(name)
+        feature = self._feature(j, "order")
+        codes = [feature.code(level) for level in order]
+        unplaced = [level for i, level in enumerate(feature.levels) if codes.count(i) != 1]
+        if unplaced:
+            raise ValueError(f"order[{name!r}] must list each of {unplaced} exactly once.")
+        self._ranks[j] = np.array([codes.index(i) for i in range(len(feature.levels))])
+
+    def _set_range(self, name: Name, low: Label, high: Label) -> None:
+        j = self._ordered(name)
+        ends = [-np.inf, np.inf]
+        for side, end in enumerate((low, high)):
+            if end is None:
+                continue
+            if j in self._levelled:
+                ends[side] = self._ranks[j][self._codes(j, [end], "ranges")[0]]
+            elif isinstance(end, numbers.Real):
+                ends[side] = float(end)
+            else:
+                raise ValueError(f"ranges[{name!r}] must hold numbers or None; got {end!r}.")
+        if not ends[0] <= ends[1]:
+            raise ValueError(f"ranges[{name!r}] must be (low, high); got ({low!r}, {high!r}).")
+        if j in self._levelled:
+            self._allowed[j] &= (ends[0] <= self._ranks[j]) & (self._ranks[j] <= ends[1])
+        else:
+            self._low[j], self._high[j] = ends
