@@ -1,4 +1,4 @@
-"""Deployed models with their retrainings and judges, trained once; and the release to compare with."""
+"""Deployed models, their retrainings and judges, trained once; and the release to compare with."""
 
 import importlib
 import io

@@ -58,7 +58,7 @@ def plot_boundaries(
     if not row["certified"]:
         raise ValueError(f"Row {position} has no result; its status is {row['status']!r}.")
     nth = int(result.report["certified"].iloc[:position].sum())
-    tables = {"factual": result.factuals, "base": result.bases, "robust": result.counterfactuals}
+    tables = {"factual": result.factuals, "base": result.bases, "robust": result.to_pandas()}
     stops = {label: rows.iloc[[nth]] for label, rows in tables.items() if rows is not None}
     path = pd.concat(stops.values())
     pair = _feature_pair(result.schema.describe(), path, features)

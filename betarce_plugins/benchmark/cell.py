@@ -11,13 +11,12 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import Pipeline
 
 from .._types import Model, Table
-from ..features import Schema
 from ..models.changes import AddData, Bootstrap, Change, Recipe, Seed
 from ..models.inputs import InputFormat
 from ..models.retraining import ByCloning
 from ..models.space import ModelSpace
 from .cache import Cache, digest
-from .datasets import Dataset
+from .datasets import Dataset, plain_schema
 from .encoding import Encoding
 from .method import NotApplicable
 from .models import architectures, make_model
@@ -66,7 +65,7 @@ class Cell:
         rng = np.random.default_rng([plan.seed, repeat])
         train = np.sort(rng.permutation(now[train])[: plan.max_train_rows])
         self.X, self.y = data.X.iloc[train].reset_index(drop=True), data.y[train]
-        self.schema = Schema.learn(self.X)
+        self.schema = plain_schema(self.X)
         self.encoding = Encoding(self.schema, self.X)
 
         # The deployed model knows no category that the training rows lack.

@@ -50,7 +50,7 @@ class Dataset:
             raise ValueError(f"{self.name}: X must be a DataFrame without missing values.")
         if self.later is not None and np.shape(self.later) != y.shape:
             raise ValueError(f"{self.name}: later must hold one boolean for each row of X.")
-        given = ResolvedConstraints(Schema.learn(self.X), self.constraints).given
+        given = ResolvedConstraints(plain_schema(self.X), self.constraints).given
         if given.derived or given.only_base_changes:
             raise ValueError(
                 "The baselines cannot keep derived or only_base_changes, so a benchmark cannot "
@@ -181,3 +181,14 @@ def _fetch(name: str, source: _Source) -> pd.DataFrame:
         raise OSError(f"OpenML did not deliver {name} ({error}). {remedy}") from error
     table = fetched.data.assign(**{source.target: fetched.target})
     return table.astype(dict.fromkeys(table.select_dtypes("category"), object))
+
+
+def plain_schema(X: pd.DataFrame) -> Schema:
+    """Every column is a feature of its own, since the harness encodes them all for its models."""
+    schema = Schema.learn(X, X.select_dtypes(exclude="number").columns, one_hot={})
+    if schema.carried:
+        raise TypeError(
+            f"The columns {schema.carried} are neither numbers nor categories. Turn dates into "
+            "plain numbers, and drop identifiers."
+        )
+    return schema

@@ -46,7 +46,7 @@ def _run_betarce(case: Case, delta: float, **settings: Setting) -> pd.DataFrame:
             guarantee=guarantee.name,
             delta=0.01,
             random_state=case.seed_for("betarce"),
-        ).fit(case.X_train, case.y_train)
+        ).fit(case.X_train, case.y_train, one_hot={})
 
     # The remaining settings need no new models, so methods that differ in them share a fit.
     rce = copy.copy(case.prepare(("betarce", guarantee.name, n_models, n_search), fit))

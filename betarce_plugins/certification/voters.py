@@ -37,9 +37,11 @@ class Voters:
     def __len__(self) -> int:
         return len(self._predictors)
 
-    def answers(self, question: Question, points: np.ndarray) -> np.ndarray:
+    def answers(
+        self, question: Question, points: np.ndarray, people: People | None = None
+    ) -> np.ndarray:
         """Each model's own answer for each of a few points: (models, points, ...)."""
-        rows = self._inputs.from_points(points)
+        rows = self._inputs.from_points(points, people)
         shared: StepOutputs = {}
         return np.array([self._answer(i, question, rows, shared) for i in range(len(self))])
 
@@ -50,7 +52,7 @@ class Voters:
         votes = np.zeros(len(points), dtype=int)
         for block in blocks(len(points), len(self._inputs.schema.columns)):
             if landings is None:
-                answers = self.answers(targets.question, points[block])
+                answers = self.answers(targets.question, points[block], people[block])
             else:
                 answers = self._at_landings(
                     targets.question, points[block], people[block], landings
@@ -62,7 +64,8 @@ class Voters:
         self, question: Question, points: np.ndarray, people: People, landings: Landings
     ) -> np.ndarray:
         landed = (
-            self._inputs.from_points(landings.of(i, points, people)) for i in range(len(self))
+            self._inputs.from_points(landings.of(i, points, people), people)
+            for i in range(len(self))
         )
         return np.array([self._answer(i, question, rows, {}) for i, rows in enumerate(landed)])
 

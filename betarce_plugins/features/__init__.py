@@ -6,4 +6,5 @@ from .landings import Landings, Tolerance, half_widths
 from .people import AnyConstraints, People, for_each_row
 from .region import Infeasible, Region
 from .resolved import ResolvedConstraints
-from .schema import Encoded, Schema, as_frame
+from .schema import Encoded, Schema, as_names
+from .tables import Container, as_frame, has_names

@@ -6,7 +6,8 @@ category's coordinate is its position among the levels. A missing cell is NaN.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import NamedTuple, Union
 
 import numpy as np
@@ -15,7 +16,7 @@ import pandas as pd
 from .._types import ArrayLike, DType, Label, Name
 
 _MOST_DECIMALS = 8
-_LARGEST_EXACT_INTEGER = 2**53
+LARGEST_EXACT_INTEGER = 2**53
 
 
 class Reading(NamedTuple):
@@ -26,6 +27,8 @@ class Reading(NamedTuple):
 
 @dataclass(frozen=True)
 class Number:
+    """Its dtype is numeric; or else its cells are `Decimal` objects."""
+
     name: Name
     dtype: DType
     low: float
@@ -35,15 +38,10 @@ class Number:
 
     @classmethod
     def learn(cls, column: pd.Series) -> Number:
-        values = _floats(column)
+        values = as_floats(column)
         seen = values[np.isfinite(values)]
         if not len(seen):
             seen = np.zeros(1)
-        if column.dtype.kind in "iu" and np.abs(seen).max() > _LARGEST_EXACT_INTEGER:
-            raise ValueError(
-                f"Column {column.name!r} holds integers too large to move exactly. Name it in "
-                "categorical=, or drop it if it is an identifier."
-            )
         spread = np.abs(seen - np.median(seen))
         deviation = float(np.median(spread) or spread.mean() or 1.0)
         stored = seen.astype(_float_type(column.dtype))
@@ -55,6 +53,8 @@ class Number:
             ),
             None,
         )
+        if column.dtype.kind == "O":  # a Decimal knows its places, even where they are zero
+            decimals = max(0, *(-cell.as_tuple().exponent for cell in column.dropna().tolist()))
         low, high = float(seen.min()), float(seen.max())
         return cls(column.name, column.dtype, low, high, decimals, deviation)
 
@@ -76,13 +76,16 @@ class Number:
         """The least and the greatest value that its dtype holds exactly."""
         if self.dtype.kind not in "iu":
             return -np.inf, np.inf
-        limits = np.iinfo(getattr(self.dtype, "numpy_dtype", self.dtype))
-        return max(limits.min, -_LARGEST_EXACT_INTEGER), min(limits.max, _LARGEST_EXACT_INTEGER)
+        limits = np.iinfo(numpy_type(self.dtype))
+        return max(limits.min, -LARGEST_EXACT_INTEGER), min(limits.max, LARGEST_EXACT_INTEGER)
 
     def read(self, frame: pd.DataFrame) -> Reading:
         column = frame[self.name]
-        given = _floats(column)
+        given = as_floats(column)
         unreadable = ~np.isfinite(given) & column.notna().to_numpy()
+        if self.dtype.kind == "O" and self.dtype != object:  # Arrow's decimals have fixed places
+            stored = np.round(given, self.decimals or 0)
+            return Reading(stored, unreadable, np.isfinite(given) & (stored != given))
         if self.dtype.kind not in "iu":
             stored = given.astype(self.float_type).astype(float)
             return Reading(stored, unreadable, np.zeros(len(given), dtype=bool))
@@ -91,7 +94,15 @@ class Number:
         return Reading(whole, unreadable, np.isfinite(given) & (whole != given))
 
     def write(self, values: np.ndarray) -> dict[Name, ArrayLike]:
+        if self.dtype.kind == "O":
+            values = np.array([self._as_decimal(value) for value in values.tolist()], dtype=object)
         return {self.name: _typed(values, self.dtype)}
+
+    def _as_decimal(self, value: float) -> Decimal | None:
+        if np.isnan(value):
+            return None
+        padded = Decimal(f"{value:.{self.decimals}f}")
+        return padded if float(padded) == value else Decimal(repr(value))
 
     def in_units(self, coordinate: float) -> float:
         """As a person would write it: 7.59 for a float32's 7.590000152587891."""
@@ -106,6 +117,15 @@ class Category:
     dtype: DType
     levels: tuple[Label, ...]
     ordered: bool
+    _codes: dict[Label, int] = field(init=False, repr=False, compare=False)
+    _cells: ArrayLike = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        # Built once, since a feature may have thousands of levels.
+        spellings = {str(level): i for i, level in reversed(list(enumerate(self.levels)))}
+        own = {level: i for i, level in enumerate(self.levels)}
+        object.__setattr__(self, "_codes", {**spellings, **own})
+        object.__setattr__(self, "_cells", self._typed(self.levels))
 
     @classmethod
     def learn(cls, column: pd.Series) -> Category:
@@ -124,10 +144,7 @@ class Category:
 
     def code(self, value: Label) -> float:
         """A value's position among the levels, or NaN. Text such as "1" finds the level 1."""
-        if value in self.levels:
-            return self.levels.index(value)
-        spellings = [str(level) for level in self.levels]
-        return spellings.index(str(value)) if str(value) in spellings else np.nan
+        return self._codes.get(value, self._codes.get(str(value), np.nan))
 
     def read(self, frame: pd.DataFrame) -> Reading:
         positions, distinct = pd.factorize(frame[self.name])
@@ -136,10 +153,12 @@ class Category:
 
     def write(self, values: np.ndarray) -> dict[Name, ArrayLike]:
         missing = np.isnan(values)
-        listed = [*self.levels, np.nan] if missing.any() else list(self.levels)
-        levels = pd.Series(listed, dtype=object).to_numpy()  # numpy would unpack tuples
-        positions = np.where(missing, -1, values).astype(int)
-        return {self.name: _typed(levels, self.dtype).take(positions)}
+        cells = self._typed((*self.levels, np.nan)) if missing.any() else self._cells
+        return {self.name: cells.take(np.where(missing, -1, values).astype(int))}
+
+    def _typed(self, levels: tuple[Label, ...]) -> ArrayLike:
+        objects = pd.Series(list(levels), dtype=object).to_numpy()  # numpy would unpack tuples
+        return _typed(objects, self.dtype)
 
 
 @dataclass(frozen=True)
@@ -153,7 +172,7 @@ class OneHot:
 
     @classmethod
     def learn(cls, name: Name, frame: pd.DataFrame) -> OneHot:
-        cells = np.column_stack([_floats(frame[column]) for column in frame])
+        cells = np.column_stack([as_floats(frame[column]) for column in frame])
         if not np.isin(cells, (0, 1)).all() or (cells.sum(axis=1) > 1).any():
             raise ValueError(
                 f"The columns of one_hot[{name!r}] must hold only 0 and 1, with at most one 1 in "
@@ -170,12 +189,16 @@ class OneHot:
     def code(self, value: Label) -> float:
         return self.levels.index(value) if value in self.levels else np.nan
 
+    def member(self, column: Name) -> np.ndarray:
+        """What one of its columns holds at each level."""
+        return self._patterns()[:, self.columns.index(column)]
+
     def _patterns(self) -> np.ndarray:
         hot = [[level == column for column in self.columns] for level in self.levels]
         return np.array(hot, dtype=float)
 
     def read(self, frame: pd.DataFrame) -> Reading:
-        cells = np.column_stack([_floats(frame[column]) for column in self.columns])
+        cells = np.column_stack([as_floats(frame[column]) for column in self.columns])
         patterns = self._patterns()
         nearest = np.argmax(np.nan_to_num(cells - 0.5) @ patterns.T, axis=1)
         missing = np.isnan(cells).all(axis=1)
@@ -195,19 +218,35 @@ Levelled = Union[Category, OneHot]
 Feature = Union[Number, Levelled]
 
 
-def _floats(column: pd.Series) -> np.ndarray:
+def as_floats(column: pd.Series) -> np.ndarray:
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
     if column.dtype.kind not in "biuf":
-        column = pd.to_numeric(column.astype(object), errors="coerce")
+        cells = column.astype(object)
+        column = pd.to_numeric(cells.where(cells.notna(), np.nan).map(_from_word), errors="coerce")
     if isinstance(column.dtype, np.dtype):
         return column.to_numpy().astype(float)
     return column.to_numpy(dtype=float, na_value=np.nan)
 
 
+def numpy_type(dtype: DType) -> DType:
+    """What lies beneath a nullable, an Arrow or a sparse dtype of numbers."""
+    return getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
+
+
+def _from_word(cell: Label) -> Label:
+    """Hosts such as DiCE turn a flag into text."""
+    return {"True": 1, "False": 0}.get(cell, cell) if isinstance(cell, str) else cell
+
+
 def _float_type(dtype: DType) -> DType:
-    return getattr(dtype, "numpy_dtype", dtype) if dtype.kind == "f" else np.dtype(float)
+    return numpy_type(dtype) if dtype.kind == "f" else np.dtype(float)
 
 
 def _typed(values: np.ndarray, dtype: DType) -> ArrayLike:
+    if isinstance(dtype, pd.SparseDtype):
+        dense = _typed(values, dtype.subtype)
+        return pd.arrays.SparseArray(dense, fill_value=dtype.fill_value)
     if not isinstance(dtype, np.dtype):
         return pd.Series(values, dtype=values.dtype).astype(dtype).array
     if dtype.kind in "biu" and pd.isna(values).any():

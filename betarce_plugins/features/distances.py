@@ -9,6 +9,7 @@ import numpy as np
 from .._support import check_choice
 from .._types import ArrayLike, Name, Table
 from .columns import Number
+from .people import People
 from .schema import Schema
 
 NAMED_DISTANCES = ("l1", "l2", "mad")
@@ -41,7 +42,8 @@ class Distance:
         self._ceiling = np.where(schema.categorical, 1.0, np.inf)
         self._weights = np.ones(len(schema.names))
         for name, weight in (weights or {}).items():
-            self._weights[schema.position(name)] = weight
+            if name not in schema.carried:  # which never moves, so costs nothing at any weight
+                self._weights[schema.position(name)] = weight
 
     @property
     def typical_range(self) -> float:
@@ -49,10 +51,15 @@ class Distance:
         costs = (self._schema.scale / self._unit)[~self._schema.categorical]
         return float(np.median(costs)) if len(costs) else 1.0
 
-    def __call__(self, points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    def __call__(
+        self, points: np.ndarray, others: np.ndarray, people: People | None = None
+    ) -> np.ndarray:
         """From each of `points` to its pair in `others`, or to the single point `others`."""
         if callable(self._kind):
-            return self._ask_user(self._kind, points, np.broadcast_to(others, points.shape))
+            carried = None if people is None else people.carried
+            return self._ask_user(
+                self._kind, points, np.broadcast_to(others, points.shape), carried
+            )
         steps = np.minimum(np.abs(points - others) / self._unit, self._ceiling)
         unknown = np.isnan(steps)
         if unknown.any():
@@ -61,11 +68,11 @@ class Distance:
         return np.sqrt((steps**2).sum(axis=-1)) if self._kind == "l2" else steps.sum(axis=-1)
 
     def _ask_user(
-        self, function: DistanceFunction, points: np.ndarray, others: np.ndarray
+        self, function: DistanceFunction, points: np.ndarray, others: np.ndarray, carried: Table
     ) -> np.ndarray:
         if not len(points):
             return np.zeros(0)
-        tables = self._schema.present(points), self._schema.present(others)
+        tables = self._schema.present(points, carried), self._schema.present(others, carried)
         costs = np.asarray(function(*tables), dtype=float)
         if costs.shape != (len(points),) or not (np.isfinite(costs) & (costs >= 0)).all():
             raise ValueError(

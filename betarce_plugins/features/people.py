@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Callable, Iterator, Sequence, Union
+from typing import Callable, Iterator, NamedTuple, Sequence, Union
 
 import numpy as np
 import pandas as pd
@@ -18,35 +18,60 @@ AnyConstraints = Union[
 ]
 
 
-class People:
-    """The constraints that bind each of many points. Indexing repeats or selects points."""
+class _Rows(NamedTuple):
+    """Of one call."""
 
-    def __init__(
-        self, schema: Schema, distinct: Sequence[ResolvedConstraints], choices: np.ndarray
-    ) -> None:
-        self.schema, self._distinct, self._choices = schema, distinct, choices
-        self.have_derived = any(own.derived for own in distinct)
-        self._have_rules = self.have_derived or any(own.predicate for own in distinct)
+    carried: pd.DataFrame | None
+    distinct: Sequence[ResolvedConstraints]
+    choices: np.ndarray  # which of those each row has
+    have_derived: bool
+    have_rules: bool  # that only a whole candidate can be checked against
+
+
+class People:
+    """For each of many points, its carried cells and the constraints that bind it.
+
+    Indexing repeats or selects points.
+    """
+
+    def __init__(self, schema: Schema, rows: _Rows, owners: np.ndarray) -> None:
+        self.schema, self._rows, self._owners = schema, rows, owners
 
     @classmethod
-    def of(cls, schema: Schema, constraints: Sequence[Constraints | None]) -> People:
-        """Raises at the first fault in any of the constraints."""
+    def of(
+        cls,
+        schema: Schema,
+        constraints: Sequence[Constraints | None],
+        carried: pd.DataFrame | None = None,
+    ) -> People:
+        """With one point for each row. Raises at the first fault in any of the constraints."""
         positions: dict[int, int] = {}
         choices = [positions.setdefault(id(own), len(positions)) for own in constraints]
         distinct = {id(own): own for own in constraints}.values()
         resolved = [ResolvedConstraints(schema, own) for own in distinct]
-        return cls(schema, resolved, np.array(choices, dtype=int))
+        have_derived = any(own.derived for own in resolved)
+        have_rules = have_derived or any(own.predicate for own in resolved)
+        rows = _Rows(carried, resolved, np.array(choices, dtype=int), have_derived, have_rules)
+        return cls(schema, rows, np.arange(len(choices)))
 
     def __getitem__(self, points: np.ndarray | slice) -> People:
-        return People(self.schema, self._distinct, self._choices[points])
+        return People(self.schema, self._rows, self._owners[points])
+
+    @property
+    def carried(self) -> pd.DataFrame | None:
+        return None if self._rows.carried is None else self._rows.carried.iloc[self._owners]
+
+    @property
+    def have_derived(self) -> bool:
+        return self._rows.have_derived
 
     def constraints(self, point: int) -> ResolvedConstraints:
-        return self._distinct[self._choices[point]]
+        return self._rows.distinct[self._rows.choices[self._owners[point]]]
 
     def derived_cells(self) -> np.ndarray:
         """Which cells of the points are computed from the others."""
-        masks = np.array([own.is_derived for own in self._distinct], dtype=bool)
-        return masks.reshape(-1, len(self.schema.names))[self._choices]
+        masks = np.array([own.is_derived for own in self._rows.distinct], dtype=bool)
+        return masks.reshape(-1, len(self.schema.names))[self._rows.choices[self._owners]]
 
     def derive(self, points: np.ndarray) -> np.ndarray:
         """The points with their derived cells computed. One that cannot be is NaN."""
@@ -61,18 +86,19 @@ class People:
     def permit(self, points: np.ndarray, heed_predicate: bool = True) -> np.ndarray:
         """Whether each point meets the predicate, and the limits on its derived cells."""
         allowed = np.ones(len(points), dtype=bool)
-        for constraints, members in self._groups() if self._have_rules else ():
+        for constraints, members in self._groups() if self._rows.have_rules else ():
             allowed[members] = constraints.allows_derived(points[members])
             if heed_predicate and constraints.predicate is not None:
                 allowed[members] &= constraints.permits(self._table(points, members))
         return allowed
 
     def _table(self, points: np.ndarray, members: np.ndarray) -> Table:
-        return self.schema.present(points[members])
+        return self.schema.present(points[members], self[members].carried)
 
     def _groups(self) -> Iterator[tuple[ResolvedConstraints, np.ndarray]]:
-        for i in np.unique(self._choices):
-            yield self._distinct[i], np.flatnonzero(self._choices == i)
+        choices = self._rows.choices[self._owners]
+        for i in np.unique(choices):
+            yield self._rows.distinct[i], np.flatnonzero(choices == i)
 
 
 def for_each_row(given: AnyConstraints, rows: pd.DataFrame) -> list[Constraints | None]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._support import suggest
 from .._types import Label, Name, Table
-from .columns import Levelled, Number, OneHot
+from .columns import Levelled, Number, OneHot, as_floats
 from .constraints import Constraints
 from .region import Bounds, Region
 from .schema import Schema
@@ -31,19 +31,32 @@ class ResolvedConstraints:
         self._low = np.full(len(schema.names), -np.inf)
         self._high = np.full(len(schema.names), np.inf)
 
-        for name, order in constraints.order.items():
-            self._set_order(name, order)
-        for name, levels in constraints.categories.items():
-            j = schema.position(name)
-            codes = self._codes(j, levels, "categories")
-            self._allowed[j] &= np.isin(np.arange(len(self._allowed[j])), codes)
-        for name, (low, high) in constraints.ranges.items():
-            self._set_range(name, low, high)
-        owner = {column: f.name for f in schema.features for column in f.columns}
-        frozen = self._mask(schema.position(owner.get(n, n)) for n in constraints.immutable)
-        self._no_fall = frozen | self._mask(map(self._ordered, constraints.increase_only))
-        self._no_rise = frozen | self._mask(map(self._ordered, constraints.decrease_only))
-        steps = dict(self._step(name, step) for name, step in constraints.steps.items())
+        # For a one-hot group: its columns at each level, signed so that they may only go up.
+        self._rising_members: dict[int, list[np.ndarray]] = {}
+        self._groups = {
+            column: (j, f)
+            for j, f in self._levelled.items()
+            for column in f.columns
+            if isinstance(f, OneHot) and column != f.name
+        }
+
+        def movable(names: Iterable[Name]) -> list[Name]:
+            """A carried column never moves, so no limit on it can be broken."""
+            return [name for name in names if name not in schema.carried]
+
+        for name in movable(constraints.order):
+            self._set_order(name, constraints.order[name])
+        for name in movable(constraints.categories):
+            self._set_categories(name, constraints.categories[name])
+        for name in movable(constraints.ranges):
+            self._set_range(name, *constraints.ranges[name])
+        frozen = self._mask(
+            self._groups[name][0] if name in self._groups else schema.position(name)
+            for name in movable(constraints.immutable)
+        )
+        self._no_fall = frozen | self._direction(movable(constraints.increase_only), 1)
+        self._no_rise = frozen | self._direction(movable(constraints.decrease_only), -1)
+        steps = dict(self._step(n, constraints.steps[n]) for n in movable(constraints.steps))
         self._grid, self._stepped = schema.grid.with_steps(steps), self._mask(steps)
         self.derived = {self._derivable(name): own for name, own in constraints.derived.items()}
         self.is_derived = self._mask(self.derived)
@@ -137,7 +150,24 @@ class ResolvedConstraints:
             allowed = allowed & (ranks >= ranks[reference])
         if no_rise:
             allowed = allowed & (ranks <= ranks[reference])
+        for member in self._rising_members.get(j, ()):
+            allowed = allowed & (member >= member[reference])
         return np.flatnonzero(allowed)
+
+    def _direction(self, names: Sequence[Name], sign: int) -> np.ndarray:
+        for name in (name for name in names if name in self._groups):
+            j, group = self._groups[name]
+            self._rising_members.setdefault(j, []).append(sign * group.member(name))
+        return self._mask(self._ordered(name) for name in names if name not in self._groups)
+
+    def _set_categories(self, name: Name, levels: Sequence[Label]) -> None:
+        if name in self._groups:
+            j, group = self._groups[name]
+            self._allowed[j] &= np.isin(group.member(name), _as_flags(name, levels))
+        else:
+            j = self.schema.position(name)
+            codes = self._codes(j, levels, "categories")
+            self._allowed[j] &= np.isin(np.arange(len(self._allowed[j])), codes)
 
     def _step(self, name: Name, step: float) -> tuple[int, float]:
         j = self.schema.position(name)
@@ -199,6 +229,10 @@ class ResolvedConstraints:
         self._ranks[j] = np.array([codes.index(i) for i in range(len(feature.levels))])
 
     def _set_range(self, name: Name, low: Label, high: Label) -> None:
+        if name in self._groups:
+            least, most = _as_flags(name, [0 if low is None else low, 1 if high is None else high])
+            self._set_categories(name, [flag for flag in (0, 1) if least <= flag <= most])
+            return
         j = self._ordered(name)
         ends = [-np.inf, np.inf]
         for side, end in enumerate((low, high)):
@@ -216,3 +250,10 @@ class ResolvedConstraints:
             self._allowed[j] &= (ends[0] <= self._ranks[j]) & (self._ranks[j] <= ends[1])
         else:
             self._low[j], self._high[j] = ends
+
+
+def _as_flags(name: Name, values: Sequence[Label]) -> np.ndarray:
+    flags = as_floats(pd.Series(list(values), dtype=object))
+    if np.isnan(flags).any():
+        raise ValueError(f"{name!r} is a 0/1 column of a one-hot group, so it is never {values!r}.")
+    return flags

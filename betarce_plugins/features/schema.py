@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from decimal import Decimal
 from typing import Iterable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from .._support import suggest
 from .._types import ArrayLike, Name, Table
 from .columns import Category, Feature, Levelled, Number, OneHot
+from .discovery import cannot_move, dummy_groups
 from .grid import Grid
+from .tables import Container, as_frame, has_names
 
 
 class Encoded(NamedTuple):
@@ -20,33 +22,23 @@ class Encoded(NamedTuple):
     repaired: np.ndarray  # cells that had to be rounded, such as 69.9 in an integer column
 
 
-def as_frame(rows: Table, name: str) -> pd.DataFrame:
-    """Any table as a frame. The columns of an array are named by position."""
-    if isinstance(rows, pd.Series):
-        rows = rows.to_frame().T.infer_objects()
-    if isinstance(rows, pd.DataFrame):
-        if rows.columns.has_duplicates:
-            repeated = list(rows.columns[rows.columns.duplicated()])
-            raise ValueError(f"{name} repeats the columns {repeated}. Give each its own name.")
-        return rows
-    if sparse.issparse(rows):
-        raise TypeError(f"{name} is a sparse matrix. Pass {name}.toarray() or a DataFrame.")
-    array = np.asarray(rows)
-    if array.ndim != 2:
-        raise ValueError(
-            f"{name} must be a DataFrame or a 2-D array; got {type(rows).__name__} of shape "
-            f"{array.shape}. For a single row, pass [row]."
-        )
-    return pd.DataFrame(array).infer_objects()
-
-
 class Schema:
-    """The features of a training table. A point has one float coordinate for each."""
+    """The features of a training table. A point has one float coordinate for each.
+
+    Attributes:
+        carried: The other columns, which pass through untouched.
+        filler: One row of them, for points that are nobody's, such as probes.
+    """
 
     def __init__(
-        self, features: Sequence[Feature], columns: Sequence[Name], from_array: bool
+        self,
+        features: Sequence[Feature],
+        columns: Sequence[Name],
+        container: Container,
+        filler: pd.DataFrame | None = None,
     ) -> None:
-        self.from_array = from_array
+        self.container, self.filler = container, filler
+        self.carried: list[Name] = [] if filler is None else list(filler.columns)
         self.features = tuple(features)
         self.columns = list(columns)
         self.names = [feature.name for feature in features]
@@ -68,27 +60,43 @@ class Schema:
         X: Table,
         categorical: Iterable[Name] = (),
         one_hot: Mapping[Name, Sequence[Name]] | None = None,
+        carried: Iterable[Name] = (),
     ) -> Schema:
+        """The arguments are those of `BetaRCE.fit`."""
         frame = as_frame(X, "X")
         if frame.empty:
             raise ValueError(f"X has shape {frame.shape}. Pass the model's training rows.")
-        categorical = [categorical] if isinstance(categorical, str) else list(categorical)
+        categorical, carried = as_names(categorical), as_names(carried)
         groups = {name: list(members) for name, members in (one_hot or {}).items()}
+        grouped = [member for members in groups.values() for member in members]
+        _check_names(frame, [*categorical, *carried], groups, grouped)
+        carried = [
+            name
+            for name in frame.columns
+            if name not in grouped
+            and (name in carried or cannot_move(frame[name], name in categorical))
+        ]
+        if len(carried) == frame.shape[1]:
+            raise ValueError(
+                f"No column of X can move: {carried} are all carried. Turn dates into plain "
+                "numbers, and name columns that hold categories in categorical=."
+            )
+        if one_hot is None or groups:
+            others = frame.loc[:, [name not in [*carried, *grouped] for name in frame.columns]]
+            groups.update(dummy_groups(others, [*frame.columns, *groups]))
         group_of = {member: name for name, members in groups.items() for member in members}
-        for column in [*categorical, *group_of]:
-            if column not in frame.columns:
-                raise ValueError(f"X has no column {column!r}. {suggest(column, frame.columns)}")
-        clashes = [name for name in groups if name in frame.columns and group_of.get(name) != name]
-        if clashes or len(group_of) < sum(map(len, groups.values())):
-            raise ValueError("one_hot groups must not share a column, or a name with a column.")
 
         features: list[Feature] = []
         for column in frame.columns:
-            if column not in group_of:
+            if column not in group_of and column not in carried:
                 features.append(_learn_column(frame[column], column in categorical))
-            elif column == groups[group_of[column]][0]:
+            elif column in group_of and column == groups[group_of[column]][0]:
                 features.append(OneHot.learn(group_of[column], frame[groups[group_of[column]]]))
-        return cls(features, frame.columns, from_array=not isinstance(X, pd.DataFrame))
+        return cls(features, frame.columns, Container.of(X), _fullest_row(frame[carried]))
+
+    @property
+    def from_array(self) -> bool:
+        return self.container.kind == "array"
 
     @property
     def category_names(self) -> list[Name]:
@@ -101,7 +109,7 @@ class Schema:
         return {f.name: f.columns for f in self.features if isinstance(f, OneHot)}
 
     def describe(self) -> pd.DataFrame:
-        """A row for each feature, with its `kind`: "number", "category" or "one_hot".
+        """A row for each feature, with its `kind`: "number", "category", "one_hot" or "carried".
 
         The other columns are `columns`, `dtype`, a number's `low` and `high`, and the `levels`.
         """
@@ -114,17 +122,29 @@ class Schema:
             else:
                 records.append({"kind": "one_hot", "dtype": f.dtypes[0], "levels": f.levels})
             records[-1]["columns"] = f.columns
-        names = pd.Index(self.names, name="feature", tupleize_cols=False)
+        for name, dtype in () if self.filler is None else self.filler.dtypes.items():
+            records.append({"kind": "carried", "dtype": dtype, "columns": (name,)})
+        names = pd.Index([*self.names, *self.carried], name="feature", tupleize_cols=False)
         return pd.DataFrame(records, names, ["kind", "columns", "dtype", "low", "high", "levels"])
 
     def cast(self, column: pd.Series) -> ArrayLike:
         """A column's cells in its training dtype. Text such as "1" finds the category 1."""
-        feature = self.features[self.position(column.name)]
-        return feature.write(feature.read(column.to_frame()).values)[column.name]
+        name = column.name
+        if self.filler is not None and name in self.carried:
+            dtype = self.filler[name].dtype
+            return column.array if dtype.name == "category" else column.astype(dtype).array
+        feature = next(f for f in self.features if name in f.columns)
+        if isinstance(feature, OneHot):
+            feature = Number(name, feature.dtypes[feature.columns.index(name)], 0, 1, 0, 1)
+        return feature.write(feature.read(column.to_frame()).values)[name]
 
     def position(self, name: Name) -> int:
         if name in self.names:
             return self.names.index(name)
+        if name in self.carried:
+            raise ValueError(
+                f"{name!r} is carried, so it never moves. Leave it out of this setting."
+            )
         for feature in self.features:
             if name in feature.columns:
                 raise ValueError(
@@ -135,7 +155,7 @@ class Schema:
     def align(self, rows: Table, name: str = "rows") -> pd.DataFrame:
         """Rows as a frame with the training columns; arrays are matched by position."""
         frame = as_frame(rows, name)
-        if not isinstance(rows, (pd.DataFrame, pd.Series)):
+        if not has_names(rows):
             if frame.shape[1] != len(self.columns):
                 raise ValueError(
                     f"{name} has {frame.shape[1]} columns, but the training data has "
@@ -159,9 +179,14 @@ class Schema:
         points, unreadable, repaired = (np.column_stack(part) for part in zip(*readings))
         return Encoded(np.where(unreadable, np.nan, points), unreadable, repaired)
 
-    def decode(self, points: np.ndarray) -> pd.DataFrame:
-        """Points as rows with the training columns and dtypes."""
+    def decode(self, points: np.ndarray, carried: pd.DataFrame | None = None) -> pd.DataFrame:
+        """Points as rows with the training columns and dtypes, beside their carried cells."""
         cells: dict[Name, ArrayLike] = {}
+        if self.filler is not None:
+            carried = (
+                self.filler.iloc[np.zeros(len(points), dtype=int)] if carried is None else carried
+            )
+            cells.update({name: _bare(column) for name, column in carried.items()})
         for j, feature in enumerate(self.features):
             cells.update(feature.write(points[:, j]))
         # pandas 3 would turn a bare object array of text into its string dtype.
@@ -174,20 +199,46 @@ class Schema:
             }
         )
 
-    def present(self, points: np.ndarray) -> Table:
-        """Points in the container that the training data came in, for a user's function."""
-        rows = self.decode(points)
-        return rows.to_numpy() if self.from_array else rows
+    def present(self, points: np.ndarray, carried: pd.DataFrame | None = None) -> Table:
+        """The same in the container that the training data came in, for a user's function."""
+        return self.container.wrap(self.decode(points, carried))
+
+
+def as_names(given: Iterable[Name] | None) -> list[Name]:
+    if given is None:
+        return []
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _check_names(
+    frame: pd.DataFrame, named: list[Name], groups: Mapping[Name, list[Name]], grouped: list[Name]
+) -> None:
+    for column in [*named, *grouped]:
+        if column not in frame.columns:
+            raise ValueError(f"X has no column {column!r}. {suggest(column, frame.columns)}")
+    clashes = [name for name in groups if name in frame.columns and name not in groups[name]]
+    if clashes or len(set(grouped)) < len(grouped):
+        raise ValueError("one_hot groups must not share a column, or a name with a column.")
 
 
 def _learn_column(column: pd.Series, categorical: bool) -> Feature:
-    if column.dtype.kind in "mMc":
-        raise TypeError(
-            f"Column {column.name!r} has dtype {column.dtype}. Turn it into plain numbers, such "
-            "as days, before the model."
-        )
-    if column.dtype == object and not categorical and column.infer_objects().dtype.kind in "iuf":
-        return Number.learn(column.infer_objects())
-    if column.dtype.kind in "iuf" and not categorical:
-        return Number.learn(column)
-    return Category.learn(column)
+    if categorical or column.dtype.name == "category":
+        return Category.learn(column)
+    if column.dtype == object:
+        inferred = column.infer_objects()
+        column = inferred if inferred.dtype.kind in "iuf" else column
+    cells = column.dropna().tolist() if column.dtype.kind == "O" else []
+    is_money = len(cells) > 0 and all(isinstance(cell, Decimal) for cell in cells)
+    return (
+        Number.learn(column) if is_money or column.dtype.kind in "iuf" else Category.learn(column)
+    )
+
+
+def _fullest_row(carried: pd.DataFrame) -> pd.DataFrame | None:
+    if carried.empty:
+        return None
+    return carried.iloc[[carried.notna().sum(axis=1).to_numpy().argmax()]].reset_index(drop=True)
+
+
+def _bare(column: pd.Series) -> ArrayLike:
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array

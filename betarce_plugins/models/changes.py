@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from .._support import check_share
-from .._types import ArrayLike, Setting, Table
+from .._types import ArrayLike, Name, Setting, Table
 from ..features import Schema
 
 _SEED_LIMIT = 2**31 - 1
@@ -35,6 +35,7 @@ class Recipe:
         schema: What `fit` learned about the features.
         row_params: The `fit_params` that have an entry for each row.
         has_classes: False if `y` holds a regressor's values.
+        rescued_for: For each row that `take` added, the feature that needed it.
     """
 
     X: pd.DataFrame
@@ -46,6 +47,7 @@ class Recipe:
     row_params: Mapping[str, np.ndarray] = field(default_factory=dict)
     has_classes: bool = True
     _origins: np.ndarray | None = field(default=None, repr=False)
+    rescued_for: Sequence[Name] = field(default=(), repr=False)
 
     @property
     def row_origins(self) -> np.ndarray:
@@ -73,13 +75,13 @@ class Recipe:
         """
         positions = np.asarray(positions, dtype=int)
         levelled = () if self.schema is None else self.schema.levelled.values()
-        columns = [self.X[feature.name] for feature in levelled if feature.name in self.X]
-        for values in [self.y, *columns] if self.has_classes else columns:
-            codes = pd.factorize(values)[0]
-            lost = np.setdiff1d(codes, codes[positions])
-            rescued = [rng.choice(np.flatnonzero(codes == code)) for code in lost]
-            positions = np.append(positions, rescued).astype(int)
-        return self._at(positions)
+        columns = [(f.name, self.X[f.name]) for f in levelled if f.name in self.X]
+        rescued_for = list(self.rescued_for)
+        for name, values in [(None, self.y), *columns] if self.has_classes else columns:
+            rescued = _one_of_each_lost(pd.factorize(values)[0], positions, rng)
+            positions = np.append(positions, rescued)
+            rescued_for += [] if name is None else [name] * len(rescued)
+        return self._at(positions).replace(rescued_for=tuple(rescued_for))
 
     def _at(self, positions: np.ndarray) -> Recipe:
         return self.replace(
@@ -206,7 +208,7 @@ class AddData:
                     "none. Write a change(recipe, rng) that extends recipe.row_params too."
                 )
         chosen = _some_of(len(labels), self.fraction, rng)
-        kinds = recipe.X.select_dtypes("category").dtypes.to_dict()
+        kinds = recipe.X.drop(columns=schema.carried).select_dtypes("category").dtypes.to_dict()
         X = pd.concat([recipe.X, rows.iloc[chosen].astype(kinds)], ignore_index=True)
         weights = recipe.sample_weight
         # New rows are nobody's copies. Negative numbers keep them apart from the original rows.
@@ -322,6 +324,13 @@ def apply_changes(changes: Iterable[Change], recipe: Recipe, rng: np.random.Gene
                     "rows with recipe.take, or replace recipe.row_params too."
                 )
     return recipe
+
+
+def _one_of_each_lost(codes: np.ndarray, kept: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """For each code that the kept rows lack, a random row that has it."""
+    lost, order = np.setdiff1d(codes, codes[kept]), np.argsort(codes, kind="stable")
+    first, end = (np.searchsorted(codes[order], lost, side) for side in ("left", "right"))
+    return order[rng.integers(first, end)] if len(lost) else kept[:0]
 
 
 def _some_of(n_rows: int, fraction: float, rng: np.random.Generator) -> np.ndarray:

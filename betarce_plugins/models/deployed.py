@@ -8,7 +8,7 @@ from typing import Sequence
 import numpy as np
 
 from .._types import Model
-from ..features import Schema
+from ..features import People, Schema
 from ..targets import Targets
 from .inputs import InputFormat, Transform
 from .outputs import read_retrained
@@ -54,12 +54,12 @@ class DeployedModel:
     def schema(self) -> Schema:
         return self.inputs.schema
 
-    def decide(self, points: np.ndarray) -> np.ndarray:
-        return decide(self.predictor, self.inputs, points)
+    def decide(self, points: np.ndarray, people: People | None = None) -> np.ndarray:
+        return decide(self.predictor, self.inputs, points, people)
 
-    def accepts(self, points: np.ndarray, targets: Targets) -> np.ndarray:
+    def accepts(self, points: np.ndarray, targets: Targets, people: People) -> np.ndarray:
         """Whether the model's own answer gives each point its target."""
-        return acceptance([self.predictor], self.inputs, points, targets)[0]
+        return acceptance([self.predictor], self.inputs, points, targets, people)[0]
 
     def read_others(self, models: Sequence[Model]) -> list[Predictor]:
         """Other models for the same task, such as retrainings."""
@@ -105,20 +105,26 @@ class DeployedModel:
             )
 
 
-def decide(predictor: Predictor, inputs: InputFormat, points: np.ndarray) -> np.ndarray:
+def decide(
+    predictor: Predictor, inputs: InputFormat, points: np.ndarray, people: People | None = None
+) -> np.ndarray:
     """The class or the value that the model's own `predict` gives each point."""
     decisions = np.empty(len(points))
-    for block, rows in inputs.in_blocks(points):
+    for block, rows in inputs.in_blocks(points, people):
         decisions[block] = predictor.decide(rows)
     return decisions
 
 
 def acceptance(
-    predictors: Sequence[Predictor], inputs: InputFormat, points: np.ndarray, targets: Targets
+    predictors: Sequence[Predictor],
+    inputs: InputFormat,
+    points: np.ndarray,
+    targets: Targets,
+    people: People,
 ) -> np.ndarray:
     """Whether each model's own answer gives each point its target: (models, points)."""
     accepted = np.empty((len(predictors), len(points)), dtype=bool)
-    for block, rows in inputs.in_blocks(points):
+    for block, rows in inputs.in_blocks(points, people):
         answers = np.array([predictor.answer(targets.question, rows) for predictor in predictors])
         accepted[:, block] = targets[block].hold(answers)
     return accepted

@@ -1,17 +1,18 @@
-"""Which columns a fitted model treats as categories."""
+"""What a fitted model does with its columns: which are categories, documents, or dropped."""
 
 from __future__ import annotations
 
-from typing import Iterator
+from typing import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
-from .._types import ArrayLike, Model, Name
+from .._types import Model, Name
 from .inputs import fitted_names, spellings_of
 from .libraries import library_of
 from .pipelines import final_estimator, first_step
@@ -30,6 +31,47 @@ def encoded_columns(model: Model, frame: pd.DataFrame) -> list[Name]:
     return columns
 
 
+def dropped_columns(model: Model, columns: Sequence[Name]) -> list[Name]:
+    """The columns that its first step leaves out."""
+    selections = _selections(model, columns)
+    used = {name for part, names in selections if not _is_drop(part) for name in names}
+    return [name for name in columns if name not in used] if selections else []
+
+
+def text_columns(model: Model, columns: Sequence[Name]) -> list[Name]:
+    """The columns that it reads as documents."""
+    vectorizers = (CountVectorizer, HashingVectorizer)
+    return [
+        name
+        for part, names in _selections(model, columns)
+        for name in names
+        if isinstance(first_step(part), vectorizers)
+    ]
+
+
+def _is_drop(part: Model) -> bool:
+    return isinstance(part, str) and part == "drop"
+
+
+def _selections(model: Model, columns: Sequence[Name]) -> list[tuple[Model, list[Name]]]:
+    """Each part of a `ColumnTransformer` that comes first, with the columns that it gets."""
+    first = first_step(model)
+    names = list(getattr(first, "feature_names_in_", columns))
+    names = names if set(names) <= set(columns) else list(columns)  # as for an array
+    if not isinstance(first, ColumnTransformer):
+        return []
+    table, selections = pd.DataFrame(columns=names), []
+    for _, part, chosen in getattr(first, "transformers_", ()):
+        ends = [chosen.start, chosen.stop] if isinstance(chosen, slice) else np.ravel(chosen)
+        by_name = any(isinstance(end, str) for end in ends)
+        key = chosen if isinstance(chosen, slice) else list(ends)
+        try:
+            selections.append((part, list((table.loc if by_name else table.iloc)[:, key])))
+        except LookupError:
+            return []  # X lacks a column, which `fit` reports when it first calls the model
+    return selections
+
+
 def _native_categories(model: Model, frame: pd.DataFrame) -> list[Name]:
     last = final_estimator(model)
     if first_step(model) is not last:
@@ -46,20 +88,12 @@ def _native_categories(model: Model, frame: pd.DataFrame) -> list[Name]:
 
 def _encoder_inputs(model: Model, frame: pd.DataFrame) -> Iterator[tuple[Name, np.ndarray]]:
     first = first_step(model)
-    parts = [(first, list(getattr(model, "feature_names_in_", frame.columns)))]
-    if isinstance(first, ColumnTransformer):
-        parts = [(part, chosen) for _, part, chosen in getattr(first, "transformers_", ())]
-    for part, chosen in parts:
+    columns = list(frame.columns)
+    parts = [(first, [n for n in getattr(model, "feature_names_in_", columns) if n in columns])]
+    for part, names in _selections(model, columns) or parts:
         *before, last = (step for _, step in getattr(part, "steps", [("", part)]))
         only_imputed = all(isinstance(step, SimpleImputer) for step in before)
         if only_imputed and isinstance(last, (OneHotEncoder, OrdinalEncoder)):
-            names, levels = _chosen_columns(model, frame, chosen), getattr(last, "categories_", ())
+            levels = getattr(last, "categories_", ())
             if len(names) == len(levels):
                 yield from zip(names, levels)
-
-
-def _chosen_columns(model: Model, frame: pd.DataFrame, chosen: ArrayLike) -> list[Name]:
-    names = pd.Series(getattr(model, "feature_names_in_", frame.columns))
-    if not isinstance(chosen, slice) and np.asarray(chosen).dtype.kind in "biu":
-        chosen = names.iloc[list(chosen)] if len(names) == frame.shape[1] else []
-    return [] if isinstance(chosen, slice) else [name for name in chosen if name in frame.columns]

@@ -38,13 +38,10 @@ def checked_fit_params(fit_params: object) -> dict[str, Setting]:
 
 def per_row(fit_params: Mapping[str, Setting], n_rows: int) -> dict[str, np.ndarray]:
     """The arguments with an entry for each training row."""
-    listed = (list, np.ndarray, pd.Series, pd.Index, pd.DataFrame)
     sized = {
         name: value
         for name, value in fit_params.items()
-        if isinstance(value, listed)
-        and getattr(value, "ndim", 1) > 0
-        and not _words(name) & _NOT_ROWS
+        if _is_listed(value) and not _words(name) & _NOT_ROWS
     }
     for name, value in sized.items():
         if name.endswith("sample_weight") and len(value) != n_rows:
@@ -101,6 +98,11 @@ def for_one_model(
 
 def _copy_of_table(value: Setting) -> Setting:
     return own_copy(value) if isinstance(value, (np.ndarray, pd.DataFrame, pd.Series)) else value
+
+
+def _is_listed(value: Setting) -> bool:
+    is_array = hasattr(value, "__array__") and len(getattr(value, "shape", ())) > 0
+    return is_array or isinstance(value, list)
 
 
 def _words(name: str) -> set[str]:

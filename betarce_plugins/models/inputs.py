@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 
 from .._compat import fitted_on_array
 from .._types import Model, ModelInput, Name, Table
-from ..features import Schema
+from ..features import People, Schema
 from .libraries import library_of
 from .pipelines import final_estimator, first_step
 
@@ -36,18 +36,25 @@ class InputFormat:
         if transform is None:
             self._match(model)
 
-    def from_points(self, points: np.ndarray) -> ModelInput:
-        return self.from_frame(self.schema.decode(points))
+    def from_points(self, points: np.ndarray, people: People | None = None) -> ModelInput:
+        return self.from_frame(
+            self.schema.decode(points, None if people is None else people.carried)
+        )
 
-    def in_blocks(self, points: np.ndarray) -> Iterator[tuple[slice, ModelInput]]:
+    def in_blocks(
+        self, points: np.ndarray, people: People | None = None
+    ) -> Iterator[tuple[slice, ModelInput]]:
         for block in blocks(len(points), len(self.schema.columns)):
-            yield block, self.from_points(points[block])
+            yield block, self.from_points(points[block], None if people is None else people[block])
 
     def from_frame(self, frame: pd.DataFrame) -> ModelInput:
         rows = frame if self._order is self.schema.columns else frame[self._order]
         if self._names is not None:
             rows = rows.rename(columns=dict(zip(self._order, self._names)))
-        rows = rows.to_numpy() if self._as_array else rows
+        if self._as_array:
+            rows = rows.to_numpy()
+        elif not self.schema.from_array:
+            rows = self.schema.container.wrap(rows)
         return rows if self.transform is None else self.transform(rows)
 
     def suits(self, model: Model) -> bool:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Sequence
 
 import numpy as np
 
 from .._process import global_seeds, parallel_map, single_threaded, with_progress
-from .._types import Model
+from .._types import Model, Name
 from .changes import AddData, Architecture, Change, LabelNoise, Recipe, Seed, apply_changes, unmixed
 from .retraining import Retraining, check_trained
 
@@ -16,6 +17,7 @@ DOES_NOT_VARY = (
     "The model space does not vary: {}, so every row would be certified whatever its true "
     "robustness. Add a change that matters to this model, such as Bootstrap()."
 )
+_TRIAL_DRAWS = 3  # so that a mixture shows more than one of its changes
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,19 @@ class ModelSpace:
 
     def uses(self, *kinds: type) -> bool:
         return any(isinstance(change, kinds) for change in unmixed(self.changes))
+
+    def most_rescued(self) -> Counter[Name]:
+        """For each feature, how many rows a resample puts back so that no category is lost."""
+        most: Counter[Name] = Counter()
+        for seed in range(
+            _TRIAL_DRAWS if self.original.schema and self.original.schema.levelled else 0
+        ):
+            with global_seeds(seed):
+                recipe = apply_changes(
+                    self.changes, self.original.copy(), np.random.default_rng(seed)
+                )
+            most |= Counter(recipe.rescued_for)
+        return most
 
     def sample(
         self, stream: np.random.SeedSequence, n_models: int, n_jobs: int | None, label: str | None

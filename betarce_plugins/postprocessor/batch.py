@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._types import ArrayLike, Table
-from ..features import AnyConstraints, Constraints, Encoded, for_each_row
+from ..features import AnyConstraints, Encoded, People, for_each_row
 from ..models.deployed import DeployedModel
 
 
@@ -32,6 +32,8 @@ class Batch:
             )
 
         self._own_rows = given if given_factuals is None else given_factuals
+        # They are the person's own, whatever a host did to them in the base.
+        self.carried = self._own_rows[deployed.schema.carried] if deployed.schema.carried else None
         encoded = self._read(given, "")
         self.bases, self.repaired = encoded.points, encoded.repaired.any(axis=1)
         self.set_status(np.isnan(self.bases).all(axis=1), "no_counterfactual", "the row is empty")
@@ -56,12 +58,12 @@ class Batch:
         """Where each person stands: the factual, or else the base."""
         return self.bases if self.factuals is None else self.factuals
 
-    def constraints_of_rows(self, given: AnyConstraints) -> list[Constraints | None]:
-        """A function of the factual is not asked about a row that already has a status."""
-        if not callable(given):
-            return for_each_row(given, self._own_rows)
-        asked = dict(zip(self.pending, for_each_row(given, self._own_rows.iloc[self.pending])))
-        return [asked.get(i) for i in range(len(self))]
+    def people(self, given: AnyConstraints) -> People:
+        """The rows under these constraints. A function is not asked about a row with a status."""
+        if callable(given):
+            asked = dict(zip(self.pending, for_each_row(given, self._own_rows.iloc[self.pending])))
+            given = [asked.get(i) for i in range(len(self))]
+        return People.of(self._deployed.schema, for_each_row(given, self._own_rows), self.carried)
 
     def set_status(self, rows: ArrayLike, status: str, detail: str = "") -> None:
         """Give these rows a status, unless they already have one: the first cause counts."""
@@ -91,12 +93,15 @@ class Batch:
         """The deployed model's decisions. Rows whose missing values it refuses get a status."""
         decisions = np.full(len(self), np.nan)
         rows = self.pending
+        people = self.people(None)
         patterns: dict[bytes, list[int]] = {}
         for i, holes in zip(rows, np.isnan(points[rows])):
             patterns.setdefault(holes.tobytes(), []).append(i)
         for members in patterns.values():
             try:
-                decisions[members] = self._deployed.decide(points[members])
+                decisions[members] = self._deployed.decide(
+                    points[members], people[np.array(members)]
+                )
             except Exception as error:
                 holes = np.flatnonzero(np.isnan(points[members[0]]))
                 if not len(holes):

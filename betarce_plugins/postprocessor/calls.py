@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._types import Table
-from ..features import AnyConstraints, Constraints, People
+from ..features import AnyConstraints, Constraints
 from ..features.constraints import Derived
 from ..features.distances import changed
 from ..targets import Question, Targets
@@ -31,9 +31,9 @@ def robustify(
     if settings.cost_from == "factual" and factuals is None:
         raise ValueError('cost_from="factual" needs the factuals. Pass factuals=.')
     batch = Batch(deployed, rows, factuals, "counterfactuals")
-    each = batch.constraints_of_rows(constraints)
-    people = People.of(deployed.schema, each)
-    if factuals is None and any(own and own.only_base_changes for own in each):
+    people = batch.people(constraints)
+    limits = (people.constraints(i).given for i in range(len(batch)))
+    if factuals is None and any(own.only_base_changes for own in limits):
         raise ValueError("only_base_changes needs the factuals, to see what changed. Pass them.")
     findings = Findings.blank(batch, wanted.for_batch(batch, deployed.predictor.classes), people)
 
@@ -53,10 +53,7 @@ def robustify(
     batch.set_status(batch.pending, "unchanged")
 
     report = build_report(batch, findings, settings, deployed.schema)
-    certified = report["certified"].to_numpy()
-    counterfactuals = deployed.schema.decode(findings.points[certified])
-    counterfactuals.index = batch.index[certified]
-    return Result(report, counterfactuals, settings.test, batch, findings, fitted, settings)
+    return Result(report, settings.test, batch, findings, fitted, settings)
 
 
 def verify(
@@ -64,7 +61,7 @@ def verify(
 ) -> pd.DataFrame:
     deployed = fitted.deployed
     batch = Batch(deployed, rows, None, "rows")
-    people = People.of(deployed.schema, [Constraints(derived=derived or {})] * len(batch))
+    people = batch.people(Constraints(derived=derived or {}))
     findings = Findings.blank(batch, wanted.for_batch(batch, deployed.predictor.classes), people)
     stale = changed(people.derive(batch.bases), batch.bases).any(axis=1)
     batch.set_status(stale, "invalid_value", "a derived cell is not what its function gives")
@@ -77,7 +74,7 @@ def verify(
     landings = fitted.bank.landings(fitted.guarantee.voting_role, widths)
     findings.votes[asked] = fitted.voters.count(points, targets, people[asked], landings)
     findings.n_predictions[asked] = len(fitted.voters) + 1
-    invalid = asked[~deployed.accepts(points, targets)]
+    invalid = asked[~deployed.accepts(points, targets, people[asked])]
     batch.set_status(invalid, "invalid", "the deployed model does not give it the target")
     needed = settings.test.votes_needed
     batch.set_status(findings.votes < needed, "not_certified", f"it needs {needed} votes")

@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 
 from .._support import check_count
 from .._types import ArrayLike, Json, Label, Model, Name, Setting, Table
-from ..features import AnyConstraints, Schema, Tolerance
+from ..features import AnyConstraints, Schema, Tolerance, as_names
 from ..features.constraints import Derived
 from ..features.distances import DistanceFunction
 from ..models.bank import Role, draw_models
@@ -25,7 +25,7 @@ from ..optimizers import Optimizer
 from . import calls, recount, storage
 from .batch import Batch
 from .fitted import Fitted
-from .fitting import learn_schema, train
+from .fitting import Columns, learn_schema, train
 from .mismatch import ModelMismatchWarning
 from .result import Result
 from .settings import Arguments, RandomState, Settings, resolve_seed, resolve_settings
@@ -140,6 +140,7 @@ class BetaRCE:
         one_hot: Mapping[Name, Sequence[Name]] | None = None,
         sample_weight: ArrayLike = None,
         fit_params: Mapping[str, Setting] | None = None,
+        carried: Iterable[Name] = (),
     ) -> BetaRCE:
         """Learn the features from the model's training data, and train the models.
 
@@ -148,16 +149,21 @@ class BetaRCE:
             y: Their labels; optional with `models=`.
             categorical: Numeric columns that hold category codes.
             one_hot: For data that is already encoded: each feature's name and its 0/1 columns.
+                Groups that the rows prove are found too, unless this is `{}`.
             sample_weight: The weights that the model was fitted with, if any.
             fit_params: The further arguments of the model's own `fit`, such as `eval_set`, or of
                 the trainer. Those with an entry for each row are resampled with the rows.
+            carried: Columns that pass through untouched. Those that a pipeline drops, dates and
+                free text need not be named.
 
         Warns:
             ModelMismatchWarning: If the deployed model is unlike its retrainings.
         """
         arguments = self._arguments()
         settings, seed = resolve_settings(arguments), resolve_seed(self.random_state)
-        schema = learn_schema(arguments, X, () if categorical is None else categorical, one_hot)
+        schema = learn_schema(
+            arguments, X, Columns(as_names(categorical), one_hot, as_names(carried))
+        )
         data = TrainingData(X, y, sample_weight, checked_fit_params(fit_params))
         fitted = train(arguments, settings, schema, data, seed)
         self._fit = _Fit(fitted, arguments)
@@ -190,7 +196,7 @@ class BetaRCE:
         """Move each counterfactual to a nearby point that is valid, allowed and certified.
 
         Args:
-            counterfactuals: A DataFrame or array of base counterfactuals.
+            counterfactuals: A pandas or polars DataFrame, or an array, of base counterfactuals.
             factuals: The rows that they explain, paired by position.
             target: A label, or a `Between` for a regressor; or one for each row. By default it is
                 the class other than the factual's for a binary model with factuals and no

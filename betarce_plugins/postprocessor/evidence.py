@@ -32,7 +32,11 @@ def of_fit(fitted: Fitted) -> dict[str, Json]:
             "classes": list(map(plain_cell, deployed.predictor.classes)),
             "digest": model_digest(deployed, rows),
         },
-        "data": {"columns": list(map(str, deployed.schema.columns)), **fitted.provenance.data},
+        "data": {
+            "columns": list(map(str, deployed.schema.columns)),
+            "carried": list(map(str, deployed.schema.carried)),
+            **fitted.provenance.data,
+        },
         "space": {
             **fitted.provenance.space,
             "sampled_for_an_earlier_model": fitted.first_model is not None,
@@ -101,7 +105,11 @@ def row_records(
 ) -> list[dict[str, Json]]:
     """Each line of the report with its factual, its base and, if certified, its result."""
     tables = {"factual": batch.factuals, "base": batch.bases, "counterfactual": results}
-    cells = {name: _cells(points, schema) for name, points in tables.items() if points is not None}
+    cells = {
+        name: _cells(points, batch.carried, schema)
+        for name, points in tables.items()
+        if points is not None
+    }
     lines = report.drop(columns=_NOT_OF_THE_ROW).astype(object).to_dict("records")
     records = []
     for i, (label, line) in enumerate(zip(report.index, lines)):
@@ -126,8 +134,10 @@ def _limits(constraints: Constraints) -> dict[str, Json]:
     return {name: limit for name, limit in plain_setting(vars(constraints)).items() if limit}
 
 
-def _cells(points: np.ndarray, schema: Schema) -> list[dict[str, Json]]:
-    table = schema.decode(points)
+def _cells(
+    points: np.ndarray, carried: pd.DataFrame | None, schema: Schema
+) -> list[dict[str, Json]]:
+    table = schema.decode(points, carried)
     columns: dict[str, list[Label]] = {str(name): table[name].tolist() for name in table}
     for j, feature in enumerate(schema.features):
         if isinstance(feature, Number):

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import warnings
-from typing import Iterable, Mapping, Sequence
+from typing import Iterable, Mapping, NamedTuple, Sequence
 
 from .._types import Model, Name, Table
 from ..certification import Voters
 from ..features import Schema, as_frame
 from ..models.bank import ModelBank, Role, draw_models, share_out
 from ..models.deployed import DeployedModel, decide
-from ..models.encoders import encoded_columns
+from ..models.encoders import dropped_columns, encoded_columns, text_columns
 from ..models.inputs import InputFormat
 from ..models.outputs import read_deployed
 from ..models.predictor import Predictor
@@ -28,15 +28,22 @@ from .training_data import FitArguments, TrainingData, model_space
 _ROWS_TO_READ_OUTPUT = 2000  # enough to tell what a model's numbers mean
 
 
-def learn_schema(
-    arguments: Arguments,
-    X: Table,
-    categorical: Iterable[Name],
-    one_hot: Mapping[Name, Sequence[Name]] | None,
-) -> Schema:
-    named = [categorical] if isinstance(categorical, str) else list(categorical)
-    encoded = [] if arguments.transform else encoded_columns(arguments.model, as_frame(X, "X"))
-    return Schema.learn(X, [*named, *encoded], one_hot)
+class Columns(NamedTuple):
+    """What the user tells `fit` about the columns."""
+
+    categorical: Sequence[Name]
+    one_hot: Mapping[Name, Sequence[Name]] | None
+    carried: Sequence[Name]
+
+
+def learn_schema(arguments: Arguments, X: Table, given: Columns) -> Schema:
+    """With what the model shows of its columns, unless a transform stands between."""
+    categorical, carried = list(given.categorical), list(given.carried)
+    if arguments.transform is None:
+        model, frame = arguments.model, as_frame(X, "X")
+        categorical += encoded_columns(model, frame)
+        carried += dropped_columns(model, list(frame)) + text_columns(model, list(frame))
+    return Schema.learn(X, categorical, given.one_hot, carried)
 
 
 def train(
@@ -62,9 +69,8 @@ def train(
     predictor = read_model(arguments, inputs, data)
     has_classes = bool(predictor.classes)
     space = _space(arguments, inputs, data, has_classes)
-    warn(pitfalls.of_table(schema, frame))
     if space is not None:
-        warn(pitfalls.of_space(space, schema))
+        warn(pitfalls.of_space(space))
         warn(space.retraining.caveats, ModelMismatchWarning)
 
     points = schema.encode(frame).points

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._types import Json, Label
 from .._version import __version__
-from ..features import Schema
+from ..features import Container, Schema
 from .records import as_tuples, feature_from, feature_record, from_json, to_json
 
 FORMAT, VERSION = "betarce-postprocessor", 2
@@ -29,7 +29,7 @@ class Manifest(NamedTuple):
     seed: int
     classes: list[Label]
     output: str | None  # of the deployed model; None where format 1 does not say
-    schema: Schema
+    schema: Schema  # as read, without what is the user's own: carried cells, polars' dtypes
     libraries: dict[str, str]
     fingerprint: str  # of the models' decisions
     warnings: list[str]  # that `fit` issued
@@ -43,7 +43,7 @@ def dumps(manifest: Manifest, training_rows: np.ndarray) -> str:
     fields, schema = manifest._asdict(), manifest.schema
     del fields["schema"]
     record = {"format": FORMAT, "version": VERSION, "written_by": __version__, **fields}
-    record["from_array"], record["columns"] = schema.from_array, schema.columns
+    record["container"], record["columns"] = schema.container.kind, schema.columns
     record["features"] = [feature_record(feature) for feature in schema.features]
     record = json.loads(json.dumps(record, default=to_json))
     text = json.dumps({**record, "checksum": _checksum(record, training_rows)}, indent=2)
@@ -65,11 +65,14 @@ def loads(text: str | bytes, training_rows: np.ndarray) -> Manifest:
     if record["version"] == 1:
         record["output"] = "logit" if record["outputs_logits"] else None
         record.update(warnings=[], fit_params=[], weighted=False, provenance=None)
+        record["container"] = "array" if record["from_array"] else "pandas"
     elif record["checksum"] != _checksum(json.loads(text), training_rows):
         raise ValueError("its manifest or its rows were edited")
 
     features = [feature_from(feature) for feature in record["features"]]
-    record["schema"] = Schema(features, as_tuples(record["columns"]), record["from_array"])
+    record["schema"] = Schema(
+        features, as_tuples(record["columns"]), Container(record["container"])
+    )
     record["classes"] = list(as_tuples(record["classes"]))
     manifest = Manifest(**{name: record[name] for name in Manifest._fields})
     # Format 1 has no checksum, but its rows can contradict it.

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 import pickle
-from typing import Dict, Optional, Tuple
+from typing import IO, Dict, Optional, Sequence, Tuple
 
 import cloudpickle
 
 from .. import optimizers
-from .._types import Setting
+from .._types import Model, Setting
 from ..models import changes
 from ..targets import Between
 
-PROTOCOL = 4  # the newest that Python 3.7 reads
+_PROTOCOL = 4  # the newest that Python 3.7 reads
 _CHANGES = (
     "AddData",
     "Architecture",
@@ -30,10 +30,41 @@ PUBLIC_CLASSES = {
     **{name: getattr(optimizers, name) for name in optimizers.__all__},
 }
 _Reference = Tuple[str, Optional[Dict[str, Setting]]]  # a class, or an instance with its arguments
+_SAMPLED = "sampled model"
 
 
-class Pickler(cloudpickle.CloudPickler):
+def dump_objects(file: IO[bytes], objects: dict[str, Setting], sampled: Sequence[Model]) -> None:
+    """The number of sampled models, then each of them, then the rest, as pickles in a row.
+
+    A pickler holds a copy of all that it has passed, so a single pickle would double the memory.
+    """
+    try:
+        for part in (len(sampled), *sampled):
+            _Pickler(file).dump(part)
+        _Pickler(file, sampled).dump(objects)
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        raise TypeError(
+            f"Cannot save, because a model or function cannot be pickled: {error}"
+        ) from error
+
+
+def load_objects(file: IO[bytes]) -> dict[str, Setting]:
+    first = _Unpickler(file).load()
+    if isinstance(first, dict):  # format 1 is a single pickle
+        return first
+    return _Unpickler(file, [_Unpickler(file).load() for _ in range(first)]).load()
+
+
+class _Pickler(cloudpickle.CloudPickler):
+    """`elsewhere` are models that have a pickle of their own."""
+
+    def __init__(self, file: IO[bytes], elsewhere: Sequence[Model] = ()) -> None:
+        super().__init__(file, protocol=_PROTOCOL)
+        self._elsewhere = {id(model): i for i, model in enumerate(elsewhere)}
+
     def persistent_id(self, obj: Setting) -> _Reference | None:
+        if id(obj) in self._elsewhere:
+            return _SAMPLED, {"position": self._elsewhere[id(obj)]}
         kind = obj if isinstance(obj, type) else type(obj)
         if not str(kind.__module__).startswith("betarce_plugins."):
             return None
@@ -46,11 +77,17 @@ class Pickler(cloudpickle.CloudPickler):
         }
 
 
-class Unpickler(pickle.Unpickler):
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: IO[bytes], elsewhere: Sequence[Model] = ()) -> None:
+        super().__init__(file)
+        self._elsewhere = elsewhere
+
     def persistent_load(self, pid: _Reference) -> object:
         name, arguments = pid
         if arguments is None:
             return PUBLIC_CLASSES[name]
+        if name == _SAMPLED:
+            return self._elsewhere[arguments["position"]]
         # Format 1 calls a recipe's schema `_schema`.
         renamed = {"schema" if key == "_schema" else key: arguments[key] for key in arguments}
         return PUBLIC_CLASSES[name](**renamed)

@@ -7,11 +7,8 @@ from __future__ import annotations
 
 from typing import Iterator
 
-import numpy as np
 import pandas as pd
 
-from ..features import Schema
-from ..features.columns import Category, OneHot
 from ..models.bank import ModelBank
 from ..models.changes import Bootstrap, Turnover, unmixed
 from ..models.space import DOES_NOT_VARY, ModelSpace
@@ -19,7 +16,8 @@ from ..search import SearchModels
 from ..search.safety import SAMPLED
 from ..targets import Question
 
-_MOST_RESCUED = 0.03  # of the rows; beyond it, the rows that are put back narrow the space
+# Beyond this share of the rows, those that are put back narrow the space. A few never matter.
+_MOST_RESCUED, _FEWEST_RESCUED = 0.03, 4
 # Scores that differ by less, relative to their range, differ by solver noise. A regressor has no
 # classes that must agree as well, and on a large table its retrainings are very close.
 _ALIKE_LOGITS, _ALIKE_VALUES = 1e-2, 1e-6
@@ -28,28 +26,22 @@ _CHANCE_COPIES = 0.25  # of the models; independent draws repeat this often only
 _FEWEST_ROWS, _FEWEST_OF_A_RARE_CLASS, _RARE = 20, 50, 0.25  # of the commonest class's rows
 
 
-def of_table(schema: Schema, X: pd.DataFrame) -> Iterator[str]:
-    flags = [
-        f.name
-        for f in schema.features
-        if isinstance(f.name, str) and not isinstance(f, OneHot) and X[f.name].isin([0, 1]).all()
-    ]
-    prefixes = {name[:i] for name in flags for i, letter in enumerate(name) if letter == "_"}
-    for prefix in sorted(prefixes):
-        group = [name for name in flags if name.startswith(f"{prefix}_")]
-        if len(group) > 1 and X[group].astype(int).sum(axis=1).max() == 1:
-            yield (
-                f"{group} look like one one-hot feature, but the advice may set several or none. "
-                f"Declare each such group: fit(..., one_hot={{{prefix!r}: [...]}})."
-            )
-            return
-
-
-def of_space(space: ModelSpace, schema: Schema) -> Iterator[str]:
+def of_space(space: ModelSpace) -> Iterator[str]:
     if space.uses(Turnover) and space.original.has_classes:
         yield from _of_turnover(space)
-    if space.uses(Bootstrap):
-        yield from _of_bootstrap(space, schema)
+    if space.uses(Bootstrap) and space.retraining.straddles_splits:
+        yield (
+            "The model validates on a split of its own that we cannot steer, and Bootstrap() puts "
+            "copies of a row on both sides, so the sampled models will overfit. Pass "
+            "changes=[Subsample(0.5), Seed()], which varies about as much without copies."
+        )
+    for name, count in space.most_rescued().items():
+        if count > max(_MOST_RESCUED * len(space.original.X), _FEWEST_RESCUED):
+            yield (
+                f"{name!r} has many rare categories. Every resample keeps a row of each, which "
+                f"puts back {count} rows, so the models vary too little. Pool the rare ones, or "
+                "name the column in carried=."
+            )
 
 
 def _of_turnover(space: ModelSpace) -> Iterator[str]:
@@ -65,24 +57,6 @@ def _of_turnover(space: ModelSpace) -> Iterator[str]:
             "certificates, at a high cost, and outside the rule's calibration. Use more rows or "
             "a smaller share, or pass models= that were trained on other periods."
         )
-
-
-def _of_bootstrap(space: ModelSpace, schema: Schema) -> Iterator[str]:
-    if space.retraining.straddles_splits:
-        yield (
-            "The model validates on a split of its own that we cannot steer, and Bootstrap() puts "
-            "copies of a row on both sides, so the sampled models will overfit. Pass "
-            "changes=[Subsample(0.5), Seed()], which varies about as much without copies."
-        )
-    for feature in schema.features:
-        if isinstance(feature, Category):
-            counts = space.original.X[feature.name].astype(object).value_counts().to_numpy()
-            if np.exp(-counts).sum() > max(_MOST_RESCUED * len(space.original.X), 2):
-                yield (
-                    f"{feature.name!r} has many rare categories. Every resample keeps a row of "
-                    "each, so the models vary too little. Pool the rare ones, or leave the column "
-                    "out of the model and X."
-                )
 
 
 def check_variety(models: SearchModels) -> None:

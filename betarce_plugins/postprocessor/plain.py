@@ -13,11 +13,14 @@ import numpy as np
 import pandas as pd
 
 from .._types import ArrayLike, Json, Label, Setting, Table
+from ..features import as_frame
 from ..models.changes import AddData
 
 
 def plain_cell(value: Label) -> Json:
     """A label, an index entry or a number. What JSON has no type for becomes text."""
+    if isinstance(value, (list, np.ndarray)):
+        return list(map(plain_cell, value))
     if pd.isna(value) is True:
         return None
     if isinstance(value, (np.bool_, np.number)):
@@ -51,8 +54,11 @@ def plain_setting(value: Setting) -> Json:
 
 def digest_of_table(X: Table, *further_columns: ArrayLike) -> str:
     """Of the names and the cells, in their order. The index does not count."""
-    frame = pd.DataFrame(X)
+    frame = as_frame(X, "X")
     digest = hashlib.sha256(json.dumps(list(map(str, frame.columns))).encode())
     for part in (frame, *(pd.Series(np.ravel(c)) for c in further_columns if c is not None)):
-        digest.update(pd.util.hash_pandas_object(part, index=False).to_numpy().tobytes())
+        hashes = pd.util.hash_pandas_object(
+            part, index=False, categorize=False
+        )  # cells may be lists
+        digest.update(hashes.to_numpy().tobytes())
     return digest.hexdigest()

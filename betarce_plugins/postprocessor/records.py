@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from .._support import require
 from .._types import DType, Json
 from ..features.columns import Category, Feature, Number, OneHot
 
@@ -33,10 +34,25 @@ def _dtype_record(dtype: DType) -> Json:
     if isinstance(dtype, pd.CategoricalDtype):
         categories = dtype.categories
         return {"of": str(categories.dtype), "all": categories.tolist(), "ordered": dtype.ordered}
+    if type(dtype).__name__ == "ArrowDtype":  # its name does not always say which type it is
+        fields = require("pyarrow", "polars").schema([("", dtype.pyarrow_dtype)])
+        return {"arrow": fields.serialize().to_pybytes().hex(), "name": str(dtype)}
+    if isinstance(dtype, pd.SparseDtype):
+        fill = None if pd.isna(dtype.fill_value) else dtype.fill_value
+        return {"sparse": str(dtype.subtype), "fill": fill}
+    if isinstance(dtype, pd.StringDtype) and str(dtype) == "string":
+        return f"string[{dtype.storage}]" if hasattr(dtype, "storage") else "string"
     return str(dtype)
 
 
 def _dtype(record: Json) -> DType:
+    if isinstance(record, dict) and "arrow" in record:
+        arrow = require("pyarrow", "polars")
+        fields = arrow.ipc.read_schema(arrow.py_buffer(bytes.fromhex(record["arrow"])))
+        return pd.ArrowDtype(fields[0].type)
+    if isinstance(record, dict) and "sparse" in record:
+        fill = np.nan if record["fill"] is None else record["fill"]
+        return pd.SparseDtype(record["sparse"], fill)
     if isinstance(record, dict):
         categories = pd.Index(
             as_tuples(record["all"]), dtype=_dtype(record["of"]), tupleize_cols=False

@@ -93,6 +93,8 @@ def _recount(
     rows = certified.values()
     cells = [[row["counterfactual"][str(name)] for name in schema.columns] for row in rows]
     table = pd.DataFrame(cells, columns=pd.Index(schema.columns), dtype=object)
+    for name in schema.carried:  # JSON has turned a date into text
+        table[name] = schema.cast(table[name])
     targets = [_target(row["target"], fitted.deployed.predictor.classes) for row in rows]
     thresholds = [row.get("threshold") for row in rows]
     wanted = Wanted(targets, thresholds if any(thresholds) else None)

@@ -47,13 +47,13 @@ def build_report(
     derived = findings.people.derived_cells()
 
     def measured(
-        measure: Callable[[np.ndarray, np.ndarray], np.ndarray],
+        measure: Callable[[np.ndarray, np.ndarray, People], np.ndarray],
         rows: np.ndarray,
         a: np.ndarray,
         b: np.ndarray,
     ) -> np.ndarray:
         values = np.full(len(batch), np.nan)
-        values[rows] = measure(np.where(derived, b, a)[rows], b[rows])
+        values[rows] = measure(np.where(derived, b, a)[rows], b[rows], findings.people[rows])
         return values
 
     described: list[dict[str, Label]] = [
@@ -92,5 +92,5 @@ def _names(cells: np.ndarray, schema: Schema) -> list[tuple[Name, ...]]:
     return [tuple(schema.names[j] for j in np.flatnonzero(row)) for row in cells]
 
 
-def _n_changed(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+def _n_changed(points: np.ndarray, others: np.ndarray, people: People) -> np.ndarray:
     return changed(points, others).sum(axis=1)

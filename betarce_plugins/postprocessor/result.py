@@ -37,18 +37,29 @@ class Result:
 
     Attributes:
         report: One row for each input row, with the same index and order.
-        counterfactuals: The certified rows, with their index and the training columns and dtypes.
+        counterfactuals: The certified rows, with the training columns and dtypes: a polars frame
+            if the training data was one, and else a pandas frame with the rows' own index.
         test: The test that they passed: `delta`, `confidence`, `n_models`, `votes_needed`, and
             `beta_shape(agreeing)`, the parameters of the distribution behind the bound.
     """
 
     report: pd.DataFrame
-    counterfactuals: pd.DataFrame
+    counterfactuals: Table = field(init=False)
     test: BetaTest
     _batch: Batch = field(repr=False)
     _findings: Findings = field(repr=False)
     _fitted: Fitted = field(repr=False)
     _settings: Settings = field(repr=False)
+
+    def __post_init__(self) -> None:
+        rows, container = self.to_pandas(), self.schema.container
+        # An array has no index to say which rows were certified.
+        wrapped = rows if self.schema.from_array else container.wrap(rows)
+        object.__setattr__(self, "counterfactuals", wrapped)
+
+    def to_pandas(self) -> pd.DataFrame:
+        """`counterfactuals` as a pandas frame with the index of `report`, whatever came in."""
+        return self._rows(self._findings.points)
 
     @property
     def schema(self) -> Schema:
@@ -111,7 +122,7 @@ class Result:
         ours that a feature has the name of gets the prefix "certificate_".
         """
         positions, everyone = self._positions(), pd.RangeIndex(len(self.report))
-        rows = self._rows(self._findings.points).set_index(positions)
+        rows = self.to_pandas().set_index(positions)
         if len(rows) < len(everyone):  # an empty cell would turn whole numbers into floats
             rows = rows.astype(dict.fromkeys(rows.select_dtypes(exclude="floating"), object))
         ours = self.report.reset_index(drop=True)
@@ -138,7 +149,7 @@ class Result:
         for name, table in tables.items():
             cells = [_in_units(schema.features[j], table[i, j]) for i, j in zip(rows, features)]
             lines[name] = pd.Series(cells, dtype=object)
-        lines.index = self.counterfactuals.index[rows]
+        lines.index = self.report.index[positions[rows]]
         return lines
 
     def survival(self, models: Model | Sequence[Model]) -> pd.DataFrame:
@@ -159,10 +170,10 @@ class Result:
         positions = self._positions()
         targets = Targets.of(self._findings.targets[positions].tolist())
         shares = {
-            name: self._accept(judges, points[positions], targets).mean(axis=0)
+            name: self._accept(judges, points[positions], targets, positions).mean(axis=0)
             for name, points in (("base", self._batch.bases), ("robust", self._findings.points))
         }
-        return pd.DataFrame({"position": positions, **shares}, index=self.counterfactuals.index)
+        return pd.DataFrame({"position": positions, **shares}, index=self.report.index[positions])
 
     def evidence(self) -> dict[str, Json]:
         """The claim, what it rests on, and each row with its votes, as data for `json.dumps`.
@@ -190,7 +201,7 @@ class Result:
             raise ValueError(f"Row {position} has no result. Choose a certified one.")
         predictors = [fitted.deployed.predictor, *fitted.bank[fitted.guarantee.search_role]]
         targets = Targets.of([self._findings.targets[position]], len(points))
-        return self._accept(predictors, points, targets)
+        return self._accept(predictors, points, targets, np.full(len(points), position))
 
     def withdraw(self, positions: ArrayLike, status: str, detail: str) -> Result:
         """A result in which these input rows have no counterfactual, for this reason.
@@ -199,12 +210,11 @@ class Result:
         """
         report = self.report.copy()
         rows = np.isin(report["position"], positions)
-        kept = ~rows[report["certified"].to_numpy()]
         for name, value in {"certified": False, "status": status, "detail": detail}.items():
             report.loc[rows, name] = value
         report.loc[rows, report.columns.intersection(OF_THE_RESULT)] = np.nan
         report["added"] = [() if gone else own for gone, own in zip(rows, report["added"])]
-        return replace(self, report=report, counterfactuals=self.counterfactuals[kept])
+        return replace(self, report=report)
 
     def __repr__(self) -> str:
         return self.summary()
@@ -221,17 +231,23 @@ class Result:
 
     def _positions(self) -> np.ndarray:
         """Where the certified rows stood in the input."""
-        return self.report.loc[self.report["certified"], "position"].to_numpy()
+        return self.report["position"].to_numpy()[self.report["certified"].to_numpy()]
 
     def _rows(self, points: np.ndarray) -> pd.DataFrame:
-        rows = self.schema.decode(points[self._positions()])
-        rows.index = self.counterfactuals.index
+        positions = self._positions()
+        rows = self.schema.decode(points[positions], self._findings.people[positions].carried)
+        rows.index = self.report.index[positions]
         return rows
 
     def _accept(
-        self, predictors: Sequence[Predictor], points: np.ndarray, targets: Targets
+        self,
+        predictors: Sequence[Predictor],
+        points: np.ndarray,
+        targets: Targets,
+        owners: np.ndarray,
     ) -> np.ndarray:
-        return acceptance(predictors, self._fitted.deployed.inputs, points, targets)
+        people = self._findings.people[owners]
+        return acceptance(predictors, self._fitted.deployed.inputs, points, targets, people)
 
 
 def _in_units(feature: Feature, coordinate: float) -> Label:

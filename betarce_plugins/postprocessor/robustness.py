@@ -5,12 +5,11 @@ from __future__ import annotations
 from typing import Sequence
 
 import numpy as np
-import pandas as pd
 
 from .._support import check_choice
 from .._types import ArrayLike, Model, Table
-from ..features import as_frame
-from ..models.calling import check_model, own_output
+from ..features import Container, as_frame, has_names
+from ..models.calling import check_model, own_copy, own_output
 from ..models.outputs import OUTPUTS, are_labels, are_whole, stated_output
 from ..models.predictor import Predictor, could_be_probabilities, own_classes
 from ..targets import Between, Targets
@@ -50,7 +49,7 @@ def empirical_robustness(
         output: What the models' numbers mean, as in `BetaRCE`. None finds out, or raises.
     """
     n_rows = len(as_frame(rows, "rows"))
-    table = rows if isinstance(rows, pd.DataFrame) else np.asarray(rows)
+    table = Container.of(rows).wrap(as_frame(rows, "rows")) if has_names(rows) else np.asarray(rows)
     models, wanted = as_models(models), Wanted(target, threshold)
     if output is not None:
         check_choice("output", output, OUTPUTS)
@@ -76,7 +75,7 @@ def _read(model: Model, rows: Table, wanted: Wanted, declared: str | None) -> Pr
     meaning = meaning or _meaning(model, rows, output)
     if meaning == "label" and not classes:  # these rows need not show every class
         if wanted.threshold is not None and hasattr(model, "predict_proba"):
-            classes = list(range(max(2, np.size(model.predict_proba(rows.copy())) // len(rows))))
+            classes = list(range(max(2, np.size(model.predict_proba(own_copy(rows))) // len(rows))))
         classes = classes or list(dict.fromkeys([*output.ravel().tolist(), *asked]))
     return Predictor(model, classes or list(range(max(2, output.size // len(output)))), meaning)
 
@@ -105,7 +104,7 @@ def _far_from(rows: Table) -> Table:
     reach = np.resize(_REACHES, _FAR_ROWS)
     for name in far.select_dtypes("number"):
         far[name] = far[name] + reach * (far[name].abs() + 1) * rng.normal(size=_FAR_ROWS)
-    return far if isinstance(rows, pd.DataFrame) else far.to_numpy()
+    return Container.of(rows).wrap(far)
 
 
 def _cannot_tell() -> ValueError:

@@ -126,7 +126,14 @@ class Solver:
         origin, reference = region.start, region.restore(region.start)
         if self.from_factual and factual is not None:
             origin, reference = region.home, factual
-        cost = MoveCost(self.distance, region, origin, reference, self.fee)
+        cost = MoveCost(
+            self.distance,
+            region,
+            self.search.people[person : person + 1],
+            origin,
+            reference,
+            self.fee,
+        )
         return Task(person, region, rows.targets[i], cost)
 
     def _search_then_certify(self, tasks: Sequence[Task]) -> list[Outcome]:

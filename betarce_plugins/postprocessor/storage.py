@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import io
 import os
-import pickle
 import warnings
 import zipfile
 import zlib
@@ -18,6 +17,7 @@ import numpy as np
 from .._support import atomic_path
 from .._types import Setting
 from ..certification import GUARANTEES, Voters
+from ..features import Schema
 from ..models.bank import ModelBank
 from ..models.deployed import DeployedModel
 from ..models.inputs import InputFormat
@@ -28,7 +28,7 @@ from ..search import SearchModels
 from . import pitfalls
 from .fitted import Fitted
 from .manifest import Manifest, NewerFormat, dumps, loads
-from .pickling import PROTOCOL, Pickler, Unpickler
+from .pickling import dump_objects, load_objects
 from .plain import plain_setting
 from .provenance import Provenance, fingerprint, library_versions
 from .settings import Arguments, Settings
@@ -47,7 +47,10 @@ def write(
         "search": bank.models(guarantee.search_role),
         "certification": bank.models(guarantee.voting_role),
         "first_model": fitted.first_model,
+        "filler": deployed.schema.filler,
+        "blank": deployed.schema.container.blank,
     }
+    sampled = [predictor.model for predictor in bank.predictors]
     manifest = Manifest(
         description=plain_setting({**vars(arguments), "models": len(arguments.models or ())}),
         n_search_models=settings.n_search_models,
@@ -69,19 +72,15 @@ def write(
         with file.open("anchors.npy", "w") as member:
             np.save(member, rows, allow_pickle=False)
         with file.open("objects.pkl", "w", force_zip64=True) as member:
-            try:
-                Pickler(member, protocol=PROTOCOL).dump(objects)
-            except (pickle.PicklingError, TypeError, AttributeError) as error:
-                raise TypeError(
-                    f"Cannot save, because a model or function cannot be pickled: {error}"
-                ) from error
+            dump_objects(member, objects, sampled)
 
 
 def read(path: str | os.PathLike[str]) -> tuple[Arguments, Fitted]:
     """The constructor's arguments and the fit."""
-    manifest, rows, pickled = _members(path)
+    manifest, rows = _members(path)
     try:
-        objects = Unpickler(io.BytesIO(pickled)).load()
+        with zipfile.ZipFile(path) as file, file.open("objects.pkl") as member:
+            objects = load_objects(member)
         arguments = Arguments(**objects["arguments"])
         fitted = _rebuild(manifest, arguments, objects, rows)
     except Exception as error:
@@ -113,13 +112,17 @@ def read(path: str | os.PathLike[str]) -> tuple[Arguments, Fitted]:
     return arguments, fitted
 
 
-def _members(path: str | os.PathLike[str]) -> tuple[Manifest, np.ndarray, bytes]:
+def _members(path: str | os.PathLike[str]) -> tuple[Manifest, np.ndarray]:
     try:
         with zipfile.ZipFile(path) as file:
             # A newer format must get to say so, whatever its other members are.
             stored = file.read("anchors.npy") if "anchors.npy" in file.namelist() else None
             rows = np.empty(0) if stored is None else np.load(io.BytesIO(stored))
-            return loads(file.read("manifest.json"), rows), rows, file.read("objects.pkl")
+            manifest = loads(file.read("manifest.json"), rows)
+            file.getinfo("objects.pkl")
+            if file.testzip():
+                raise ValueError("a checksum fails")
+            return manifest, rows
     except NewerFormat as error:
         raise ValueError(f"{path} {error}") from None
     except _DAMAGE as error:
@@ -132,7 +135,12 @@ def _members(path: str | os.PathLike[str]) -> tuple[Manifest, np.ndarray, bytes]
 def _rebuild(
     manifest: Manifest, arguments: Arguments, objects: dict[str, Setting], rows: np.ndarray
 ) -> Fitted:
-    inputs = InputFormat(arguments.model, manifest.schema, arguments.transform)
+    recorded_schema = manifest.schema
+    container = recorded_schema.container._replace(blank=objects.get("blank"))
+    schema = Schema(
+        recorded_schema.features, recorded_schema.columns, container, objects.get("filler")
+    )
+    inputs = InputFormat(arguments.model, schema, arguments.transform)
     predictor = Predictor(arguments.model, manifest.classes, manifest.output or "label")
     if manifest.output is None:
         predictor = read_retrained(arguments.model, inputs.from_points(rows), predictor, None)

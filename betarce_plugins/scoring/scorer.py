@@ -6,6 +6,7 @@ from typing import Sequence
 
 import numpy as np
 
+from ..features import People
 from ..models.inputs import InputFormat, blocks
 from ..models.predictor import Predictor
 from ..targets import Question, Scores
@@ -40,7 +41,9 @@ class Scorer:
     def __len__(self) -> int:
         return len(self.own)
 
-    def scores(self, points: np.ndarray, models: slice = slice(None)) -> Scores:
+    def scores(
+        self, points: np.ndarray, models: slice = slice(None), people: People | None = None
+    ) -> Scores:
         """One call to each model for a block of points."""
         chosen = self.own[models]
         values = np.empty((len(chosen), len(points), self._n_outputs))
@@ -52,7 +55,13 @@ class Scorer:
             for block in blocks(len(positions), self._expansion.width):
                 part = points[positions[block]]
                 expanded = self._expansion(part) if any(stand_ins) else part
-                rows = None if all(stand_ins) else self._inputs.from_points(part)
+                rows = (
+                    None
+                    if all(stand_ins)
+                    else self._inputs.from_points(
+                        part, None if people is None else people[positions[block]]
+                    )
+                )
                 for i, (own, stand_in) in enumerate(zip(chosen, stand_ins)):
                     scores = own.from_raw(stand_in(expanded)) if stand_in else own(rows)
                     values[i, positions[block]] = own.aligned(scores)

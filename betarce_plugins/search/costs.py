@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..features import Distance, Region
+from ..features import Distance, People, Region
 
 # The person changes such a feature anyway, so adjusting it costs only this share of the fee.
 _SHARE_FOR_THE_BASES_FEATURES = 0.5
@@ -23,13 +23,15 @@ class MoveCost:
 
     distance: Distance
     region: Region
+    person: People  # of one point
     origin: np.ndarray
     reference: np.ndarray
     fee: float
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         points, region = np.atleast_2d(points), self.region
-        distances = self.distance(region.restore(points), self.reference)
+        people = self.person[np.zeros(len(points), dtype=int)]
+        distances = self.distance(region.restore(points), self.reference, people)
         if not self.fee:
             return distances
         fees = np.where(region.start == region.home, 1, _SHARE_FOR_THE_BASES_FEATURES) * self.fee

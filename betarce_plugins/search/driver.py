@@ -192,7 +192,7 @@ class Search:
     def _ladders(self, rows: Sequence[_Row], candidates: Sequence[Scored]) -> list[Ladder]:
         """Of the candidates that the deployed model's own predict accepts, whatever its scores."""
         stacked, cuts = self._stack(rows, [own.points for own in candidates])
-        accepted = self.models.deployed.accepts(stacked.points, stacked.targets)
+        accepted = self.models.deployed.accepts(*stacked)
         ladders = []
         for row, scored, own in zip(rows, candidates, cuts):
             valid = accepted[own]

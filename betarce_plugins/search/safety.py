@@ -109,10 +109,12 @@ class SafetyScore:
     def _scores(self, points: np.ndarray, people: People | None, models: slice) -> Scores:
         landings = self._landings
         if landings is None:
-            return self.scorer.scores(points, models)
+            return self.scorer.scores(points, models, people)
         # The deployed model, which comes first, judges the advice itself.
         parts = [
-            self.scorer.scores(landings.of(i - 1, points, people) if i else points, slice(i, i + 1))
+            self.scorer.scores(
+                landings.of(i - 1, points, people) if i else points, slice(i, i + 1), people
+            )
             for i in range(len(self.scorer))[models]
         ]
         return Scores(*map(np.concatenate, zip(*parts)))

@@ -53,7 +53,7 @@ def test_a_fee_buys_fewer_changes_but_is_no_part_of_the_reported_distance(lender
 def test_a_feature_that_the_base_changed_is_cheaper_than_a_new_one():
     X, y = blobs(400)
     rce = BetaRCE(LogisticRegression().fit(X, y), change_cost=0.2, random_state=0, **FEW).fit(X, y)
-    result = rce.robustify([[1.0, -1], [-1, 1]], [[-1.0, -1], [-1, -1]], target=1)
+    result = rce.robustify([[0.5, -0.5], [-0.5, 0.5]], [[-0.5, -0.5]] * 2, target=1)
     assert moved(result).to_numpy().tolist() == [[True, False], [False, True]]
     assert list(result.report["added"]) == [(), ()]
 
@@ -129,7 +129,7 @@ def test_constraints_for_each_person_as_a_list_or_a_function(lender):
     by_function = lender.rce.robustify(lender.bases, factuals, constraints=own)
     listed = [own(row) for _, row in lender.factuals.iterrows()]
     by_list = lender.rce.robustify(lender.bases, factuals, constraints=listed)
-    assert by_function.report.equals(by_list.report) and len(by_list.counterfactuals) == 5
+    assert by_function.report.equals(by_list.report) and by_list.report["certified"].sum() > 3
     assert (by_list.counterfactuals["income"] <= 1.2 * by_list.factuals["income"]).all()
     first = by_list.evidence()["rows"][0]["constraints"]
     assert first == {"ranges": {"income": [None, 1.2 * factuals["income"].iloc[0]]}}

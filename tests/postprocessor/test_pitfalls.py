@@ -9,9 +9,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from support import FEW, Cutoff, blobs, loans, pipeline, train_cutoff
 
-from betarce_plugins import AddData, BetaRCE, Bootstrap, Turnover
+from betarce_plugins import AddData, BetaRCE, Bootstrap, Seed, Subsample, Turnover
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+def half_by_hand(recipe, rng):
+    return recipe.take(rng.permutation(len(recipe.y))[::2], rng)
 
 
 def test_sample_weights_are_resampled_and_their_absence_is_noticed():
@@ -34,14 +38,12 @@ def test_a_search_over_pipelines_keeps_its_categories():
     assert list(rce.verify(X[:1].assign(job=4))["status"]) == ["unknown_category"]
 
 
-def test_undeclared_dummies_and_rare_categories_are_pointed_out():
+@pytest.mark.parametrize("change", [Bootstrap(), Subsample(0.5), Turnover(1), half_by_hand])
+def test_many_rare_categories_are_pointed_out_under_every_change(change):
     X, y = loans()
-    for table, message in [
-        (pd.get_dummies(X), "one_hot={'education'"),
-        (X.assign(postcode=X.index.astype(str)), "rare categories"),
-    ]:
-        with pytest.warns(UserWarning, match=message):
-            BetaRCE(Cutoff(59_000), trainer=train_cutoff, **FEW).fit(table, y)
+    table = X.assign(postcode=(X.index // 2).astype(str))
+    with pytest.warns(UserWarning, match="'postcode' has many rare categories"):
+        BetaRCE(Cutoff(59_000), trainer=train_cutoff, changes=[change, Seed()], **FEW).fit(table, y)
 
 
 def test_turnover_warns_when_it_leaves_too_little_of_a_class():

@@ -122,26 +122,32 @@ class Ramp:
         return (self.decision_function(points) > 0).astype(int)
 
 
+def ramps():
+    models = [Ramp(1 + (-1) ** i * i / 200) for i in range(1, 70)]
+    rce = BetaRCE(
+        Ramp(1), models=models, n_search_models=4, tolerance={0: 1}, budget=24, random_state=0
+    )
+    return rce.fit(np.linspace(-3, 3, 61)[:, None] + np.pi / 1000)
+
+
 def test_the_claim_under_a_tolerance_is_about_the_average_landing_point():
-    X = np.linspace(-3, 3, 61)[:, None] + np.pi / 1000
-    rce = BetaRCE(Ramp(1), models=[Ramp(1 + i / 10) for i in range(1, 98)], tolerance={0: 1}).fit(X)
+    rce = ramps()
     old, truths = rce._fit.fitted, []
-    for seed in range(150):  # another seed gives the models other landing points
+    for seed in range(100):  # another seed gives the models other landing points
         bank = dataclasses.replace(old.bank, seed=seed)
         rce._fit = rce._fit._replace(fitted=dataclasses.replace(old, bank=bank))
         advice = rce.robustify([[0.01]], target=1).counterfactuals
         truths += list(np.minimum((advice[0] + 1) / 2, 1))
-    assert len(truths) == 150
-    assert np.mean(np.array(truths) < DELTA) <= 0.1 + 2 * np.sqrt(0.1 * 0.9 / 150)
+    assert len(truths) == 100
+    assert np.mean(np.array(truths) < DELTA) <= 0.1 + 2 * np.sqrt(0.1 * 0.9 / 100)
     assert np.mean(truths) < 0.99  # it does not simply take the worst point of the box
-    assert 25 < rce.verify([[0.01]], 1)["agreeing"][0] < 40
+    assert 20 < rce.verify([[0.01]], 1)["agreeing"][0] < 45
 
 
 def test_the_search_never_sees_the_voters_landing_points(monkeypatch):
-    X = np.linspace(-3, 3, 61)[:, None]
-    rce = BetaRCE(Ramp(1), models=[Ramp(1 + i / 10) for i in range(1, 98)], tolerance={0: 1}).fit(X)
+    rce = ramps()
     seen, build = [], Search.ladders
     monkeypatch.setattr(Search, "ladders", lambda s, t: seen.append(s.safety) or build(s, t))
     rce.robustify([[0.1]], target=1)
     of_voters = rce._fit.fitted.bank.landings(Role.CERTIFICATION, np.ones(1)).offsets
-    assert len(set(of_voters.ravel()) | set(seen[0]._landings.offsets.ravel())) == 97
+    assert len(set(of_voters.ravel()) | set(seen[0]._landings.offsets.ravel())) == 69

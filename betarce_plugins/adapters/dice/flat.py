@@ -75,13 +75,13 @@ class FlatExplanations:
         """The result by query, without the rows that DiCE's own types would misreport."""
         if self.thresholds is not None:  # a model's own cut-off can be stricter still
             certified = np.flatnonzero(result.report["certified"])
-            predicted = self._rce.screen(result.counterfactuals)["prediction"]
+            predicted = self._rce.screen(result.to_pandas())["prediction"]
             refused = [i for i, label in zip(certified, predicted) if label != self.targets[i]]
             cause = "the model's predict asks for more than stopping_threshold; raise that"
             result = result.withdraw(refused, "invalid", cause)
         certified = np.flatnonzero(result.report["certified"])
         free_name = self._data.outcome_name
-        keyed = result.counterfactuals.assign(**{free_name: self._query[certified]})
+        keyed = result.to_pandas().assign(**{free_name: self._query[certified]})
         repeats = certified[keyed.duplicated().to_numpy()]
         result = result.withdraw(repeats, "duplicate", "an earlier row has the same result")
         return dataclasses.replace(result, report=self.by_query(result.report))
@@ -89,7 +89,7 @@ class FlatExplanations:
     def explanations(self, result: Result) -> CounterfactualExplanations:
         data, owners = self._data, self._query[result.report["certified"].to_numpy()]
         has_classes = bool(self._rce.classes_)
-        values = None if has_classes else self._rce.screen(result.counterfactuals)["prediction"]
+        values = None if has_classes else self._rce.screen(result.to_pandas())["prediction"]
 
         def with_outcome(rows: pd.DataFrame, outcome: Label) -> pd.DataFrame:
             rows = rows[data.feature_names].reset_index(drop=True)
@@ -102,7 +102,7 @@ class FlatExplanations:
             else:
                 outcome = values[owners == i].to_numpy(dtype=float)
                 desired = {"desired_range": [target.low, target.high], "model_type": "regressor"}
-            rows = with_outcome(result.counterfactuals[owners == i], outcome)
+            rows = with_outcome(result.to_pandas()[owners == i], outcome)
             example = CounterfactualExamples(
                 data_interface=data,
                 test_instance_df=with_outcome(self._queries.iloc[[i]], own),

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Callable, Mapping, NamedTuple, Sequence
+from typing import Callable, NamedTuple, Sequence
 
 import numpy as np
 import pandas as pd
 
 from ..._process import global_seeds, single_threaded
-from ..._types import Model, Name, Table
+from ..._types import Model, Table
 from ...certification import Paper, Voters
 from ...features import AnyConstraints, Constraints, Schema, as_frame
 from ...models.bank import ModelBank
+from ...models.calling import own_copy
 from ...models.changes import draw_seed
 from ...models.inputs import InputFormat
 from ...models.predictor import Predictor
@@ -22,7 +23,7 @@ from ...search import SearchModels
 from ...targets import Between, Targets
 from .. import calls
 from ..fitted import Fitted
-from ..fitting import learn_schema, read_model, train
+from ..fitting import Columns, learn_schema, read_model, train
 from ..settings import Arguments, Settings
 from ..targeting import Wanted
 from ..training_data import TrainingData, model_space
@@ -74,8 +75,7 @@ class Plan:
 
     arguments: Arguments
     settings: Settings
-    categorical: Sequence[Name]
-    one_hot: Mapping[Name, Sequence[Name]] | None
+    columns: Columns
     wanted: Wanted
     constraints: AnyConstraints
     bases: Bases | None
@@ -84,7 +84,7 @@ class Plan:
     def train_real_model(self, origin: Origin) -> RealModel:
         """By the user's recipe as it stands: on the whole window, with no change."""
         data, rng = origin.data, np.random.default_rng(origin.seed)
-        schema = Schema.learn(data.X, self.categorical, self.one_hot)
+        schema = Schema.learn(data.X, *self.columns)
         inputs = InputFormat(self.arguments.model, schema, self.arguments.transform)
         has_classes = not isinstance(self.wanted.target, Between)
         space = model_space(self.arguments, inputs, data, has_classes)
@@ -107,7 +107,7 @@ class Plan:
         people = frame.iloc[self._choose_people(origin, real.judge(frame, self.wanted) == 0)]
         if not len(people):
             return None
-        schema = learn_schema(arguments, data.X, self.categorical, self.one_hot)
+        schema = learn_schema(arguments, data.X, self.columns)
         fitted = train(arguments, self.settings, schema, data, origin.seed, quietly=True)
         constraints = _edited(self.constraints, partial(_within, schema))
         if self.bases is None:
@@ -119,15 +119,14 @@ class Plan:
         result = calls.robustify(fitted, self.settings, bases, factuals, self.wanted, constraints)
 
         readable = result.report["cost_before"].notna().to_numpy()
-        bases = schema.decode(schema.encode(bases[readable]).points).set_index(
-            bases.index[readable]
+        carried = factuals[readable][schema.carried]
+        bases = schema.decode(schema.encode(bases[readable]).points, carried).set_index(
+            carried.index
         )
         valid = real.judge(bases, self.wanted) == 1
         base_cost = result.report["cost_before"][readable][valid].mean()
         cost = result.report["cost_after"].mean()
-        return Advice(
-            people, bases[valid], result.counterfactuals, base_cost, cost, result.warnings
-        )
+        return Advice(people, bases[valid], result.to_pandas(), base_cost, cost, result.warnings)
 
     def _choose_people(self, origin: Origin, is_rejected: np.ndarray) -> np.ndarray:
         """Rejected people who came since the last origin; or, if those are too few, the latest."""
@@ -165,14 +164,14 @@ def _cheapest_valid(
     )
     # These are the bases, so there are no changes yet to keep to.
     constraints = _edited(constraints, partial(replace, only_base_changes=False))
-    return calls.robustify(alone, one_vote, people, people, wanted, constraints).counterfactuals
+    return calls.robustify(alone, one_vote, people, people, wanted, constraints).to_pandas()
 
 
 def _ask(bases: Bases, fitted: Fitted, data: TrainingData, people: pd.DataFrame) -> pd.DataFrame:
     """The user's bases, each with the index of its person."""
     deployed, numbered = fitted.deployed, people.reset_index(drop=True)
-    asked = numbered.to_numpy() if deployed.schema.from_array else numbered
-    given = bases(deployed.predictor.model, data.X.copy(), np.array(data.y), asked)
+    asked = deployed.schema.container.wrap(numbered)
+    given = bases(deployed.predictor.model, own_copy(data.X), np.array(data.y), asked)
     rows = deployed.schema.align(given, "What bases returned")
     is_paired = isinstance(given, pd.DataFrame) or len(rows) == len(people)
     if not (is_paired and rows.index.isin(numbered.index).all()):

@@ -12,10 +12,10 @@ import numpy as np
 from ..._process import global_seeds, parallel_map, with_progress
 from ..._support import check_count, check_share
 from ..._types import ArrayLike, Label, Name, Setting, Table
-from ...features import AnyConstraints, Constraints, People, for_each_row
+from ...features import AnyConstraints, Constraints, People, as_names, for_each_row
 from ...models.fit_params import checked_fit_params
 from ..estimator import BetaRCE, recipe_of
-from ..fitting import learn_schema
+from ..fitting import Columns, learn_schema
 from ..settings import resolve_seed, resolve_settings
 from ..targeting import Wanted
 from ..training_data import TrainingData
@@ -44,6 +44,7 @@ def backtest(
     n_people: int = 50,
     categorical: Iterable[Name] | None = None,
     one_hot: Mapping[Name, Sequence[Name]] | None = None,
+    carried: Iterable[Name] | None = None,
     sample_weight: ArrayLike = None,
     fit_params: Mapping[str, Setting] | None = None,
 ) -> Backtest:
@@ -67,8 +68,9 @@ def backtest(
         bases: `bases(model, X, y, people)` gives an origin's counterfactuals, each with the index
             of its person. None is the cheapest valid advice that our search finds.
         n_people: The most people who get advice at an origin.
-        categorical: As in `BetaRCE.fit`. A fitted `rce` gives the default, and for the next too.
+        categorical: As in `BetaRCE.fit`. A fitted `rce` gives the default, and for the next two.
         one_hot: As in `BetaRCE.fit`.
+        carried: As in `BetaRCE.fit`.
         sample_weight: A weight for each row of `X`.
         fit_params: As in `BetaRCE.fit`, but without a fixed validation set.
 
@@ -91,19 +93,20 @@ def backtest(
         fit_params = given.fit_params_for(X) if fit_params is None else fit_params
         categorical = schema.category_names if categorical is None else categorical
         one_hot = schema.one_hot_groups if one_hot is None else one_hot
+        carried = schema.carried if carried is None else carried
     data = TrainingData(X, y, sample_weight, checked_fit_params(fit_params))
     check_no_hindsight(arguments, data)
     timeline = Timeline.of(data, target)
     windows = cut(len(X), times, window, step, start)
-    named = [categorical] if isinstance(categorical, str) else list(categorical or ())
     if not (constraints is None or callable(constraints) or isinstance(constraints, Constraints)):
         raise TypeError("A backtest chooses its people, so pass a Constraints or a function.")
-    schema = learn_schema(arguments, X, named, one_hot)
+    columns = Columns(as_names(categorical), one_hot, as_names(carried))
+    schema = learn_schema(arguments, X, columns)
     settings.check_names(schema)
     People.of(schema, for_each_row(constraints, schema.align(X)[:1]))
 
     wanted, one_worker = Wanted(target, threshold), replace(settings, n_jobs=None)
-    plan = Plan(arguments, one_worker, named, one_hot, wanted, constraints, bases, n_people)
+    plan = Plan(arguments, one_worker, columns, wanted, constraints, bases, n_people)
     with global_seeds():  # so that none of several threads restores them under another
         history = _replay(plan, timeline, windows, horizon, settings.n_jobs)
     if history.warnings:

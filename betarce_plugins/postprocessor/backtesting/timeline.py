@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..._support import suggest
 from ..._types import ArrayLike, Label, Table
-from ...features import as_frame
+from ...features import Container, as_frame
 from ...models import fit_params
 from ...models.changes import AddData, unmixed
 from ...models.inputs import fitted_names
@@ -24,7 +24,8 @@ def split_off_time(
 ) -> tuple[Table, pd.DatetimeIndex | None]:
     """A column that `time` names is no feature, unless the model was fitted on it."""
     frame = as_frame(X, "X")
-    X = X if isinstance(X, pd.DataFrame) else np.asarray(X)
+    container = Container.of(X)
+    X = container.wrap(frame)
     if time is None:
         return X, None
     if np.ndim(time):
@@ -32,7 +33,9 @@ def split_off_time(
     if time not in frame.columns:
         raise ValueError(f"X has no column {time!r} for time=. {suggest(time, frame.columns)}")
     is_feature = str(time) in (fitted_names(arguments.model) or ())
-    return X if is_feature else frame.drop(columns=time), checked_times(frame[time], len(frame))
+    return X if is_feature else container.wrap(frame.drop(columns=time)), checked_times(
+        frame[time], len(frame)
+    )
 
 
 def check_no_hindsight(arguments: Arguments, data: TrainingData) -> None:

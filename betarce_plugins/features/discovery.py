@@ -1,0 +1,98 @@
+"""What the training rows show about their columns: which are carried, and which belong together."""
+
+from __future__ import annotations
+
+import datetime
+import re
+from typing import Hashable, Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from .._types import Name
+from .columns import LARGEST_EXACT_INTEGER, as_floats
+
+# Text is free, like a name or a comment, if nearly every row has its own.
+_MOSTLY_DISTINCT, _FEWEST_TO_TELL = 0.9, 20
+_DATES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, pd.Period)
+# Independent flags that should have met in this many rows, and never did, are 1 in e**5 = 150.
+_PROOF = 5
+
+
+def cannot_move(column: pd.Series, is_categorical: bool) -> bool:
+    """Dates, lists, free text and huge identifiers. `is_categorical` is what the user says."""
+    if column.dtype.kind in "mMc" or isinstance(column.dtype, pd.PeriodDtype):
+        return True
+    if column.dtype.kind in "iu":
+        return not is_categorical and np.nanmax(np.abs(as_floats(column))) > LARGEST_EXACT_INTEGER
+    if column.dtype.kind in "bf":
+        return False
+    cells = column.dropna().tolist()
+    if not all(isinstance(cell, Hashable) and not isinstance(cell, _DATES) for cell in cells):
+        return True
+    is_text = column.dtype.name != "category" and all(isinstance(cell, str) for cell in cells)
+    is_free = len(set(cells)) > max(_MOSTLY_DISTINCT * len(cells), _FEWEST_TO_TELL)
+    return is_text and is_free and not is_categorical
+
+
+def dummy_groups(frame: pd.DataFrame, taken: Sequence[Name]) -> dict[Name, list[Name]]:
+    """Groups of 0/1 columns that encode one category. A group cannot have a `taken` name."""
+    flags = {name: values for name in frame for values in _as_flag(frame[name])}
+    groups: dict[Name, list[Name]] = {}
+
+    def keep(label: str, members: list[Name]) -> None:
+        while label in taken or label in groups:
+            label += "_*"
+        groups[label] = members
+        for member in members:
+            del flags[member]
+
+    # The shortest prefix first, since a level's own name may hold further separators.
+    for prefix in sorted({p for name in flags for p in _prefixes(name)}, key=lambda p: (len(p), p)):
+        members = [name for name in flags if prefix in _prefixes(name)]
+        if len(members) > 1 and _is_proven([flags[name] for name in members]):
+            keep(prefix, members)
+    for first in list(flags):
+        members = _exclusive_with(first, flags) if first in flags else []
+        if len(members) > 1:
+            keep("|".join(map(str, members)), members)
+    return groups
+
+
+def _as_flag(column: pd.Series) -> Iterator[np.ndarray]:
+    """The column as booleans, if it holds nothing but 0 and 1."""
+    if column.dtype.kind in "biuf":
+        values = as_floats(column)
+        if ((values == 0) | (values == 1)).all() and not values.all():
+            yield values == 1
+
+
+def _prefixes(name: Name) -> list[str]:
+    if not isinstance(name, str):
+        return []
+    return [name[: match.start()] for match in re.finditer(r"(?<=.)[_=]", name)]
+
+
+def _is_proven(flags: Sequence[np.ndarray]) -> bool:
+    """Whether no row has two of them, and chance would hardly explain that."""
+    hot = np.sum(flags, axis=0)
+    counts = np.sum(flags, axis=1).astype(float)
+    meetings_by_chance = (counts.sum() ** 2 - (counts**2).sum()) / 2 / len(hot)
+    return hot.max() == 1 and (hot.min() == 1 or meetings_by_chance >= _PROOF)
+
+
+def _exclusive_with(first: Name, flags: dict[Name, np.ndarray]) -> list[Name]:
+    """A group that the names do not show. Without them, each member needs its own proof."""
+    members, covered = [first], flags[first].copy()
+    for name, flag in flags.items():
+        if name != first and flag.any() and not (flag & covered).any():
+            members.append(name)
+            covered |= flag
+    if covered.all():  # exactly one in every row is no accident
+        return members
+    shares = {name: flags[name].mean() for name in members}
+    return [
+        name
+        for name, share in shares.items()
+        if share * (covered.mean() - share) * len(covered) >= 2 * _PROOF
+    ]

@@ -1,0 +1,87 @@
+"""The one place where a user's table comes in, as a pandas frame, and goes back out."""
+
+from __future__ import annotations
+
+import sys
+from typing import Mapping, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .._support import require
+from .._types import Table
+
+
+class Container(NamedTuple):
+    """The kind of table that the user holds their rows in.
+
+    Attributes:
+        kind: "pandas", "polars" or "array".
+        blank: For polars, a frame of no rows, which remembers the dtypes.
+    """
+
+    kind: str
+    blank: Table = None
+
+    @classmethod
+    def of(cls, rows: Table) -> Container:
+        if _is_polars(rows):
+            return cls("polars", rows.clear())
+        return cls("pandas" if has_names(rows) else "array")
+
+    def wrap(self, frame: pd.DataFrame) -> Table:
+        if self.kind == "polars":
+            dtypes = {name: self.blank.schema[name] for name in frame if name in self.blank.schema}
+            return require("polars", "polars").from_pandas(frame).cast(dtypes)
+        return frame.to_numpy() if self.kind == "array" else frame
+
+
+def has_names(rows: Table) -> bool:
+    """Whether its columns are matched by name. Those of an array go by position."""
+    return isinstance(rows, (pd.DataFrame, pd.Series)) or _is_polars(rows) or _are_records(rows)
+
+
+def as_frame(rows: Table, name: str) -> pd.DataFrame:
+    """Any table that we know, as a frame. The columns of an array are named by position."""
+    if isinstance(rows, pd.Series):
+        rows = rows.to_frame().T.infer_objects()
+    elif _are_records(rows):
+        rows = pd.DataFrame(list(rows)).infer_objects()
+    elif _is_polars(rows):
+        require("pyarrow", "polars")
+        rows = rows.to_pandas()
+    if not isinstance(rows, pd.DataFrame):
+        return pd.DataFrame(_as_array(rows, name)).infer_objects()
+    if rows.columns.has_duplicates:
+        repeated = list(rows.columns[rows.columns.duplicated()])
+        raise ValueError(f"{name} repeats the columns {repeated}. Give each its own name.")
+    return rows
+
+
+def _as_array(rows: Table, name: str) -> np.ndarray:
+    if sparse.issparse(rows):
+        raise TypeError(f"{name} is a sparse matrix. Pass {name}.toarray() or a DataFrame.")
+    # Tensors have no column names. Any other stranger may have, and numpy would drop them.
+    is_tensor = hasattr(rows, "__dlpack__") or hasattr(rows, "numpy")
+    if not (isinstance(rows, (np.ndarray, list, tuple)) or is_tensor):
+        raise TypeError(
+            f"{name} is a {type(rows).__name__}, whose columns we cannot match. Pass a pandas or "
+            "polars DataFrame, or a 2-D array; to_pandas() or collect() may give one."
+        )
+    array = np.asarray(rows)
+    if array.ndim != 2:
+        raise ValueError(
+            f"{name} must be a DataFrame or a 2-D array; got {type(rows).__name__} of shape "
+            f"{array.shape}. For a single row, pass [row]."
+        )
+    return array
+
+
+def _is_polars(rows: Table) -> bool:
+    return "polars" in sys.modules and isinstance(rows, sys.modules["polars"].DataFrame)
+
+
+def _are_records(rows: Table) -> bool:
+    is_list = isinstance(rows, (list, tuple)) and len(rows) > 0
+    return is_list and all(isinstance(row, (Mapping, pd.Series)) for row in rows)
