@@ -11,7 +11,7 @@ PUBLIC = ["", ".optimizers", ".plotting", ".benchmark", ".adapters.carla", ".ada
 
 def test_importing_loads_no_optional_library():
     optional = {"dice_ml", "carla", "matplotlib", "cmaes", "dask", "torch", "lightgbm", "xgboost"}
-    optional |= {"catboost", "imblearn", "keras", "skorch", "statsmodels"}
+    optional |= {"catboost", "imblearn", "keras", "numba", "polars", "skorch", "statsmodels"}
     imports = "; ".join(f"import betarce_plugins{module}" for module in [*PUBLIC, ".cli"])
     code = f"import sys; {imports}; print(sorted({optional} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

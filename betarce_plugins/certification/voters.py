@@ -14,7 +14,7 @@ from ..models.fast_paths import try_path
 from ..models.inputs import blocks
 from ..targets import Question, Targets
 from .guarantees import Guarantee
-from .shared_steps import StepOutputs, split_pipeline
+from .shared_steps import StepOutputs, shortcut_for
 
 
 class Voters:
@@ -30,7 +30,7 @@ class Voters:
         rows = self._inputs.from_points(bank.deployed.probes[::4])  # some probes of each kind
         shared: StepOutputs = {}
         self.shortcuts = [
-            try_path(partial(split_pipeline, predictor.model, rows, shared))
+            try_path(partial(shortcut_for, predictor.model, rows, shared))
             for predictor in self._predictors
         ]
 

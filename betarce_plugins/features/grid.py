@@ -36,6 +36,11 @@ class Grid:
         """At the precision of the training data."""
         return cls(features, [f.precision if isinstance(f, Number) else 1 for f in features])
 
+    @property
+    def rounds(self) -> bool:
+        """Whether it leaves out any float64."""
+        return bool(self._narrow) or not self._unrounded.all()
+
     def readable(self) -> Grid:
         """With a step for the features that lack one."""
         return self.with_steps(

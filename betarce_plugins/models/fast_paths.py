@@ -24,7 +24,7 @@ class Unsuitable(Exception):
 
 @dataclass(frozen=True)
 class Trial(Generic[T]):
-    """A fast path for one model, or None and the reason."""
+    """A fast path for one model, or None; and the reason why it has none, or no faster one."""
 
     path: T | None
     reason: str = ""

@@ -1,8 +1,9 @@
-"""Final estimators as functions from a float matrix to raw scores, without per-call validation."""
+"""Stand-ins that need no compiler: matrix products, or an estimator below its validation."""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Callable, ClassVar, Sequence
 
 import numpy as np
 from scipy.special import expit
@@ -12,80 +13,133 @@ from sklearn.tree import DecisionTreeClassifier
 
 from .._types import Model
 from ..models.fast_paths import Unsuitable
-from ..models.pipelines import final_estimator
 from .own_scores import OwnScores
-from .preprocessing import AffineMap
+from .preprocessing import Matrix, Preprocessing
 
-_TREES_PER_LOOK_UP = 25  # bounds the memory of the leaves' values
+# From points to some models' raw scores: (models, points, outputs).
+Joint = Callable[[np.ndarray], np.ndarray]
 
 
-class Head:
-    """Called with expanded points, once `after` has told it the preprocessing."""
+class StandIn:
+    """Gives one model's raw scores for points.
 
-    name: str
+    Attributes:
+        takes_missing: For each feature, or for all: whether a point may lack it.
+    """
 
-    def __init__(self, estimator: Model) -> None:
-        self._estimator = estimator
+    name: ClassVar[str]
+    takes_missing: np.ndarray | bool = False
 
-    def after(self, affine: AffineMap, from_sparse: bool) -> Head:
-        self._affine, self._from_sparse = affine, from_sparse
-        return self
+    @property
+    def form(self) -> tuple[object, ...]:
+        """What stand-ins must share to be scored together."""
+        return (type(self),)
 
-    def __call__(self, expanded: np.ndarray) -> np.ndarray:
-        return self._scores(self._affine(expanded))
+    @classmethod
+    def together(cls, members: Sequence[StandIn]) -> Joint:
+        """One function for many stand-ins of one form."""
+        raise NotImplementedError
+
+    def for_trial(self, points: np.ndarray, real: Preprocessing) -> np.ndarray:
+        """The scores to compare with the model's own."""
+        return self.together([self])(points)[0]
+
+
+class Head(StandIn):
+    """An estimator's scores, after the preprocessing as one matrix."""
+
+    def __init__(self, estimator: Model, own: OwnScores, preprocessing: Preprocessing) -> None:
+        self._estimator, self._own, self._preprocessing = estimator, own, preprocessing
+
+    @classmethod
+    def together(cls, members: Sequence[StandIn]) -> Joint:
+        return _OneByOne([member for member in members if isinstance(member, Head)])
+
+    def for_trial(self, points: np.ndarray, real: Preprocessing) -> np.ndarray:
+        # On the real transformers' output: after our differently rounded scaling, a point that
+        # lies exactly on a tree's split may fall to the other side.
+        return self._scores(real.real(points))
+
+    def expand(self, points: np.ndarray) -> Matrix:
+        return self._preprocessing.expansion(points)
+
+    def __call__(self, expanded: Matrix) -> np.ndarray:
+        return self._scores(self._preprocessing(expanded))
 
     def _scores(self, inputs: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
 
-class _Layers(Head):
-    """A linear model or an MLP, with the preprocessing folded into its first layer."""
+class _OneByOne:
+    def __init__(self, heads: Sequence[Head]) -> None:
+        self._heads = heads
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        expanded = self._heads[0].expand(points)
+        return np.array([head(expanded).reshape(len(points), -1) for head in self._heads])
+
+
+class _Network(Head):
+    """An MLP, with the preprocessing folded into its first layer."""
 
     name = "matrix products"
 
-    def __init__(
-        self, weights: list[np.ndarray], offsets: list[np.ndarray], activation: str
-    ) -> None:
-        self._first, *self._rest = zip(weights, offsets)
-        self._activation = activation
+    def __init__(self, estimator: Model, own: OwnScores, preprocessing: Preprocessing) -> None:
+        super().__init__(estimator, own, preprocessing)
+        (weights, offset), *self._rest = self._layers()
+        self.weights = preprocessing.weights @ weights
+        self.offset = preprocessing.offset @ weights + offset
 
-    def after(self, affine: AffineMap, from_sparse: bool) -> Head:
-        return super().after(affine.then(*self._first), from_sparse)
+    def for_trial(self, points: np.ndarray, real: Preprocessing) -> np.ndarray:
+        return self(self.expand(points))
 
-    def _scores(self, inputs: np.ndarray) -> np.ndarray:
+    def __call__(self, expanded: Matrix) -> np.ndarray:
+        values = expanded @ self.weights + self.offset
         for weights, offset in self._rest:
-            if self._activation == "relu":
-                np.maximum(inputs, 0, out=inputs)
-            elif self._activation != "identity":
-                inputs = {"tanh": np.tanh, "logistic": expit}[self._activation](inputs)
-            inputs = inputs @ weights
-            inputs += offset
-        return inputs
+            activation = self._estimator.activation
+            if activation == "relu":
+                np.maximum(values, 0, out=values)
+            elif activation != "identity":
+                values = {"tanh": np.tanh, "logistic": expit}[activation](values)
+            values = values @ weights
+            values += offset
+        return values
+
+    def _layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return list(zip(self._estimator.coefs_, self._estimator.intercepts_))
+
+
+class _Linear(_Network):
+    @classmethod
+    def together(cls, members: Sequence[StandIn]) -> Joint:
+        return _SideBySide([member for member in members if isinstance(member, _Linear)])
+
+    def _layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return [(np.atleast_2d(self._estimator.coef_).T, self._estimator.intercept_)]
+
+
+class _SideBySide:
+    """Many linear models in one product."""
+
+    def __init__(self, heads: Sequence[_Linear]) -> None:
+        self._expand, self._count = heads[0].expand, len(heads)
+        self._weights = np.hstack([head.weights for head in heads])
+        self._offset = np.concatenate([head.offset for head in heads])
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        scores = self._expand(points) @ self._weights + self._offset
+        return scores.reshape(len(points), self._count, -1).swapaxes(0, 1)
 
 
 class _Forest(Head):
-    name = "the trees' leaves"
-
-    def __init__(self, estimator: Model, floor: float) -> None:
-        self._trees = [tree.tree_ for tree in getattr(estimator, "estimators_", [estimator])]
-        counts = [tree.value[:, 0] for tree in self._trees]
-        shares = [count / count.sum(axis=1, keepdims=True) for count in counts]
-        # The first class gets what the others leave, which halves a binary forest's look-ups.
-        self._shares = np.vstack(shares)[:, 1:].astype(np.float32)
-        self._first_nodes = np.cumsum([0, *map(len, shares[:-1])])[:, None]
-        self._floor = floor
+    name = "the forest's own trees"
 
     def _scores(self, inputs: np.ndarray) -> np.ndarray:
         inputs = np.ascontiguousarray(inputs, dtype=np.float32)
-        total = np.zeros((len(inputs), self._shares.shape[1]))
-        for start in range(0, len(self._trees), _TREES_PER_LOOK_UP):
-            some = slice(start, start + _TREES_PER_LOOK_UP)
-            leaves = np.array([tree.apply(inputs) for tree in self._trees[some]])
-            leaves += self._first_nodes[some]
-            total += self._shares.take(leaves, axis=0).sum(axis=0)
-        others = total / len(self._trees)
-        first = np.maximum(1 - others.sum(axis=1, keepdims=True), 0)
-        return np.log(np.hstack([first, others]) + self._floor)
+        trees = getattr(self._estimator, "estimators_", [self._estimator])
+        leaves = np.array([tree.tree_.predict(inputs) for tree in trees])
+        shares = (leaves / leaves.sum(axis=2, keepdims=True)).mean(axis=0)
+        return np.log(shares + self._own.floor)
 
 
 class _LightGBM(Head):
@@ -99,7 +153,7 @@ class _XGBoost(Head):
     name = "XGBoost's booster"
 
     def _scores(self, inputs: np.ndarray) -> np.ndarray:
-        if self._from_sparse:  # XGBoost reads what a sparse matrix leaves out as missing
+        if self._preprocessing.is_sparse:  # XGBoost reads what that leaves out as missing
             inputs = np.where(np.abs(inputs) < 1e-12, np.nan, inputs)
         rounds = (0, getattr(self._estimator, "best_iteration", -1) + 1)
         return self._estimator.get_booster().inplace_predict(
@@ -112,40 +166,36 @@ class _OwnEstimator(Head):
 
     name = "preprocessing as one matrix"
 
-    def __init__(self, estimator: Model, own: OwnScores) -> None:
-        self._own = replace(own, predictor=replace(own.predictor, model=estimator))
-
     def _scores(self, inputs: np.ndarray) -> np.ndarray:
-        return self._own(inputs)
+        own = self._own
+        return replace(own, predictor=replace(own.predictor, model=self._estimator))(inputs)
 
 
-def head_for(own: OwnScores) -> Head:
-    estimator = final_estimator(own.predictor.model)
+def head_for(estimator: Model, own: OwnScores) -> type[Head]:
     library = type(estimator).__module__.partition(".")[0]
-    graded = own.method != "predict" or own.predictor.output == "value"
-    if graded and hasattr(estimator, "get_params"):  # native boosters have no validation to skip
+    if hasattr(estimator, "get_params"):  # native boosters have no validation to skip
         if library == "lightgbm":
-            return _LightGBM(estimator)
+            return _LightGBM
         if library == "xgboost":
-            return _XGBoost(estimator)
+            return _XGBoost
         if library == "sklearn":
             return _sklearn_head(estimator, own)
-    raise _no_stand_in(estimator)
+    raise no_stand_in(estimator)
 
 
-def _sklearn_head(estimator: Model, own: OwnScores) -> Head:
+def _sklearn_head(estimator: Model, own: OwnScores) -> type[Head]:
     if isinstance(estimator, (MLPClassifier, MLPRegressor)):
-        return _Layers(estimator.coefs_, estimator.intercepts_, estimator.activation)
+        return _Network
     if isinstance(
         estimator, (RandomForestClassifier, ExtraTreesClassifier, DecisionTreeClassifier)
     ):
-        return _Forest(estimator, own.floor)
+        return _Forest
     if hasattr(estimator, "coef_") and hasattr(estimator, "intercept_"):
-        return _Layers([np.atleast_2d(estimator.coef_).T], [estimator.intercept_], "identity")
+        return _Linear
     if estimator is own.predictor.model or hasattr(estimator, "feature_names_in_"):
-        raise _no_stand_in(estimator)
-    return _OwnEstimator(estimator, own)
+        raise no_stand_in(estimator)
+    return _OwnEstimator
 
 
-def _no_stand_in(estimator: Model) -> Unsuitable:
+def no_stand_in(estimator: Model) -> Unsuitable:
     return Unsuitable(f"there is no stand-in for this {type(estimator).__name__}")

@@ -41,6 +41,10 @@ class OwnScores:
         """Whether there is nothing finer than the model's decisions."""
         return self.method == "predict" and self.predictor.output == "label"
 
+    @property
+    def needs_aligning(self) -> bool:
+        return bool(self.cut) or self.columns.tolist() != list(range(len(self.predictor.classes)))
+
     def __call__(self, rows: ModelInput) -> np.ndarray:
         """In the model's own order of classes, and before any tuned threshold."""
         return self.from_output(_call(self.predictor.model, self.method, rows))

@@ -1,4 +1,4 @@
-"""Scalers and encoders as one matrix product.
+"""Scalers and encoders as one matrix.
 
 Once categories are one-hot, the usual preprocessing is affine, so it can be read off from what
 the real transformers do to a few points, whichever classes they are.
@@ -6,68 +6,131 @@ the real transformers do to a few points, whichever classes they are.
 
 from __future__ import annotations
 
+import zlib
+from typing import Iterator, Sequence, Union
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._types import ModelInput
-from ..features import Schema
+from .._types import Model, ModelInput
+from ..features import Schema, as_frame, has_names
+from ..models.calling import own_copy
+from ..models.inputs import InputFormat, blocks
 
-
-def dense(rows: ModelInput) -> np.ndarray:
-    """A transformer's output as floats. Categories become codes, as they do inside a booster."""
-    if sparse.issparse(rows):
-        return rows.toarray().astype(float)
-    if isinstance(rows, pd.DataFrame):
-        coded = (c.cat.codes if c.dtype.name == "category" else c for _, c in rows.items())
-        return np.column_stack([column.to_numpy(dtype=float) for column in coded])
-    return np.asarray(rows, dtype=float)
-
-
-class AffineMap:
-    def __init__(self, weights: np.ndarray, offset: np.ndarray) -> None:
-        self.weights, self.offset = weights, offset
-        # Mostly an output depends on one input, and picking it is far cheaper than a product.
-        self._sources = np.abs(weights).argmax(axis=0)
-        self._slopes = weights[self._sources, np.arange(weights.shape[1])]
-        self._picks = len(weights) > 64 and np.count_nonzero(weights, axis=0).max() <= 1
-
-    def __call__(self, expanded: np.ndarray) -> np.ndarray:
-        if self._picks:
-            return expanded.take(self._sources, axis=1) * self._slopes + self.offset
-        return expanded @ self.weights + self.offset
-
-    def then(self, weights: np.ndarray, offset: np.ndarray) -> AffineMap:
-        return AffineMap(self.weights @ weights, self.offset @ weights + offset)
+Matrix = Union[np.ndarray, sparse.csr_matrix]
+# Beyond this many columns, a matrix that is mostly zeros multiplies faster as a sparse one.
+_WIDEST_DENSE = 128
 
 
 class Expansion:
-    """Points with one column for each number, and one for each category but a feature's first."""
+    """Points with a slot for each number and for each level of a category."""
 
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
-        widths = np.where(schema.categorical, schema.high, 1).clip(0).astype(int)
-        self._feature = np.repeat(np.arange(len(widths)), widths)
-        self._is_level = schema.categorical[self._feature]
-        self._level = np.concatenate([np.arange(1, width + 1) for width in widths])
-        self.width = max(1, len(self._feature))
+        widths = np.where(schema.categorical, schema.high + 1, 1).clip(1).astype(int)
+        self.first_slots = np.cumsum(widths) - widths
+        self.features = np.repeat(np.arange(len(widths)), widths)  # of each slot
+        self.width = len(self.features)
 
-    def __call__(self, points: np.ndarray) -> np.ndarray:
-        if not self._schema.categorical.any():
+    def __call__(self, points: np.ndarray) -> Matrix:
+        categorical = self._schema.categorical
+        if not categorical.any():
             return points
-        values = points.take(self._feature, axis=1)
-        return np.where(self._is_level, values == self._level, values)
+        slots = self.first_slots + np.where(categorical, points, 0).astype(int)
+        values = np.where(categorical, 1.0, points)
+        if self.width > _WIDEST_DENSE:
+            row_starts = np.arange(len(points) + 1) * len(categorical)
+            parts = values.ravel(), slots.ravel(), row_starts
+            return sparse.csr_matrix(parts, shape=(len(points), self.width))
+        expanded = np.zeros((len(points), self.width))
+        expanded[np.arange(len(points))[:, None], slots] = values
+        return expanded
 
     def basis(self) -> np.ndarray:
-        """The lowest corner, then one point for each column that differs in that column alone."""
-        points = np.tile(self._schema.low, (len(self._feature) + 1, 1))
-        far = np.where(self._is_level, self._level, self._schema.high[self._feature])
-        points[np.arange(1, len(points)), self._feature] = far
+        """For each slot, a point that differs from the lowest corner in that feature alone."""
+        schema, slots = self._schema, np.arange(self.width)
+        levels = slots - self.first_slots[self.features]
+        points = np.tile(schema.low, (self.width, 1))
+        far = np.where(schema.categorical[self.features], levels, schema.high[self.features])
+        points[slots, self.features] = far
         return points
 
-    def solve(self, outputs: np.ndarray) -> AffineMap:
-        """The affine map that sends the expanded basis to `outputs`."""
-        inputs = self(self.basis())
-        steps = np.diagonal(inputs[1:] - inputs[0])
-        weights = (outputs[1:] - outputs[0]) / np.where(steps == 0, 1, steps)[:, None]
-        return AffineMap(weights, outputs[0] - inputs[0] @ weights)
+
+class Preprocessing:
+    """What one model's transformers give its estimator: `expanded @ weights + offset`.
+
+    Attributes:
+        weights: Sparse, (slots, the estimator's columns).
+        corner: The estimator's columns at the lowest value of every feature.
+        is_sparse: Whether the estimator gets a sparse matrix.
+    """
+
+    def __init__(self, steps: Sequence[Model], inputs: InputFormat, expansion: Expansion) -> None:
+        self._steps, self._inputs, self.expansion = steps, inputs, expansion
+        self.schema = schema = inputs.schema
+        corner = self.estimator_input(schema.low[None])
+        self.is_sparse, self.corner = sparse.issparse(corner), as_numbers(corner)[0]
+        moves = sparse.vstack([self._moves(part) for part in self._in_blocks(expansion.basis())])
+        spans = np.where(schema.categorical, 1, schema.scale)[expansion.features]
+        moves = moves.tocoo()
+        parts = moves.data / spans[moves.row], (moves.row, moves.col)
+        self.weights = sparse.csr_matrix(parts, shape=moves.shape)
+        lows = np.where(schema.categorical, 0, schema.low)[expansion.features]
+        self.offset = self.corner - self.weights.T @ lows
+        is_small = max(moves.shape) <= _WIDEST_DENSE
+        self._matrix = self.weights.toarray() if is_small else self.weights
+
+    def __call__(self, expanded: Matrix) -> np.ndarray:
+        product = expanded @ self._matrix
+        return (product.toarray() if sparse.issparse(product) else product) + self.offset
+
+    def estimator_input(self, points: np.ndarray) -> ModelInput:
+        """From the real transformers."""
+        rows = self._inputs.from_points(points)
+        for step in self._steps:
+            rows = step.transform(own_copy(rows))
+        return rows
+
+    def real(self, points: np.ndarray) -> np.ndarray:
+        """The same as numbers, for a few points."""
+        return as_numbers(self.estimator_input(points))
+
+    def real_cells(self, points: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Some cells of `real`, for any number of points."""
+        cells = np.empty(len(rows))
+        for block in blocks(len(points), len(self.corner)):
+            inside = (block.start <= rows) & (rows < block.stop)
+            cells[inside] = self.real(points[block])[rows[inside] - block.start, columns[inside]]
+        return cells
+
+    def _in_blocks(self, points: np.ndarray) -> Iterator[np.ndarray]:
+        # A sparse output stays small, however many columns it has.
+        width = points.shape[1] if self.is_sparse else len(self.corner)
+        return (points[block] for block in blocks(len(points), width))
+
+    def _moves(self, points: np.ndarray) -> sparse.csr_matrix:
+        """How far each point's columns lie from the corner's."""
+        if not self.is_sparse:
+            return sparse.csr_matrix(self.real(points) - self.corner)
+        corners = sparse.csr_matrix(self.corner)[np.zeros(len(points), dtype=int)]
+        return sparse.csr_matrix(self.estimator_input(points), dtype=float) - corners
+
+
+def as_numbers(rows: ModelInput) -> np.ndarray:
+    """A transformer's output as floats. Categories become codes, as they do inside a booster."""
+    if sparse.issparse(rows):
+        return rows.toarray().astype(float)
+    if not has_names(rows):
+        return np.asarray(rows, dtype=float)
+    return np.column_stack([_numbers_of(column) for _, column in as_frame(rows, "rows").items()])
+
+
+def _numbers_of(column: pd.Series) -> np.ndarray:
+    if column.dtype.name == "category":
+        return np.where(column.isna(), np.nan, column.cat.codes)
+    if column.dtype.kind in "biuf":
+        return np.asarray(column.astype(float))
+    # Text has no number, but one that tells its values apart is enough to follow a tree's splits.
+    numbers = [zlib.crc32(cell.encode()) if isinstance(cell, str) else cell for cell in column]
+    return np.array(numbers, dtype=float)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
@@ -10,9 +10,18 @@ from ..features import People
 from ..models.inputs import InputFormat, blocks
 from ..models.predictor import Predictor
 from ..targets import Question, Scores
+from .heads import Joint, StandIn
 from .own_scores import choose_scores
 from .preprocessing import Expansion
-from .stand_ins import build_stand_ins
+from .stand_ins import StandInBuilder
+
+
+class _Group(NamedTuple):
+    """Models that are scored in one call."""
+
+    members: list[int]
+    joint: Joint | None  # None: by their own methods
+    needed: np.ndarray  # the features that a point must have for that call
 
 
 class Scorer:
@@ -20,7 +29,7 @@ class Scorer:
 
     Attributes:
         own: For each model, how its own methods give its scores.
-        stand_ins: For each model, its stand-in or why it has none.
+        stand_ins: For each model, its stand-in, and why it has none or a slower one.
     """
 
     def __init__(
@@ -30,13 +39,14 @@ class Scorer:
         inputs: InputFormat,
         probes: np.ndarray,
     ) -> None:
-        self._inputs = inputs
-        self._expansion = Expansion(inputs.schema)
+        self._inputs, expansion = inputs, Expansion(inputs.schema)
         rows = inputs.from_points(probes)
         self.own, values = zip(*(choose_scores(model, question, rows) for model in predictors))
-        self.stand_ins = build_stand_ins(self.own, inputs, self._expansion, probes, values)
+        self.stand_ins = list(map(StandInBuilder(inputs, expansion, probes), self.own, values))
         self._floors = np.array([[own.floor] for own in self.own])
         self._n_outputs = len(predictors[0].classes) or 1
+        self._width = expansion.width
+        self._groups: dict[range, list[_Group]] = {}
 
     def __len__(self) -> int:
         return len(self.own)
@@ -44,25 +54,55 @@ class Scorer:
     def scores(
         self, points: np.ndarray, models: slice = slice(None), people: People | None = None
     ) -> Scores:
-        """One call to each model for a block of points."""
-        chosen = self.own[models]
+        """`people` give the points their carried cells."""
+        chosen = range(len(self))[models]
         values = np.empty((len(chosen), len(points), self._n_outputs))
-        # Stand-ins know nothing of imputation or of a booster's rule for missing values.
-        complete = ~np.isnan(points).any(axis=1)
-        fast = [trial.path for trial in self.stand_ins[models]]
-        for subset, stand_ins in ((complete, fast), (~complete, [None] * len(chosen))):
-            positions = np.flatnonzero(subset)
-            for block in blocks(len(positions), self._expansion.width):
-                part = points[positions[block]]
-                expanded = self._expansion(part) if any(stand_ins) else part
-                rows = (
-                    None
-                    if all(stand_ins)
-                    else self._inputs.from_points(
-                        part, None if people is None else people[positions[block]]
-                    )
-                )
-                for i, (own, stand_in) in enumerate(zip(chosen, stand_ins)):
-                    scores = own.from_raw(stand_in(expanded)) if stand_in else own(rows)
-                    values[i, positions[block]] = own.aligned(scores)
+        lacking = np.isnan(points)
+        for group in self._groups_of(chosen):
+            places = np.array(group.members)[:, None] - chosen.start
+            is_slow = (lacking @ group.needed) | (group.joint is None)
+            for slow in np.unique(is_slow):
+                positions = np.flatnonzero(is_slow == slow)
+                for block in blocks(len(positions), self._width):
+                    some = positions[block]
+                    whose = None if people is None else people[some]
+                    values[places, some] = self._score(group, slow, points[some], whose)
+        for i in chosen:
+            if self.own[i].needs_aligning:
+                n_own = len(self.own[i].columns)
+                values[i - chosen.start] = self.own[i].aligned(values[i - chosen.start, :, :n_own])
         return Scores(values, self._floors[models])
+
+    def _score(
+        self, group: _Group, slow: bool, points: np.ndarray, people: People | None
+    ) -> np.ndarray:
+        """In the models' own order of classes, and padded where they know fewer."""
+        if slow or group.joint is None:
+            rows = self._inputs.from_points(points, people)
+            scores = np.array([self.own[i](rows) for i in group.members])
+        else:
+            raw = group.joint(points)
+            scores = self.own[group.members[0]].from_raw(raw.reshape(-1, raw.shape[2]))
+            scores = scores.reshape(*raw.shape[:2], -1)
+        n_unknown = self._n_outputs - scores.shape[2]
+        return np.pad(scores, [(0, 0), (0, 0), (0, n_unknown)]) if n_unknown else scores
+
+    def _groups_of(self, chosen: range) -> list[_Group]:
+        if chosen not in self._groups:
+            alike: dict[tuple[object, ...], list[int]] = {}
+            for i in chosen:
+                # All the models are scored at once only at `fit`, which is not worth a merged copy.
+                apart = i if len(chosen) == len(self) else None
+                path = self.stand_ins[i].path
+                kind = None if path is None else path.form, len(self.own[i].columns), apart
+                alike.setdefault(kind, []).append(i)
+            self._groups[chosen] = list(map(self._group, alike.values()))
+        return self._groups[chosen]
+
+    def _group(self, members: list[int]) -> _Group:
+        paths = (self.stand_ins[i].path for i in members)
+        stand_ins: list[StandIn] = [path for path in paths if path is not None]
+        needed = np.zeros(len(self._inputs.schema.names), dtype=bool)
+        for stand_in in stand_ins:
+            needed |= np.logical_not(stand_in.takes_missing)
+        return _Group(members, stand_ins[0].together(stand_ins) if stand_ins else None, needed)

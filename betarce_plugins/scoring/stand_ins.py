@@ -2,64 +2,69 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Sequence
 
 import numpy as np
-from scipy import sparse
 
-from .._types import ModelInput
+from ..models.encoders import dropped_columns
 from ..models.fast_paths import Trial, Unsuitable, try_path
 from ..models.inputs import InputFormat
-from ..models.pipelines import transformers
-from .heads import Head, head_for
+from ..models.pipelines import final_estimator, transformers
+from . import trees
+from .heads import StandIn, head_for, no_stand_in
 from .own_scores import OwnScores
-from .preprocessing import AffineMap, Expansion, dense
-
-_WIDEST_EXPANSION = 2000  # the dense map has the square of this many cells for each model
+from .preprocessing import Expansion, Preprocessing
 
 
-def build_stand_ins(
-    models: Sequence[OwnScores],
-    inputs: InputFormat,
-    expansion: Expansion,
-    probes: np.ndarray,
-    probe_scores: Sequence[np.ndarray],
-) -> list[Trial[Head]]:
-    """For each model, a function from expanded points to scores that matches its own."""
-    if inputs.transform is not None:
-        return [Trial(None, "the rows pass through transform=")] * len(models)
-    if expansion.width > _WIDEST_EXPANSION:
-        reason = f"the one-hot table would have over {_WIDEST_EXPANSION:,} columns"
-        return [Trial(None, reason)] * len(models)
-    complete = ~np.isnan(probes).any(axis=1)
-    rows = inputs.from_points(np.vstack([expansion.basis(), probes[complete]]))
-    expanded = expansion(probes[complete])
-    return [
-        try_path(partial(_build, own, expansion, rows.copy(), expanded, scores[complete]))
-        for own, scores in zip(models, probe_scores)
-    ]
+@dataclass(frozen=True, eq=False)
+class StandInBuilder:
+    inputs: InputFormat
+    expansion: Expansion
+    probes: np.ndarray
+
+    def __call__(self, own: OwnScores, expected: np.ndarray) -> Trial[StandIn]:
+        """The fastest stand-in that matches `expected`, the model's own scores on the probes."""
+        estimator, schema = final_estimator(own.predictor.model), self.inputs.schema
+        if self.inputs.transform is not None:
+            return Trial(None, "the rows pass through transform=")
+        if set(schema.carried) - set(dropped_columns(own.predictor.model, schema.columns)):
+            return Trial(None, "the model may read the carried columns")
+        if own.are_labels:
+            return Trial(None, str(no_stand_in(estimator)))
+        if not trees.is_ensemble(estimator):
+            return try_path(partial(self._head, own, expected))
+        compiled = try_path(partial(self._compiled, own, expected))
+        if compiled.path is not None:
+            return compiled
+        return replace(try_path(partial(self._head, own, expected)), reason=compiled.reason)
+
+    def _compiled(self, own: OwnScores, expected: np.ndarray) -> StandIn:
+        trees.check_compiler()
+        estimator = final_estimator(own.predictor.model)
+        real = self._preprocessing(own, trees.inner_steps(estimator))
+        stand_in = trees.CompiledTrees(estimator, own, real)
+        known = ~(np.isnan(self.probes) & ~stand_in.takes_missing).any(axis=1)
+        stand_in.find_offset(self.probes[known], expected[known])
+        return _checked(stand_in, own, real, self.probes[known], expected[known])
+
+    def _head(self, own: OwnScores, expected: np.ndarray) -> StandIn:
+        estimator = final_estimator(own.predictor.model)
+        kind, real = head_for(estimator, own), self._preprocessing(own, [])
+        complete = ~np.isnan(self.probes).any(axis=1)
+        points = self.probes[complete]
+        if not np.allclose(real(self.expansion(points)), real.real(points), rtol=1e-5, atol=1e-5):
+            raise Unsuitable("the preprocessing does more than scale and encode")
+        return _checked(kind(estimator, own, real), own, real, points, expected[complete])
+
+    def _preprocessing(self, own: OwnScores, inner_steps: list[object]) -> Preprocessing:
+        steps = [*transformers(own.predictor.model), *inner_steps]
+        return Preprocessing(steps, self.inputs, self.expansion)
 
 
-def _build(
-    own: OwnScores,
-    expansion: Expansion,
-    rows: ModelInput,
-    expanded: np.ndarray,
-    expected: np.ndarray,
-) -> Head:
-    """`rows` are the expansion's basis, then the probes for which `expected` holds."""
-    head = head_for(own)
-    for step in transformers(own.predictor.model):
-        rows = step.transform(rows)
-    of_basis, of_probes = np.split(dense(rows), [-len(expanded)])
-    affine = expansion.solve(of_basis)
-    if not np.allclose(affine(expanded), of_probes, rtol=1e-5, atol=1e-5):
-        raise Unsuitable("the preprocessing does more than scale and encode")
-    # The head is checked on the real transformers' output: after our differently rounded scaling,
-    # a point that lies exactly on a tree's split may fall to the other side.
-    identity = AffineMap(np.eye(of_probes.shape[1]), np.zeros(of_probes.shape[1]))
-    found = head.after(identity, sparse.issparse(rows))(of_probes)
-    if not own.match(own.from_raw(found), expected):
+def _checked(
+    stand_in: StandIn, own: OwnScores, real: Preprocessing, points: np.ndarray, expected: np.ndarray
+) -> StandIn:
+    if not own.match(own.from_raw(stand_in.for_trial(points, real)), expected):
         raise Unsuitable("the stand-in's scores differ from the model's own")
-    return head.after(affine, sparse.issparse(rows))
+    return stand_in

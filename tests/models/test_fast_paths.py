@@ -48,9 +48,12 @@ def test_fast_paths_agree_with_predict_on_unseen_points(kind, n_classes):
     y = (LABELS == "yes") * (1 + (X.age > 45) * (n_classes - 2))
     model = pipeline(ESTIMATORS[kind](), X).fit(X, y)
     expected = model.predict(SCHEMA.decode(UNSEEN))
+    ranked = np.sort(model.predict_proba(SCHEMA.decode(UNSEEN)), axis=1)
+    # Without the compiler, a scaled value that lies on a split may fall to either side.
+    clear = ranked[:, -1] - ranked[:, -2] > (1e-6 if kind in ("linear", "mlp") else 0.1)
     scorer = scorer_of(model)
     assert scorer.stand_ins[0].path is not None
-    assert (scorer.scores(UNSEEN).values[0].argmax(axis=1) == expected).mean() > 0.97
+    assert (scorer.scores(UNSEEN).values[0].argmax(axis=1) == expected)[clear].all()
     assert (voters_of([model]).answers(Question.DECISION, UNSEEN)[0] == expected).all()
 
 
