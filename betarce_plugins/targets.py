@@ -58,6 +58,8 @@ class HasClass:
         return answers == self.position
 
     def margin(self, scores: Scores) -> np.ndarray:
+        if scores.values.shape[2] == 2:
+            return scores.values[..., self.position] - scores.values[..., 1 - self.position]
         best_other = np.delete(scores.values, self.position, axis=2).max(axis=2)
         return scores.values[..., self.position] - best_other
 

@@ -2,4 +2,4 @@
 
 from .bounds import MAX_MODELS, BetaTest, max_confidence, max_delta, min_models
 from .guarantees import GUARANTEES, Guarantee, Holdout, Paper
-from .voters import Voters
+from .voters import Ballot, Voters

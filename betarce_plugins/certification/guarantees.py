@@ -44,6 +44,10 @@ class Guarantee(abc.ABC):
     def choose_rung(self, votes: np.ndarray, needed: int) -> int:
         """The rung to return; or, if there is none, the failed rung to report."""
 
+    def rungs_that_matter(self, possible: np.ndarray, needed: int) -> int:
+        """How many of the first rungs still need votes, given the most that each can get."""
+        return len(possible)
+
 
 class Holdout(Guarantee):
     """Models that the search never saw test a fixed sequence, with the exact bound."""
@@ -64,6 +68,11 @@ class Holdout(Guarantee):
 
     def choose_rung(self, votes: np.ndarray, needed: int) -> int:
         return max(rungs_passed(votes, needed) - 1, 0)
+
+    def rungs_that_matter(self, possible: np.ndarray, needed: int) -> int:
+        # Nothing from a sure failure on can be returned. The first rung's votes are reported.
+        doomed = np.flatnonzero(possible < needed)
+        return max(int(doomed[0]), 1) if len(doomed) else len(possible)
 
 
 class Paper(Guarantee):

@@ -70,12 +70,8 @@ Shortcut = Union[SplitPipeline, BareEstimator]
 
 def shortcut_for(model: Model, rows: ModelInput, outputs: StepOutputs) -> Shortcut:
     """A way to the model's answers that reproduces them on `rows` bit for bit."""
-    shortcut: Shortcut
     direct = on_arrays(model) if _are_numbers(rows) else None
-    if direct is None:
-        shortcut = _split(model, rows, outputs)
-    else:
-        shortcut = BareEstimator(direct)
+    shortcut: Shortcut = _split(model, rows, outputs) if direct is None else BareEstimator(direct)
     ours = shortcut.first_step(rows, outputs)
     if not np.array_equal(own_output(shortcut.rest, ours), own_output(model, rows)):
         raise Unsuitable("the parts do not predict as the whole does")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
@@ -16,6 +17,20 @@ from ..targets import Question, Targets
 from .guarantees import Guarantee
 from .shared_steps import StepOutputs, shortcut_for
 
+_STAGES = 3  # of voting, after each of which hopeless rungs leave. Each builds the rows anew.
+
+
+class Ballot(NamedTuple):
+    """Points to vote on. With `landings`, each model votes on its own landing point."""
+
+    points: np.ndarray
+    targets: Targets
+    people: People
+    landings: Landings | None
+
+    def take(self, some: np.ndarray | slice) -> Ballot:
+        return Ballot(self.points[some], self.targets[some], self.people[some], self.landings)
+
 
 class Voters:
     """The bank's voting models. Each votes with its own methods, and nothing else.
@@ -25,7 +40,7 @@ class Voters:
     """
 
     def __init__(self, bank: ModelBank, guarantee: Guarantee) -> None:
-        self._predictors = bank[guarantee.voting_role]
+        self._guarantee, self._predictors = guarantee, bank[guarantee.voting_role]
         self._inputs = bank.deployed.inputs
         rows = self._inputs.from_points(bank.deployed.probes[::4])  # some probes of each kind
         shared: StepOutputs = {}
@@ -37,37 +52,44 @@ class Voters:
     def __len__(self) -> int:
         return len(self._predictors)
 
-    def answers(
-        self, question: Question, points: np.ndarray, people: People | None = None
-    ) -> np.ndarray:
+    def answers(self, question: Question, points: np.ndarray) -> np.ndarray:
         """Each model's own answer for each of a few points: (models, points, ...)."""
-        rows = self._inputs.from_points(points, people)
+        rows = self._inputs.from_points(points)
         shared: StepOutputs = {}
         return np.array([self._answer(i, question, rows, shared) for i in range(len(self))])
 
-    def count(
-        self, points: np.ndarray, targets: Targets, people: People, landings: Landings | None
-    ) -> np.ndarray:
-        """How many models give each point its target; with `landings`, each at its own."""
-        votes = np.zeros(len(points), dtype=int)
-        for block in blocks(len(points), len(self._inputs.schema.columns)):
-            if landings is None:
-                answers = self.answers(targets.question, points[block], people[block])
-            else:
-                answers = self._at_landings(
-                    targets.question, points[block], people[block], landings
-                )
-            votes[block] = targets[block].hold(answers).sum(axis=0)
+    def count(self, ballot: Ballot, models: range | None = None) -> np.ndarray:
+        """How many of the models give each point its target. By default all are asked."""
+        votes = np.zeros(len(ballot.points), dtype=int)
+        for block in blocks(len(votes), len(self._inputs.schema.columns)):
+            points, targets, people, landings = ballot.take(block)
+            rows, answers = self._inputs.from_points(points, people), []
+            shared: StepOutputs = {}
+            for i in range(len(self)) if models is None else models:
+                if landings is not None:
+                    rows, shared = (
+                        self._inputs.from_points(landings.of(i, points, people), people),
+                        {},
+                    )
+                answers.append(self._answer(i, targets.question, rows, shared))
+            votes[block] = targets.hold(np.array(answers)).sum(axis=0)
         return votes
 
-    def _at_landings(
-        self, question: Question, points: np.ndarray, people: People, landings: Landings
-    ) -> np.ndarray:
-        landed = (
-            self._inputs.from_points(landings.of(i, points, people), people)
-            for i in range(len(self))
-        )
-        return np.array([self._answer(i, question, rows, {}) for i, rows in enumerate(landed)])
+    def count_ladders(
+        self, ballot: Ballot, sizes: Sequence[int], needed: int
+    ) -> tuple[list[np.ndarray], list[int]]:
+        """Each ladder's votes, and how many were cast. A rung that cannot matter gets too few."""
+        ends = np.cumsum(sizes)
+        rungs = np.arange(ends[-1]) - np.repeat(ends - sizes, sizes)
+        votes, cast = np.zeros((2, ends[-1]), dtype=int)
+        depths = list(sizes)
+        for stage in np.array_split(np.arange(len(self)), min(_STAGES, len(self))):
+            asked = np.flatnonzero(rungs < np.repeat(depths, sizes))
+            votes[asked] += self.count(ballot.take(asked), range(stage[0], stage[-1] + 1))
+            cast[asked] += len(stage)
+            possible = np.split(votes + len(self) - 1 - stage[-1], ends[:-1])
+            depths = [self._guarantee.rungs_that_matter(own, needed) for own in possible]
+        return np.split(votes, ends[:-1]), [int(own.sum()) for own in np.split(cast, ends[:-1])]
 
     def _answer(
         self, i: int, question: Question, rows: ModelInput, shared: StepOutputs

@@ -82,7 +82,9 @@ class Number:
     def read(self, frame: pd.DataFrame) -> Reading:
         column = frame[self.name]
         given = as_floats(column)
-        unreadable = ~np.isfinite(given) & column.notna().to_numpy()
+        unreadable = ~np.isfinite(given)
+        if unreadable.any():
+            unreadable &= column.notna().to_numpy()
         if self.dtype.kind == "O" and self.dtype != object:  # Arrow's decimals have fixed places
             stored = np.round(given, self.decimals or 0)
             return Reading(stored, unreadable, np.isfinite(given) & (stored != given))

@@ -33,7 +33,7 @@ class Distance:
         if not callable(kind):
             check_choice("distance", kind, NAMED_DISTANCES)
         self._schema = schema
-        self._kind = kind
+        self._kind, self.is_the_users = kind, callable(kind)
         self._unit = schema.scale
         if kind == "mad":
             self._unit = np.array(
@@ -60,12 +60,20 @@ class Distance:
             return self._ask_user(
                 self._kind, points, np.broadcast_to(others, points.shape), carried
             )
-        steps = np.minimum(np.abs(points - others) / self._unit, self._ceiling)
-        unknown = np.isnan(steps)
-        if unknown.any():
-            steps = np.where(unknown, changed(points, others), steps)
-        steps *= self._weights
-        return np.sqrt((steps**2).sum(axis=-1)) if self._kind == "l2" else steps.sum(axis=-1)
+        steps = points - others
+        np.abs(steps, out=steps)
+        steps /= self._unit
+        np.minimum(steps, self._ceiling, out=steps)
+        total = self._total(steps)
+        if np.isnan(total).any():
+            return self._total(np.where(np.isnan(steps), changed(points, others), steps))
+        return total
+
+    def _total(self, steps: np.ndarray) -> np.ndarray:
+        # einsum adds up short rows several times faster than sum, and alike in any batch.
+        if self._kind == "l2":
+            return np.sqrt(np.einsum("...j,j->...", steps**2, self._weights**2))
+        return np.einsum("...j,j->...", steps, self._weights)
 
     def _ask_user(
         self, function: DistanceFunction, points: np.ndarray, others: np.ndarray, carried: Table

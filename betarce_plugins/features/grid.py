@@ -20,7 +20,7 @@ class Grid:
 
     def __init__(self, features: Sequence[Feature], steps: Sequence[float | None]) -> None:
         self._features, self.steps = features, list(steps)
-        self._unrounded = np.array([step is None for step in steps])
+        self._unrounded = np.flatnonzero([step is None for step in steps])
         # As a ratio of whole numbers, so that 3 steps of 0.1 are 0.3 and not 0.30000000000000004.
         ratios = [Decimal(repr(float(step or 1))).as_integer_ratio() for step in steps]
         self._numerators, self._denominators = np.array(ratios, dtype=float).T
@@ -39,7 +39,7 @@ class Grid:
     @property
     def rounds(self) -> bool:
         """Whether it leaves out any float64."""
-        return bool(self._narrow) or not self._unrounded.all()
+        return bool(self._narrow) or len(self._unrounded) < len(self.steps)
 
     def readable(self) -> Grid:
         """With a step for the features that lack one."""
@@ -61,7 +61,8 @@ class Grid:
         snapped *= self._numerators
         snapped /= self._denominators
         snapped += 0.0  # mends -0.0
-        np.copyto(snapped, points, where=self._unrounded)
+        if len(self._unrounded):
+            snapped[..., self._unrounded] = points[..., self._unrounded]
         for j, float_type in self._narrow:
             snapped[..., j] = snapped[..., j].astype(float_type)
         return snapped

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numbers
-from dataclasses import dataclass
 from typing import Mapping, Union
 
 import numpy as np
@@ -29,7 +28,6 @@ def half_widths(schema: Schema, tolerance: Tolerance) -> np.ndarray:
     return widths
 
 
-@dataclass(frozen=True, eq=False)
 class Landings:
     """One landing point for each of some models, as an offset from whatever it is asked about.
 
@@ -37,23 +35,20 @@ class Landings:
         offsets: (models, features), in the features' own units.
     """
 
-    schema: Schema
-    offsets: np.ndarray
+    def __init__(self, schema: Schema, offsets: np.ndarray) -> None:
+        self._schema, self.offsets = schema, offsets
+        limits = [f.storable if isinstance(f, Number) else (0, np.inf) for f in schema.features]
+        self._least, self._greatest = np.array(limits, dtype=float).T
+        self._usual_least = np.where(schema.low >= 0, 0, self._least)
 
     def of(self, model: int, points: np.ndarray, people: People | None = None) -> np.ndarray:
         """The points as this model sees them: missed, then rounded as their columns are."""
         offset = self.offsets[model]
-        moved = self.schema.precision.snap(points + offset)
+        moved = self._schema.precision.snap(points + offset)
         # A count or an amount does not turn negative, and an integer stays within its dtype.
-        floor = np.where((self.schema.low >= 0) & (points >= 0), 0, -np.inf)
-        moved = np.clip(np.maximum(moved, floor), *self._storable())
-        landed = np.where(offset == 0, points, moved)
+        least = np.where(points >= 0, self._usual_least, self._least)
+        landed = np.where(offset == 0, points, np.minimum(np.maximum(moved, least), self._greatest))
         if people is None or not people.have_derived:
             return landed
         derived = people.derive(landed)
         return np.where(np.isnan(derived), points, derived)
-
-    def _storable(self) -> np.ndarray:
-        anything = (-np.inf, np.inf)
-        features = self.schema.features
-        return np.array([f.storable if isinstance(f, Number) else anything for f in features]).T

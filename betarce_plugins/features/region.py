@@ -50,7 +50,7 @@ class Region:
     lower: np.ndarray  # on the grid, so `start` and `home` may lie a little outside
     upper: np.ndarray
     choices: dict[int, np.ndarray]
-    missing: np.ndarray
+    missing: np.ndarray  # the positions of the cells that stay missing
     start: np.ndarray  # the base, repaired
     home: np.ndarray  # the factual, repaired; the same as `start` if there is none
     gaps: dict[int, np.ndarray]  # where the bounds do not suffice: is each code allowed?
@@ -97,7 +97,17 @@ class Region:
             for j, codes in choices.items()
             if codes[-1] - codes[0] >= len(codes)
         }
-        return cls(schema, grid, inner_lower, inner_upper, choices, missing, start, home, gaps)
+        return cls(
+            schema,
+            grid,
+            inner_lower,
+            inner_upper,
+            choices,
+            np.flatnonzero(missing),
+            start,
+            home,
+            gaps,
+        )
 
     def changing_at_most(self, max_changed: int, forced: np.ndarray) -> Region:
         """`forced` features differ from the factual wherever the row goes."""
@@ -123,12 +133,15 @@ class Region:
             moved[..., j] = np.where(
                 allowed[moved[..., j].astype(int)], moved[..., j], self.start[j]
             )
-        np.copyto(moved, self.home, where=np.abs(points - self.home) <= np.abs(points - moved))
-        np.copyto(moved, self.start, where=(points == self.start) | np.isnan(points))
+        moved = np.where(np.abs(points - self.home) <= np.abs(points - moved), self.home, moved)
+        moved = np.where((points == self.start) | np.isnan(points), self.start, moved)
         return moved if self.change_limit is None else self._fewer(moved, self.change_limit)
 
     def restore(self, points: np.ndarray) -> np.ndarray:
-        return np.where(self.missing, np.nan, points) if self.missing.any() else points
+        if len(self.missing):
+            points = points.copy()
+            points[..., self.missing] = np.nan
+        return points
 
     def _fewer(self, points: np.ndarray, limit: ChangeLimit) -> np.ndarray:
         """Undo the changes beyond the limit. Those of the base stay first, and then the largest."""

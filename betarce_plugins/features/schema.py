@@ -171,7 +171,7 @@ class Schema:
                 f"{name} {' and '.join(faults)}. Pass exactly the training features, "
                 "without the outcome."
             )
-        return frame[self.columns]
+        return frame if list(frame.columns) == self.columns else frame[self.columns]
 
     def encode(self, rows: Table, name: str = "rows") -> Encoded:
         frame = self.align(rows, name)

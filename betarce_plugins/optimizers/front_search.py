@@ -10,13 +10,14 @@ import numpy as np
 from .geometry import Front, between
 from .protocol import GeneratorState, Problem, Rounds, State
 
-_CYCLES = 7  # of probing and combining, over which the budget is spread
-_MOST_CYCLES = 9  # repeats are not scored again, which can leave budget for more
+# A cycle's own arithmetic takes as long as scoring some 200 points, so cycles are few and wide.
+_CYCLES = 4  # of probing and combining, over which the budget is spread
+_MOST_CYCLES = 5  # repeats are not scored again, which can leave budget for more
 # Scores relative to the goal. Between these two, a point may well be the one that is returned.
 _LOWEST, _HIGHEST = -0.3, 0.9
 # The score of the point that each cycle edits: mostly the goal, where the result will lie, and in
 # between the safer points that the ladder needs above it.
-_LEVELS = (0.0, 0.5, 0.0, 0.8, 0.2)
+_LEVELS = (0.0, 0.6, 0.0, 0.0)
 _DRAFTS = 128  # combinations ranked by prediction, for each batch that is really scored
 _CEILING = 1.5  # times the cost of a safe point: a probe may overshoot it and still teach something
 _PRIOR_PROMISE = 0.15  # so that a move that no anchor makes is still tried at times
@@ -24,9 +25,10 @@ _MEMORY = 0.3  # of a move's promise after a new trial: its effect changes as th
 _LEAST_PROMISE = 0.02  # a move that failed here may pay elsewhere
 _PATH_SHARES = (0.1, 0.25, 0.45, 0.7)  # of the way to an anchor; denser where it is cheap
 # Factors for a change that exists: much smaller, a little smaller, and larger.
-_RESIZE_FROM, _RESIZE_TO = [[0.3], [0.75], [1.1]], [[0.75], [0.97], [1.8]]
-# The logarithm of a new change's size over the move so far: from a sixth to a little more than it.
-_STEP_SIZES = (-1.8, 0.2)
+_RESIZE_FROM, _RESIZE_TO = np.array([[0.3], [0.75], [1.1]]), np.array([[0.75], [0.97], [1.8]])
+# The logarithm of a new change's size over the move so far: from a tenth to a little more than it.
+_SMALLEST_STEP, _LARGEST_STEP = -2.3, 0.2
+_MOST_SIZES = 3  # tried at once for a direction, since a tree's score rises in steps
 
 
 @dataclass(frozen=True)
@@ -54,67 +56,78 @@ class _Search:
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
         self.problem, self.rng = problem, rng
         free = problem.lower < problem.upper
-        self.numbers = np.flatnonzero(free & ~problem.categorical)
+        numbers = np.flatnonzero(free & ~problem.categorical)
         self.front = Front(len(free))
         known = np.vstack([problem.base, problem.anchors])
         scores = np.append(problem.base_score, problem.anchor_scores)
         self.front.add(known, problem.cost(known), scores)
 
         # A move is a direction for a number, or a category to switch to.
-        levels = [(j, code) for j, codes in problem.choices.items() if free[j] for code in codes]
-        moves = [(j, sign) for j in self.numbers for sign in (-1, 1)] + levels
-        self.move_features, self.move_values = np.array(moves, dtype=int).reshape(-1, 2).T
-        self.promise = self._initial_promise()
+        levels = {j: codes for j, codes in problem.choices.items() if free[j]}
         self.batch = max(8, problem.budget // (2 * _CYCLES))
+        self.n_sizes = min(max(self.batch // (2 * len(numbers) + 1), 1), _MOST_SIZES)
+        counts = [2 * self.n_sizes] * len(numbers) + list(map(len, levels.values()))
+        self.move_features = np.repeat(np.array([*numbers, *levels], dtype=int), counts)
+        signs = np.tile([-1, 1], self.n_sizes * len(numbers))
+        self.move_values = np.concatenate([signs, *levels.values()])
+        # Each of a direction's moves has its own band of sizes, so that together they cover all.
+        self.move_bands = np.arange(len(self.move_values)) // 2 % self.n_sizes
+        self.promise, self.switch_costs = self._initial_promise(), self._switch_costs()
         self.fingerprint = rng.random(len(free)) / problem.scale
-        self.scored = dict(zip(self._keys(known), scores))
+        self.scored = dict(zip(self._keys(known), scores.tolist()))
 
     def rounds(self) -> Rounds:
         problem = self.problem
         if not len(self.move_features):
             return
-        point = problem.origin
+        point, least_cost = problem.origin, problem.cost(problem.origin[None])[0]
         extra = self._paths_to_anchors()
         for cycle in range(_MOST_CYCLES):
-            if self._ceiling() <= problem.cost(problem.origin[None])[0]:
+            if self._ceiling() <= least_cost:
                 return
             point = self._with_room(point) if cycle % 2 else point
             features, values, moves = self._edits_of(point)
-            probes = np.tile(point, (len(features) + 1, 1))
+            probes = np.repeat(point[None], len(features) + 1, axis=0)
             probes[np.arange(len(features)), features] = values
-            probes = problem.project(probes)
-            scores = yield from self._score(np.vstack([probes, extra]))
-            edits = self._effects(probes, scores[: len(probes)], features, moves)
+            probes, costs, scores = yield from self._score(np.concatenate([probes, extra]))
+            own = slice(len(features) + 1)
+            edits = self._effects(probes[own], costs[own], scores[own], features, moves)
             if not len(self.front.scores):
                 extra = self._scatter()
                 continue
             combinations = self._combinations(point, scores[len(features)], edits)
-            yield from self._score(np.vstack([combinations, self._along_front()]))
+            yield from self._score(np.concatenate([combinations, self._along_front()]))
             level = problem.goal + _LEVELS[cycle % len(_LEVELS)]
             point = self.front.points[self.front.reaching(level)]
             extra = self._crosses() if self.front.scores[-1] >= problem.goal else self._scatter()
 
     def _score(
         self, points: np.ndarray
-    ) -> Generator[np.ndarray, tuple[np.ndarray, np.ndarray], np.ndarray]:
-        """Scores of the points, asking only for those that are new and not too costly; else NaN."""
+    ) -> Generator[np.ndarray, tuple[np.ndarray, np.ndarray], tuple[np.ndarray, ...]]:
+        """The points projected, their costs and their scores; NaN for any that cost too much."""
         points = self.problem.project(points)
-        keys, costs = self._keys(points), self.problem.cost(points)
-        worthwhile = np.flatnonzero(costs <= self._ceiling())
-        new = list({keys[i]: i for i in worthwhile if keys[i] not in self.scored}.values())
+        keys, costs, scored = self._keys(points), self.problem.cost(points), self.scored
+        worthwhile = np.flatnonzero(costs <= self._ceiling()).tolist()
+        new = {keys[i]: i for i in worthwhile if keys[i] not in scored}
         if new:
-            _, scores = yield points[new]
-            self.front.add(points[new], costs[new], scores)
-            self.scored.update(zip((keys[i] for i in new), scores))
-        return np.array([self.scored.get(key, np.nan) for key in keys])
+            positions = np.fromiter(new.values(), int, len(new))
+            asked = points[positions]
+            _, scores = yield asked
+            self.front.add(asked, costs[positions], scores)
+            scored.update(zip(new, scores.tolist()))
+        return points, costs, np.array([scored.get(key, np.nan) for key in keys])
 
     def _keys(self, points: np.ndarray) -> list[float]:
-        return ((points - self.problem.origin) * self.fingerprint).sum(axis=1).tolist()
+        return np.einsum("ij,j->i", points - self.problem.origin, self.fingerprint).tolist()
 
     def _ceiling(self) -> float:
         """No point that costs more than this is of use."""
-        safe = self.front.scores >= self.problem.goal + _HIGHEST
-        return _CEILING * self.front.costs[safe][0] if safe.any() else np.inf
+        return _CEILING * self._cost_of_safety()
+
+    def _cost_of_safety(self) -> float:
+        """Of the cheapest point so far that is as safe as the ladder needs any to be."""
+        safe = self.front.scores.searchsorted(self.problem.goal + _HIGHEST)
+        return self.front.costs[safe] if safe < len(self.front.costs) else np.inf
 
     def _initial_promise(self) -> np.ndarray:
         """How likely each move is to help, at first judged by where the anchors lie."""
@@ -125,6 +138,15 @@ class _Search:
         towards = np.sign(values - problem.origin[j]) == self.move_values
         made = np.where(problem.categorical[j], values == self.move_values, towards)
         return _PRIOR_PROMISE + made.mean(axis=0)
+
+    def _switch_costs(self) -> np.ndarray:
+        """What each switch of category costs when taken alone. A number's moves get 0."""
+        problem, costs = self.problem, np.zeros(len(self.move_features))
+        levels = np.flatnonzero(problem.categorical[self.move_features])
+        alone = np.repeat(problem.origin[None], len(levels), axis=0)
+        alone[np.arange(len(levels)), self.move_features[levels]] = self.move_values[levels]
+        costs[levels] = problem.cost(alone)
+        return costs
 
     def _paths_to_anchors(self) -> np.ndarray:
         problem = self.problem
@@ -143,21 +165,26 @@ class _Search:
         changed = np.flatnonzero(point != problem.origin)
         changed = rng.permutation(changed)[: self.batch // 2]
         resized = changed[~problem.categorical[changed]][: self.batch // 4]
-        resized = np.tile(resized, 3)
-        factors = rng.uniform(_RESIZE_FROM, _RESIZE_TO, (3, len(resized) // 3))
+        resized = np.tile(
+            resized, 3 * max(1, min(self.n_sizes, self.batch // (6 * len(resized) + 1)))
+        )
+        factors = _RESIZE_FROM + (_RESIZE_TO - _RESIZE_FROM) * rng.random((3, len(resized) // 3))
         offsets = point - problem.origin
         new_sizes = problem.origin[resized] + factors.ravel() * offsets[resized]
 
         j = self.move_features
         is_level = problem.categorical[j]
         reach = np.minimum(np.abs(offsets) / problem.scale, 1).sum() or 0.5
-        steps = min(reach, 1.0) * np.exp(rng.uniform(*_STEP_SIZES, size=len(j)))
+        bands = (self.move_bands + rng.random(len(j))) / self.n_sizes
+        steps = min(reach, 1.0) * np.exp(_SMALLEST_STEP + (_LARGEST_STEP - _SMALLEST_STEP) * bands)
         values = np.where(
             is_level, self.move_values, point[j] + self.move_values * steps * problem.scale[j]
         )
-        values = np.clip(values, problem.lower[j], problem.upper[j])
+        values = np.minimum(np.maximum(values, problem.lower[j]), problem.upper[j])
         open_moves = (values != point[j]) & (values != problem.origin[j])
-        open_moves &= np.where(is_level, self._affordable(values), offsets[j] == 0)
+        open_moves &= np.where(
+            is_level, self.switch_costs < self._cost_of_safety(), offsets[j] == 0
+        )
         if self._is_full(point):
             open_moves &= point[j] != problem.factual[j]  # type: ignore[index]
         urgency = np.where(open_moves, self.promise / rng.exponential(size=len(j)), 0)
@@ -182,23 +209,15 @@ class _Search:
         undone = self.rng.choice(np.flatnonzero(point != factual))
         return np.where(np.arange(len(point)) == undone, factual, point)
 
-    def _affordable(self, values: np.ndarray) -> np.ndarray:
-        """Whether each switch of category, taken alone, costs less than a point that is safe."""
-        problem = self.problem
-        affordable = np.ones(len(values), dtype=bool)
-        levels = np.flatnonzero(problem.categorical[self.move_features])
-        safe = self.front.scores >= problem.goal + _HIGHEST
-        if len(levels) and safe.any():
-            alone = np.tile(problem.origin, (len(levels), 1))
-            alone[np.arange(len(levels)), self.move_features[levels]] = values[levels]
-            affordable[levels] = problem.cost(alone) < self.front.costs[safe][0]
-        return affordable
-
     def _effects(
-        self, probes: np.ndarray, scores: np.ndarray, features: np.ndarray, moves: np.ndarray
+        self,
+        probes: np.ndarray,
+        costs: np.ndarray,
+        scores: np.ndarray,
+        features: np.ndarray,
+        moves: np.ndarray,
     ) -> _Edits:
         """What the edits did, given the probes and, last among them, the point itself."""
-        costs = self.problem.cost(probes)
         with np.errstate(invalid="ignore"):
             gains, extra_costs = scores[:-1] - scores[-1], costs[:-1] - costs[-1]
         known = np.isfinite(gains) & ((extra_costs != 0) | (gains != 0))
@@ -206,7 +225,7 @@ class _Search:
         if tried.any():
             yields = np.maximum(gains[tried], 0) / np.maximum(extra_costs[tried], 1e-9)
             # Relative to the good moves, and capped so that one lucky move cannot take over.
-            yields = np.minimum(yields / (np.quantile(yields, 0.9) + 1e-12), 1.5)
+            yields = np.minimum(yields / (np.sort(yields)[9 * len(yields) // 10] + 1e-12), 1.5)
             remembered = _MEMORY * self.promise[moves[tried]]
             self.promise[moves[tried]] = remembered + yields**2 + _LEAST_PROMISE
         order = np.flatnonzero(known)[np.argsort(features[known], kind="stable")]
@@ -222,27 +241,41 @@ class _Search:
         rates = edits.score_gains / np.where(edits.extra_costs == 0, np.inf, edits.extra_costs)
         best_buys = np.sort(rates[edits.extra_costs > 0])[-6:]
         rates = np.concatenate([best_buys, rates[edits.extra_costs < 0], [1e-6]])
-        prices = rng.choice(rates[rates > 0], (_DRAFTS, 1)) * rng.lognormal(0, 0.4, (_DRAFTS, 1))
-        profits = edits.score_gains - prices * edits.extra_costs
+        rates = rates[rates > 0]
+        prices = rates[self._below(len(rates), _DRAFTS)] * rng.lognormal(0, 0.4, _DRAFTS)
+        # (edits, drafts), of the edits that any draft could profit from.
+        profits = edits.score_gains[:, None] - edits.extra_costs[:, None] * prices
+        useful = np.flatnonzero(profits.max(axis=1) > 0)
+        if not len(useful):
+            return point[None]
+        profits, features = profits[useful], edits.features[useful]
         # Each draft also leaves out a random share of the edits, so that the drafts differ.
-        profits *= rng.random(profits.shape) < rng.uniform(0.15, 1, (_DRAFTS, 1))
-        _, firsts, group = np.unique(edits.features, return_index=True, return_inverse=True)
-        taken = (profits > 0) & (profits == np.maximum.reduceat(profits, firsts, axis=1)[:, group])
+        profits *= rng.random(profits.shape) < 0.15 + 0.85 * rng.random(_DRAFTS)
+        is_first = np.append(True, features[1:] != features[:-1])
+        best = np.maximum.reduceat(profits, np.flatnonzero(is_first))[np.cumsum(is_first) - 1]
+        taken = (profits > 0) & (profits == best)
 
-        drafts = np.tile(point, (_DRAFTS, 1))
-        draft, edit = np.nonzero(taken)
-        drafts[draft, edits.features[edit]] = edits.values[edit]
-        hoped = score + (taken * edits.score_gains).sum(axis=1)
-        useful = np.minimum(hoped, problem.goal + _HIGHEST)
-        merit = useful - np.interp(problem.cost(drafts), self.front.costs, self.front.scores)
+        drafts = np.repeat(point[None], _DRAFTS, axis=0)
+        edit, draft = np.nonzero(taken)
+        drafts[draft, features[edit]] = edits.values[useful[edit]]
+        hoped = score + np.bincount(draft, edits.score_gains[useful[edit]], _DRAFTS)
+        merit = np.minimum(hoped, problem.goal + _HIGHEST)
+        merit -= np.interp(problem.cost(drafts), self.front.costs, self.front.scores)
         merit -= np.maximum(problem.goal + _LOWEST - hoped, 0)
-        _, distinct = np.unique(np.where(taken.sum(axis=1) > 1, -merit, np.inf), return_index=True)
+        combined = np.bincount(draft, minlength=_DRAFTS) > 1
+        _, distinct = np.unique(np.where(combined, -merit, np.inf), return_index=True)
         return drafts[distinct[: max(4, self.batch // 3)]]
 
+    def _below(self, limit: int, count: int) -> np.ndarray:
+        """Random positions. `rng.integers` takes several times as long for so few."""
+        return (self.rng.random(count) * limit).astype(int)
+
     def _parents(self, count: int) -> np.ndarray:
-        levels = self.problem.goal + self.rng.uniform(_LOWEST - 0.3, _HIGHEST, count)
-        positions = np.searchsorted(self.front.scores, levels) - self.rng.integers(2, size=count)
-        return self.front.points[np.clip(positions, 0, len(self.front.scores) - 1)]
+        """Front points near the scores that matter, from just below them or just above."""
+        low = self.problem.goal + _LOWEST - 0.3
+        levels = low + (self.problem.goal + _HIGHEST - low) * self.rng.random(count)
+        positions = self.front.scores.searchsorted(levels) - self._below(2, count)
+        return self.front.points.take(positions, axis=0, mode="clip")
 
     def _along_front(self) -> np.ndarray:
         """Front points with all their numeric changes stretched or shrunk together."""
@@ -255,7 +288,7 @@ class _Search:
     def _crosses(self) -> np.ndarray:
         """Front points with some features taken from another, or moved part of the way there."""
         count = max(2, self.batch // 3)
-        parents, mates = self._parents(count), self._parents(count)
+        parents, mates = self._parents(2 * count).reshape(2, count, -1)
         shares = np.where(self.problem.categorical, 1, self.rng.random((count, 1)) ** 0.5)
         blends = np.where(shares == 1, mates, parents + shares * (mates - parents))
         return np.where(self.rng.random(parents.shape) < 0.6, blends, parents)

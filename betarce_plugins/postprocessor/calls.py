@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._types import Table
+from ..certification import Ballot
 from ..features import AnyConstraints, Constraints
 from ..features.constraints import Derived
 from ..features.distances import changed
@@ -72,7 +73,7 @@ def verify(
     points, targets = batch.bases[asked], Targets.of(findings.targets[asked].tolist())
     widths = settings.half_widths(deployed.schema)
     landings = fitted.bank.landings(fitted.guarantee.voting_role, widths)
-    findings.votes[asked] = fitted.voters.count(points, targets, people[asked], landings)
+    findings.votes[asked] = fitted.voters.count(Ballot(points, targets, people[asked], landings))
     findings.n_predictions[asked] = len(fitted.voters) + 1
     invalid = asked[~deployed.accepts(points, targets, people[asked])]
     batch.set_status(invalid, "invalid", "the deployed model does not give it the target")

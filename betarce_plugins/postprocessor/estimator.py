@@ -79,7 +79,7 @@ class BetaRCE:
             a share of every number's training range. The certificate then covers that miss.
         weights: For some features, a factor on their part of the distance.
         change_cost: The search's fee for each changed feature, in units of the distance. None is
-            3% of a range; but 0 under "paper" and with a distance function.
+            6% of a range; but 0 under "paper" and with a distance function.
         n_jobs: Workers for training and for the search, as in joblib.
         random_state: The same value gives the same result, for any `n_jobs`.
     """

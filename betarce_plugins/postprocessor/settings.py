@@ -27,7 +27,7 @@ _OPTIMIZERS: dict[str, Callable[[], Optimizer]] = {
     "cma": CMA,
 }
 # As a share of a feature's range. benchmarks/followable.py shows what less or more would do.
-_FEE = 0.03
+_FEE = 0.06
 
 
 @dataclass(frozen=True, eq=False)

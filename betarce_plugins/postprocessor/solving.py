@@ -9,7 +9,7 @@ import numpy as np
 from joblib import effective_n_jobs
 
 from .._process import parallel_map, single_threaded, with_progress
-from ..certification import Guarantee, Holdout, Paper, Voters
+from ..certification import Ballot, Guarantee, Holdout, Paper, Voters
 from ..features import Distance, Infeasible, Landings, People
 from ..search import HoldoutStrategy, Ladder, MoveCost, PaperStrategy, Search, Strategy, Task
 from ..targets import Question, Targets
@@ -142,8 +142,9 @@ class Solver:
         points = np.vstack([ladder.points for ladder in ladders])
         targets = Targets.of([task.target for task in tasks], sizes)
         people = self.search.people[np.repeat([task.person for task in tasks], sizes)]
-        votes = self.voters.count(points, targets, people, self.landings)
-        outcomes = list(map(self._verdict, ladders, np.split(votes, np.cumsum(sizes)[:-1])))
+        ballot = Ballot(points, targets, people, self.landings)
+        votes, n_cast = self.voters.count_ladders(ballot, sizes, self.votes_needed)
+        outcomes = list(map(self._verdict, ladders, votes, n_cast))
 
         failed = [i for i, outcome in enumerate(outcomes) if outcome.point is None]
         if failed:  # only the words of the report depend on this
@@ -153,8 +154,8 @@ class Solver:
                 outcomes[i] = outcomes[i]._replace(detail=detail)
         return outcomes
 
-    def _verdict(self, ladder: Ladder, votes: np.ndarray) -> Outcome:
-        effort = ladder.n_candidates, ladder.n_predictions + len(votes) * len(self.voters)
+    def _verdict(self, ladder: Ladder, votes: np.ndarray, n_cast: int) -> Outcome:
+        effort = ladder.n_candidates, ladder.n_predictions + n_cast
         if not len(votes):
             cause = "the search met no allowed point that meets the target"
             return Outcome(None, "not_found", cause, np.nan, *effort)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
 import numpy as np
 
@@ -46,6 +46,7 @@ class Scorer:
         self._floors = np.array([[own.floor] for own in self.own])
         self._n_outputs = len(predictors[0].classes) or 1
         self._width = expansion.width
+        self._unaligned = {i for i, own in enumerate(self.own) if own.needs_aligning}
         self._groups: dict[range, list[_Group]] = {}
 
     def __len__(self) -> int:
@@ -57,21 +58,29 @@ class Scorer:
         """`people` give the points their carried cells."""
         chosen = range(len(self))[models]
         values = np.empty((len(chosen), len(points), self._n_outputs))
-        lacking = np.isnan(points)
         for group in self._groups_of(chosen):
-            places = np.array(group.members)[:, None] - chosen.start
-            is_slow = (lacking @ group.needed) | (group.joint is None)
-            for slow in np.unique(is_slow):
-                positions = np.flatnonzero(is_slow == slow)
-                for block in blocks(len(positions), self._width):
-                    some = positions[block]
-                    whose = None if people is None else people[some]
-                    values[places, some] = self._score(group, slow, points[some], whose)
-        for i in chosen:
-            if self.own[i].needs_aligning:
-                n_own = len(self.own[i].columns)
-                values[i - chosen.start] = self.own[i].aligned(values[i - chosen.start, :, :n_own])
+            places = np.array(group.members) - chosen.start
+            for slow, some in self._batches(group, points):
+                whose = people[some] if slow and people is not None else None
+                where = (places if isinstance(some, slice) else places[:, None]), some
+                values[where] = self._score(group, slow, points[some], whose)
+        for i in self._unaligned.intersection(chosen):
+            own, place = self.own[i], i - chosen.start
+            values[place] = own.aligned(values[place, :, : len(own.columns)])
         return Scores(values, self._floors[models])
+
+    def _batches(
+        self, group: _Group, points: np.ndarray
+    ) -> Iterator[tuple[bool, np.ndarray | slice]]:
+        """Blocks of the points, and whether each needs the models' own methods."""
+        lacking = np.isnan(points)
+        if group.joint is None or not lacking.any():
+            yield from ((group.joint is None, block) for block in blocks(len(points), self._width))
+            return
+        is_slow = lacking @ group.needed
+        for slow in (False, True):
+            positions = np.flatnonzero(is_slow == slow)
+            yield from ((slow, positions[block]) for block in blocks(len(positions), self._width))
 
     def _score(
         self, group: _Group, slow: bool, points: np.ndarray, people: People | None

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ..features import Distance, People, Region
@@ -12,28 +10,38 @@ from ..features import Distance, People, Region
 _SHARE_FOR_THE_BASES_FEATURES = 0.5
 
 
-@dataclass(frozen=True, eq=False)
 class MoveCost:
     """Maps points of one region to their costs.
 
-    Attributes:
+    Args:
+        person: Whose they are, as `People` of one point.
         origin: The allowed point that costs least.
         reference: What the distance is measured from.
     """
 
-    distance: Distance
-    region: Region
-    person: People  # of one point
-    origin: np.ndarray
-    reference: np.ndarray
-    fee: float
+    def __init__(
+        self,
+        distance: Distance,
+        region: Region,
+        person: People,
+        origin: np.ndarray,
+        reference: np.ndarray,
+        fee: float,
+    ) -> None:
+        self.origin = origin
+        self._distance, self._region, self._person, self._reference = (
+            distance,
+            region,
+            person,
+            reference,
+        )
+        self._fees = fee * np.where(region.start == region.home, 1, _SHARE_FOR_THE_BASES_FEATURES)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        points, region = np.atleast_2d(points), self.region
-        people = self.person[np.zeros(len(points), dtype=int)]
-        distances = self.distance(region.restore(points), self.reference, people)
-        if not self.fee:
-            return distances
-        fees = np.where(region.start == region.home, 1, _SHARE_FOR_THE_BASES_FEATURES) * self.fee
+        points, people = np.atleast_2d(points), None
+        if self._distance.is_the_users:
+            people = self._person[np.zeros(len(points), dtype=int)]
+        distances = self._distance(self._region.restore(points), self._reference, people)
         # Going back to the person's own value is no change to pay for.
-        return distances + ((points != self.origin) & (points != region.home)) @ fees
+        changed = (points != self.origin) & (points != self._region.home)
+        return distances + np.einsum("ij,j->i", changed.astype(float), self._fees)

@@ -22,8 +22,9 @@ from .models import SearchModels
 from .safety import Candidates, SafetyScore
 from .strategies import Strategy
 
-# The default budget of points. Four times as many saved only 3% of the cost.
-_BUDGET, _BUDGET_FOR_EACH_FEATURE, _LARGEST_BUDGET = 350, 20, 4000
+# The default budget of points. Half as many again save about 1% of the cost.
+_BUDGET, _BUDGET_FOR_EACH_FEATURE, _LARGEST_BUDGET = 800, 30, 6000
+_CELLS_KEPT_WAITING = 50_000  # one large update of the front is quicker than many small ones
 _SAFE_ANCHOR = 1  # how far above the goal a training row must score to be sure to pass
 
 
@@ -44,6 +45,7 @@ class _Row:
         self.rng = np.random.default_rng([seed, zlib.crc32(task.region.start.tobytes())])
         self.front = Front(len(task.region.start))
         self.safest, self.best_score = task.region.start, -np.inf
+        self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
         self.n_candidates = self.n_predictions = 0
 
     def note(self, points: np.ndarray, scores: np.ndarray, n_asked: np.ndarray) -> None:
@@ -51,6 +53,17 @@ class _Row:
         self.n_predictions += int(n_asked.sum())
         if len(points) and scores.max() > self.best_score:
             self.safest, self.best_score = points[scores.argmax()], scores.max()
+
+    def remember(self, points: np.ndarray, scores: np.ndarray) -> None:
+        self._waiting.append((points, scores))
+        if sum(own.size for own, _ in self._waiting) > _CELLS_KEPT_WAITING:
+            self.update_front()
+
+    def update_front(self) -> None:
+        if self._waiting:
+            points, scores = map(np.concatenate, zip(*self._waiting))
+            self.front.add(points, self.cost(points), scores)
+        self._waiting = []
 
     def usable(self, points: np.ndarray, scores: np.ndarray, valid: np.ndarray) -> Scored:
         return Scored(points[valid], self.cost(points[valid]), scores[valid])
@@ -152,12 +165,14 @@ class Search:
     def _optimize(self, rows: Sequence[_Row], problems: Sequence[Problem]) -> None:
         def score(running: list[int], batches: list[np.ndarray]) -> list[np.ndarray]:
             answers = self._evaluate([rows[i] for i in running], batches)
-            for i, points, answer in zip(running, batches, answers):
-                rows[i].front.add(*rows[i].usable(points, *answer))
+            for i, points, (scores, valid) in zip(running, batches, answers):
+                rows[i].remember(points[valid], scores[valid])
             return [scores for scores, _ in answers]
 
         states = [self.optimizer.start(problem, row.rng) for row, problem in zip(rows, problems)]
         run_in_lock_step(states, problems, score)
+        for row in rows:
+            row.update_front()
 
     def _evaluate(
         self, rows: Sequence[_Row], batches: Sequence[np.ndarray], heed_predicate: bool = True

@@ -208,6 +208,7 @@ def test_a_fit_says_which_fast_paths_it_uses_and_why_not(lender):
     assert paths["fast"].all()
     model = LogisticRegression().fit(X**3, Y)
     slow = BetaRCE(model, transform=lambda rows: rows**3, **FEW).fit(X, Y).fast_paths()
-    assert not slow["fast"].any()
+    assert list(slow["fast"]) == [False, False, True]
     assert "transform=" in slow["reason"].iloc[0]
-    assert "ColumnTransformer" in slow["reason"].iloc[2]
+    own = BetaRCE(Logit(0.0), models=list(map(Logit, CUTS)), **FEW).fit(X, Y).fast_paths()
+    assert "ColumnTransformer" in own["reason"].iloc[2]

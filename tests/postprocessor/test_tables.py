@@ -188,7 +188,7 @@ def test_dummies_that_the_rows_prove_are_kept_whole(regions, dtype, drop_first):
     model = make_pipeline(StandardScaler(), LogisticRegression()).fit(table, regions[1])
     rce = BetaRCE(model, **SMALL).fit(table, regions[1])
     assert rce.schema_.one_hot_groups == {"region": tuple(dummies)}
-    people = table[model.predict(table) == 0][:12]
+    people = table[(regions[0]["region"] == "east") & (table["income"] > 75_000)][:12]
     result = rce.robustify(people, people, 1, Constraints(["income"]))
     assert set(result.counterfactuals[dummies].sum(axis=1)) == {1}
     assert any(said[0].startswith("Change region from") for said in result.advice())

@@ -122,7 +122,7 @@ def _descend(
     return int(n_leaves)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
 def _add_up(
     leaves: np.ndarray,
     members: np.ndarray,
