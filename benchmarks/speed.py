@@ -1,88 +1,117 @@
-"""Search time against DiCE-random and against a plain reading of the paper's algorithm."""
+"""Search time against the release, treecf and DiCE: one thread, training and compiling excluded."""
+
+from itertools import product
 
 import numpy as np
 import pandas as pd
-from common import arguments, dice_random, one_hot_pipeline, publish, split, timed
-from scipy.stats import beta
+import treecf
+from cells import cell, released, robustness
+from common import arguments, dice_random, publish, timed
+from threadpoolctl import threadpool_limits
 
-from betarce_plugins import BetaRCE
+import betarce_plugins
 from betarce_plugins.adapters.dice import RobustDice
 
-N_ROWS, N_ALONE, N_PLAIN = 100, 5, 10
+DATASETS, KINDS = ("diabetes", "wine_quality", "fico"), ("lightgbm", "xgboost", "forest")
+DELTA, N_ALONE, N_FOR_TREECF = 0.9, 7, 30
+PROBABILITIES = (0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.995, 0.999)
 
 
-def shell(base, number, X, frozen, rng):
-    """100 candidates between 0.1 * number and 0.1 further from the base."""
-    free = [name for name in X if name not in frozen]
-    directions = rng.normal(size=(100, len(free)))
-    radii = rng.uniform(number, number + 1, (100, 1)) / 10
-    offsets = directions / np.linalg.norm(directions, axis=1, keepdims=True) * radii
-    rows = pd.DataFrame([dict(base[X.columns])] * 100)
-    for name, offset in zip(free, offsets.T):
-        if X[name].dtype.kind in "if":
-            rows[name] = rows[name] + offset * (X[name].max() - X[name].min())
-        else:
-            redrawn = rng.random(100) < offset**2
-            rows[name] = np.where(redrawn, rng.choice(list(X[name].unique()), 100), rows[name])
-    return rows
+def fitted(library, world):
+    return library.BetaRCE(world.model, models=world.sampled, random_state=0).fit(world.X, world.y)
 
 
-def plain_calls(base, model, models, X, frozen, rng):
-    """The paper's search asks the model about each candidate, and all 32 about each valid one."""
-    calls = 0
-    for number in range(100):
-        rows = shell(base, number, X, frozen, rng)
-        valid = model.predict(rows) == base["y"]
-        votes = sum(other.predict(rows) == base["y"] for other in models)
-        calls += len(rows) + len(models) * valid.sum()
-        if (valid & (beta.ppf(0.1, 0.5 + votes, 0.5 + len(models) - votes) >= 0.9)).any():
-            break
-    return calls
+def quality(result, world):
+    held = robustness(result.counterfactuals, world.judges)
+    return {"cost": result.report["cost_after"].mean(), "hit_rate": np.mean(held >= DELTA)}
 
 
-def plain_seconds(bases, model, models, X, frozen):
-    """For one row. Running it whole takes minutes, so its calls are counted and a sample timed."""
-    rng = np.random.default_rng(0)
-    calls = np.mean([plain_calls(base, model, models, X, frozen, rng) for base in bases])
-    singles = [shell(base, 0, X, frozen, rng)[:1] for base in bases]
-    _, seconds = timed(lambda: [other.predict(row) for row in singles for other in models])
-    return calls * seconds / (len(singles) * len(models))
+def against_release(world, options):
+    """Every search starts from the person, which is the most work."""
+    figures, people = {}, world.people
+    for label, library in (("release", released(options.cache_dir)), ("now", betarce_plugins)):
+        rce, limits = fitted(library, world), library.Constraints(world.immutable)
+
+        def advise(rows, rce=rce, limits=limits):
+            return timed(lambda: rce.robustify(rows, rows, 1, limits))
+
+        alone = np.median([advise(people[i : i + 1])[1] for i in range(N_ALONE)])
+        result, seconds = advise(people)
+        own = {"ms_a_row": 1000 * seconds / len(people), "ms_alone": 1000 * alone}
+        figures.update({f"{label}_{k}": v for k, v in {**own, **quality(result, world)}.items()})
+    rce.change_cost = 0  # the release had no fee, so this compares the searches
+    without_fee, _ = advise(people)
+    figures.update({f"no_fee_{k}": v for k, v in quality(without_fee, world).items()})
+    figures["faster"] = figures["release_ms_a_row"] / figures["now_ms_a_row"]
+    figures["faster_alone"] = figures["release_ms_alone"] / figures["now_ms_alone"]
+    return figures, result
 
 
-def measure(kind, options):
-    X, X_test, y, constraints = split("german", options.data_dir)
-    model = one_hot_pipeline(kind, X).fit(X, y)
-    dice = dice_random(model, X, y)
-    rce = BetaRCE(model, n_jobs=options.n_jobs, random_state=0).fit(X, y)
-    rce.n_jobs = None
-    robust = RobustDice(dice, rce=rce)
-    varied = {"features_to_vary": [name for name in X if name not in constraints.immutable]}
-
-    def both(queries):
-        advice, theirs = timed(
-            lambda: dice.generate_counterfactuals(queries, 1, random_seed=0, **varied)
+def against_treecf(world, ours):
+    """treecf's time and cost where its robustness reaches ours, between two of its targets."""
+    X, people = world.X.astype(float), world.people[:N_FOR_TREECF].astype(float)
+    spans = np.ptp(X.to_numpy(), axis=0)
+    names = treecf.Explainer(world.model, normalizers=spans).ir.feature_names
+    limits = [
+        treecf.Freeze(name) if own in world.immutable else treecf.Range(name, *ends)
+        for name, own, *ends in zip(
+            names, X, world.people.min().clip(upper=X.min()), world.people.max().clip(lower=X.max())
         )
-        _, ours = timed(lambda: robust.robustify(advice, query_instances=queries, **varied))
-        return advice, theirs, ours
-
-    alone = np.array([both(X_test.iloc[[i]])[1:] for i in range(N_ALONE)])
-    advice, theirs, ours = both(X_test.iloc[:N_ROWS])
-
-    models = rce.sample_models(X, y, 32, random_state=0)
-    bases = [example.final_cfs_df.iloc[0] for example in advice.cf_examples_list[:N_PLAIN]]
-    plain = plain_seconds(bases, model, models, X, constraints.immutable)
+    ]
+    explainer = treecf.Explainer(world.model, normalizers=spans, constraints=limits)
+    rows = ours.counterfactuals.loc[: N_FOR_TREECF - 1]
+    goal, curve = robustness(rows, world.judges).mean(), []
+    for probability in PROBABILITIES:
+        target = treecf.Target.probability(op=">=", value=probability)
+        answers, seconds = timed(
+            lambda target=target: [explainer.explain(x, target, seed=0) for x in people.to_numpy()]
+        )
+        found = {i: a.x_cf for i, a in enumerate(answers) if isinstance(a, treecf.Counterfactual)}
+        found = pd.DataFrame.from_dict(found, "index", columns=X.columns)
+        if len(found) < len(people) / 2:
+            break
+        cost = ((found - people.loc[found.index]).abs() / spans).sum(axis=1).mean()
+        curve.append((robustness(found, world.judges).mean(), cost, 1000 * seconds / len(people)))
+        if curve[-1][0] >= goal:
+            break
+    held, costs, times = np.array(curve).T
+    reached = np.maximum.accumulate(held)
     return {
-        "model": kind,
-        "dice_seconds": theirs,
-        "betarce_seconds": ours,
-        "over_dice": ours / theirs,
-        "one_row_seconds": np.median(alone[:, 1]),
-        "one_row_over_dice": np.median(alone[:, 1] / alone[:, 0]),
-        "plain_seconds_a_row": plain,
-        "faster_than_plain": plain / (ours / N_ROWS),
+        "treecf_reaches_us": reached[-1] >= goal,
+        "treecf_ms_a_row": np.interp(goal, reached, times),
+        "cost_over_treecf": ours.report["cost_after"][:N_FOR_TREECF].mean()
+        / np.interp(goal, reached, costs),
     }
+
+
+def on_trees(name, kind, options):
+    world = cell(name, kind, options)
+    figures, result = against_release(world, options)
+    rival = {} if kind == "forest" else against_treecf(world, result)
+    return {"dataset": name, "model": kind, **figures, **rival}
+
+
+def against_dice(kind, options):
+    """One row of german, with one-hot pipelines and DiCE's default settings."""
+    world = cell("german", kind, options)
+    dice = dice_random(world.model, world.X, world.y)
+    robust = RobustDice(dice, rce=fitted(betarce_plugins, world))
+    free = {"features_to_vary": [name for name in world.X if name not in world.immutable]}
+
+    def both(query):
+        advice, theirs = timed(
+            lambda: dice.generate_counterfactuals(query, 1, random_seed=0, **free)
+        )
+        return theirs, timed(lambda: robust.robustify(advice, query_instances=query, **free))[1]
+
+    theirs, ours = 1000 * np.median([both(world.people[i : i + 1]) for i in range(N_ALONE)], axis=0)
+    return {"model": kind, "dice_ms": theirs, "ms": ours, "over_dice": ours / theirs}
 
 
 if __name__ == "__main__":
     options = arguments(__doc__)
-    publish("speed", [measure(kind, options) for kind in ("logistic", "lightgbm", "forest")])
+    with threadpool_limits(1):
+        publish(
+            "speed_dice", [against_dice(k, options) for k in ("logistic", "lightgbm", "forest")]
+        )
+        publish("speed", [on_trees(*key, options) for key in product(DATASETS, KINDS)])

@@ -9,16 +9,19 @@ import pandas as pd
 
 from .._process import global_seeds
 from .._types import Setting
-from ..features import AnyConstraints, People, Schema, for_each_row
+from ..features import AnyConstraints, People, Schema, as_frame, for_each_row
+from ..models.encoders import known_categories
 from ..postprocessor import BetaRCE
 
 __all__ = [
     "AnyConstraints",
     "Schema",
+    "as_frame",
     "check_constraints",
     "check_rce",
     "for_each_row",
     "global_seeds",
+    "known_categories",
     "warn_of_losses",
 ]
 

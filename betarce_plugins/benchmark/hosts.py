@@ -67,17 +67,15 @@ def _run_dice(
     )
     model = dice_ml.Model(case.model, backend="sklearn")
     built = explainer(data, model) if callable(explainer) else dice_ml.Dice(data, model, explainer)
-    twin, queries = tables.sandboxed(built, case.factuals, schema)
     varied = [name for name in schema.names if name not in case.constraints.immutable]
     options = {"posthoc_sparsity_param": None, "features_to_vary": varied, **options}
 
     def solve(query: Query) -> np.ndarray | None:
-        row = [query.position]
-        examples = ask_dice(twin, queries.iloc[row], 1, {**options, "desired_class": query.target})
-        if not examples:
+        factual = case.factuals.iloc[[query.position]]
+        (example,) = ask_dice(built, schema, factual, [query.target], 1, options)
+        if example is None:
             return None
-        found, seen = tables.shown(examples[0]), examples[0].test_instance_df
-        rows = tables.repaired(found, seen, case.factuals.iloc[row], data)
+        rows = tables.repaired(example, factual, data, {})
         return encoded.encoding.vectors(schema.encode(rows).points[0])
 
     with _contained(case):

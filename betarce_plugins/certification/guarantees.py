@@ -71,8 +71,7 @@ class Holdout(Guarantee):
 
     def rungs_that_matter(self, possible: np.ndarray, needed: int) -> int:
         # Nothing from a sure failure on can be returned. The first rung's votes are reported.
-        doomed = np.flatnonzero(possible < needed)
-        return max(int(doomed[0]), 1) if len(doomed) else len(possible)
+        return max(rungs_passed(possible, needed), 1)
 
 
 class Paper(Guarantee):

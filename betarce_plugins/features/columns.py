@@ -119,6 +119,7 @@ class Category:
     dtype: DType
     levels: tuple[Label, ...]
     ordered: bool
+    gaps_are_none: bool = False  # an encoder tells None from NaN
     _codes: dict[Label, int] = field(init=False, repr=False, compare=False)
     _cells: ArrayLike = field(init=False, repr=False, compare=False)
 
@@ -136,9 +137,10 @@ class Category:
             present = set(seen)
             levels = [level for level in column.dtype.categories.tolist() if level in present]
             return cls(column.name, column.dtype, tuple(levels), bool(column.dtype.ordered))
+        gaps_are_none = any(cell is None for cell in column[column.isna()].tolist())
         ordered = column.dtype.kind in "biuf"
         levels = sorted(seen) if ordered else sorted(seen, key=str)
-        return cls(column.name, column.dtype, tuple(levels), ordered)
+        return cls(column.name, column.dtype, tuple(levels), ordered, gaps_are_none)
 
     @property
     def columns(self) -> tuple[Name, ...]:
@@ -155,7 +157,11 @@ class Category:
 
     def write(self, values: np.ndarray) -> dict[Name, ArrayLike]:
         missing = np.isnan(values)
-        cells = self._typed((*self.levels, np.nan)) if missing.any() else self._cells
+        cells = (
+            self._typed((*self.levels, None if self.gaps_are_none else np.nan))
+            if missing.any()
+            else self._cells
+        )
         return {self.name: cells.take(np.where(missing, -1, values).astype(int))}
 
     def _typed(self, levels: tuple[Label, ...]) -> ArrayLike:

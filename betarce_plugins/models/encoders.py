@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
-from .._types import Model, Name
+from .._types import Label, Model, Name
 from .inputs import fitted_names, spellings_of
 from .libraries import library_of
 from .pipelines import final_estimator, first_step
@@ -29,6 +29,11 @@ def encoded_columns(model: Model, frame: pd.DataFrame) -> list[Name]:
             )
         columns.append(name)
     return columns
+
+
+def known_categories(model: Model, rows: pd.DataFrame) -> dict[Name, list[Label]]:
+    """For each column that it sends to a category encoder, the levels that this was fitted on."""
+    return {name: known.tolist() for name, known in _encoder_inputs(model, rows)}
 
 
 def dropped_columns(model: Model, columns: Sequence[Name]) -> list[Name]:

@@ -184,6 +184,11 @@ class BetaRCE:
         """The features that `fit` found. `schema_.describe()` shows them."""
         return self._fitted().deployed.schema
 
+    @property
+    def seed_(self) -> int:
+        """The number that `fit` made of `random_state`. An adapter seeds its host with it."""
+        return self._fitted().bank.seed
+
     def robustify(
         self,
         counterfactuals: Table,

@@ -54,11 +54,10 @@ def plain_setting(value: Setting) -> Json:
 
 def digest_of_table(X: Table, *further_columns: ArrayLike) -> str:
     """Of the names and the cells, in their order. The index does not count."""
-    frame = as_frame(X, "X")
+    frame = as_frame(X, "X").copy()
+    for name in frame.columns[[own.name == "object" for own in frame.dtypes]]:
+        frame[name] = frame[name].map(str)  # a cell may be a list, which has no hash
     digest = hashlib.sha256(json.dumps(list(map(str, frame.columns))).encode())
     for part in (frame, *(pd.Series(np.ravel(c)) for c in further_columns if c is not None)):
-        hashes = pd.util.hash_pandas_object(
-            part, index=False, categorize=False
-        )  # cells may be lists
-        digest.update(hashes.to_numpy().tobytes())
+        digest.update(pd.util.hash_pandas_object(part, index=False).to_numpy().tobytes())
     return digest.hexdigest()

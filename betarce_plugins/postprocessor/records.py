@@ -64,11 +64,16 @@ def _dtype(record: Json) -> DType:
 def feature_record(feature: Feature) -> dict[str, Json]:
     if isinstance(feature, OneHot):
         dtypes = list(map(_dtype_record, feature.dtypes))
-        details = {"columns": feature.columns, "dtypes": dtypes, "levels": feature.levels}
+        details: dict[str, Json] = {
+            "columns": feature.columns,
+            "dtypes": dtypes,
+            "levels": feature.levels,
+        }
         return {"name": feature.name, "kind": "one_hot", **details}
     shared = {"name": feature.name, "dtype": _dtype_record(feature.dtype)}
     if isinstance(feature, Category):
-        return {**shared, "kind": "category", "levels": feature.levels, "ordered": feature.ordered}
+        details = {"ordered": feature.ordered, "gaps_are_none": feature.gaps_are_none}
+        return {**shared, "kind": "category", "levels": feature.levels, **details}
     spread = {"range": [feature.low, feature.high], "deviation": feature.deviation}
     return {**shared, "kind": "number", "decimals": feature.decimals, **spread}
 
@@ -80,6 +85,12 @@ def feature_from(record: dict[str, Json]) -> Feature:
         return OneHot(name, as_tuples(record["columns"]), dtypes, as_tuples(record["levels"]))
     dtype = _dtype(record["dtype"])
     if record["kind"] == "category":
-        return Category(name, dtype, as_tuples(record["levels"]), record["ordered"])
+        return Category(
+            name,
+            dtype,
+            as_tuples(record["levels"]),
+            record["ordered"],
+            record.get("gaps_are_none", False),
+        )
     low, high = record["range"]
     return Number(name, dtype, low, high, record["decimals"], record["deviation"])

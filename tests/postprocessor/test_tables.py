@@ -17,7 +17,7 @@ from support import FEW, blobs, loans, never_trains
 from betarce_plugins import BetaRCE, Constraints, Subsample, backtest, empirical_robustness
 from betarce_plugins.adapters.toolkit import Schema
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:pandas.DataFrame with sparse")
 X, LABELS = loans()
 X, Y = X[["income", "bmi", "education"]], (LABELS == "yes").astype(int)
 SMALL = {"delta": 0.7, "n_models": 12, "n_search_models": 6, "random_state": 0}
@@ -124,7 +124,6 @@ FORMS = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:pandas.DataFrame with sparse columns")
 @pytest.mark.parametrize("form", FORMS)
 def test_other_dtypes_give_the_same_advice_in_those_dtypes(clean, form, tmp_path):
     table = FORMS[form](X)
@@ -173,7 +172,7 @@ def test_a_container_that_we_do_not_know_is_refused_and_records_go_by_name(clean
 
 @pytest.fixture(scope="module")
 def regions():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     region = rng.choice(["east", "north_west", "south"], len(X))
     flags = {"has_car": rng.random(len(X)) < 0.5, "has_boat": rng.random(len(X)) < 0.3}
     y = (X["income"] - 60_000) / 30_000 + 2 * (region != "east") + rng.normal(size=len(X)) > 2

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from functools import partial
-from typing import Mapping, Sequence
+from typing import Mapping, NamedTuple, Sequence
 
 import numpy as np
 import pandas as pd
@@ -21,9 +22,25 @@ from ..toolkit import (
     warn_of_losses,
 )
 from . import tables
-from .asking import PastDice, ask_dice
+from .asking import PastDice, ask_dice, check_options
 from .flat import FlatExplanations
-from .intent import Desire, DesiredClass, FeaturesToVary, PermittedRange, constraints_for
+from .intent import Desire, DesiredClass
+from .limits import (
+    FeaturesToVary,
+    FeatureWeights,
+    PermittedRange,
+    check_categories,
+    constraints_for,
+    weights_for,
+)
+
+
+class _Limits(NamedTuple):
+    """DiCE's arguments that bind or steer the move."""
+
+    features_to_vary: FeaturesToVary = "all"
+    permitted_range: PermittedRange | None = None
+    feature_weights: FeatureWeights = "inverse_mad"
 
 
 class RobustDice(ExplainerBase):
@@ -107,15 +124,23 @@ class RobustDice(ExplainerBase):
             **kwargs,
         }
         self._validate_counterfactual_configuration(None, total_CFs, **options)
+        check_options(self.explainer, kwargs)
         desire = Desire(desired_class, desired_range, stopping_threshold)
-        constraints = self._prepare(queries, desire, features_to_vary, permitted_range)
-        # DiCE would raise for the whole call on a query that it or the model cannot read.
-        incomplete = queries.isna().any(axis=1).to_numpy()
-        asked = np.flatnonzero((self.rce.screen(queries)["status"] == "") & ~incomplete)
-        twin, typed = tables.sandboxed(self.explainer, queries, self.rce.schema_)
-        answers = dict(zip(asked, ask_dice(twin, typed.iloc[asked], total_CFs, options)))
+        limits = _Limits(
+            features_to_vary, permitted_range, kwargs.get("feature_weights", "inverse_mad")
+        )
+        constraints, rce = self._prepare(queries, desire, limits), self.rce
+        # DiCE would raise for the whole call on a query that the model cannot read.
+        screened = rce.screen(queries)
+        asked = np.flatnonzero(screened["status"] == "")
+        classes = [desire.for_dice(own, rce.classes_) for own in screened["prediction"].iloc[asked]]
+        seed = None if rce.random_state is None else rce.seed_ % 2**32
+        found = ask_dice(
+            self.explainer, rce.schema_, queries.iloc[asked], classes, total_CFs, options, seed
+        )
+        answers = dict(zip(asked, found))
         examples = [answers.get(i) for i in range(len(queries))]
-        return self._robustify(self._flat(examples, queries, desire), constraints)
+        return self._robustify(self._flat(examples, queries, desire), constraints, limits)
 
     def robustify(
         self,
@@ -127,16 +152,27 @@ class RobustDice(ExplainerBase):
         stopping_threshold: float = 0.5,
         permitted_range: PermittedRange | None = None,
         features_to_vary: FeaturesToVary = "all",
+        feature_weights: FeatureWeights = "inverse_mad",
     ) -> CounterfactualExplanations:
         """Make earlier results robust, including ones loaded from JSON.
 
-        DiCE's results do not store `stopping_threshold`, `permitted_range` or `features_to_vary`,
-        so repeat those. They store the queries only after lossy casts, so pass `query_instances`
+        DiCE's results do not store the threshold, the limits or the weights, so repeat those.
+        They store the queries only after lossy casts, so pass `query_instances`
         if you have them. `desired_class` and `desired_range` override what each result records.
         """
         desire = Desire(desired_class, desired_range, stopping_threshold)
-        limits = features_to_vary, permitted_range
-        return self._robustify(*self._earlier(explanations, query_instances, desire, *limits))
+        limits = _Limits(features_to_vary, permitted_range, feature_weights)
+        robust = self._robustify(
+            *self._earlier(explanations, query_instances, desire, limits), limits
+        )
+        local, overall = explanations.local_importance, explanations.summary_importance
+        if local is None and overall is None:
+            return robust
+        kinds = {"local_importance": local is not None, "global_importance": overall is not None}
+        examples = robust.cf_examples_list
+        return self.feature_importance(
+            None, examples, desired_range=examples[0].desired_range, **kinds
+        )
 
     def audit(
         self,
@@ -150,7 +186,7 @@ class RobustDice(ExplainerBase):
         Afterwards robustify all of them: picking rows by this report voids the guarantee.
         """
         desire = Desire(None, None, stopping_threshold)
-        flat, _ = self._earlier(explanations, query_instances, desire)
+        flat, _ = self._earlier(explanations, query_instances, desire, _Limits())
         return flat.by_query(self.rce.verify(flat.bases, flat.targets, threshold=flat.thresholds))
 
     def tradeoff(
@@ -162,13 +198,14 @@ class RobustDice(ExplainerBase):
         stopping_threshold: float = 0.5,
         permitted_range: PermittedRange | None = None,
         features_to_vary: FeaturesToVary = "all",
+        feature_weights: FeatureWeights = "inverse_mad",
     ) -> pd.DataFrame:
         """What robustness would cost these counterfactuals; see `BetaRCE.tradeoff`."""
         desire = Desire(None, None, stopping_threshold)
-        limits = features_to_vary, permitted_range
-        flat, constraints = self._earlier(explanations, query_instances, desire, *limits)
+        limits = _Limits(features_to_vary, permitted_range, feature_weights)
+        flat, constraints = self._earlier(explanations, query_instances, desire, limits)
         rows = flat.bases, flat.factuals, flat.targets
-        return self.rce.tradeoff(
+        return self._weighted(limits).tradeoff(
             *rows, flat.for_bases(constraints), deltas=deltas, threshold=flat.thresholds
         )
 
@@ -198,12 +235,13 @@ class RobustDice(ExplainerBase):
         asked = {**desire._asdict(), "features_to_vary": features_to_vary, **(dice_options or {})}
         asked["desired_class"] = desired_class if classes else "opposite"  # as DiCE insists
         options.setdefault("categorical", data.categorical_feature_names)
-        limit, own = (
-            partial(constraints_for, data, features_to_vary, permitted_range),
-            self.constraints,
-        )
+        schema = Schema.learn(X, options["categorical"], options.get("one_hot"))
+        limit = partial(constraints_for, data, schema, features_to_vary, permitted_range)
+        own, weights = self.constraints, asked.get("feature_weights", "inverse_mad")
+        rce = copy.copy(self.rce)
+        rce.weights = weights_for(weights, rce.weights, data, schema)
         return backtest(
-            self.rce,
+            rce,
             X,
             y,
             target=target,
@@ -224,8 +262,7 @@ class RobustDice(ExplainerBase):
         explanations: CounterfactualExplanations,
         query_instances: Table,
         desire: Desire,
-        features_to_vary: FeaturesToVary = "all",
-        permitted_range: PermittedRange | None = None,
+        limits: _Limits,
     ) -> tuple[FlatExplanations, list[Constraints]]:
         if not isinstance(explanations, CounterfactualExplanations):
             raise TypeError(
@@ -234,20 +271,17 @@ class RobustDice(ExplainerBase):
             )
         examples = explanations.cf_examples_list
         queries = tables.queries_of(examples, query_instances, self.data_interface)
-        constraints = self._prepare(queries, desire, features_to_vary, permitted_range)
+        constraints = self._prepare(queries, desire, limits)
         return self._flat(examples, queries, desire), constraints
 
     def _prepare(
         self,
         queries: pd.DataFrame,
         desire: Desire,
-        features_to_vary: FeaturesToVary,
-        permitted_range: PermittedRange | None,
+        limits: _Limits,
     ) -> list[Constraints]:
         """Check the call, and only then train if that is still to do. Gives each query's limits."""
         data = self.data_interface
-        limit = partial(constraints_for, data, features_to_vary, permitted_range)
-        constraints = list(map(limit, for_each_row(self.constraints, queries)))
         if self.rce.is_fitted:
             schema, classes = self.rce.schema_, self.rce.classes_
         elif not hasattr(data, "data_df"):
@@ -256,9 +290,17 @@ class RobustDice(ExplainerBase):
                 "fit(X_train, y_train) first, or pass a fitted rce=."
             )
         else:
-            X, y = tables.training_data(data, queries)
+            X, y = tables.training_data(data, queries, self.model.model)
             schema, classes = Schema.learn(X, data.categorical_feature_names), np.unique(y).tolist()
+        each = for_each_row(self.constraints, queries)
+        limited = {
+            id(own): constraints_for(data, schema, *limits[:2], own)
+            for own in {id(own): own for own in each}.values()
+        }
+        constraints = [limited[id(own)] for own in each]
         check_constraints(constraints, schema)
+        check_categories(data, schema)
+        weights_for(limits.feature_weights, None, data, schema)
         desire.check(classes if self.model.model_type == "classifier" else [])
         if not self.rce.is_fitted:
             self.fit(X, y)
@@ -271,6 +313,17 @@ class RobustDice(ExplainerBase):
             self.rce.check_model(self.model.model, self._model_input)
         return constraints
 
+    def _weighted(self, limits: _Limits) -> BetaRCE:
+        """The post-processor, or a copy of it that also has DiCE's weights."""
+        weights = weights_for(
+            limits.feature_weights, self.rce.weights, self.data_interface, self.rce.schema_
+        )
+        if weights is self.rce.weights:
+            return self.rce
+        weighted = copy.copy(self.rce)
+        weighted.weights = weights
+        return weighted
+
     def _model_input(self, rows: pd.DataFrame) -> ModelInput:
         return self.model.transformer.transform(rows[self.data_interface.feature_names])
 
@@ -280,12 +333,13 @@ class RobustDice(ExplainerBase):
         return FlatExplanations(examples, queries, self.data_interface, self.rce, desire)
 
     def _robustify(
-        self, flat: FlatExplanations, constraints: list[Constraints]
+        self, flat: FlatExplanations, constraints: list[Constraints], limits: _Limits
     ) -> CounterfactualExplanations:
         rows = flat.bases, flat.factuals, flat.targets
-        result = flat.fit_to_return(
-            self.rce.robustify(*rows, flat.for_bases(constraints), threshold=flat.thresholds)
+        result = self._weighted(limits).robustify(
+            *rows, flat.for_bases(constraints), threshold=flat.thresholds
         )
+        result = flat.fit_to_return(result)
         explanations = flat.explanations(result)
         self.result_, self.report_ = result, result.report
         warn_of_losses(result.report)

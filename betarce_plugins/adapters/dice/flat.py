@@ -33,7 +33,7 @@ class FlatExplanations:
         self._own = list(screened["prediction"])
         self._targets = [self._target(example, own) for example, own in zip(examples, self._own)]
         self._refusals: dict[int, tuple[str, str]] = {}  # a status and its detail, by query
-        bases = []
+        bases, missing = [], tables.words_for_missing(data, rce.schema_)
         for i, example in enumerate(examples):
             found = pd.DataFrame() if example is None else tables.shown(example)
             if screened["status"].iloc[i]:
@@ -48,8 +48,7 @@ class FlatExplanations:
                 empty = range(max(len(found), 1))
                 bases.append(pd.DataFrame(np.nan, empty, data.feature_names, dtype=object))
             else:
-                query = queries.iloc[[i]]
-                bases.append(tables.repaired(found, example.test_instance_df, query, data))
+                bases.append(tables.repaired(example, queries.iloc[[i]], data, missing))
 
         self._query = np.repeat(np.arange(len(bases)), [len(rows) for rows in bases])
         self.factuals = queries.iloc[self._query]

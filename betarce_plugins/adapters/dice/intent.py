@@ -1,19 +1,15 @@
-"""What DiCE was asked for, as constraints and targets."""
+"""What DiCE was asked to reach, as our targets."""
 
 from __future__ import annotations
 
-import dataclasses
 import numbers
 import warnings
-from typing import Mapping, NamedTuple, Sequence, Union
+from typing import NamedTuple, Sequence, Union
 
-from ... import Between, Constraints
-from ..._support import suggest
+from ... import Between
 from ..._types import HostObject, Label
 
 DesiredClass = Union[int, str]  # a class's index, or "opposite"
-FeaturesToVary = Union[str, Sequence[str]]  # names, or "all"
-PermittedRange = Mapping[str, Sequence[Label]]
 USUAL_THRESHOLD = 0.5
 # DiCE's thresholds on the second class, for when the given one lies on the wrong side of 0.5.
 _FALLBACK_TO_FIRST, _FALLBACK_TO_SECOND = 0.25, 0.75
@@ -61,6 +57,14 @@ class Desire(NamedTuple):
         thresholds = self.thresholds([target], classes)
         return target, None if thresholds is None else thresholds[0]
 
+    def for_dice(self, own: Label, classes: list[Label]) -> DesiredClass:
+        """One query's `desired_class`. DiCE would take the opposite of its likeliest class."""
+        if classes and self.desired_class == "opposite":
+            return 1 - classes.index(own)
+        if isinstance(self.desired_class, numbers.Integral):
+            return int(self.desired_class)
+        return "opposite"
+
     def thresholds(self, targets: Sequence[Label], classes: list[Label]) -> list[float] | None:
         """The probability that each row's target must reach; None if `predict` decides."""
         given = self.stopping_threshold
@@ -78,51 +82,6 @@ def interval(desired_range: Sequence[float] | None) -> Between:
     if desired_range is None or len(desired_range) != 2:
         raise ValueError(f"A regressor needs desired_range=[low, high]; got {desired_range!r}.")
     return Between(*desired_range)
-
-
-def constraints_for(
-    data: HostObject,
-    features_to_vary: FeaturesToVary,
-    permitted_range: PermittedRange | None,
-    extra: object,
-) -> Constraints:
-    """All of DiCE's limits and the user's `extra` constraints together."""
-    extra = Constraints() if extra is None else extra
-    if not isinstance(extra, Constraints):
-        raise TypeError(f"constraints must be a Constraints object; got {extra!r}.")
-    everything = isinstance(features_to_vary, str) and features_to_vary == "all"
-    varied = data.feature_names if everything else Constraints(features_to_vary).immutable
-    for name in [*varied, *(permitted_range or {})]:
-        if name not in data.feature_names:
-            raise ValueError(f"There is no feature {name!r}. {suggest(name, data.feature_names)}")
-
-    ranges, categories = dict(extra.ranges), dict(extra.categories)
-    for name, limits in {**declared_ranges(data), **(permitted_range or {})}.items():
-        if name in data.continuous_feature_names:
-            ranges[name] = _overlap(limits, ranges.get(name, (None, None)))
-        else:
-            also = [str(level) for level in categories.get(name, limits)]
-            categories[name] = [level for level in limits if str(level) in also]
-    frozen = [name for name in data.feature_names if name not in [*varied, *extra.derived]]
-    return dataclasses.replace(
-        extra, immutable=[*extra.immutable, *frozen], ranges=ranges, categories=categories
-    )
-
-
-def declared_ranges(data: HostObject) -> PermittedRange:
-    """The ranges given to `Data`, which DiCE stores among the ones it derives."""
-    if not hasattr(data, "data_df"):
-        return {**data.permitted_range, **data.categorical_levels}
-    derived, _ = data.get_features_range()
-    declared = data.permitted_range.items()
-    return {name: limits for name, limits in declared if str(limits) != str(derived[name])}
-
-
-def _overlap(limits: Sequence[Label], others: Sequence[Label]) -> tuple[Label, ...]:
-    if len(limits) != 2:
-        return tuple(limits)  # Constraints explains what is wrong
-    lows, highs = ([end for end in ends if end is not None] for ends in zip(limits, others))
-    return max(lows, default=None), min(highs, default=None)
 
 
 def requested_label(desired_class: DesiredClass, classes: list[Label]) -> Label:

@@ -2,30 +2,83 @@
 
 from __future__ import annotations
 
-import copy
+from typing import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from ..._types import DType, HostObject, ModelInput, Table
-from ..toolkit import Schema
+from ..._types import DType, HostObject, Model, Name, Table
+from ..toolkit import Schema, as_frame, known_categories
 
 _WORDS = {"True": True, "False": False}
+_MISSING = {"nan": np.nan, "None": None, "<NA>": np.nan, "NaT": np.nan}  # as DiCE spells them
+# DiCE's int32 turns a number above 2**31 into a negative one. Real ones are seldom below this.
+_LOWEST_BELIEVED, _LARGEST_INT32 = -(2**28), 2**31 - 1
 
 
 def training_data(
-    data: HostObject, example: pd.DataFrame | None
+    data: HostObject, example: pd.DataFrame, model: Model
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The table inside DiCE's `Data`, typed like `example`, a table of the user's queries."""
     columns = {}
     for name in data.feature_names:
         stored = data.data_df[name]
-        dtype = None if example is None else example[name].dtype
         if name in data.continuous_feature_names:
-            columns[name] = _widened(stored, dtype)
+            _check_not_wrapped(stored, example[name])
+            columns[name] = _widened(stored, example[name].dtype)
         else:
-            columns[name] = _from_text(stored.astype(object), dtype)
+            text = stored.astype(object)
+            words = [
+                w for w in _MISSING if (text == w).any() and not _is_level(w, name, example, model)
+            ]
+            columns[name] = _from_text(_without(words, text), example[name])
     return pd.DataFrame(columns), data.data_df[data.outcome_name].to_numpy()
+
+
+def words_for_missing(data: HostObject, schema: Schema) -> dict[Name, list[str]]:
+    """By column, DiCE's categories that stand for a missing value."""
+    if not hasattr(data, "data_df"):
+        return {}
+    described = schema.describe()
+    real = described.loc[described["kind"] == "category", "levels"]
+    words = {
+        name: [
+            w for w in _MISSING if w in data.data_df[name].cat.categories and w not in real[name]
+        ]
+        for name in real.index.intersection(data.categorical_feature_names)
+    }
+    return {name: own for name, own in words.items() if own}
+
+
+def _is_level(word: str, name: Name, example: pd.DataFrame, model: Model) -> bool:
+    """Whether a category is really called so, as "None" may be. DiCE's text cannot tell."""
+    if word in example[name].tolist():
+        return True
+    known = known_categories(model, example).get(name)
+    if known is not None:
+        return word in known
+    if word != "None" or not hasattr(model, "predict"):
+        return False
+    try:
+        model.predict(example.assign(**{str(name): None}))
+    except Exception:  # noqa: BLE001  A model that refuses a missing value was not fitted on any.
+        return True
+    return False
+
+
+def _without(words: list[str], text: pd.Series) -> pd.Series:
+    cells = [_MISSING[cell] if cell in words else cell for cell in text.tolist()]
+    return pd.Series(cells, text.index, dtype=object)
+
+
+def _check_not_wrapped(stored: pd.Series, asked: pd.Series) -> None:
+    if stored.dtype.kind == "i" and (
+        stored.min() < _LOWEST_BELIEVED or asked.abs().max() > _LARGEST_INT32
+    ):
+        raise ValueError(
+            f"DiCE keeps {stored.name!r} in 32 bits, too few for its values, so its table is not "
+            "fit to retrain on. Call fit(X_train, y_train) first."
+        )
 
 
 def _widened(stored: pd.Series, dtype: DType) -> pd.Series:
@@ -42,17 +95,21 @@ def without_float32_noise(column: pd.Series) -> pd.Series:
     return pd.Series(np.where(narrow == wide, shortest, wide), index=column.index)
 
 
-def _from_text(text: pd.Series, dtype: DType) -> pd.Series:
-    text = text.where(~text.isin(["nan", "<NA>"]))
+def _from_text(text: pd.Series, example: pd.Series) -> pd.Series:
+    dtype = example.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        values = _from_text(text, dtype.categories.dtype)
+        values = _from_text(text, dtype.categories.to_series())
         # A query's own dtype may list only the categories of the query.
         return values.astype(dtype if values.dropna().isin(dtype.categories).all() else "category")
-    if dtype is not None and dtype.kind == "b":
+    held = example.dropna().infer_objects().dtype.kind  # an object column may hold numbers
+    if held == "b":
         return text.map(_WORDS).astype(dtype)
-    if dtype is not None and dtype.kind in "iuf":
-        return pd.to_numeric(text)
-    return text if dtype is None else text.astype(dtype)
+    if held in "iuf":
+        numbers = pd.to_numeric(text, errors="coerce")
+        if dtype.kind != "O":
+            return numbers
+        return numbers.astype(object).where(numbers.notna(), text)
+    return text.astype(dtype)
 
 
 def in_order(rows: Table, data: HostObject) -> pd.DataFrame:
@@ -62,6 +119,7 @@ def in_order(rows: Table, data: HostObject) -> pd.DataFrame:
     if isinstance(rows, list):
         framed = rows and isinstance(rows[0], pd.DataFrame)
         rows = pd.concat(rows) if framed else pd.DataFrame(rows)
+    rows = as_frame(rows, "query_instances") if hasattr(rows, "columns") else rows
     if not isinstance(rows, pd.DataFrame) or rows.empty:
         raise TypeError("query_instances must be a DataFrame with at least one row.")
     missing = [name for name in data.feature_names if name not in rows.columns]
@@ -73,7 +131,9 @@ def in_order(rows: Table, data: HostObject) -> pd.DataFrame:
         )
     # A row that went through a Series has the dtype object throughout.
     rows = rows[data.feature_names]
-    inferred = rows.infer_objects().select_dtypes(["number", bool])
+    was_series = data.continuous_feature_names and all(own.name == "object" for own in rows.dtypes)
+    doubted = rows if was_series else rows[data.continuous_feature_names]
+    inferred = doubted.infer_objects().select_dtypes(["number", bool])
     return rows.astype(inferred.dtypes.to_dict())
 
 
@@ -107,12 +167,16 @@ def shown(example: HostObject) -> pd.DataFrame:
 
 
 def repaired(
-    bases: pd.DataFrame, seen: pd.DataFrame, query: pd.DataFrame, data: HostObject
+    example: HostObject,
+    query: pd.DataFrame,
+    data: HostObject,
+    missing: Mapping[Name, Sequence[str]],
 ) -> pd.DataFrame:
     """DiCE's rows, with the query's exact value wherever DiCE only meant to keep it.
 
-    `seen` is the query as DiCE returned it.
+    It is also put in for one of the `missing` words, since nobody can be advised to lack a value.
     """
+    bases, seen = shown(example), example.test_instance_df
     decimals = data.get_decimal_precisions(output_type="dict")
     columns = {}
     for name in data.feature_names:
@@ -122,39 +186,7 @@ def repaired(
             echoes = np.array([own, seen[name].iloc[0], np.round(own, decimals[name])], dtype=float)
             kept = np.isin(cells.astype(np.float32), echoes.astype(np.float32))
         else:
-            kept = pd.isna(cells)  # what DiCE makes of an integer `category` column
-        columns[name] = np.where(kept, own, cells)
-    return pd.DataFrame(columns)
-
-
-class _Retyping:
-    """Stands before DiCE's transformer and gives the model the dtypes it was fitted on."""
-
-    def __init__(self, transformer: HostObject, schema: Schema, names: list[str]) -> None:
-        self._transformer, self._schema, self._names = transformer, schema, names
-
-    def transform(self, rows: pd.DataFrame) -> ModelInput:
-        rows = rows.infer_objects().copy()
-        for name in self._names:
-            rows[name] = self._schema.cast(rows[name])
-        return self._transformer.transform(rows)
-
-
-def sandboxed(
-    explainer: HostObject, queries: pd.DataFrame, schema: Schema
-) -> tuple[HostObject, pd.DataFrame]:
-    """A copy of the explainer, and queries, on which DiCE's casts to and from text do no harm."""
-    twin = copy.copy(explainer)
-    twin.data_interface = copy.copy(explainer.data_interface)  # DiCE overwrites its ranges
-    categorical = explainer.data_interface.categorical_feature_names
-    not_text = [
-        name
-        for name, dtype in schema.describe()["dtype"].items()
-        if name in categorical and (dtype.kind != "O" or dtype == "category")
-    ]
-    if not not_text or explainer.model.transformer.func == "ohe-min-max":
-        return twin, queries
-    twin.model = copy.copy(explainer.model)
-    twin.model.transformer = _Retyping(explainer.model.transformer, schema, not_text)
-    as_text = queries.astype(dict.fromkeys(not_text, str))
-    return twin, as_text.astype(dict.fromkeys(not_text, object))
+            # NaN is what DiCE makes of an integer `category` column.
+            kept = pd.isna(cells) | bases[name].isin(missing.get(name, ())).to_numpy()
+        columns[name] = [own if is_kept else cell for is_kept, cell in zip(kept, cells)]
+    return pd.DataFrame(columns, dtype=object)

@@ -7,7 +7,7 @@ from dice_support import QUICK, dice_for, dice_ml, rows_of
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
-from support import FEW, data_dir, global_seeds, never_trains, pipeline
+from support import FEW, global_seeds, never_trains, pipeline
 
 from betarce_plugins.adapters.dice import RobustDice
 from betarce_plugins.cli import main
@@ -17,7 +17,22 @@ Explanations = dice_ml.counterfactual_explanations.CounterfactualExplanations
 
 @pytest.fixture(scope="module")
 def german():
-    table = pd.read_csv(data_dir() / "german.csv")[:500]
+    """A synthetic table with some columns of the German credit data."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "checking_status": rng.choice(["<0", "0<=X<200", "no checking"], 500),
+            "duration": rng.integers(4, 61, 500),
+            "credit_amount": rng.integers(250, 15_000, 500),
+            "savings_status": rng.choice(["<100", ">=1000", "no known savings"], 500),
+            "age": rng.integers(19, 75, 500),
+            "housing": rng.choice(["own", "rent", "for free"], 500),
+        }
+    )
+    risk = (
+        table["duration"] / 15 + table["credit_amount"] / 6000 + (table["checking_status"] == "<0")
+    )
+    table["class"] = np.where(risk + rng.logistic(size=500) > 4.2, "bad", "good")
     X = table[["checking_status", "duration", "credit_amount", "savings_status", "age", "housing"]]
     model = pipeline(LogisticRegression(), X).fit(X, table["class"])
     robust = RobustDice(dice_for(model, X, table["class"]), random_state=0, **FEW)

@@ -1,12 +1,18 @@
 """Small inputs that DiCE's users have had trouble with."""
 
+import ast
+import copy
+import inspect
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
-from dice_support import QUICK, dice_for, rows_of
+from dice_support import QUICK, dice_for, dice_ml, rows_of
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from support import EDUCATION, FEW, data_dir, loans, pipeline
+from support import EDUCATION, FEW, ROOT, global_seeds, loans, never_trains, pipeline
 
 from betarce_plugins import Constraints
 from betarce_plugins.adapters.dice import RobustDice
@@ -51,9 +57,13 @@ def test_a_frozen_feature_keeps_every_digit(lender, shared, method):
 def test_a_forests_tie_is_judged_by_predict():
     model = pipeline(RandomForestClassifier(2, random_state=0), X).fit(X, Y)
     robust, queries = wrapped(model), X[model.predict_proba(X)[:, 1] == 0][:4]
-    rows = advice(robust, queries, random_seed=0)
-    assert 0.5 in model.predict_proba(robust.result_.bases)
-    assert set(model.predict(rows)) == {"yes"}
+    earlier = robust.generate_counterfactuals(queries, 2, **QUICK)
+    assert set(model.predict(robust.result_.bases)) == {"yes"}
+    tie = X[model.predict_proba(X)[:, 1] == 0.5][:1].assign(y="yes")  # which plain DiCE accepts
+    earlier.cf_examples_list[0].final_cfs_df_sparse = tie
+    rows = rows_of(robust.robustify(earlier, query_instances=queries))
+    assert robust.report_["status"].iloc[0] == "moved"
+    assert set(model.predict(rows[X.columns])) == {"yes"}
 
 
 def test_a_tuned_threshold_counts_point_six_as_against():
@@ -164,16 +174,14 @@ def test_constraints_that_cannot_be_met_give_a_status(lender, shared, options, s
     assert set(robust.report_["n_candidates"]) == {0}
 
 
-def test_no_continuous_feature():
-    table = pd.read_csv(data_dir() / "car_eval.csv")
-    y = table.pop("acceptability")
-    model = pipeline(LogisticRegression(max_iter=300), table).fit(table, y)
-    rows = advice(
-        wrapped(model, table, y),
-        table[[False] * 100 + [True] * 2 + [False] * 1626],
-        desired_class=0,
+@pytest.mark.parametrize("method", ["random", "genetic", "kdtree"])
+def test_no_continuous_feature(method):
+    table = X[["education"]].assign(
+        wage=pd.cut(X["income"], 4, labels=list("abcd")).astype(str), home=X["owner"].map(str)
     )
-    assert set(model.predict(rows)) == {"acc"}
+    model = pipeline(LogisticRegression(), table).fit(table, Y)
+    rows = advice(wrapped(model, table, Y, method), table[model.predict(table) == "no"][:2], 1)
+    assert list(model.predict(rows)) == ["yes"] * 2
 
 
 def test_queries_of_both_classes_keep_their_own_targets(lender, shared):
@@ -182,3 +190,191 @@ def test_queries_of_both_classes_keep_their_own_targets(lender, shared):
     own = lender.model.predict(queries)
     assert set(own) == {"no", "yes"}
     assert (lender.model.predict(robust.result_.counterfactuals) != own).all()
+
+
+def test_a_tuned_threshold_does_not_send_dice_the_wrong_way():
+    from sklearn.model_selection import FixedThresholdClassifier
+
+    model = FixedThresholdClassifier(pipeline(LogisticRegression(), X), threshold=0.8).fit(X, Y)
+    chance = model.predict_proba(X)[:, 1]
+    robust = wrapped(model)
+    advice(robust, X[(chance > 0.55) & (chance < 0.75)][:3])
+    assert set(model.predict(robust.result_.bases)) == {"yes"}
+
+
+def test_feature_weights_steer_the_move(lender, shared):
+    rce = copy.copy(lender.rce)
+    rce.cost_from = "factual"
+    robust = RobustDice(shared().explainer, rce=rce)
+    people = lender.factuals[:3].assign(income=60_000, bmi=39.0, education="Bachelor")
+    varied = {"features_to_vary": ["income", "bmi"], "desired_class": 1}
+    plain = advice(robust, people, 1, feature_weights={"bmi": 1000}, **varied)
+    weighted = advice(robust, people, 1, feature_weights={"income": 1000}, **varied)
+    assert set(plain["bmi"]) == {39} and set(weighted["income"]) == {60_000}
+    assert robust.rce.weights is None
+
+
+def test_datas_precision_binds_the_move(lender):
+    dice = dice_for(lender.model, X, Y, coded=["job"], continuous_features_precision={"bmi": 0})
+    people = lender.factuals[:3].assign(income=60_000, bmi=39.3)
+    rows = advice(
+        RobustDice(dice, rce=lender.rce), people, features_to_vary=["bmi"], desired_class=1
+    )
+    assert len(rows) > 2 and (rows["bmi"] % 1 == 0).all()
+
+
+def test_integers_that_dice_cannot_hold_ask_for_the_real_table():
+    table = X.assign(income=X["income"] * 50_000)
+    model = pipeline(LogisticRegression(), table).fit(table, Y)
+    with pytest.raises(ValueError, match=r"'income' in 32 bits.*fit\(X_train, y_train\)"):
+        advice(wrapped(model, table, trainer=never_trains), table.nsmallest(1, "income"))
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, "None"])
+def test_none_among_categories_is_missing_unless_it_is_a_category(gap):
+    gaps = (X.index % 4 == 0) & (Y == "yes")  # so that it would be good advice
+    cells = [gap if is_gap else own for is_gap, own in zip(gaps, X["education"])]
+    table = X.assign(education=pd.Series(cells, dtype=object))
+    model = pipeline(LogisticRegression(), table).fit(table, Y)
+    robust = wrapped(model, table)
+    rows = advice(robust, table[(model.predict(table) == "no") & ~gaps][:3], 4)
+    assert rows["education"].notna().all() and set(model.predict(rows)) == {"yes"}
+    assert ("None" in robust.rce.schema_.describe()["levels"]["education"]) == (gap == "None")
+    assert robust.result_.warnings == []
+
+
+def test_a_flag_in_an_object_column():
+    table = X.assign(owner=X["owner"].astype(int).astype(object))
+    model = pipeline(LogisticRegression(), table).fit(table, Y)
+    rows = advice(wrapped(model, table), table[model.predict(table) == "no"][:2])
+    assert rows["owner"].dtype == object and set(model.predict(rows)) == {"yes"}
+
+
+def test_a_frozen_feature_outside_datas_range_is_served(lender):
+    dice = dice_for(lender.model, X, Y, coded=["job"], permitted_range={"age": [20, 25]})
+    people = lender.factuals[:2].assign(age=50)
+    rows = advice(RobustDice(dice, rce=lender.rce), people, features_to_vary=["income", "bmi"])
+    assert set(rows["age"]) == {50}
+
+
+def test_the_genetic_method_gives_up_on_a_hopeless_query_alone(lender, shared, monkeypatch):
+    monkeypatch.setattr("betarce_plugins.adapters.dice.asking._PATIENCE", 60)
+    people = lender.factuals[:2].assign(income=[20_000, 60_000], bmi=39.0, job=0, owner=True)
+    people = people.assign(education=["School", "Bachelor"])
+    robust = shared("genetic")
+    with pytest.warns(UserWarning, match="no_counterfactual"):
+        advice(robust, people, 1, features_to_vary=["bmi"], permitted_range={"bmi": [22, 40]})
+    assert list(robust.report_["certified"]) == [False, True]
+
+
+@pytest.mark.parametrize("method", ["genetic", "kdtree"])
+def test_missing_numbers_in_the_training_table(method):
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    table = X[["income", "bmi", "education"]].assign(bmi=X["bmi"].mask(X.index % 9 == 1))
+    numbers = make_pipeline(SimpleImputer(), StandardScaler())
+    model = pipeline(LogisticRegression(), table, numbers).fit(table, Y)
+    rows = advice(wrapped(model, table, Y, method), table.dropna().nsmallest(1, "income"), 1)
+    assert list(model.predict(rows)) == ["yes"]
+
+
+def test_what_a_method_cannot_do_is_refused_before_any_training(lender):
+    features = {"income": [20_000, 90_000], "bmi": [18, 40]}
+    host = dice_ml.Model(lender.model, backend="sklearn")
+    private = dice_ml.Dice(dice_ml.Data(features=features, outcome_name="y"), host, "genetic")
+    with pytest.raises(ValueError, match=r'only metadata\. Use method="random"'):
+        advice(RobustDice(private, trainer=never_trains), X[list(features)][:1])
+    with pytest.raises(
+        TypeError, match=r"random method has no argument 'sample_sise'.*'sample_size'"
+    ):
+        advice(wrapped(lender.model, trainer=never_trains), X[:1], sample_sise=10)
+
+
+@pytest.mark.parametrize("method", ["random", "genetic"])
+def test_the_same_random_state_gives_the_same_rows(lender, shared, method):
+    seeds = global_seeds()
+    first = advice(shared(method), lender.factuals[:2], 2)
+    assert global_seeds() == seeds
+    np.random.seed(5)  # noqa: NPY002
+    assert advice(shared(method), lender.factuals[:2], 2).equals(first)
+
+
+@pytest.mark.parametrize("dtype", [bool, int])
+@pytest.mark.parametrize("declared", [False, True])
+def test_dummies_stay_whole_and_one_of_them_can_be_limited(dtype, declared):
+    table = pd.get_dummies(X[["income", "bmi", "education"]], dtype=dtype)
+    dummies = list(table)[2:]
+    model = pipeline(LogisticRegression(), table).fit(table, Y)
+    robust = wrapped(model, table)
+    if declared:
+        robust.fit(table, Y, one_hot={"schooling": dummies})
+    never = {"education_Master": ["False"] if dtype is bool else [0, 0]}
+    people = table[(model.predict(table) == "no") & (X["education"] == "School")][:3]
+    rows = advice(robust, people, 4, permitted_range=never)
+    assert set(rows[dummies].sum(axis=1)) == {1} and not rows["education_Master"].any()
+    assert (rows.dtypes == table.dtypes).all()
+
+
+def test_identifiers_and_dates_pass_through_dice_and_may_be_new():
+    table = X.assign(id=[f"c{i}" for i in X.index], day=pd.date_range("2024-01-01", periods=len(X)))
+    model = pipeline(LogisticRegression(), X).fit(table, Y)
+    people = table[model.predict(table) == "no"][:2].assign(id=["new", "newer"])
+    robust = wrapped(model, table)
+    rows = advice(robust, people, 2)
+    assert (
+        rows[["id", "day"]].drop_duplicates().to_numpy().tolist()
+        == people[["id", "day"]].to_numpy().tolist()
+    )
+    assert (
+        list(robust.table_["query"]) == [0, 0, 1, 1] and robust.table_["advice"].str.len().min() > 0
+    )
+
+
+def test_constraints_for_each_query(lender, shared):
+    def own(query):
+        return Constraints(
+            ranges={"income": (None, query["income"] + 30_000)}, steps={"income": 1000}
+        )
+
+    people = lender.factuals[3:]
+    rows = advice(shared(constraints=own), people)
+    robust = shared(constraints=[own(query) for _, query in people.iterrows()])
+    assert advice(robust, people).equals(rows)
+    raised = rows["income"].to_numpy() - robust.result_.factuals["income"].to_numpy()
+    assert raised.max() <= 30_000 and (rows["income"][raised != 0] % 1000 == 0).all()
+
+
+def test_importances_of_earlier_results_are_computed_again(lender):
+    table = X[["income", "bmi"]]
+    model = pipeline(LogisticRegression(), table).fit(table, Y)
+    robust = wrapped(model, table)
+    earlier = robust.explainer.feature_importance(table[:2], total_CFs=3, **QUICK)
+    again = robust.robustify(earlier)
+    changed = robust.result_.counterfactuals != robust.result_.factuals
+    assert again.summary_importance == pytest.approx(changed.mean().to_dict())
+    assert len(again.local_importance) == 2
+
+
+def test_the_manual_lists_every_argument_of_dice():
+    from dice_ml.data_interfaces import (
+        base_data_interface,
+        private_data_interface,
+        public_data_interface,
+    )
+
+    names = {"method"}
+    for module in (base_data_interface, private_data_interface, public_data_interface):
+        names |= set(re.findall(r"params\[['\"](\w+)", inspect.getsource(module)))
+    names |= set(inspect.signature(dice_ml.Model.__init__).parameters)
+    for path in (Path(dice_ml.__file__).parent / "explainer_interfaces").glob("dice_*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.FunctionDef) and node.name == "_generate_counterfactuals":
+                names |= {argument.arg for argument in node.args.args}
+    manual = (ROOT / "docs" / "dice.md").read_text(encoding="utf-8")
+    first_cells = " ".join(
+        re.findall(r"^\| (.*?) \|", manual.partition("## Every argument")[2], re.M)
+    )
+    assert len(names) > 45
+    assert names - set(re.findall(r"`(\w+)`", first_cells)) == {"self", "query_instance"}

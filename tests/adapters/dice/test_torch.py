@@ -45,7 +45,15 @@ def test_the_gradient_method_end_to_end(tmp_path):
 
     queries = X[empirical_robustness(encode(X), [network], 0) == 1][:2]
     options = {"features_to_vary": ["income", "bmi", "education"], "min_iter": 50, "max_iter": 200}
-    rows = rows_of(robust.generate_counterfactuals(queries, 1, **options, **QUICK))[X.columns]
+    dice.generate_counterfactuals(queries[:1], 1, **options, **QUICK)  # so that it has a past
+    tensors = [*dice.cfs, *(weights.grad for weights in network.parameters())]
+    before = [tensor.clone() for tensor in tensors]
+    asked = {**options, "permitted_range": {"bmi": [18, 40]}}  # plain DiCE needs every number's
+    rows, again = (
+        rows_of(robust.generate_counterfactuals(queries, 1, **asked, **QUICK))[X.columns]
+        for _ in range(2)
+    )
+    assert rows.equals(again) and all(map(torch.equal, tensors, before))
     assert list(rows["age"]) == list(queries["age"])
     assert list(empirical_robustness(encode(rows), [network], 1)) == [1, 1]
     assert robust.result_.survival(robust.rce.sample_models(X, y, 20, 0))["robust"].mean() > 0.8
