@@ -1,4 +1,4 @@
-"""Time and peak memory as rows, features, levels and carried columns grow. Each runs in a new process."""
+"""Time and peak memory as rows, features and levels grow. Each size runs in a new process."""
 
 import resource
 from concurrent.futures import ProcessPoolExecutor

@@ -30,7 +30,8 @@ IN_THEIR_HANDS = ["credit_amount", "duration", "other_payment_plans", *ORDER]
 
 
 def limits(applicant):
-    """They may borrow less, but still half of it; and pay faster, but not over twice as fast."""
+    """They may borrow less, though still half; and repay faster, if a month costs little more."""
+    affordable = 1.25 * applicant["credit_amount"] / applicant["duration"]
     return Constraints(
         immutable=[name for name in X if name not in IN_THEIR_HANDS],
         ranges={
@@ -41,6 +42,7 @@ def limits(applicant):
         categories={"other_payment_plans": [applicant["other_payment_plans"], "none"]},
         steps={"credit_amount": 100, "duration": 3},
         max_changed=3,
+        predicate=lambda rows: rows["credit_amount"] / rows["duration"] <= affordable,
     )
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._support import require
-from .._types import Table
+from .._types import DType, Name, Table
 
 
 class Container(NamedTuple):
@@ -18,21 +18,21 @@ class Container(NamedTuple):
 
     Attributes:
         kind: "pandas", "polars" or "array".
-        blank: For polars, a frame of no rows, which remembers the dtypes.
+        dtypes: For polars, those of its columns.
     """
 
     kind: str
-    blank: Table = None
+    dtypes: Mapping[Name, DType] | None = None
 
     @classmethod
     def of(cls, rows: Table) -> Container:
         if _is_polars(rows):
-            return cls("polars", rows.clear())
+            return cls("polars", dict(rows.schema))
         return cls("pandas" if has_names(rows) else "array")
 
     def wrap(self, frame: pd.DataFrame) -> Table:
-        if self.kind == "polars":
-            dtypes = {name: self.blank.schema[name] for name in frame if name in self.blank.schema}
+        if self.dtypes is not None:
+            dtypes = {name: self.dtypes[name] for name in frame if name in self.dtypes}
             return require("polars", "polars").from_pandas(frame).cast(dtypes)
         return frame.to_numpy() if self.kind == "array" else frame
 

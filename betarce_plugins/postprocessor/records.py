@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Sequence
+
 import numpy as np
 import pandas as pd
 
 from .._support import require
-from .._types import DType, Json
+from .._types import DType, Json, Label, Name
 from ..features.columns import Category, Feature, Number, OneHot
 
 
@@ -94,3 +96,25 @@ def feature_from(record: dict[str, Json]) -> Feature:
         )
     low, high = record["range"]
     return Number(name, dtype, low, high, record["decimals"], record["deviation"])
+
+
+def filler_record(filler: pd.DataFrame | None) -> list[tuple[Name, Label, Json]]:
+    """Each carried column's name, cell and dtype. A pickled frame might not outlive its pandas."""
+    columns = () if filler is None else filler.items()
+    return [
+        # The dtype of a category would list every identifier.
+        (
+            name,
+            column.tolist()[0],
+            "category" if column.dtype.name == "category" else _dtype_record(column.dtype),
+        )
+        for name, column in columns
+    ]
+
+
+def filler_from(record: Sequence[tuple[Name, Label, Json]]) -> pd.DataFrame | None:
+    columns = {
+        name: pd.Series([cell], dtype="category" if dtype == "category" else _dtype(dtype))
+        for name, cell, dtype in record
+    }
+    return pd.DataFrame(columns) if columns else None

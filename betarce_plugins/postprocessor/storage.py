@@ -31,6 +31,7 @@ from .manifest import Manifest, NewerFormat, dumps, loads
 from .pickling import dump_objects, load_objects
 from .plain import plain_setting
 from .provenance import Provenance, fingerprint, library_versions
+from .records import filler_from, filler_record
 from .settings import Arguments, Settings
 from .training_data import FitArguments
 
@@ -47,8 +48,8 @@ def write(
         "search": bank.models(guarantee.search_role),
         "certification": bank.models(guarantee.voting_role),
         "first_model": fitted.first_model,
-        "filler": deployed.schema.filler,
-        "blank": deployed.schema.container.blank,
+        "filler": filler_record(deployed.schema.filler),
+        "polars_dtypes": deployed.schema.container.dtypes,
     }
     sampled = [predictor.model for predictor in bank.predictors]
     manifest = Manifest(
@@ -136,9 +137,12 @@ def _rebuild(
     manifest: Manifest, arguments: Arguments, objects: dict[str, Setting], rows: np.ndarray
 ) -> Fitted:
     recorded_schema = manifest.schema
-    container = recorded_schema.container._replace(blank=objects.get("blank"))
+    container = recorded_schema.container._replace(dtypes=objects.get("polars_dtypes"))
     schema = Schema(
-        recorded_schema.features, recorded_schema.columns, container, objects.get("filler")
+        recorded_schema.features,
+        recorded_schema.columns,
+        container,
+        filler_from(objects.get("filler", ())),
     )
     inputs = InputFormat(arguments.model, schema, arguments.transform)
     predictor = Predictor(arguments.model, manifest.classes, manifest.output or "label")

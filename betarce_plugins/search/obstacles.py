@@ -51,7 +51,8 @@ def verdict(reached: float, goal: float, unconstrained: float, relaxed: dict[str
     """From the best scores within all limits, without any, and without each one."""
     if reached >= goal + _NOTABLE:
         return ""  # the search models liked the point; the voters did not
-    ranked = sorted(relaxed, key=lambda limit: -relaxed[limit])
+    # A limit that could be widened is more use to hear of than a feature that cannot change.
+    ranked = sorted(relaxed, key=lambda limit: (limit.endswith("(immutable)"), -relaxed[limit]))
     helpful = [limit for limit in ranked if relaxed[limit] > reached + _NOTABLE]
     enough = [limit for limit in helpful if relaxed[limit] >= goal]
     if enough:

@@ -212,3 +212,23 @@ def test_a_fit_says_which_fast_paths_it_uses_and_why_not(lender):
     assert "transform=" in slow["reason"].iloc[0]
     own = BetaRCE(Logit(0.0), models=list(map(Logit, CUTS)), **FEW).fit(X, Y).fast_paths()
     assert "ColumnTransformer" in own["reason"].iloc[2]
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "forest"])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_votes_on_a_plain_matrix_are_the_models_own(library, n_classes):
+    rows, labels = loans()
+    rows = rows[["income", "bmi", "age"]].astype({"bmi": "float32"})
+    y = (labels == "yes") * (1 + (rows["age"].to_numpy() > 45) * (n_classes - 2))
+    kind = {
+        "lightgbm": lambda: pytest.importorskip("lightgbm").LGBMClassifier(verbose=-1),
+        "xgboost": lambda: pytest.importorskip("xgboost").XGBClassifier(),
+        "forest": RandomForestClassifier,
+    }[library]().set_params(n_estimators=6)
+    model, *models = (clone(kind).fit(rows[i::2], y[i::2]) for i in range(15))
+    rce = BetaRCE(model, models=models, guarantee="paper").fit(rows, y)
+    assert rce.fast_paths()["path"].iloc[-1] == "one array for all"
+    own = sum(each.predict(rows) == 1 for each in models)
+    assert list(rce.verify(rows, 1)["agreeing"]) == list(own)
+    own = sum(each.predict_proba(rows)[:, 1] >= 0.4 for each in models)
+    assert list(rce.verify(rows, 1, threshold=0.4)["agreeing"]) == list(own)

@@ -1,15 +1,20 @@
 """Over random tables and constraints: what is returned is valid, allowed and well typed."""
 
 import dataclasses
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from support import global_seeds, pipeline
 
 from betarce_plugins import BetaRCE, Constraints
+from betarce_plugins.adapters.toolkit import as_frame
 
 N = 120
 SLACK = np.array([-3e-4, 3e-4])  # so that a range's ends fall between a column's values
@@ -148,3 +153,57 @@ def test_returned_rows_keep_every_promise(seed):
     assert all(rows[name].isin(levels).all() for name, levels in constraints.categories.items())
     assert all(a.equals(b) for a, b in zip(inputs, (X, factuals, bases)))
     assert global_seeds() == seeds
+
+
+def arrow_backed(table):
+    pa = pytest.importorskip("pyarrow")
+    return pa.Table.from_pandas(table.drop(columns="tags")).to_pandas(types_mapper=pd.ArrowDtype)
+
+
+CONTAINERS = {
+    "numpy dtypes": lambda table: table,
+    "nullable dtypes": lambda table: table.convert_dtypes(convert_floating=False),
+    "arrow dtypes": arrow_backed,
+    "polars": lambda table: pytest.importorskip("polars").from_pandas(table),
+    "array": lambda table: table.select_dtypes("number").to_numpy(dtype=float),
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_any_container_with_any_kinds_of_column(container, seed, tmp_path):
+    rng = np.random.default_rng([13, seed, list(CONTAINERS).index(container)])
+    plain, y = random_table(rng)
+    plain = plain.astype(dict.fromkeys(plain.select_dtypes("category"), object))
+    dummies = pd.get_dummies(rng.choice(list("pqr"), N), "group", drop_first=seed == 1, dtype=int)
+    money = [Decimal(cents) / 100 for cents in rng.integers(100, 900, N).tolist()]
+    used = pd.concat([plain, dummies], axis=1).assign(money=money)
+    carried = {"id": [f"c{i}" for i in range(N)], "day": pd.date_range("2024", periods=N)}
+    full = used.assign(**carried, tags=[["a"] * (1 + i % 2) for i in range(N)])
+    X = CONTAINERS[container](full[list(rng.permutation(full.columns))])
+    frame, limits = as_frame(X, "X"), random_constraints(plain, rng)
+    if container == "array":
+        model, limits = pipeline(LogisticRegression(), frame), Constraints([0])
+    else:
+        text = list(plain.select_dtypes(exclude="number"))
+        steps = (OneHotEncoder(), text), (StandardScaler(), [n for n in used if n not in text])
+        model = make_pipeline(make_column_transformer(*steps), LogisticRegression())
+    settings = {"delta": 0.6, "n_models": 8, "n_search_models": 4, "budget": 200}
+    rce = BetaRCE(model.fit(X, y), random_state=seed, **settings).fit(X, y)
+
+    result = rce.robustify(X[10:20], X[:10], constraints=limits)
+
+    rows, certified = result.to_pandas(), result.report["certified"].to_numpy()
+    own = frame[:10][certified].set_index(rows.index)
+    assert len(rows) > 0 and (rows.dtypes == frame.dtypes).all()
+    returned = rows.to_numpy() if container == "array" else result.counterfactuals
+    assert type(returned) is type(X) and getattr(returned, "schema", 0) == getattr(X, "schema", 0)
+    assert (model.predict(returned) != model.predict(X[:10])[certified]).all()
+    kept = [*limits.immutable, *rce.schema_.carried]
+    assert rows[kept].astype(str).equals(own[kept].astype(str))
+    assert all((rows[name] >= own[name]).all() for name in limits.increase_only)
+    if container != "array":
+        assert set(carried) <= set(kept) and rows[list(dummies)].sum(axis=1).max() <= 1
+    rce.save(tmp_path / "rce")
+    again = BetaRCE.load(tmp_path / "rce").robustify(X[10:20], X[:10], constraints=limits)
+    assert again.table().astype(str).equals(result.table().astype(str))

@@ -3,21 +3,24 @@
 import csv
 import hashlib
 import json
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pytest
 from support import FIXTURES
 
-from betarce_plugins import BetaRCE, Bootstrap, Mixture, Seed, Subsample
+from betarce_plugins import BetaRCE, Bootstrap, Mixture, Seed, Subsample, Turnover
 from betarce_plugins.benchmark import Results
 from betarce_plugins.optimizers import GrowingSpheres
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*was saved with")
 DIGESTS = {
+    "evidence_1.json": "442e7cbaf4ad8c70",
     "format_1.betarce": "9fd3e5d876fe4198",
     "format_1_multiindex.betarce": "e07dfe5e532217f2",
     "format_1_paper_logits.betarce": "9d22613847931891",
+    "format_2.betarce": "fc99281980bf3291",
     "results_format_1/results.csv": "e062982a6a8fa82d",
     "results_format_1/run.json": "29e6d0efd231bff2",
     "surface_0.1.0.json": "39536642c8d63929",
@@ -52,6 +55,22 @@ def test_format_1_with_the_papers_guarantee_logits_and_arrays(tmp_path):
         assert settings == ("paper", GrowingSpheres(0.05), "l2", 500, 14)
         assert list(rce.verify([[-1, 0], [0.1, 0], [1, 0]], 1)["agreeing"]) == [0, 9, 14]
         assert 0.3 < rce.robustify([[0.05, 0.0]]).counterfactuals.iloc[0, 0] < 0.4
+
+
+def test_a_post_processor_of_format_2_and_its_evidence_of_format_1():
+    rce = BetaRCE.load(FIXTURES / "format_2.betarce")
+    assert (rce.changes, rce.tolerance, rce.weights) == (
+        [Turnover(0.25), Seed()],
+        {"income": 500},
+        {"bmi": 2},
+    )
+    assert (rce.schema_.carried, list(rce.schema_.one_hot_groups)) == (["id", "day"], ["education"])
+    evidence = json.loads((FIXTURES / "evidence_1.json").read_text(encoding="utf-8"))
+    rce.check(evidence)
+    people = pd.DataFrame([row["factual"] for row in evidence["rows"]])
+    rows = rce.robustify(people, people, "yes").counterfactuals
+    assert list(rce.model.predict(rows)) == ["yes"] * 3
+    assert list(rows["id"]) == list(people["id"]) and isinstance(rows["bmi"][0], Decimal)
 
 
 def test_benchmark_results_of_format_1():

@@ -151,3 +151,12 @@ def test_the_search_never_sees_the_voters_landing_points(monkeypatch):
     rce.robustify([[0.1]], target=1)
     of_voters = rce._fit.fitted.bank.landings(Role.CERTIFICATION, np.ones(1)).offsets
     assert len(set(of_voters.ravel()) | set(seen[0]._landings.offsets.ravel())) == 69
+
+
+def test_skipping_hopeless_rungs_changes_nothing_but_the_work(monkeypatch):
+    rce = fitted(1)
+    skipping = robustify(rce, 200).report
+    monkeypatch.setattr(guarantees.Holdout, "rungs_that_matter", lambda self, votes, _: len(votes))
+    whole = robustify(rce, 200).report
+    assert skipping.drop(columns="n_predictions").equals(whole.drop(columns="n_predictions"))
+    assert skipping["n_predictions"].sum() < whole["n_predictions"].sum()

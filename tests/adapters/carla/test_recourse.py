@@ -9,7 +9,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from support import assert_disjoint, data_dir, global_seeds
 
-from betarce_plugins import BetaRCE
+from betarce_plugins import BetaRCE, Constraints
 from betarce_plugins.adapters.carla import EmpiricalRobustness, RobustRecourse, catalog_trainer
 from betarce_plugins.adapters.carla.views import Layout
 
@@ -188,6 +188,20 @@ def test_a_wrapped_method_varies_as_the_plain_one_does(network, robust):
     (first, second), seeds = two_calls(robust)
     assert not first.equals(second)
     assert seeds == two_calls(robust.method)[1]
+
+
+def test_each_factuals_own_limits_on_changes(network, robust):
+    def own(factual):
+        at_most = {"duration": (None, factual["duration"])}
+        return Constraints(ranges=at_most, steps={"mortgage": 0.125}, max_changed=2)
+
+    factuals = rejected(network)
+    method = RobustRecourse(robust.method, network, rce=robust.rce, constraints=own)
+    rows = method.get_counterfactuals(factuals).dropna()
+    factuals = factuals.loc[rows.index]
+    assert len(rows) > 0 and max(map(len, method.result_.advice())) <= 2
+    assert (rows["duration"] <= factuals["duration"]).all()
+    assert ((rows["mortgage"] % 0.125 == 0) | (rows["mortgage"] == factuals["mortgage"])).all()
 
 
 def test_immutables_match_whole_names(network):
