@@ -24,13 +24,16 @@ def cannot_move(column: pd.Series, is_categorical: bool) -> bool:
     if column.dtype.kind in "mMc" or isinstance(column.dtype, pd.PeriodDtype):
         return True
     if column.dtype.kind in "iu":
-        return not is_categorical and np.nanmax(np.abs(as_floats(column))) > LARGEST_EXACT_INTEGER
+        return not is_categorical and bool(
+            (np.abs(as_floats(column)) > LARGEST_EXACT_INTEGER).any()
+        )
     if column.dtype.kind in "bf":
         return False
     cells = column.dropna().tolist()
-    if not all(isinstance(cell, Hashable) and not isinstance(cell, _DATES) for cell in cells):
+    kinds = set(map(type, cells))
+    if any(issubclass(kind, _DATES) or not issubclass(kind, Hashable) for kind in kinds):
         return True
-    is_text = column.dtype.name != "category" and all(isinstance(cell, str) for cell in cells)
+    is_text = column.dtype.name != "category" and all(issubclass(kind, str) for kind in kinds)
     is_free = len(set(cells)) > max(_MOSTLY_DISTINCT * len(cells), _FEWEST_TO_TELL)
     return is_text and is_free and not is_categorical
 
@@ -47,9 +50,13 @@ def dummy_groups(frame: pd.DataFrame, taken: Sequence[Name]) -> dict[Name, list[
         for member in members:
             del flags[member]
 
+    sharing: dict[str, list[Name]] = {}
+    for name in flags:
+        for prefix in _prefixes(name):
+            sharing.setdefault(prefix, []).append(name)
     # The shortest prefix first, since a level's own name may hold further separators.
-    for prefix in sorted({p for name in flags for p in _prefixes(name)}, key=lambda p: (len(p), p)):
-        members = [name for name in flags if prefix in _prefixes(name)]
+    for prefix in sorted(sharing, key=len):
+        members = [name for name in sharing[prefix] if name in flags]
         if len(members) > 1 and _is_proven([flags[name] for name in members]):
             keep(prefix, members)
     for first in list(flags):

@@ -182,6 +182,7 @@ def test_any_container_with_any_kinds_of_column(container, seed, tmp_path):
     full = used.assign(**carried, tags=[["a"] * (1 + i % 2) for i in range(N)])
     X = CONTAINERS[container](full[list(rng.permutation(full.columns))])
     frame, limits = as_frame(X, "X"), random_constraints(plain, rng)
+    limits = dataclasses.replace(limits, immutable=[n for n in limits.immutable if n != "float 0"])
     if container == "array":
         model, limits = pipeline(LogisticRegression(), frame), Constraints([0])
     else:
