@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,13 @@ from ..._types import Json, Model
 from ...models.fast_paths import Unsuitable
 from ..preprocessing import Preprocessing
 from .model import LEAF, Trees, cut_before_rounding, numbered_throughout, roots_of
+
+
+class _Question(NamedTuple):
+    column: int
+    cut: float = 0.0
+    missing_left: bool = True
+    left_values: np.ndarray | None = None
 
 
 def convert(estimator: Model, real: Preprocessing) -> Trees:
@@ -23,46 +31,47 @@ def convert(estimator: Model, real: Preprocessing) -> Trees:
         raise Unsuitable("CatBoost combines several categories in one split")
     numbers = {feature["feature_index"]: feature for feature in info.get("float_features", ())}
     categories = _Categories(estimator, real) if estimator.get_cat_feature_indices() else None
+
+    def question(tree: int, bit: int, split: Json) -> _Question:
+        if categories is not None and split["split_type"] != "FloatFeature":
+            return categories.question(tree, bit)
+        feature = numbers[split["float_feature_index"]]
+        missing_left = feature["nan_value_treatment"] != "AsTrue"
+        return _Question(feature["flat_feature_index"], split["border"], missing_left)
+
+    # A tree asks one question at each depth, and its answer i is bit i of the leaf's number.
+    asked = [
+        [question(t, bit, split) for bit, split in enumerate(tree["splits"] or ())][::-1]
+        for t, tree in enumerate(trees)
+    ]
     scale = model["scale_and_bias"][0]
+    return _unfolded(asked, [scale * np.array(tree["leaf_values"]) for tree in trees])
 
-    columns, cuts, missing_left, lefts, values, sets, root = [], [], [], [], [], {}, 0
-    for t, tree in enumerate(trees):
-        # A tree asks one question at each depth, and answer i is bit i of the leaf's number.
-        splits = list(enumerate(tree["splits"] or ()))[::-1]
-        n_leaves = 2 ** len(splits)
-        for depth, (bit, split) in enumerate(splits):
-            nodes = range(root + 2**depth - 1, root + 2 ** (depth + 1) - 1)
-            if categories is None or split["split_type"] == "FloatFeature":
-                feature = numbers[split["float_feature_index"]]
-                column, is_left = (
-                    feature["flat_feature_index"],
-                    feature["nan_value_treatment"] != "AsTrue",
-                )
-            else:
-                (column, left_values), is_left = categories.split(t, bit), True
-                sets.update(dict.fromkeys(nodes, left_values))
-            columns += [column] * len(nodes)
-            cuts += [split.get("border", 0)] * len(nodes)
-            missing_left += [is_left] * len(nodes)
-        for of_splits in (columns, cuts, missing_left):
-            of_splits += [0] * n_leaves
+
+def _unfolded(asked: list[list[_Question]], leaf_values: list[np.ndarray]) -> Trees:
+    """As ordinary trees, level by level: the children of node i are 2 i + 1 and 2 i + 2."""
+    questions: list[_Question] = []
+    lefts, values = [], []
+    for own, of_leaves in zip(asked, leaf_values):
+        n_leaves = 2 ** len(own)
+        for depth, question in enumerate([*own, _Question(0)]):
+            questions += [question] * 2**depth
         lefts.append(np.append(2 * np.arange(n_leaves - 1) + 1, np.full(n_leaves, LEAF)))
-        of_leaves = scale * np.reshape(tree["leaf_values"], (n_leaves, -1))
+        of_leaves = of_leaves.reshape(n_leaves, -1)
         values += [np.zeros_like(of_leaves[1:]), of_leaves]
-        root += 2 * n_leaves - 1
-
     sizes = np.array(list(map(len, lefts)))
     left = numbered_throughout(np.concatenate(lefts), sizes)
+    columns, cuts, missing_left, sets = zip(*questions)
     return Trees(
         roots=roots_of(sizes),
-        outputs=np.zeros(len(trees), dtype=int),
+        outputs=np.zeros(len(sizes), dtype=int),
         left=left,
         right=left + 1,
         column=np.array(columns),
         cut=cut_before_rounding(np.array(cuts, dtype=np.float32)),
-        missing_left=np.array(missing_left, dtype=bool),
+        missing_left=np.array(missing_left),
         values=np.vstack(values),
-        left_values=sets,
+        left_values={node: own for node, own in enumerate(sets) if own is not None},
     )
 
 
@@ -75,12 +84,11 @@ class _Categories:
         self._columns = estimator.get_cat_feature_indices()
         self._values = real.real(points)[:, self._columns]
 
-    def split(self, tree: int, bit: int) -> tuple[int, np.ndarray]:
-        """The column that this split reads, and its values that go left."""
+    def question(self, tree: int, bit: int) -> _Question:
         goes_left = self._leaves[:, tree] >> bit & 1 == 0
         other = np.argmax(goes_left != goes_left[0])  # a point that goes the other way, if any
         k = np.argmax(self._values[other] != self._values[0])
-        return self._columns[k], np.unique(self._values[goes_left, k])
+        return _Question(self._columns[k], left_values=np.unique(self._values[goes_left, k]))
 
 
 def _as_json(estimator: Model) -> Json:
