@@ -20,6 +20,9 @@ _SEED_LIMIT = 2**31 - 1
 # Keeping 1 / (1 + 2 share) of the rows varies a model as much as new rows would. But all such
 # parts share the table's noise, which the search exploits; benchmarks/turnover.py calls for 4.
 _THINNING = 4
+# On far fewer rows, a setting that counts them, such as a leaf's least size, makes all models
+# alike and blunt. So the kept rows are repeated as often as fits into this part of the table.
+_REFILL = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,8 +155,13 @@ class Turnover:
         """The part of the present rows that each model trains on."""
         return 1 / (1 + _THINNING * self.share)
 
+    @property
+    def repeats(self) -> int:
+        """How often each of those is given: once, up to a share of 0.58."""
+        return max(1, int(_REFILL * (1 + _THINNING * self.share)))
+
     def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
-        return recipe.take(_some_of(len(recipe.y), self.kept, rng), rng)
+        return recipe.take(np.repeat(_some_of(len(recipe.y), self.kept, rng), self.repeats), rng)
 
 
 @dataclass(frozen=True)

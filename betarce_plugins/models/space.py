@@ -10,7 +10,18 @@ import numpy as np
 
 from .._process import global_seeds, parallel_map, single_threaded, with_progress
 from .._types import Model, Name
-from .changes import AddData, Architecture, Change, LabelNoise, Recipe, Seed, apply_changes, unmixed
+from .changes import (
+    AddData,
+    Architecture,
+    Bootstrap,
+    Change,
+    LabelNoise,
+    Recipe,
+    Seed,
+    Turnover,
+    apply_changes,
+    unmixed,
+)
 from .retraining import Retraining, check_trained
 
 DOES_NOT_VARY = (
@@ -42,6 +53,11 @@ class ModelSpace:
 
     def uses(self, *kinds: type) -> bool:
         return any(isinstance(change, kinds) for change in unmixed(self.changes))
+
+    @property
+    def repeats_rows(self) -> bool:
+        turnovers = (change for change in unmixed(self.changes) if isinstance(change, Turnover))
+        return self.uses(Bootstrap) or any(turnover.repeats > 1 for turnover in turnovers)
 
     def most_rescued(self) -> Counter[Name]:
         """For each feature, how many rows a resample puts back so that no category is lost."""

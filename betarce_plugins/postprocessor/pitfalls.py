@@ -10,7 +10,7 @@ from typing import Iterator
 import pandas as pd
 
 from ..models.bank import ModelBank
-from ..models.changes import Bootstrap, Turnover, unmixed
+from ..models.changes import Turnover, unmixed
 from ..models.space import DOES_NOT_VARY, ModelSpace
 from ..search import SearchModels
 from ..search.safety import SAMPLED
@@ -29,11 +29,11 @@ _FEWEST_ROWS, _FEWEST_OF_A_RARE_CLASS, _RARE = 20, 50, 0.25  # of the commonest 
 def of_space(space: ModelSpace) -> Iterator[str]:
     if space.uses(Turnover) and space.original.has_classes:
         yield from _of_turnover(space)
-    if space.uses(Bootstrap) and space.retraining.straddles_splits:
+    if space.repeats_rows and space.retraining.straddles_splits:
         yield (
-            "The model validates on a split of its own that we cannot steer, and Bootstrap() puts "
-            "copies of a row on both sides, so the sampled models will overfit. Pass "
-            "changes=[Subsample(0.5), Seed()], which varies about as much without copies."
+            "The model validates on a split of its own that we cannot steer, and the changes put "
+            "copies of a row on both sides, so the sampled models will overfit. Subsample(0.5) "
+            "varies about as much as Bootstrap() without copies, and Subsample(0.2) as Turnover(1)."
         )
     for name, count in space.most_rescued().items():
         if count > max(_MOST_RESCUED * len(space.original.X), _FEWEST_RESCUED):

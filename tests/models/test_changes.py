@@ -43,10 +43,12 @@ def test_data_changes():
     assert (more(RECIPE, rng).X.a == -1).sum() == 4
 
 
-@pytest.mark.parametrize(("share", "n_kept"), [(0.25, 500), (0.5, 333), (1, 200)])
-def test_turnover_keeps_fewer_rows_for_a_larger_share_and_repeats_none(share, n_kept):
+@pytest.mark.parametrize(
+    ("share", "n_kept", "n_rows"), [(0.25, 500, 500), (0.5, 333, 333), (1, 200, 600)]
+)
+def test_turnover_keeps_fewer_rows_for_a_larger_share(share, n_kept, n_rows):
     kept = Turnover(share)(RECIPE, np.random.default_rng(0))
-    assert len(kept.X) == kept.X.a.nunique() == n_kept
+    assert (kept.X.a.nunique(), len(kept.X)) == (n_kept, n_rows)
     assert (kept.y == kept.X.a % 2).all()
 
 
