@@ -6,7 +6,7 @@ A row that is both trained and validated on rewards overfitting, which no real r
 from __future__ import annotations
 
 import numpy as np
-from sklearn.model_selection import PredefinedSplit
+from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold
 
 from .._types import Model, Setting
 from .changes import Recipe
@@ -33,6 +33,9 @@ def folds_of(recipe: Recipe, splitter: Setting) -> list[tuple[np.ndarray, np.nda
         added = origins[origins < 0]  # no fold names a row from AddData, so all train on it
         return [_rows_from(origins, np.append(train, added), test) for train, test in chosen]
     distinct, first = np.unique(origins, return_index=True)
+    if isinstance(splitter, (KFold, StratifiedKFold)):
+        # In the resample's own order. In the table's, every model would hold out the same rows.
+        distinct, first = origins[np.sort(first)], np.sort(first)
     groups = next((v[first] for k, v in recipe.row_params.items() if k.endswith("groups")), None)
     chosen = splitter.split(distinct, recipe.y[first], groups)
     return [_rows_from(origins, distinct[train], distinct[test]) for train, test in chosen]

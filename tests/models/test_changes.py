@@ -4,6 +4,7 @@ import pytest
 from scipy.stats import randint
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from support import FEW, blobs, loans, pipeline
@@ -20,6 +21,7 @@ from betarce_plugins import (
     Subsample,
     Turnover,
 )
+from betarce_plugins.models.folds import folds_of
 
 RECIPE = Recipe(pd.DataFrame({"a": np.arange(1000)}), np.arange(1000) % 2)
 
@@ -115,3 +117,14 @@ def test_resampling_keeps_a_category_that_was_seen_once():
 def test_bad_changes(build):
     with pytest.raises(ValueError, match=r"must|needs"):
         build()
+
+
+def test_a_bootstrap_does_not_always_hold_out_the_same_rows():
+    """skorch trains on the first fold alone, so no sampled model would ever see those rows."""
+
+    def held_out(splitter, seed):
+        resampled = Bootstrap()(RECIPE, np.random.default_rng(seed))
+        return resampled.X.a[folds_of(resampled, splitter)[0][1]]
+
+    assert all(400 < held_out(StratifiedKFold(5), seed).mean() < 600 for seed in range(3))
+    assert held_out(TimeSeriesSplit(4), 0).between(150, 450).all()  # time keeps its order
