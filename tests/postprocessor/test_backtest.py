@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn import ensemble
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from support import FEW, global_seeds, loans, never_trains, pipeline
 
@@ -197,7 +197,7 @@ def test_one_window_that_fails_does_not_cost_the_others():
 def test_an_unfitted_booster_is_a_recipe(library):
     module = pytest.importorskip(library)
     model = {
-        "sklearn": lambda: HistGradientBoostingClassifier(max_iter=10, min_samples_leaf=3),
+        "sklearn": lambda: ensemble.HistGradientBoostingClassifier(max_iter=10, min_samples_leaf=3),
         "lightgbm": lambda: module.LGBMClassifier(n_estimators=10, min_child_samples=3),
         "xgboost": lambda: module.XGBClassifier(n_estimators=10),
         "catboost": lambda: module.CatBoostClassifier(10, depth=2),
