@@ -162,7 +162,7 @@ def arrow_backed(table):
 
 CONTAINERS = {
     "numpy dtypes": lambda table: table,
-    "nullable dtypes": lambda table: table.convert_dtypes(convert_floating=False),
+    "nullable dtypes": lambda table: table.convert_dtypes(),
     "arrow dtypes": arrow_backed,
     "polars": lambda table: pytest.importorskip("polars").from_pandas(table),
     "array": lambda table: table.select_dtypes("number").to_numpy(dtype=float),

@@ -214,7 +214,9 @@ def test_groups_are_found_without_names_and_can_be_overridden(regions):
 )
 def test_a_limit_on_one_column_of_a_group(regions, limits):
     table, y = (
-        pd.get_dummies(regions[0])[["region_east", "region_north_west", "region_south"]],
+        pd.get_dummies(regions[0], dtype=bool)[
+            ["region_east", "region_north_west", "region_south"]
+        ],
         regions[1],
     )
     y = (y | table["region_south"]) & ~table["region_east"] | table["region_north_west"]
