@@ -38,19 +38,22 @@ class SplitPipeline:
             if names and not (isinstance(step, str) and step == "drop"):
                 direct = on_arrays(step) if _are_numbers(rows[names]) else None
                 self._parts.append(
-                    (joblib.hash((step, names)), direct or step, names, bool(direct))
+                    (joblib.hash((step, names, self._sparse)), direct or step, names, bool(direct))
                 )
 
     def first_step(self, rows: pd.DataFrame, outputs: StepOutputs) -> ModelInput:
         for key, step, names, takes_array in self._parts:
             if key not in outputs:
                 part = _array(rows, names, outputs) if takes_array else rows[names].copy()
-                outputs[key] = part if isinstance(step, str) else step.transform(part)
+                output: ModelInput = part if isinstance(step, str) else step.transform(part)
+                outputs[key] = (
+                    output.toarray() if sparse.issparse(output) and not self._sparse else output
+                )
         parts = [outputs[key] for key, *_ in self._parts]
         if self._sparse:
             blocks = [p if sparse.issparse(p) else np.asarray(p, dtype=float) for p in parts]
             return sparse.hstack(blocks).tocsr()
-        return np.hstack([part.toarray() if sparse.issparse(part) else part for part in parts])
+        return np.hstack(parts)
 
 
 class BareEstimator:

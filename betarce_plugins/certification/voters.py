@@ -17,7 +17,7 @@ from ..targets import Question, Targets
 from .guarantees import Guarantee
 from .shared_steps import StepOutputs, shortcut_for
 
-_STAGES = 3  # of voting, after each of which hopeless rungs leave. Each builds the rows anew.
+_STAGES = 2  # of voting, between which hopeless rungs leave. Each encodes the rows anew.
 
 
 class Ballot(NamedTuple):

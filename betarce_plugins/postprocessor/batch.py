@@ -43,7 +43,8 @@ class Batch:
             self.bases = np.where(lacking, self.factuals, self.bases)
             self.repaired = self.repaired | lacking.any(axis=1)
         self.base_decisions = self._decide(self.bases)
-        self.factual_decisions = None if self.factuals is None else self._decide(self.factuals)
+        if self.factuals is not None and np.isnan(self.factuals).any():
+            self.decide_factuals()  # for the status of any that the model refuses
 
     def __len__(self) -> int:
         return len(self.index)
@@ -57,6 +58,10 @@ class Batch:
     def starts(self) -> np.ndarray:
         """Where each person stands: the factual, or else the base."""
         return self.bases if self.factuals is None else self.factuals
+
+    def decide_factuals(self) -> np.ndarray | None:
+        """Like `base_decisions`. Only a default target needs them, and a call is not cheap."""
+        return None if self.factuals is None else self._decide(self.factuals)
 
     def people(self, given: AnyConstraints) -> People:
         """The rows under these constraints. A function is not asked about a row with a status."""

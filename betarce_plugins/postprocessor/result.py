@@ -208,6 +208,8 @@ class Result:
 
         It is the only edit that an adapter may make: dropping a row cannot harm the guarantee.
         """
+        if not np.size(positions):
+            return self
         report = self.report.copy()
         rows = np.isin(report["position"], positions)
         for name, value in {"certified": False, "status": status, "detail": detail}.items():

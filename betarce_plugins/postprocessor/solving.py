@@ -18,6 +18,7 @@ from .settings import Settings
 
 # Fixed, so that the models see the same batches for any n_jobs; and memory stays bounded.
 _ROWS_PER_CHUNK = 128
+_CELLS_PER_CHUNK, _FEWEST_ROWS = 6400, 16  # a wide table's rounds hold more and longer points
 # The search and the certification cannot import each other, so their halves are paired here.
 _STRATEGIES: Mapping[type[Guarantee], type[Strategy]] = {
     Holdout: HoldoutStrategy,
@@ -91,8 +92,9 @@ class Solver:
         )
 
     def solve(self, rows: Rows, n_jobs: int | None) -> list[Outcome]:
-        starts = range(0, len(rows.bases), _ROWS_PER_CHUNK)
-        chunks = [rows.take(np.arange(len(rows.bases))[i : i + _ROWS_PER_CHUNK]) for i in starts]
+        size = min(max(_CELLS_PER_CHUNK // rows.bases.shape[1], _FEWEST_ROWS), _ROWS_PER_CHUNK)
+        starts = range(0, len(rows.bases), size)
+        chunks = [rows.take(np.arange(len(rows.bases))[i : i + size]) for i in starts]
         n_workers = min(effective_n_jobs(n_jobs), len(chunks))
         if n_workers <= 1:
             return self._solve_chunks(with_progress(chunks, "Searching", len(chunks), delay=2))

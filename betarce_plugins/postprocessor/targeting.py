@@ -57,7 +57,7 @@ class Wanted(NamedTuple):
         """NaN where a row has none."""
         if self.threshold is not None and (self._thresholds(len(batch)) < 0.5).any():
             raise ValueError("A threshold below 0.5 fits several classes at once. Pass target=.")
-        own = batch.factual_decisions
+        own = batch.decide_factuals()
         if own is None:
             return batch.base_decisions.tolist()
         # Under a threshold, a factual that falls short may already have the class that it needs.

@@ -94,14 +94,14 @@ class FlatExplanations:
             rows = rows[data.feature_names].reset_index(drop=True)
             return rows.assign(**{data.outcome_name: outcome})
 
-        examples = []
+        examples, certified = [], result.to_pandas()
         for i, (own, target) in enumerate(zip(self._own, self._targets)):
             if values is None:
                 outcome, desired = target, {"desired_class": target}
             else:
                 outcome = values[owners == i].to_numpy(dtype=float)
                 desired = {"desired_range": [target.low, target.high], "model_type": "regressor"}
-            rows = with_outcome(result.to_pandas()[owners == i], outcome)
+            rows = with_outcome(certified[owners == i], outcome)
             example = CounterfactualExamples(
                 data_interface=data,
                 test_instance_df=with_outcome(self._queries.iloc[[i]], own),
