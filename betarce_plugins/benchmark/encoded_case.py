@@ -24,7 +24,8 @@ class EncodedCase:
         self.case, self.rng, self.meter = case, case.rng, case.meter
         self.encoding, self.schema = case.encoding, case.encoding.schema
         self.estimator = case.pipeline[-1]
-        self.constraints = ResolvedConstraints(self.schema, case.constraints)
+        # Other methods' answers are rounded no further than the data demands.
+        self.constraints = ResolvedConstraints(self.schema, case.constraints, self.schema.precision)
         self.train, self.train_classes = case.prepare("training vectors", self._training_vectors)
 
     def _training_vectors(self) -> tuple[np.ndarray, np.ndarray]:

@@ -12,14 +12,20 @@ from .._support import suggest
 from .._types import Label, Name, Table
 from .columns import Levelled, Number, OneHot, as_floats
 from .constraints import Constraints
+from .grid import Grid
 from .region import Bounds, Region
 from .schema import Schema
 
 
 class ResolvedConstraints:
-    """`Constraints` resolved against a schema. Building it reports every misspelling."""
+    """`Constraints` resolved against a schema. Building it reports every misspelling.
 
-    def __init__(self, schema: Schema, constraints: Constraints | None = None) -> None:
+    Numbers without `steps` move on `grid`, by default the schema's readable one.
+    """
+
+    def __init__(
+        self, schema: Schema, constraints: Constraints | None = None, grid: Grid | None = None
+    ) -> None:
         constraints = Constraints() if constraints is None else constraints
         if not isinstance(constraints, Constraints):
             raise TypeError(f"constraints must be a Constraints object; got {constraints!r}.")
@@ -57,7 +63,7 @@ class ResolvedConstraints:
         self._no_fall = frozen | self._direction(movable(constraints.increase_only), 1)
         self._no_rise = frozen | self._direction(movable(constraints.decrease_only), -1)
         steps = dict(self._step(n, constraints.steps[n]) for n in movable(constraints.steps))
-        self._grid, self._stepped = schema.grid.with_steps(steps), self._mask(steps)
+        self._grid, self._stepped = (grid or schema.grid).with_steps(steps), self._mask(steps)
         self.derived = {self._derivable(name): own for name, own in constraints.derived.items()}
         self.is_derived = self._mask(self.derived)
 
