@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.svm import SVC
 from support import FEW, Cutoff, banked, blobs, loans, pipeline, train_cutoff
 
@@ -86,7 +86,7 @@ def test_a_threshold_never_guesses_the_other_class(lender):
 @pytest.fixture(scope="module", params=["linear", "boosted"])
 def pricing(request):
     boosted = GradientBoostingRegressor(n_estimators=30, random_state=0)
-    model = pipeline(LinearRegression() if request.param == "linear" else boosted, X).fit(X, PRICE)
+    model = pipeline(Ridge(0.01) if request.param == "linear" else boosted, X).fit(X, PRICE)
     return BetaRCE(model, random_state=0, **FEW).fit(X, PRICE)
 
 

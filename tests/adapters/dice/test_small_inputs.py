@@ -48,14 +48,9 @@ def test_a_query_outside_the_permitted_range_is_brought_inside(lender, shared):
 @pytest.mark.parametrize("method", ["random", "genetic"])
 def test_a_frozen_feature_keeps_every_digit(lender, shared, method):
     varied = [name for name in X if name != "bmi"]
-    brief = {"maxiterations": 10} if method == "genetic" else {}
-    rows = advice(
-        shared(method),
-        lender.factuals[3:4].assign(bmi=33.123456),
-        1,
-        features_to_vary=varied,
-        **brief,
-    )
+    brief = {"initialization": "random"} if method == "genetic" else {}
+    query = lender.factuals[:1].assign(bmi=33.123456)
+    rows = advice(shared(method), query, 1, features_to_vary=varied, **brief)
     assert set(rows["bmi"]) == {33.123456}
 
 
