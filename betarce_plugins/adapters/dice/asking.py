@@ -19,7 +19,7 @@ from ..toolkit import Schema, global_seeds
 from . import tables
 from .intent import USUAL_THRESHOLD, DesiredClass
 from .limits import PermittedRange, declared_ranges
-from .twin import heed_predict, in_its_terms, levels_of, method_of, twin_of
+from .twin import Derived, heed_predict, in_its_terms, levels_of, method_of, twin_of
 
 # The genetic method draws at random until its first generation is valid, which may be never. After
 # this many failures in a row, a generation would take some ten thousand calls or more.
@@ -54,9 +54,10 @@ def ask_dice(
     total: int,
     options: Mapping[str, Setting],
     seed: int | None = None,
+    derived: Derived | None = None,
 ) -> list[HostObject]:
     """DiCE's example for each query, towards its class; None where it takes or finds nothing."""
-    twin = twin_of(explainer, schema)
+    twin = twin_of(explainer, schema, derived or {})
     typed = in_its_terms(queries, twin, schema)
     asked = np.flatnonzero(typed.notna().all(axis=1))  # DiCE takes no missing values
     answers: list[HostObject] = [None] * len(queries)
@@ -116,6 +117,9 @@ def _for(twin: HostObject, schema: Schema, options: Mapping[str, Setting]) -> di
     data, method, options = twin.data_interface, method_of(twin), dict(options)
     if method == "random":
         options.pop("feature_weights", None)  # they steer only our move
+    if method == "genetic" and isinstance(options.get("feature_weights"), Mapping):
+        unnamed = dict.fromkeys(data.continuous_feature_names, 1.0)  # it fails without them
+        options["feature_weights"] = {**unnamed, **options["feature_weights"]}
     if method == "genetic" and not data.continuous_feature_names:
         options["proximity_weight"] = 0  # it measures proximity on numbers alone
     given = options.get("permitted_range") or {}

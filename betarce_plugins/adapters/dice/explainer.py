@@ -135,8 +135,16 @@ class RobustDice(ExplainerBase):
         asked = np.flatnonzero(screened["status"] == "")
         classes = [desire.for_dice(own, rce.classes_) for own in screened["prediction"].iloc[asked]]
         seed = None if rce.random_state is None else rce.seed_ % 2**32
+        derived = constraints[0].derived  # it only steers DiCE, so one query's will do
         found = ask_dice(
-            self.explainer, rce.schema_, queries.iloc[asked], classes, total_CFs, options, seed
+            self.explainer,
+            rce.schema_,
+            queries.iloc[asked],
+            classes,
+            total_CFs,
+            options,
+            seed,
+            derived,
         )
         answers = dict(zip(asked, found))
         examples = [answers.get(i) for i in range(len(queries))]

@@ -37,6 +37,7 @@ def constraints_for(
     of_data = {
         n: own for n, own in declared_ranges(data).items() if n not in [*frozen, *extra.immutable]
     }
+    of_data = {**_beyond_32_bits(schema, frozen), **of_data}
     ranges, categories = dict(extra.ranges), dict(extra.categories)
     for name, limits in {**of_data, **(permitted_range or {})}.items():
         if name in data.continuous_feature_names:
@@ -101,6 +102,16 @@ def check_categories(data: HostObject, schema: Schema) -> None:
                 f"DiCE takes {name!r} for a category, but rce= for a number. Fit it with "
                 f"categorical=[{name!r}], or list that in continuous_features."
             )
+
+
+def _beyond_32_bits(schema: Schema, frozen: Sequence[Name]) -> PermittedRange:
+    """The true ranges of integers that DiCE wraps around, since its bases may lie anywhere."""
+    described = schema.describe()
+    return {
+        name: (own["low"], own["high"])
+        for name, own in described[described[["low", "high"]].abs().max(axis=1) >= 2**31].iterrows()
+        if own["dtype"].kind in "iu" and name not in frozen
+    }
 
 
 def _steps(data: HostObject, schema: Schema) -> dict[Name, float]:

@@ -6,18 +6,20 @@ DiCE changes an explainer as it works, and gives the model text where it was fit
 from __future__ import annotations
 
 import copy
+from typing import Callable, Mapping
 
 import numpy as np
 import pandas as pd
 
-from ..._types import HostObject, ModelInput, Name
+from ..._types import ArrayLike, HostObject, ModelInput, Name
 from ..toolkit import Schema
 
+Derived = Mapping[Name, Callable[[pd.DataFrame], ArrayLike]]
 _ROWS_TO_COMPARE = 2000  # enough to see whether predict has a cut-off of its own
 _BARELY = 1e-6
 
 
-def twin_of(explainer: HostObject, schema: Schema) -> HostObject:
+def twin_of(explainer: HostObject, schema: Schema, derived: Derived) -> HostObject:
     twin = copy.copy(explainer)
     data = twin.data_interface = copy.copy(explainer.data_interface)  # DiCE overwrites its ranges
     twin.model = copy.copy(explainer.model)
@@ -28,8 +30,8 @@ def twin_of(explainer: HostObject, schema: Schema) -> HostObject:
     if method_of(twin) in ("genetic", "kdtree") and hasattr(data, "data_df"):
         data.data_df = data.data_df.dropna(subset=data.continuous_feature_names)  # for its KD-tree
     retyped = _not_plain_text(data, schema)
-    if retyped and twin.model.transformer.func != "ohe-min-max":
-        twin.model.transformer = _Retyping(twin.model.transformer, schema, retyped)
+    if (retyped or derived) and twin.model.transformer.func != "ohe-min-max":
+        twin.model.transformer = _Retyping(twin.model.transformer, schema, retyped, derived)
     return twin
 
 
@@ -96,16 +98,22 @@ class _ObeyingPredict:
 
 
 class _Retyping:
-    """Stands before DiCE's transformer and gives the model the dtypes it was fitted on."""
+    """Stands before DiCE's transformer, to give the model its dtypes and true derived cells."""
 
-    def __init__(self, transformer: HostObject, schema: Schema, names: list[Name]) -> None:
+    def __init__(
+        self, transformer: HostObject, schema: Schema, names: list[Name], derived: Derived
+    ) -> None:
         self._transformer, self._schema, self._names = transformer, schema, names
+        self._derived = derived
 
     def transform(self, rows: pd.DataFrame) -> ModelInput:
         rows = rows.infer_objects().copy()
         for name in self._names:
             cells = self._schema.cast(rows[name])
             rows[name] = pd.Series(cells, rows.index, cells.dtype)
+        for name, function in self._derived.items():
+            values = pd.Series(np.asarray(function(rows)), rows.index)
+            rows[name] = values.replace([-np.inf, np.inf], np.nan).fillna(rows[name])
         return self._transformer.transform(rows)
 
 

@@ -378,3 +378,25 @@ def test_the_manual_lists_every_argument_of_dice():
     )
     assert len(names) > 45
     assert names - set(re.findall(r"`(\w+)`", first_cells)) == {"self", "query_instance"}
+
+
+def test_integers_beyond_32_bits_stay_in_their_range_after_fit():
+    table = X[["income", "bmi"]].assign(income=X["income"] * 50_000)
+    model = pipeline(LogisticRegression(), table).fit(table, Y)
+    rows = advice(wrapped(model, table).fit(table, Y), table.nlargest(3, "income"))
+    assert len(rows) > 2 and rows["income"].min() >= table["income"].min()
+
+
+def test_the_genetic_method_takes_weights_for_some_features_only(lender, shared):
+    options = {"feature_weights": {"income": 1000}, "initialization": "random"}
+    assert len(advice(shared("genetic"), lender.factuals[:1], 1, **options)) == 1
+
+
+def test_dice_sees_the_derived_features_follow():
+    derived = {"ratio": lambda rows: rows["income"] / rows["bmi"]}
+    table = X[["income", "bmi"]].assign(**derived)
+    model = pipeline(LogisticRegression(), table).fit(table, table["ratio"] > 2000)
+    robust = wrapped(model, table, table["ratio"] > 2000, constraints=Constraints(derived=derived))
+    rows = advice(robust, table.nsmallest(2, "ratio"), 1, features_to_vary=["income"])
+    assert list(model.predict(rows)) == [True] * 2
+    assert np.allclose(rows["ratio"], derived["ratio"](rows), rtol=1e-6)
