@@ -194,8 +194,14 @@ class RobustDice(ExplainerBase):
         Afterwards robustify all of them: picking rows by this report voids the guarantee.
         """
         desire = Desire(None, None, stopping_threshold)
-        flat, _ = self._earlier(explanations, query_instances, desire, _Limits())
-        return flat.by_query(self.rce.verify(flat.bases, flat.targets, threshold=flat.thresholds))
+        flat, constraints = self._earlier(explanations, query_instances, desire, _Limits())
+        derived = constraints[0].derived
+        if any(set(own.derived) != set(derived) for own in constraints):
+            raise ValueError("audit needs the same derived features for all queries. Split them.")
+        report = self.rce.verify(
+            flat.bases, flat.targets, threshold=flat.thresholds, derived=derived
+        )
+        return flat.by_query(report)
 
     def tradeoff(
         self,
@@ -213,9 +219,14 @@ class RobustDice(ExplainerBase):
         limits = _Limits(features_to_vary, permitted_range, feature_weights)
         flat, constraints = self._earlier(explanations, query_instances, desire, limits)
         rows = flat.bases, flat.factuals, flat.targets
-        return self._weighted(limits).tradeoff(
-            *rows, flat.for_bases(constraints), deltas=deltas, threshold=flat.thresholds
-        )
+        own = self.rce.weights
+        try:  # on the post-processor itself, which must remember that its votes were seen
+            self.rce.weights = self._weighted(limits).weights
+            return self.rce.tradeoff(
+                *rows, flat.for_bases(constraints), deltas=deltas, threshold=flat.thresholds
+            )
+        finally:
+            self.rce.weights = own
 
     def backtest(
         self,

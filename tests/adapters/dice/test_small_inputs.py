@@ -400,3 +400,19 @@ def test_dice_sees_the_derived_features_follow():
     rows = advice(robust, table.nsmallest(2, "ratio"), 1, features_to_vary=["income"])
     assert list(model.predict(rows)) == [True] * 2
     assert np.allclose(rows["ratio"], derived["ratio"](rows), rtol=1e-6)
+
+
+def test_audit_heeds_derived_features_and_a_weighted_tradeoff_is_remembered():
+    derived = {"ratio": lambda rows: rows["income"] / rows["bmi"]}
+    table = X[["income", "bmi"]].assign(**derived)
+    model = pipeline(LogisticRegression(), table).fit(table, Y)
+    robust = wrapped(model, table, constraints=Constraints(derived=derived), tolerance=0.02)
+    asked = {"features_to_vary": ["income"], "random_seed": 0, **QUICK}
+    stale = robust.explainer.generate_counterfactuals(table.nsmallest(1, "bmi"), 1, **asked)
+    assert "derived cell" in robust.audit(stale)["detail"].iloc[0]
+
+    robust.tradeoff(stale, deltas=[0.7], feature_weights={"income": 2})
+    assert robust.rce.weights is None
+    robust.rce.delta = 0.7
+    with pytest.warns(UserWarning, match="after tradeoff"):
+        robust.robustify(stale)
