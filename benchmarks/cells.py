@@ -72,5 +72,9 @@ def _dice_bases(model, X, y, people, immutable):
     return pd.concat(rows).droplevel(1).astype(X.dtypes)
 
 
+def fitted(library, world):
+    return library.BetaRCE(world.model, models=world.sampled, random_state=0).fit(world.X, world.y)
+
+
 def robustness(rows, judges):
     return np.mean([judge.predict(rows) == 1 for judge in judges], axis=0)

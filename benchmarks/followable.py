@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from cells import N_BASES, cell, released, robustness
+from cells import N_BASES, cell, fitted, released, robustness
 from common import arguments, dice_random, publish, timed
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
@@ -48,10 +48,6 @@ def judged(result, starts, world):
         "landing_robustness": near.mean(),
         "landing_hit_rate": np.mean(near >= DELTA),
     }
-
-
-def fitted(library, world):
-    return library.BetaRCE(world.model, models=world.sampled, random_state=0).fit(world.X, world.y)
 
 
 def runs(name, kind, world, options):

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import treecf
-from cells import cell, released, robustness
+from cells import cell, fitted, released, robustness
 from common import arguments, dice_random, publish, timed
 from threadpoolctl import threadpool_limits
 
@@ -15,10 +15,6 @@ from betarce_plugins.adapters.dice import RobustDice
 DATASETS, KINDS = ("diabetes", "wine_quality", "fico"), ("lightgbm", "xgboost", "forest")
 DELTA, N_ALONE, N_FOR_TREECF = 0.9, 7, 30
 PROBABILITIES = (0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.995, 0.999)
-
-
-def fitted(library, world):
-    return library.BetaRCE(world.model, models=world.sampled, random_state=0).fit(world.X, world.y)
 
 
 def quality(result, world):

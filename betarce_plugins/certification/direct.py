@@ -14,6 +14,7 @@ from scipy import sparse
 
 from .._types import ArrayLike, Model, ModelInput
 from ..models.calling import PREDICTING_METHODS, replaced_methods
+from ..models.libraries import package_of
 
 _FORESTS = {"ExtraTreesClassifier", "RandomForestClassifier"}
 # These read a frame as nothing more than the array of its values.
@@ -22,7 +23,7 @@ _PLAIN_MODULES = ("sklearn.linear_model.", "sklearn.neural_network.", "sklearn.p
 
 def is_stock(part: Model) -> bool:
     """Whether it runs its library's own methods. No trial would find a rule that seldom fires."""
-    library = type(part).__module__.partition(".")[0]
+    library = package_of(part)
     if library not in ("lightgbm", "sklearn", "xgboost"):
         return False
     home = os.path.dirname(str(sys.modules[library].__file__))

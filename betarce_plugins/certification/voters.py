@@ -63,14 +63,13 @@ class Voters:
         votes = np.zeros(len(ballot.points), dtype=int)
         for block in blocks(len(votes), len(self._inputs.schema.columns)):
             points, targets, people, landings = ballot.take(block)
-            rows, answers = self._inputs.from_points(points, people), []
+            rows = self._inputs.from_points(points, people) if landings is None else None
             shared: StepOutputs = {}
+            answers = []
             for i in range(len(self)) if models is None else models:
                 if landings is not None:
-                    rows, shared = (
-                        self._inputs.from_points(landings.of(i, points, people), people),
-                        {},
-                    )
+                    rows = self._inputs.from_points(landings.of(i, points, people), people)
+                    shared = {}
                 answers.append(self._answer(i, targets.question, rows, shared))
             votes[block] = targets.hold(np.array(answers)).sum(axis=0)
         return votes

@@ -7,7 +7,7 @@ from typing import Callable, Iterator, NamedTuple, Sequence, Union
 import numpy as np
 import pandas as pd
 
-from .._types import Table
+from .._types import Setting, Table
 from .constraints import Constraints
 from .resolved import ResolvedConstraints
 from .schema import Schema
@@ -101,8 +101,18 @@ class People:
             yield self._rows.distinct[i], np.flatnonzero(choices == i)
 
 
-def for_each_row(given: AnyConstraints, rows: pd.DataFrame) -> list[Constraints | None]:
-    """`rows` are the factuals."""
+def for_each_row(
+    given: AnyConstraints, rows: pd.DataFrame, edit: Callable[[Setting], Constraints] | None = None
+) -> list[Setting]:
+    """`rows` are the factuals. `edit` runs once for each distinct entry, so sharing is kept."""
+    each = _listed(given, rows)
+    if edit is None:
+        return each
+    edited = {key: edit(own) for key, own in {id(own): own for own in each}.items()}
+    return [edited[id(own)] for own in each]
+
+
+def _listed(given: AnyConstraints, rows: pd.DataFrame) -> list[Constraints | None]:
     if given is None or isinstance(given, Constraints):
         return [given] * len(rows)
     if callable(given) and not isinstance(given, type):

@@ -13,6 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from .._types import Model
 from ..models.fast_paths import Unsuitable
+from ..models.libraries import package_of
 from .own_scores import OwnScores
 from .preprocessing import Matrix, Preprocessing
 
@@ -172,7 +173,7 @@ class _OwnEstimator(Head):
 
 
 def head_for(estimator: Model, own: OwnScores) -> type[Head]:
-    library = type(estimator).__module__.partition(".")[0]
+    library = package_of(estimator)
     if hasattr(estimator, "get_params"):  # native boosters have no validation to skip
         if library == "lightgbm":
             return _LightGBM

@@ -133,12 +133,13 @@ class RobustRecourse:
         )
         ranges = {name: (known[name].min(), known[name].max()) for name in known}
 
-        def limited(own: Constraints) -> Constraints:
+        def limited(given: Constraints | None) -> Constraints:
+            own = given or Constraints()
             fixed = [name for name in self._layout.immutable if name not in own.derived]
             immutable = [*own.immutable, *fixed]
             return dataclasses.replace(own, immutable=immutable, ranges={**ranges, **own.ranges})
 
-        return [limited(own or Constraints()) for own in for_each_row(self.constraints, factuals)]
+        return for_each_row(self.constraints, factuals, limited)
 
 
 def _post_processor(mlmodel: HostObject, settings: dict[str, Setting]) -> BetaRCE:

@@ -165,20 +165,15 @@ class PastDice:
     ) -> pd.DataFrame:
         explainer = self._explainer(model, X, y)
         data = explainer.data_interface
-        queries, schema = (
-            tables.in_order(people, data),
-            Schema.learn(X, data.categorical_feature_names),
-        )
+        queries = tables.in_order(people, data)
+        schema = Schema.learn(X, data.categorical_feature_names)
         options = {**self.options, "permitted_range": self._permitted(data)}
         classes = [self.options["desired_class"]] * len(queries)
-        bases = [people[:0]]
-        for i, example in enumerate(
-            ask_dice(explainer, schema, queries, classes, self.total, options)
-        ):
+        examples = ask_dice(explainer, schema, queries, classes, self.total, options)
+        bases, missing = [people[:0]], tables.words_for_missing(data, schema)
+        for i, example in enumerate(examples):
             if example is not None:
-                rows = tables.repaired(
-                    example, queries.iloc[[i]], data, tables.words_for_missing(data, schema)
-                )
+                rows = tables.repaired(example, queries.iloc[[i]], data, missing)
                 bases.append(rows.set_index(queries.index[[i]].repeat(len(rows))))
         return pd.concat([rows for rows in bases if len(rows)] or bases[:1])
 

@@ -311,13 +311,10 @@ class RobustDice(ExplainerBase):
         else:
             X, y = tables.training_data(data, queries, self.model.model)
             schema, classes = Schema.learn(X, data.categorical_feature_names), np.unique(y).tolist()
-        each = for_each_row(self.constraints, queries)
-        distinct = {id(own): own for own in each}  # mostly one, for all the queries
         limit = partial(
             constraints_for, data, schema, limits.features_to_vary, limits.permitted_range
         )
-        limited = {key: limit(own) for key, own in distinct.items()}
-        constraints = [limited[id(own)] for own in each]
+        constraints = for_each_row(self.constraints, queries, limit)
         check_constraints(constraints, schema)
         check_categories(data, schema)
         weights_for(limits.feature_weights, None, data, schema)

@@ -34,3 +34,8 @@ def library_of(model: Model) -> Library:
     known = [_BY_PACKAGE[package] for package in packages if package in _BY_PACKAGE]
     # Other libraries mix scikit-learn's base classes in, sometimes ahead of their own.
     return min(known, key=lambda library: type(library) is ScikitLearn, default=_OTHER)
+
+
+def package_of(model: Model) -> str:
+    """Of the model's own class, so a user's subclass is no library's."""
+    return type(model).__module__.partition(".")[0]

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._types import Model
 from ...models.fast_paths import Unsuitable
+from ...models.libraries import package_of
 from ..heads import Joint, StandIn
 from ..own_scores import OwnScores
 from ..preprocessing import Preprocessing
@@ -26,9 +27,9 @@ _CONVERTERS: Mapping[str, Callable[[Model, Preprocessing], Trees]] = {
 
 
 def is_ensemble(estimator: Model) -> bool:
-    if _library(estimator) == "sklearn":
+    if package_of(estimator) == "sklearn":
         return type(estimator).__name__ in from_sklearn.KINDS
-    return _library(estimator) in _CONVERTERS
+    return package_of(estimator) in _CONVERTERS
 
 
 def inner_steps(estimator: Model) -> list[Model]:
@@ -49,7 +50,7 @@ class CompiledTrees(StandIn):
     takes_missing: np.ndarray
 
     def __init__(self, estimator: Model, own: OwnScores, real: Preprocessing) -> None:
-        trees, sources = _CONVERTERS[_library(estimator)](estimator, real), Sources(real)
+        trees, sources = _CONVERTERS[package_of(estimator)](estimator, real), Sources(real)
         self.ensemble, self.takes_missing = place(trees, real, sources), sources.takes_missing
         self.floor = own.floor if trees.are_shares else None
         self.offset = np.zeros((len(self.ensemble.sums) - 1) * trees.values.shape[1])
@@ -91,7 +92,3 @@ class _Together:
             return scores
         first = 1 - scores.sum(axis=2, keepdims=True)
         return np.log(np.concatenate([first, scores], axis=2).clip(0) + self._floor)
-
-
-def _library(estimator: Model) -> str:
-    return type(estimator).__module__.partition(".")[0]
