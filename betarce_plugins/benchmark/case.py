@@ -11,20 +11,27 @@ import pandas as pd
 
 from .._types import Model, Setting, Table
 from ..features import Constraints
-from .cell import Cell
+from .cell import Cell, Entry
 
 T = TypeVar("T")
+_COUNTED_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+# Of a range. A cell that went through float32 or a scaler and back has not been changed.
+_ROUND_TRIP_ERROR = 1e-6
 
 
 class Meter:
-    """A method's seconds and model calls. A call is one row put to one model."""
+    """A method's seconds and model calls. A call is one row put to one model.
+
+    Attributes:
+        saw_change: Whether it asked for retrained models. If not, its answer serves every change.
+    """
 
     def __init__(self) -> None:
-        self.calls: float = 0
-        self.started = time.perf_counter()
+        self.restart()
 
     def restart(self) -> None:
-        self.calls, self.started = 0, time.perf_counter()
+        self.calls: float = 0
+        self.started, self.saw_change = time.perf_counter(), False
 
     @property
     def seconds(self) -> float:
@@ -32,18 +39,26 @@ class Meter:
 
 
 class _Counted:
-    classes_ = np.array([0, 1])
+    """A model that adds the rows it is asked about to a meter."""
 
     def __init__(self, model: Model, meter: Meter) -> None:
         self._model, self._meter = model, meter
 
-    def predict(self, rows: Table) -> np.ndarray:
-        self._meter.calls += len(rows)
-        return self._model.predict(rows)
+    def __getattr__(self, name: str) -> Setting:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        member = getattr(self._model, name)
+        if name not in _COUNTED_METHODS:
+            return member
 
-    def predict_proba(self, rows: Table) -> np.ndarray:
-        self._meter.calls += len(rows)
-        return self._model.predict_proba(rows)
+        def counted(rows: Table) -> np.ndarray:
+            self._meter.calls += len(rows)
+            return member(rows)
+
+        return counted
+
+    def __getitem__(self, step: Setting) -> Model:
+        return self._model[step]
 
 
 class Case:
@@ -51,47 +66,62 @@ class Case:
 
     Attributes:
         X_train: The deployed model's training rows.
-        y_train: Their labels, 0 or 1.
+        y_train: Their labels, as 0, 1, ...
         model: The deployed model, with `predict` and `predict_proba`. Its calls are counted.
         factuals: The rows to explain.
         targets: The class that each should get.
-        constraints: What may change.
+        constraints: What may change. An answer that breaks them is a failure.
+        norm: 1 or 2: the norm of the encoded space that the suite asks methods to minimise.
         rng: The generator for this method and knob.
-        pipeline: The deployed model itself, whose calls are not counted: add them to `meter.calls`.
-        encoding: The scaled, one-hot space that the pipeline's last step was trained in.
-        meter: The method's effort so far.
     """
 
-    def __init__(self, cell: Cell, base: Callable[[Case], Table], base_key: object) -> None:
-        self.X_train, self.y_train = cell.X.copy(), cell.y.copy()
-        self.factuals = cell.factuals.copy()
-        self.targets = 1 - cell.model.predict(cell.factuals)
-        self.constraints = cell.plan.dataset.constraints or Constraints()
-        self.rng = np.random.default_rng(0)
-        self.pipeline, self.encoding, self.meter = cell.model, cell.encoding, Meter()
-        self._cell = cell
-        self._base, self._base_key = base, base_key
-        self._prepared: dict[Hashable, Setting] = {}
+    def __init__(self, cell: Cell, change: Entry, norm: int, bases: np.ndarray | None) -> None:
+        self.X_train, self.y_train = cell.X, cell.y
+        self.factuals, self.targets, self.norm = cell.factuals, cell.targets, norm
+        self.constraints = cell.dataset.constraints or Constraints()
+        self.rng, self.meter = np.random.default_rng(0), Meter()
         self.model = _Counted(cell.model, self.meter)
+        # For the built-in methods, which count their own calls.
+        self.pipeline, self.estimator, self.encoding = cell.model, cell.estimator, cell.encoding
+        self._cell, self._change, self._bases = cell, change, bases
+        self._prepared: dict[Hashable, tuple[Setting, bool]] = {}
 
     @property
     def bases(self) -> pd.DataFrame:
         """The suite's base counterfactuals, for post-hoc methods. A failure is an all-NaN row."""
-        return self._cell.schema.decode(self.base_points())
+        return self.encoding.schema.decode(self.base_points())
 
     def retrained(self, n_models: int) -> list[Model]:
-        """Models from the cell's space that a method may use. They never judge it."""
-        cell = self._cell
-        estimators = self._untimed(
-            lambda: cell.estimators("methods", cell.plan.key.change, n_models)
-        )
-        return [cell.pipeline(estimator) for estimator in estimators]
+        """Models from the cell's space that a method may use. They never judge it.
+
+        Like `model`, they take rows and their calls are counted. Their training is not timed.
+        """
+        return [_Counted(model, self.meter) for model in self.uncounted_retrained(n_models)]
 
     def prepare(self, name: Hashable, build: Callable[[], T]) -> T:
-        """Run set-up that does not depend on the factuals once, outside the measured effort."""
+        """Run set-up that does not depend on the factuals once, outside the measured effort.
+
+        Args:
+            name: What the result is kept under, for every knob and method of the cell.
+            build: Makes the result.
+        """
         if name not in self._prepared:
-            self._prepared[name] = self._untimed(build)
-        return self._prepared[name]
+            self._prepared[name] = self._untimed(build), self.meter.saw_change
+        prepared, saw_change = self._prepared[name]
+        self.meter.saw_change |= saw_change
+        return prepared
+
+    # The rest serves the harness itself.
+
+    def uncounted_retrained(self, n_models: int) -> list[Model]:
+        self.meter.saw_change = True
+        models = self._untimed(lambda: self._cell.retrained(self._change, n_models, False))
+        return list(map(self._cell.kind.on_rows, models))
+
+    def base_points(self) -> np.ndarray:
+        if self._bases is None:
+            raise ValueError("The suite's base cannot be a method that itself starts from a base.")
+        return self._bases.copy()
 
     def seed_for(self, purpose: str) -> int:
         """A seed that is the same for every method and knob of this cell."""
@@ -106,27 +136,22 @@ class Case:
         self.meter.restart()
         return run
 
+    def read(self, answer: Table) -> np.ndarray:
+        """A method's answer as points. A row that the model could not be given is a failure."""
+        schema = self.encoding.schema
+        points = schema.encode(answer, "the method's answer").points
+        if len(points) != len(self.factuals):
+            raise ValueError(
+                f"The method returned {len(points)} rows for {len(self.factuals)} "
+                "factuals. Return an all-NaN row for each failure."
+            )
+        own = schema.encode(self.factuals).points
+        points = np.where(np.abs(points - own) < _ROUND_TRIP_ERROR * schema.scale, own, points)
+        return np.where(np.isnan(points).any(axis=1, keepdims=True), np.nan, points)
+
     def _untimed(self, work: Callable[[], T]) -> T:
         calls, seconds = self.meter.calls, self.meter.seconds
         try:
             return work()
         finally:
             self.meter.calls, self.meter.started = calls, time.perf_counter() - seconds
-
-    def base_points(self) -> np.ndarray:
-        """`bases` as points."""
-
-        def generate() -> np.ndarray:
-            return self.read(self._base(self.for_one_run(self.seed_for("base"))))
-
-        return self.prepare("bases", lambda: self._cell.cache.get(self._base_key, generate)).copy()
-
-    def read(self, answer: Table) -> np.ndarray:
-        """A method's answer as points. A row that the model could not be given is a failure."""
-        encoded = self._cell.schema.encode(answer, "the method's answer")
-        if len(encoded.points) != len(self.factuals):
-            raise ValueError(
-                f"The method returned {len(encoded.points)} rows for {len(self.factuals)} "
-                "factuals. Return an all-NaN row for each failure."
-            )
-        return np.where(np.isnan(encoded.points).any(axis=1, keepdims=True), np.nan, encoded.points)

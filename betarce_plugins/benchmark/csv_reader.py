@@ -5,7 +5,10 @@ from __future__ import annotations
 import csv
 import io
 import re
+import unicodedata
+import warnings
 from pathlib import Path
+from typing import Collection
 
 import numpy as np
 import pandas as pd
@@ -15,6 +18,9 @@ from .._support import suggest
 _SEPARATORS = ",;\t|"
 _MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"}
 _MOST_LEVELS = 50
+_UNIT = r"[%$€£¥₹]"
+_UNIT_AND_AMOUNT = rf"^([+-]?)\s*({_UNIT}?)\s*(.*?)\s*({_UNIT}?)$"
+_UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)*")  # what pandas calls a column with a blank header
 _NUMBER = {
     mark: re.compile(
         rf"[+-]?(([1-9]\d{{0,2}}([{group}' \xa0\u202f]\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)"
@@ -24,18 +30,41 @@ _NUMBER = {
 }
 
 
-def read_csv(path: Path, target: str, decimal: str | None = None) -> pd.DataFrame:
-    """The table whose header names `target`. Missing cells are NaN; the index is line numbers."""
+def composed(text: str) -> str:
+    """One spelling for an accented letter, which some programs store as two characters."""
+    return unicodedata.normalize("NFC", text)
+
+
+def read_csv(
+    path: Path, target: str, decimal: str | None = None, categorical: Collection[str] = ()
+) -> tuple[pd.DataFrame, str | None]:
+    """The table whose header names `target`, and words for where it has missing cells, if any."""
     try:
-        text = path.read_bytes().decode("utf-8-sig")
+        text = composed(path.read_bytes().decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text ({error}). Save it as CSV UTF-8.") from error
     if "\0" in text:
         raise ValueError(f"{path} is binary or UTF-16. Save it as CSV UTF-8.")
     cells, separator = _cells(text, target, path)
-    cells = cells.mask(cells.apply(lambda column: column.str.lower().isin(_MISSING)))
-    decimal = decimal or _decimal_mark(cells, separator, path)
-    return pd.DataFrame({name: _typed(cells[name], decimal, path) for name in cells})
+    for name in categorical:
+        if name not in cells:
+            raise ValueError(f"{path} has no column {name!r}. {suggest(name, cells.columns)}")
+    # In a column that the user calls categorical, a word such as NA is a level like any other.
+    missing = cells.apply(lambda c: c.str.lower().isin([""] if c.name in categorical else _MISSING))
+    holes, cells = _holes(cells, missing), cells.mask(missing)
+    guessed = cells.drop(columns=list(categorical)).apply(_without_unit)
+    decimal = decimal or _decimal_mark(guessed, separator, path)
+    columns = {n: _typed(guessed[n], decimal, path) if n in guessed else cells[n] for n in cells}
+    return pd.DataFrame(columns), holes
+
+
+def _holes(cells: pd.DataFrame, missing: pd.DataFrame) -> str | None:
+    found = [
+        f"{name!r} is {repr(cell) if cell else 'empty'} in {len(lines)}, first on line {lines[0]}"
+        for name in cells
+        for cell, lines in cells[missing[name]].groupby(name, sort=False).groups.items()
+    ]
+    return "; ".join(found) or None
 
 
 def _records(text: str, separator: str) -> list[tuple[int, list[str]]]:
@@ -77,17 +106,32 @@ def _cells(text: str, target: str, path: Path) -> tuple[pd.DataFrame, str]:
                 f"and totals, and quote cells that contain {separator!r}."
             )
     table = pd.DataFrame([row[:width] for _, row in body], [line for line, _ in body], dtype=object)
-    named = [i for i in range(width) if header[i] or not _is_filler(table[i].tolist())]
+    named = [i for i in range(width) if not _is_filler(header[i], table[i])]
     names = [header[i] for i in named]
     if "" in names or len(set(names)) < len(names):
         raise ValueError(f"{path}: every column needs a name of its own; the header is {names}.")
     return table[named].rename(columns=dict(enumerate(header))), separator
 
 
-def _is_filler(cells: list[str]) -> bool:
-    """An empty column, or the row numbers that pandas and R write."""
-    counts = ([str(i + first) for i in range(len(cells))] for first in (0, 1))
-    return not any(cells) or cells in counts
+def _is_filler(name: str, cells: pd.Series) -> bool:
+    """A nameless column that is empty, or holds the row numbers that pandas and R write."""
+    if name and not _UNNAMED.fullmatch(name):
+        return False
+    are_numbers = cells.str.isdigit().all() and (name.startswith("Unnamed: 0") or cells.is_unique)
+    return are_numbers or not any(cells)
+
+
+def _without_unit(column: pd.Series) -> pd.Series:
+    """5% and $5 as 5, where every cell is an amount in one and the same unit."""
+    cells = column.dropna()
+    if cells.empty:
+        return column
+    sign, before, amount, after = cells.str.extract(_UNIT_AND_AMOUNT).fillna("").T.to_numpy()
+    units = set(before + after)
+    are_amounts = all(any(form.fullmatch(cell) for form in _NUMBER.values()) for cell in amount)
+    if len(units) > 1 or units == {""} or not are_amounts:
+        return column
+    return pd.Series(sign + amount, cells.index, dtype=object).reindex(column.index)
 
 
 def _decimal_mark(cells: pd.DataFrame, separator: str, path: Path) -> str:
@@ -122,18 +166,20 @@ def _typed(column: pd.Series, decimal: str, path: Path) -> pd.Series:
     if not parsed:
         raise ValueError(f"{path}: the column {column.name!r} has no values. Remove it.")
     if text.empty:
-        return numbers
+        return column if _are_codes(parsed, column, decimal, path) else numbers
     # A few numbers among words are levels, such as 2, 4 and "more"; the reverse is a typing slip.
     if numbers.nunique() > 10 or len(text) < 0.1 * numbers.count():
         raise ValueError(
             f"{path}, line {text.index[0]}: {text.iloc[0]!r} is no number, but most of "
-            f"{column.name!r} is. Correct it or leave the cell empty."
+            f"{column.name!r} is. Correct it, leave the cell empty, or name the column in "
+            "--categorical."
         )
     has_digits = text.str.contains(r"\d").all()
     if len(parsed) > _MOST_LEVELS or (has_digits and len(parsed) > max(10, len(text) // 2)):
         raise ValueError(
             f"{path}: {column.name!r} has {len(parsed)} different texts, such as {text.iloc[0]!r}. "
-            "Remove identifiers, and write dates and amounts as plain numbers."
+            "Remove identifiers, write dates and amounts as plain numbers, or name it in "
+            "--categorical."
         )
     spellings = text.drop_duplicates()
     respelt = spellings[spellings.str.casefold().duplicated()]
@@ -143,6 +189,29 @@ def _typed(column: pd.Series, decimal: str, path: Path) -> pd.Series:
             "letter case earlier. Spell each category one way."
         )
     return column
+
+
+def _are_codes(parsed: dict[str, float], column: pd.Series, decimal: str, path: Path) -> bool:
+    """Whether reading the cells as numbers loses something, as with 02134, or 1.1 and 1.10."""
+    padded = [text for text in parsed if re.fullmatch(r"0\d+", text)]
+    if padded and len(parsed) > max(_MOST_LEVELS, column.count() // 2):
+        raise ValueError(
+            f"{path}: {column.name!r} has {len(parsed)} different codes, such as {padded[0]!r}. "
+            "Remove identifiers, or name it in --categorical."
+        )
+    twins = [
+        (text, text.rstrip("0"))
+        for text, number in parsed.items()
+        if decimal in text and number % 1 and text.endswith("0") and text.rstrip("0") in parsed
+    ]
+    if twins and len(parsed) > _MOST_LEVELS:  # so many values are more likely measurements
+        warnings.warn(
+            f"{path}: {column.name!r} has both {' and '.join(twins[0])}, which are read as one "
+            "number. If they are codes, name the column in --categorical.",
+            stacklevel=2,
+        )
+        return False
+    return bool(padded or twins)
 
 
 def _number(text: str, decimal: str) -> float:

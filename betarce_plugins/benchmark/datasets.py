@@ -1,4 +1,4 @@
-"""Binary classification tables: the paper's, a few more, and the user's own."""
+"""Classification tables: the paper's, a few more, and the user's own."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from sklearn import datasets
 
 from .._support import check_choice, suggest
 from .._types import ArrayLike, Label
-from ..features import Constraints, ResolvedConstraints, Schema
-from .csv_reader import read_csv
+from ..features import Constraints, ResolvedConstraints, Schema, as_names
+from .csv_reader import composed, read_csv
 
 _FEWEST_IN_A_CLASS = 10
 _RED_WINES = 1599
@@ -29,9 +29,11 @@ class Dataset:
     Attributes:
         name: Its name in the results.
         X: The features, without missing values. Text and boolean columns are categories.
-        y: The labels, 0 or 1.
+        y: The labels, of two or more classes. They are stored as 0, 1, ... in sorted order.
         constraints: What every method must respect.
         later: Marks the rows that arrive only after deployment, for the "shift" change.
+        desired: The label that every counterfactual aims at. None aims each at the class that the
+            deployed model ranks second.
     """
 
     name: str
@@ -39,13 +41,24 @@ class Dataset:
     y: ArrayLike
     constraints: Constraints | None = None
     later: ArrayLike = None
+    desired: Label = None
 
     def __post_init__(self) -> None:
         y = np.asarray(self.y)
-        if y.shape != (len(self.X),) or not np.isin(y, (0, 1)).all():
-            raise ValueError(f"{self.name}: y must hold a 0 or a 1 for each row of X.")
-        if min(y.sum(), len(y) - y.sum()) < _FEWEST_IN_A_CLASS:
-            raise ValueError(f"{self.name}: each class needs at least {_FEWEST_IN_A_CLASS} rows.")
+        if y.shape != (len(self.X),) or not len(y) or pd.isna(y).any():
+            raise ValueError(f"{self.name}: y must hold a label for each row of X.")
+        labels, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+        known = labels.tolist()
+        if len(known) < 2 or counts.min() < _FEWEST_IN_A_CLASS:
+            raise ValueError(
+                f"{self.name} needs two or more classes of at least {_FEWEST_IN_A_CLASS} rows, but "
+                f"of its {len(known)} labels, {known[counts.argmin()]!r} has {counts.min()}. Merge "
+                "rare labels, or set one against the rest with --positive."
+            )
+        if self.desired is not None:
+            if self.desired not in known:
+                raise ValueError(f"y has no label {self.desired!r}. {suggest(self.desired, known)}")
+            object.__setattr__(self, "desired", known.index(self.desired))
         if not isinstance(self.X, pd.DataFrame) or self.X.isna().any().any():
             raise ValueError(f"{self.name}: X must be a DataFrame without missing values.")
         if self.later is not None and np.shape(self.later) != y.shape:
@@ -56,7 +69,7 @@ class Dataset:
                 "The baselines cannot keep derived or only_base_changes, so a benchmark cannot "
                 "compare under them. Leave them out."
             )
-        object.__setattr__(self, "y", y.astype(int))
+        object.__setattr__(self, "y", codes.astype(int))
 
 
 def read_dataset(
@@ -66,39 +79,44 @@ def read_dataset(
     positive: Label = None,
     immutable: Sequence[str] = (),
     decimal: str | None = None,
+    categorical: Sequence[str] = (),
 ) -> Dataset:
     """A user's CSV file. Rows with missing values are left out, with a warning.
 
     Args:
         path: The file, in UTF-8. Its separator, and any title above the header, are detected.
         target: The label column.
-        positive: The label of class 1, against all others. Of two labels it defaults to the last.
+        positive: The label of class 1, against all others. None keeps every label as a class.
         immutable: Features that no method may change.
         decimal: "." or ",", for a file that leaves it open.
+        categorical: Columns whose cells are categories, even those that look like numbers, or
+            like a missing value such as NA.
     """
     if decimal is not None:
         check_choice("decimal", decimal, ".,")
-    table = read_csv(Path(path), target, decimal)
-    holes = table.index[table.isna().any(axis=1)]
-    if len(holes):
+    target, categorical = composed(target), _names(categorical)
+    table, holes = read_csv(Path(path), target, decimal, categorical)
+    if holes:
         warnings.warn(
-            f"{path}: {len(holes)} of {len(table)} rows have missing values and are left out, "
-            f"the first on line {holes[0]}.",
+            f"{path}: {table.isna().any(axis=1).sum()} of {len(table)} rows have missing values "
+            f"and are left out: {holes}. If such a word is a category, name its column in "
+            "--categorical.",
             stacklevel=2,
         )
     table = _complete(table)
+    if table.empty:
+        raise ValueError(f"{path}: every row has a missing value. Remove or fill those columns.")
     labels = table.pop(target)
-    known = sorted(labels.unique().tolist())
-    if positive is None and len(known) != 2:
-        raise ValueError(
-            f"{path}: {target!r} has {len(known)} labels ({known[:10]}), but the benchmark needs "
-            "two. Name class 1 with --positive, or positive= in Python."
-        )
-    spellings = [str(label) for label in known]
-    chosen = spellings[-1] if positive is None else str(positive)
-    if chosen not in spellings:
-        raise ValueError(f"{target!r} has no label {chosen!r}. {suggest(chosen, spellings)}")
-    return Dataset(Path(path).stem, table, labels.astype(str) == chosen, Constraints(immutable))
+    if positive is not None:
+        chosen, spellings = composed(str(positive)), sorted(labels.astype(str).unique())
+        if chosen not in spellings:
+            raise ValueError(f"{target!r} has no label {chosen!r}. {suggest(chosen, spellings)}")
+        labels = labels.astype(str) == chosen
+    return Dataset(Path(path).stem, table, labels, Constraints(_names(immutable)))
+
+
+def _names(given: Sequence[str]) -> list[str]:
+    return [composed(str(name)) for name in as_names(given)]
 
 
 def _complete(table: pd.DataFrame) -> pd.DataFrame:
@@ -168,7 +186,7 @@ def _from_folder(source: _Source, data_dir: str | os.PathLike[str]) -> pd.DataFr
     path = Path(data_dir) / source.file
     if not path.is_file():
         raise FileNotFoundError(f"{path} does not exist. Put {source.file} in the data folder.")
-    return read_csv(path, source.target, ".")
+    return read_csv(path, source.target, ".")[0]
 
 
 def _fetch(name: str, source: _Source) -> pd.DataFrame:

@@ -1,88 +1,198 @@
-"""A case as the baselines see it: vectors, the deployed model's probability, and projection."""
+"""A case as the baselines see it: vectors, the deployed model's scores, and projection."""
 
 from __future__ import annotations
 
-from typing import Callable, NamedTuple
+from functools import partial
+from typing import Callable, Iterator, NamedTuple, Sequence, TypeVar
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from .._types import ArrayLike
+from ..certification.direct import on_arrays
 from ..features import Infeasible, Region, ResolvedConstraints
+from .autograd import Autograd
 from .case import Case
+from .method import NotApplicable
+from .network import Network
+
+Twin = TypeVar("Twin", Network, Autograd)
+_LEAST_PROBABILITY = 1e-15  # below it, 1 - p is 1
+_AGREEMENT = 1e-4  # in probability, between a model and its twin: float32 strays by less
 
 
 class Query(NamedTuple):
+    """One factual in the encoded space.
+
+    Attributes:
+        position: Its row in `case.factuals`.
+        x: Its vector.
+        target: The class that it should get.
+        lower: The least allowed value of each coordinate.
+        upper: The greatest. It equals `lower` where nothing may change.
+        region: The constraints in full, which `EncodedCase.project` applies.
+    """
+
     position: int
     x: np.ndarray
     target: int
+    lower: np.ndarray
+    upper: np.ndarray
     region: Region
 
 
 class EncodedCase:
+    """A case in the min-max scaled, one-hot space that the built-in baselines work in.
+
+    A vector has the numbers first, and then a block for each category. Calls to the model are
+    counted.
+
+    Args:
+        case: What the harness gave the method.
+
+    Attributes:
+        train: The training rows as vectors.
+        train_classes: The class that the deployed model gives each.
+    """
+
     def __init__(self, case: Case) -> None:
-        self.case, self.rng, self.meter = case, case.rng, case.meter
+        self.case, self.rng, self.meter, self.norm = case, case.rng, case.meter, case.norm
         self.encoding, self.schema = case.encoding, case.encoding.schema
-        self.estimator = case.pipeline[-1]
+        self.estimator = case.estimator
+        self._direct = on_arrays(self.estimator) or self.estimator
         # Other methods' answers are rounded no further than the data demands.
         self.constraints = ResolvedConstraints(self.schema, case.constraints, self.schema.precision)
-        self.train, self.train_classes = case.prepare("training vectors", self._training_vectors)
+        shared = case.prepare((EncodedCase, "training vectors"), self._training_vectors)
+        self.train, self.train_classes = (array.copy() for array in shared)
 
-    def _training_vectors(self) -> tuple[np.ndarray, np.ndarray]:
-        vectors = self.encoding.vectors(self.schema.encode(self.case.X_train).points)
-        return vectors, self.estimator.predict(vectors)
+    def solve_each(self, solve: Callable[[Query], np.ndarray | None]) -> pd.DataFrame:
+        """A method's answer, from a function that finds a vector for a `Query`, or None.
+
+        Each vector is projected, and counts as a failure unless it is then valid and allowed.
+        """
+        queries = list(self.queries())
+        return self.answer(queries, [solve(query) for query in queries])
+
+    def probability(self, vectors: np.ndarray, target: int) -> np.ndarray:
+        """The deployed model's probability of `target`, for vectors of any leading shape.
+
+        Among several classes it is relative to the strongest other, so above 0.5 is always valid.
+        """
+        own, rival = self._against_strongest(vectors, target)
+        return own / (own + rival)
+
+    def log_odds(self, vectors: np.ndarray, target: int) -> np.ndarray:
+        """The logit of `probability`."""
+        own, rival = self._against_strongest(vectors, target)
+        return np.log(own / rival)
+
+    def gradients(self, vectors: np.ndarray, target: int) -> tuple[np.ndarray, np.ndarray]:
+        """`log_odds` for a matrix of vectors, and its gradient at each.
+
+        Raises:
+            NotApplicable: Unless the model is linear, an MLP, or a torch module.
+        """
+        twin = self._twin(Network, target) or self._twin(Autograd, target)
+        if twin is None:
+            raise NotApplicable("it needs gradients, which this model does not have")
+        self.meter.calls += len(vectors)
+        return twin.logits_and_gradients(vectors)
+
+    def project(self, vectors: np.ndarray, query: Query) -> np.ndarray:
+        """The nearest vectors that are real rows within the query's constraints."""
+        return self.encoding.vectors(self.encoding.points(vectors, query.region))
+
+    def accepts(self, vectors: np.ndarray, query: Query, above: float = 0.5) -> np.ndarray:
+        """Which projected vectors have a `probability` over `above`, and please the predicate."""
+        return (self.probability(vectors, query.target) > above) & self.permits(vectors, query)
+
+    def base(self, query: Query) -> np.ndarray | None:
+        """The suite's base counterfactual for the query, projected; None if there is none."""
+        point = self.case.base_points()[query.position]
+        return None if np.isnan(point).any() else self.project(self.encoding.vectors(point), query)
+
+    # The rest serves the built-in baselines.
+
+    def queries(self) -> Iterator[Query]:
+        """One for each factual that can meet the constraints."""
+        for i, point in enumerate(self.schema.encode(self.case.factuals).points):
+            try:
+                region = self.constraints.region(point, point)
+            except Infeasible:
+                continue
+            x, target = self.encoding.vectors(point), int(self.case.targets[i])
+            yield Query(i, x, target, *self.encoding.box(region), region)
+
+    def answer(self, queries: Sequence[Query], vectors: Sequence[ArrayLike]) -> pd.DataFrame:
+        found = np.full((len(self.case.factuals), len(self.schema.names)), np.nan)
+        for query, vector in zip(queries, vectors):
+            if vector is not None:
+                point = self.encoding.points(np.asarray(vector, dtype=float), query.region)
+                if self.accepts(self.encoding.vectors(point[None]), query)[0]:
+                    found[query.position] = point
+        return self.schema.decode(found)
+
+    def permits(self, vectors: np.ndarray, query: Query) -> np.ndarray:
+        if self.constraints.predicate is None or not len(vectors):
+            return np.ones(len(vectors), dtype=bool)
+        rows = self.schema.decode(self.encoding.points(vectors, query.region))
+        return self.constraints.permits(rows)
+
+    def find_network(self, target: int) -> Network | None:
+        return self._twin(Network, target)
+
+    def network(self, target: int) -> Network:
+        network = self.find_network(target)
+        if network is None:
+            raise NotApplicable("it needs the weights of a linear model or an MLP")
+        return network
+
+    def has_gradients(self) -> bool:
+        return bool(self._twin(Network, 0) or self._twin(Autograd, 0))
 
     def setup_rng(self) -> np.random.Generator:
         """For `case.prepare`, whose outcome must not depend on which knob ran first."""
         return np.random.default_rng(self.case.seed_for("setup"))
 
-    def base(self, query: Query) -> np.ndarray | None:
-        point = self.case.base_points()[query.position]
-        return None if np.isnan(point).any() else self.project(self.encoding.vectors(point), query)
+    def distances(self, vectors: np.ndarray, to: np.ndarray) -> np.ndarray:
+        """In the suite's norm."""
+        return np.linalg.norm(vectors - to, ord=self.norm, axis=-1)
 
-    def solve_each(self, solve: Callable[[Query], np.ndarray | None]) -> pd.DataFrame:
-        """Project each vector that `solve` finds, and keep it if it is still valid and allowed."""
-        points = self.schema.encode(self.case.factuals).points
-        found = np.full(points.shape, np.nan)
-        for i, point in enumerate(points):
-            try:
-                region = self.constraints.region(point, point)
-            except Infeasible:
-                continue
-            query = Query(i, self.encoding.vectors(point), int(self.case.targets[i]), region)
-            vector = solve(query)
-            if vector is not None and self.accepts(self.project(vector[None], query), query)[0]:
-                found[i] = self.encoding.points(vector, region)
-        return self.schema.decode(found)
-
-    def project(self, vectors: np.ndarray, query: Query) -> np.ndarray:
-        return self.encoding.vectors(self.encoding.points(vectors, query.region))
-
-    def probability(self, vectors: np.ndarray, target: int) -> np.ndarray:
-        """The deployed model's probability of `target`, for vectors of any leading shape."""
-        flat = vectors.reshape(-1, vectors.shape[-1])
-        self.meter.calls += len(flat)
-        ones: np.ndarray = np.zeros(0)
-        if len(flat) and hasattr(self.estimator, "booster_"):
-            ones = self.estimator.booster_.predict(flat, num_threads=1)
-        elif len(flat):
-            ones = self.estimator.predict_proba(flat)[:, 1]
-        return (ones if target else 1 - ones).reshape(vectors.shape[:-1])
-
-    def accepts(self, vectors: np.ndarray, query: Query, above: float = 0.5) -> np.ndarray:
-        """Which projected vectors have a high enough probability, and please the predicate."""
-        accepted = self.probability(vectors, query.target) > above
-        if self.constraints.predicate is not None and len(vectors):
-            rows = self.schema.decode(self.encoding.points(vectors, query.region))
-            accepted &= self.constraints.permits(rows)
-        return accepted
-
-    def nearest_rows(
-        self, query: Query, to: np.ndarray, norm: int, among: ArrayLike = True
-    ) -> np.ndarray:
+    def nearest_rows(self, query: Query, to: np.ndarray, among: ArrayLike = True) -> np.ndarray:
         """Training rows of the target class, moved within the constraints, nearest first."""
         rows = self.project(self.train[(self.train_classes == query.target) & among], query)
-        return rows[np.argsort(np.linalg.norm(rows - to, ord=norm, axis=1), kind="stable")]
+        return rows[np.argsort(self.distances(rows, to), kind="stable")]
+
+    def _training_vectors(self) -> tuple[np.ndarray, np.ndarray]:
+        vectors = self.encoding.encode(self.case.X_train)
+        return vectors, self.estimator.predict(vectors)
+
+    def _against_strongest(self, vectors: np.ndarray, target: int) -> tuple[np.ndarray, np.ndarray]:
+        flat, shape = vectors.reshape(-1, vectors.shape[-1]), vectors.shape[:-1]
+        self.meter.calls += len(flat)
+        if not len(flat):
+            return np.ones(shape), np.ones(shape)
+        each = np.maximum(self._direct.predict_proba(flat).astype(float), _LEAST_PROBABILITY)
+        rival = np.delete(each, target, axis=1).max(axis=1)
+        return each[:, target].reshape(shape), rival.reshape(shape)
+
+    def _twin(self, kind: type[Twin], target: int) -> Twin | None:
+        return self.case.prepare(
+            (EncodedCase, kind.__name__, target), partial(self._checked_twin, kind, target)
+        )
+
+    def _checked_twin(self, kind: type[Twin], target: int) -> Twin | None:
+        """The model in a form that can be differentiated, if that answers as the model does."""
+        try:
+            twin = kind.guessed(self.estimator, self.train, target)
+            logits = None if twin is None else twin.logits_and_gradients(self.train)[0]
+        except ValueError:  # the layers that we found do not even fit together
+            return None
+        if logits is None:
+            return None
+        gap = np.abs(expit(logits) - self.probability(self.train, target)).max()
+        return twin if gap < _AGREEMENT else None
 
 
 def first(

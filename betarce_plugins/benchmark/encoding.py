@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
-from sklearn.compose import ColumnTransformer
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 
-from ..features import Region, Schema
+from .._types import Name, Table
+from ..features import Distance, Region, Schema
 
 
 class Encoding:
-    """Points to vectors and back: the numbers first, then a block for each category."""
+    """Rows or points to vectors and back: the numbers first, then a block for each category."""
 
-    def __init__(self, schema: Schema, X: pd.DataFrame) -> None:
+    def __init__(self, schema: Schema) -> None:
         self.schema = schema
         self.numbers = np.flatnonzero(~schema.categorical)
         self.blocks: dict[int, slice] = {}
@@ -21,16 +20,27 @@ class Encoding:
         for j in np.flatnonzero(schema.categorical):
             self.blocks[int(j)] = slice(self.width, self.width + int(schema.high[j]) + 1)
             self.width = self.blocks[int(j)].stop
-        levels = [list(schema.levelled[j].levels) for j in self.blocks]
-        steps = [
-            ("numbers", MinMaxScaler(), [schema.names[j] for j in self.numbers]),
-            (
-                "categories",
-                OneHotEncoder(categories=levels),
-                [schema.names[j] for j in self.blocks],
-            ),
-        ]
-        self.transformer = ColumnTransformer(steps, sparse_threshold=0).fit(X)
+
+    def encode(self, rows: Table) -> np.ndarray:
+        """Rows as vectors. Nothing is rounded, so a method may probe between whole numbers."""
+        schema, frame = self.schema, self.schema.align(rows)
+        if not self.blocks:
+            return self.vectors(frame.to_numpy(dtype=float))
+        points = np.empty(frame.shape)
+        points[:, self.numbers] = frame.iloc[:, self.numbers].to_numpy(dtype=float)
+        for j in self.blocks:
+            points[:, j] = schema.features[j].read(frame).values
+            if np.isnan(points[:, j]).any():
+                stranger = frame.iloc[np.isnan(points[:, j]).argmax(), j]
+                raise ValueError(f"The training rows have no {stranger!r} in {schema.names[j]!r}.")
+        return self.vectors(points)
+
+    def decode(self, vectors: np.ndarray) -> pd.DataFrame:
+        """Vectors as rows, each with its strongest categories."""
+        schema, points = self.schema, self._unscaled(vectors)
+        for j, block in self.blocks.items():
+            points[:, j] = vectors[:, block].argmax(axis=1)
+        return schema.decode(schema.precision.snap(points))
 
     def vectors(self, points: np.ndarray) -> np.ndarray:
         scaled = ((points - self.schema.low) / self.schema.scale)[..., self.numbers]
@@ -39,14 +49,12 @@ class Encoding:
 
     def points(self, vectors: np.ndarray, region: Region) -> np.ndarray:
         """The nearest points that the row's constraints and the columns' precision allow."""
-        schema, j = self.schema, self.numbers
-        points = np.empty((*vectors.shape[:-1], len(schema.names)))
-        points[..., j] = vectors[..., : len(j)] * schema.scale[j] + schema.low[j]
+        points = self._unscaled(vectors)
         for feature, block in self.blocks.items():
             codes = region.choices[feature]
             points[..., feature] = codes[vectors[..., block][..., codes].argmax(axis=-1)]
         # The round trip must not turn an untouched cell into a changed one.
-        untouched = np.abs(points - region.home) < 1e-9 * schema.scale
+        untouched = np.abs(points - region.home) < 1e-9 * self.schema.scale
         return region.project(np.where(untouched, region.home, points))
 
     def box(self, region: Region) -> tuple[np.ndarray, np.ndarray]:
@@ -56,3 +64,18 @@ class Encoding:
             upper[block] = np.isin(np.arange(block.stop - block.start), region.choices[feature])
             lower[block] = upper[block] * (len(region.choices[feature]) == 1)
         return lower, upper
+
+    def category_weights(self, norm: int) -> dict[Name, float]:
+        """What a changed category costs among vectors, where it moves two coordinates by 1."""
+        return {self.schema.names[j]: 2 ** (1 / norm) for j in self.blocks}
+
+    def distance(self, norm: int) -> Distance:
+        """Between points, the norm of the difference between their vectors."""
+        return Distance(self.schema, f"l{norm}", self.category_weights(norm))
+
+    def _unscaled(self, vectors: np.ndarray) -> np.ndarray:
+        """Points whose categories are still to be filled in."""
+        schema, j = self.schema, self.numbers
+        points = np.empty((*vectors.shape[:-1], len(schema.names)))
+        points[..., j] = vectors[..., : len(j)] * schema.scale[j] + schema.low[j]
+        return points

@@ -1,30 +1,44 @@
-"""How a method's answer is measured. Distances are in the min-max scaled, one-hot space."""
+"""How counterfactuals are measured. Distances are in the min-max scaled, one-hot space."""
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Mapping, Sequence
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 
 from .._types import Model
-from ..features import Infeasible
+from ..features import Distance, Infeasible, Landings
 from ..features.distances import changed
+from ..features.landings import half_widths
+from .case import Case
 from .encoded_case import EncodedCase
 
-_PLAUSIBILITY_NEIGHBOURS = 15
-METRICS = (
-    "found",
-    "validity",
+_PLAUSIBILITY_NEIGHBOURS = 15  # as in the BetaRCE paper
+_YNN_NEIGHBOURS = 5  # as in CARLA
+_LOF_NEIGHBOURS = 20  # scikit-learn's default
+_LANDING_TOLERANCE = 0.02  # of each number's range
+VALID, INVALID, FORBIDDEN, NOT_FOUND = "valid", "invalid", "breaks_constraints", "not_found"
+# Each valid counterfactual has these.
+ROW_METRICS = (
     "robustness",
-    "end_to_end",
-    "hit_rate",
+    "landing_robustness",
     "l1_to_factual",
     "l2_to_factual",
+    "mad_to_factual",
     "l1_to_base",
     "l2_to_base",
     "n_changed",
     "plausibility",
+    "ynn",
+    "lof",
+)
+METRICS = (
+    "found",
+    "validity",
+    "end_to_end",
+    "hit_rate",
+    *ROW_METRICS,
     "violations",
     "seconds",
     "model_calls",
@@ -32,42 +46,61 @@ METRICS = (
 
 
 def measure(
-    encoded: EncodedCase, points: np.ndarray, judges: Sequence[Model], delta: float | None
+    case: Case, answers: np.ndarray, judges: Sequence[Model]
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The status and the metrics of every counterfactual, each as (answers, factuals).
+
+    All the answers of a cell come at once, since a call to a judge has a large fixed cost.
+    """
+    encoded = EncodedCase(case)
+    shape, points = answers.shape[:2], answers.reshape(-1, answers.shape[2])
+    whose = np.tile(np.arange(shape[1]), shape[0])
+    status = _status(encoded, points, whose)
+    valid = status == VALID
+    values = {name: np.full(len(points), np.nan) for name in ROW_METRICS}
+    if valid.any():
+        points, whose = points[valid], whose[valid]
+        measured = {
+            **_robustness(case, points, case.targets[whose], judges),
+            **_costs(case, points, whose),
+            **_among_neighbours(encoded, case.encoding.vectors(points), case.targets[whose]),
+        }
+        for name, own in measured.items():
+            values[name][valid] = own
+    return status.reshape(shape), {name: own.reshape(shape) for name, own in values.items()}
+
+
+def means(
+    status: np.ndarray, values: Mapping[str, np.ndarray], delta: float | None
 ) -> dict[str, float]:
-    """Means over the counterfactuals that were found; robustness is over the valid ones."""
-    case, vectors_of = encoded.case, encoded.encoding.vectors
-    found = ~np.isnan(points).any(axis=1)
-    if not found.any():
-        return {"found": 0.0, "end_to_end": 0.0}
-    factuals = encoded.schema.encode(case.factuals).points[found]
-    points, bases, targets = points[found], case.base_points()[found], case.targets[found]
-    vectors = vectors_of(points)
-    valid = encoded.estimator.predict(vectors) == targets
-    robustness = np.mean([judge.predict(vectors) == targets for judge in judges], axis=0)[valid]
-    has_base = ~np.isnan(bases).any(axis=1)
-    moves = {
-        "factual": vectors - vectors_of(factuals),
-        "base": (vectors - vectors_of(bases))[has_base],
-    }
-    neighbours = np.sort(cdist(vectors, encoded.train), axis=1)[:, :_PLAUSIBILITY_NEIGHBOURS]
+    """One answer's figures. Costs are over its valid rows, so giving up cannot look cheap."""
+    answered, valid = status != NOT_FOUND, status == VALID
+    found, robustness = answered & (status != FORBIDDEN), values["robustness"][valid]
     return {
         "found": _mean(found),
-        "validity": _mean(valid),
-        "robustness": _mean(robustness),
-        "end_to_end": float(robustness.sum() / len(found)),
+        "validity": _mean(valid[found]),
+        "end_to_end": float(robustness.sum() / len(status)),
         "hit_rate": np.nan if delta is None else _mean(robustness >= delta - 1e-12),
-        **{
-            f"l{norm}_to_{origin}": _mean(np.linalg.norm(move, ord=norm, axis=1))
-            for origin, move in moves.items()
-            for norm in (1, 2)
-        },
-        "n_changed": _mean(changed(points, factuals).sum(axis=1)),
-        "plausibility": _mean(neighbours),
-        "violations": _mean(_violations(encoded, points, factuals)),
+        "violations": _mean(status[answered] == FORBIDDEN),
+        **{name: _mean(own[~np.isnan(own)]) for name, own in values.items()},
     }
 
 
-def _violations(encoded: EncodedCase, points: np.ndarray, factuals: np.ndarray) -> np.ndarray:
+def _status(encoded: EncodedCase, points: np.ndarray, whose: np.ndarray) -> np.ndarray:
+    status = np.full(len(points), NOT_FOUND, dtype=object)
+    answered = ~np.isnan(points).any(axis=1)
+    if answered.any():
+        case, points, whose = encoded.case, points[answered], whose[answered]
+        valid = case.estimator.predict(case.encoding.vectors(points)) == case.targets[whose]
+        factuals = encoded.schema.encode(case.factuals).points[whose]
+        broken = _break_constraints(encoded, points, factuals)
+        status[answered] = np.where(broken, FORBIDDEN, np.where(valid, VALID, INVALID))
+    return status
+
+
+def _break_constraints(
+    encoded: EncodedCase, points: np.ndarray, factuals: np.ndarray
+) -> np.ndarray:
     broken = ~encoded.constraints.permits(encoded.schema.decode(points))
     for i, (point, factual) in enumerate(zip(points, factuals)):
         try:  # a base that meets the constraints needs no repair
@@ -75,6 +108,49 @@ def _violations(encoded: EncodedCase, points: np.ndarray, factuals: np.ndarray) 
         except Infeasible:
             broken[i] = True
     return broken
+
+
+def _robustness(
+    case: Case, points: np.ndarray, targets: np.ndarray, judges: Sequence[Model]
+) -> dict[str, np.ndarray]:
+    schema, vectors_of = case.encoding.schema, case.encoding.vectors
+    rng, widths = np.random.default_rng(case.seed_for("landings")), _LANDING_TOLERANCE
+    offsets = rng.uniform(-1, 1, (len(judges), points.shape[1])) * half_widths(schema, widths)
+    landings, exact = Landings(schema, offsets), vectors_of(points)
+    votes = [
+        judge.predict(np.vstack([exact, vectors_of(landings.of(i, points))])).reshape(2, -1)
+        for i, judge in enumerate(judges)
+    ]
+    return dict(zip(("robustness", "landing_robustness"), np.mean(votes == targets, axis=0)))
+
+
+def _costs(case: Case, points: np.ndarray, whose: np.ndarray) -> dict[str, np.ndarray]:
+    encoding = case.encoding
+    factuals, bases = encoding.schema.encode(case.factuals).points[whose], case.base_points()[whose]
+    costs = {
+        "n_changed": changed(points, factuals).sum(axis=1),
+        "mad_to_factual": Distance(encoding.schema, "mad")(points, factuals),
+    }
+    for norm in (1, 2):
+        distance = encoding.distance(norm)
+        costs[f"l{norm}_to_factual"] = distance(points, factuals)
+        costs[f"l{norm}_to_base"] = np.where(np.isnan(bases[:, 0]), np.nan, distance(points, bases))
+    return costs
+
+
+def _among_neighbours(
+    encoded: EncodedCase, vectors: np.ndarray, targets: np.ndarray
+) -> dict[str, np.ndarray]:
+    count = min(_PLAUSIBILITY_NEIGHBOURS, len(encoded.train))
+    gaps, nearest = NearestNeighbors(n_neighbors=count).fit(encoded.train).kneighbors(vectors)
+    classes = encoded.train_classes[nearest[:, :_YNN_NEIGHBOURS]]
+    distinct = np.unique(encoded.train, axis=0)  # copies of a row have an infinite density
+    outliers = LocalOutlierFactor(min(_LOF_NEIGHBOURS, len(distinct) - 1), novelty=True)
+    return {
+        "plausibility": gaps.mean(axis=1),
+        "ynn": (classes == targets[:, None]).mean(axis=1),
+        "lof": -outliers.fit(distinct).score_samples(vectors),
+    }
 
 
 def _mean(values: np.ndarray) -> float:

@@ -1,4 +1,4 @@
-"""The kinds of model that a suite can name, and what each change means for them."""
+"""The kinds of model that a suite can name, and the architectures of each."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from .._types import Model, Setting
 from ..models.changes import Architecture
 
 MODEL_KINDS = ("logistic", "mlp", "paper_mlp", "lightgbm", "forest")
-CHANGES = ("architecture", "bootstrap", "seed", "shift")
 _SEED = 42
 
 

@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 import copy
+import inspect
 from functools import partial
 from typing import Sequence
 
 import numpy as np
 import pandas as pd
 
+from .._support import suggest
 from .._types import Setting
 from ..certification import GUARANTEES
+from ..models.changes import Seed
 from ..postprocessor import BetaRCE
 from .case import Case
 from .method import Method
 
 _PAPER_MODELS = 32
+_SET_BY_THE_SUITE = {"model", "changes", "delta", "trainer", "models", "transform", "output"}
+_SET_BY_THE_SUITE |= {"random_state"}
+_SETTINGS = [
+    name for name in inspect.signature(BetaRCE).parameters if name not in _SET_BY_THE_SUITE
+]
 
 
 def betarce_method(
@@ -23,8 +31,20 @@ def betarce_method(
 ) -> Method:
     """BetaRCE on the suite's base counterfactuals, swept over delta, with these `settings`.
 
-    Under `guarantee="paper"`, `n_models` defaults to the paper's 32.
+    It minimises the suite's norm, unless `settings` name a `distance`. Under `guarantee="paper"`,
+    `n_models` defaults to the paper's 32.
+
+    Args:
+        name: Its name in the results.
+        deltas: Its knobs.
+        **settings: Arguments of `BetaRCE`. The suite supplies the models.
+
+    Raises:
+        TypeError: For a setting that `BetaRCE` lacks, or that the suite decides.
     """
+    for setting in settings:
+        if setting not in _SETTINGS:
+            raise TypeError(f"betarce_method cannot set {setting!r}. {suggest(setting, _SETTINGS)}")
     return Method(name, partial(_run_betarce, **settings), deltas, "delta")
 
 
@@ -39,10 +59,14 @@ def _run_betarce(case: Case, delta: float, **settings: Setting) -> pd.DataFrame:
     n_models = settings.pop("n_models", usual)
 
     def fit() -> BetaRCE:
+        # Not as models=, which refuses copies: in a small space, independent draws do repeat.
+        drawn = iter(case.uncounted_retrained(n_models + n_search))
         return BetaRCE(
             case.pipeline,
-            models=case.retrained(n_models + n_search),
+            trainer=lambda X, y, seed: next(drawn),
+            changes=[Seed()],
             n_models=n_models,
+            n_search_models=n_search or None,
             guarantee=guarantee.name,
             delta=0.01,
             random_state=case.seed_for("betarce"),
@@ -50,9 +74,10 @@ def _run_betarce(case: Case, delta: float, **settings: Setting) -> pd.DataFrame:
 
     # The remaining settings need no new models, so methods that differ in them share a fit.
     rce = copy.copy(case.prepare(("betarce", guarantee.name, n_models, n_search), fit))
+    if "distance" not in settings:
+        weights = {**case.encoding.category_weights(case.norm), **(settings.get("weights") or {})}
+        settings.update(distance=f"l{case.norm}", weights=weights)
     for name, value in {**settings, "delta": delta}.items():
-        if not hasattr(rce, name):
-            raise TypeError(f"BetaRCE has no setting {name!r}.")
         setattr(rce, name, value)
     result = rce.robustify(case.bases, case.factuals, case.targets, case.constraints)
     case.meter.calls += int(result.report["n_predictions"].sum())

@@ -1,18 +1,22 @@
-"""One HTML page that needs no other file."""
+"""One HTML page that needs no other file, and its plots and tables again for a paper."""
 
 from __future__ import annotations
 
+import io
 import json
+import re
 from html import escape
 from pathlib import Path
+from typing import Sequence
 
 import pandas as pd
 
 from .._pages import image, write_page
-from .._support import atomic_path
+from .._support import atomic_path, require
 from .._types import Figure, Json
-from . import plots, summary
+from . import equal_robustness, latex, one_knob, plots, ranks, summary
 from .metrics import METRICS
+from .tables import CELL, metric_names
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 78rem; margin: 2rem auto; padding: 0 1rem }
@@ -21,74 +25,184 @@ table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabula
 th, td { padding: .15rem .5rem; text-align: right; border-bottom: 1px solid #ddd }
 td { white-space: nowrap }
 """
-_REFERENCE, _REFERENCE_DELTA = "betarce_factual", 0.9
+_PAGE, _TABLES, _TITLE = "report.html", "report.tex", "Benchmark: "
+_MAIN_METRICS = ("found", "end_to_end", "l1_to_factual", "l2_to_factual", "n_changed")
+_NOT_COMPARABLE = "not comparable"
 
 
-def write_report(table: pd.DataFrame, configuration: dict[str, Json], folder: Path) -> Path:
-    folder.mkdir(parents=True, exist_ok=True)
-    ran = table[table["status"] == "ok"]
-    parts = []
-    if len(ran):
-        parts += _findings(ran, folder)
+def write_report(
+    table: pd.DataFrame,
+    configuration: dict[str, Json],
+    folder: Path,
+    reference: summary.Reference | None,
+    highlight: Sequence[str],
+) -> Path:
+    page, ran = _Page(highlight), summary.finished(table)
+    if reference is not None:
+        first = configuration["suite"].get("norm", 1)
+        for norm in (first, 3 - first):
+            _add_equal_robustness(page, ran, reference, norm, first)
+        _add_one_knob(page, ran, reference, f"l{first}_to_factual")
+        _add_curves(page, ran, reference)
+        page.section(
+            "Means over all cells",
+            "± is the standard error over repeats. Effort is for one factual. A method is averaged "
+            "over the cells where it applies.",
+        )
+        page.table(overview(ran), for_paper=overview(ran, brief=True))
     missing = table[table["status"] != "ok"]
     if len(missing):
-        reasons = missing.groupby(["status", "method", "model", "detail"]).size()
-        parts += ["<h2>Not applicable, or failed</h2>", _table(reasons.to_frame("runs"))]
-    parts += ["<h2>Configuration</h2>", f"<pre>{escape(json.dumps(configuration, indent=1))}</pre>"]
-    title = f"Benchmark: {configuration['suite']['name']}"
-    write_page(folder / "report.html", title, _STYLE, parts)
-    return folder / "report.html"
+        page.section("Not applicable, or failed")
+        page.table(missing.groupby(["status", "method", "model", "detail"]).size().to_frame("runs"))
+    page.section("Configuration")
+    page.parts.append(f"<pre>{escape(json.dumps(configuration, indent=1))}</pre>")
+    return page.write(folder, f"{_TITLE}{configuration['suite']['name']}")
 
 
-def overview(table: pd.DataFrame) -> pd.DataFrame:
+def remove_report(folder: Path) -> None:
+    """Remove the page and the files that were written with it, which it names. Nothing else."""
+    path = folder / _PAGE
+    page = path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
+    if f"<title>{_TITLE}" in page:
+        figures = re.findall(r'<img alt="([\w-]+)"', page)
+        for name in [_TABLES, *(f"{n}.{kind}" for n in figures for kind in ("png", "pdf")), _PAGE]:
+            if (folder / name).is_file():
+                (folder / name).unlink()
+
+
+def overview(table: pd.DataFrame, brief: bool = False) -> pd.DataFrame:
     """The summary as text, with the standard error beside end-to-end robustness."""
-    means = summary.over_repeats(table, [])
-    text = pd.DataFrame({name: means[name].map(_number) for name in ("knob", *METRICS)})
-    text["end_to_end"] += means["end_to_end_se"].map(lambda se: f" ± {se:.3f}" if se >= 0 else "")
-    return text.assign(method=means["method"]).set_index(["method", "knob"])
+    means, names = summary.over_repeats(table, []), metric_names(table)
+    names = [*_MAIN_METRICS, *names[len(METRICS) :]] if brief else names
+    text = pd.DataFrame({name: means[name].map(latex.number) for name in names}, dtype=object)
+    errors = [f" ± {error:.3f}" if error >= 0 else "" for error in means["end_to_end_se"]]
+    text["end_to_end"] += pd.Series(errors, dtype=object)
+    keys = {"method": means["method"], "knob": means["knob"].map(summary.knob_text)}
+    return text.assign(**keys).set_index(list(keys))
 
 
-def _findings(ran: pd.DataFrame, folder: Path) -> list[str]:
-    parts = []
-    if ((ran["method"] == _REFERENCE) & (ran["knob"] == _REFERENCE_DELTA)).any():
-        for cost in ("l1_to_factual", "l2_to_factual"):
-            equal = summary.at_equal_robustness(ran, _REFERENCE, _REFERENCE_DELTA, cost)
-            parts += [
-                f"<h2>{cost} at equal robustness</h2>",
-                f"<p>Against {_REFERENCE} at δ = {_REFERENCE_DELTA}. The ratio is the geometric "
-                "mean over the cells where a method gets as robust; inf marks the others.</p>",
-                _table(summary.standings(equal, _REFERENCE)),
-                f"<details><summary>By cell</summary>{_table(equal)}</details>",
-            ]
+class _Page:
+    """Everything is drawn before any file is touched, so a failure leaves the old report whole."""
+
+    def __init__(self, highlight: Sequence[str]) -> None:
+        self.highlight, self._title = highlight, ""
+        self.parts: list[str] = []
+        self._files = {_TABLES: b"% These tables need \\usepackage{booktabs}.\n"}
+
+    def section(self, title: str, text: str = "") -> None:
+        self._title = title
+        self.parts.append(f"<h2>{escape(title)}</h2><p>{escape(text)}</p>")
+
+    def table(
+        self, frame: pd.DataFrame, for_paper: pd.DataFrame | None = None, folded: str = ""
+    ) -> None:
+        html = frame.to_html(escape=True, border=0, na_rep="", float_format=latex.number)
+        html = f"<div>{html}</div>"
+        self.parts.append(
+            f"<details><summary>{folded}</summary>{html}</details>" if folded else html
+        )
+        if for_paper is not None:
+            self._files[_TABLES] += f"\n% {self._title}\n".encode()
+            self._files[_TABLES] += latex.to_latex(for_paper, self.highlight).encode()
+
+    def figure(self, figure: Figure, name: str) -> None:
+        name = re.sub(r"[^\w-]", "_", name)[:80]  # a user's text must stay inside the folder
+        while f"{name}.png".casefold() in map(str.casefold, self._files):
+            name += "_"
+        # Publishers refuse the Type 3 fonts that matplotlib embeds by default.
+        with require("matplotlib", "plot").rc_context({"pdf.fonttype": 42}):
+            for kind in ("png", "pdf"):
+                content = io.BytesIO()
+                figure.savefig(content, dpi=90, format=kind, bbox_inches="tight")
+                self._files[f"{name}.{kind}"] = content.getvalue()
+        self.parts.append(image(self._files[f"{name}.png"], name))
+
+    def write(self, folder: Path, title: str) -> Path:
+        folder.mkdir(parents=True, exist_ok=True)
+        remove_report(folder)
+        write_page(folder / _PAGE, title, _STYLE, self.parts)
+        for name, content in self._files.items():
+            with atomic_path(folder / name) as scratch:
+                scratch.write_bytes(content)
+        return folder / _PAGE
+
+
+def _add_equal_robustness(
+    page: _Page, ran: pd.DataFrame, reference: summary.Reference, norm: int, minimised: int
+) -> None:
+    cost = f"l{norm}_to_factual"
+    found = list(equal_robustness.readings(ran, reference, cost))
+    standings = equal_robustness.standings(found, reference, [])
+    if standings.empty:
+        return
+    page.section(
+        f"{cost} at equal robustness",
+        f"Against {reference}; the methods were asked to minimise L{minimised}. A ratio is a "
+        "rival's cost over the reference's, as a geometric mean over the comparable cells, with a "
+        "95% interval. A cell where a rival's knobs do not bracket the reference is "
+        f"{_NOT_COMPARABLE}.",
+    )
+    page.table(standings, for_paper=standings)
+    cells = equal_robustness.standings(found, reference, CELL)
+    texts = pd.Series(
+        [_ratio_text(*line) for line in cells[["ratio", "low", "high"]].values], cells.index
+    )
+    page.table(texts.unstack(), folded="By cell")
+    if standings["comparable"].any():
+        label = f"L{norm} cost over that of {reference}, at equal robustness"
+        page.figure(plots.ratios(found, standings, label, page.highlight), f"ratios_l{norm}")
+    try:
+        ranking = ranks.ranked(ranks.ratios_by_block(found))
+    except ValueError as too_few:
+        page.parts.append(f"<p>{escape(str(too_few))}</p>")
+        return
+    left_out = ", ".join(ranking.left_out) or "none"
+    page.section(
+        f"Mean ranks in {cost}",
+        f"A block is a dataset and a model. Left out, as comparable too seldom: {left_out}.",
+    )
+    means = ranking.mean_ranks.to_frame("mean rank")
+    page.table(means, for_paper=means, folded="As a table")
+    figure, ax = plots.new_axes(len(means) // 2 + 1)
+    ranking.plot(ax, page.highlight)
+    page.figure(figure, f"ranks_l{norm}")
+
+
+def _add_one_knob(page: _Page, ran: pd.DataFrame, reference: summary.Reference, cost: str) -> None:
+    if ran["method"].nunique() < 2 or reference.rows_of(ran)[cost].isna().all():
+        return
+    for match, where in (("mean", "on average"), ("lowest", "in its worst cell")):
+        page.section(
+            f"One knob for all cells, as robust {where}",
+            f"Each method at its cheapest knob that is as robust as {reference}, {where}; or else "
+            f"at its most robust one. The ratio is of {cost}.",
+        )
+        cells = one_knob.cells_at_one_knob(ran, reference, cost, match)
+        spreads = one_knob.spreads(cells)
+        shown = spreads.assign(knob=spreads["knob"].map(summary.knob_text))
+        page.table(shown, for_paper=shown)
+        if match == "mean":
+            page.figure(plots.spread(cells, spreads, page.highlight), "spread")
+
+
+def _add_curves(page: _Page, ran: pd.DataFrame, reference: summary.Reference) -> None:
     if ran["evaluated_on"].ne(ran["change"]).any():
-        crossed = ran.pivot_table("robustness", ["method", "change"], "evaluated_on")
-        parts += ["<h2>Robustness under other changes than the declared one</h2>", _table(crossed)]
+        page.section("Robustness under other changes than the declared one")
+        page.table(ran.pivot_table("robustness", ["method", "change"], "evaluated_on"))
     for (change, judge), part in ran.groupby(["change", "evaluated_on"], sort=False):
         label = change if change == judge else f"{change}_judged_on_{judge}"
-        parts.append(f"<h2>Cost against robustness: {escape(label.replace('_', ' '))}</h2>")
-        parts.append(_image(plots.cost_against_robustness(part), folder / f"cost_{label}.png"))
+        if reference.rows_of(part)["l1_to_factual"].notna().any():
+            page.section(f"Cost against robustness: {label.replace('_', ' ')}")
+            for cost, suffix in (("l1_to_factual", ""), ("l2_to_factual", "_l2")):
+                figure = plots.cost_against_robustness(part, reference, cost, page.highlight)
+                page.figure(figure, f"cost_{label}{suffix}")
     declared = ran[(ran["knob_name"] == "delta") & (ran["change"] == ran["evaluated_on"])]
     if len(declared):
-        parts.append("<h2>Calibration</h2>")
-        parts.append(_image(plots.calibration(declared), folder / "calibration.png"))
-    return [
-        *parts,
-        "<h2>Means over all cells</h2>",
-        "<p>± is the standard error over repeats. Effort is for one factual. A method is averaged "
-        "over the cells where it applies.</p>",
-        _table(overview(ran)),
-    ]
+        page.section("Calibration")
+        page.figure(plots.calibration(declared), "calibration")
 
 
-def _number(value: float) -> str:
-    return "" if pd.isna(value) else f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
-
-
-def _table(frame: pd.DataFrame) -> str:
-    return f"<div>{frame.to_html(escape=True, border=0, na_rep='n/a', float_format=_number)}</div>"
-
-
-def _image(figure: Figure, path: Path) -> str:
-    with atomic_path(path) as scratch:
-        figure.savefig(scratch, dpi=90, format="png")
-    return image(path.read_bytes(), path.stem)
+def _ratio_text(ratio: float, low: float, high: float) -> str:
+    if pd.isna(ratio):
+        return _NOT_COMPARABLE
+    return f"{ratio:.2f}" if pd.isna(low) else f"{ratio:.2f} ({low:.2f} to {high:.2f})"

@@ -1,45 +1,20 @@
-"""What to run: the methods by name, and the paper's experiments as named suites."""
+"""What to run, and the experiments that have a name."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Iterable, Mapping, Sequence
+from typing import Callable, Iterable, Mapping, Sequence
 
 from .._support import check_choice, check_count
-from .baselines.ellice import ellice
-from .baselines.face import face
-from .baselines.rbr import rbr
-from .baselines.rnce import rnce
-from .baselines.roar import roar, roar_by_weight
-from .baselines.robx import robx
-from .baselines.spheres import growing_spheres
-from .baselines.trex import trex
+from .._types import ArrayLike, Model, Setting
+from ..models.changes import Changes, as_changes
+from .catalogue import METHODS
+from .changes import CHANGES
 from .datasets import DATASET_NAMES, Dataset
-from .hosts import dice_method
 from .method import Method
-from .models import CHANGES, MODEL_KINDS
+from .models import MODEL_KINDS
 from .ours import betarce_method
-
-_DELTAS = (0.7, 0.8, 0.9)
-METHODS: Mapping[str, Method] = {
-    method.name: method
-    for method in (
-        Method("growing_spheres", growing_spheres),
-        dice_method(),
-        Method("face", face),
-        Method("margin", growing_spheres, (0.6, 0.7, 0.8, 0.9, 0.97), "probability"),
-        Method("robx", robx, (0.3, 0.45, 0.6, 0.7, 0.8), "tau"),
-        Method("roar", roar, (0.0, 0.05, 0.1, 0.2, 0.4), "weight change"),
-        Method("roar_lambda", roar_by_weight, (0.5, 0.3, 0.15, 0.07, 0.02), "cost weight"),
-        Method("rbr", rbr, (0.1, 0.2, 0.4, 0.7, 1.0), "extra budget"),
-        Method("trex", trex, (0.4, 0.55, 0.7, 0.8, 0.9), "tau"),
-        Method("rnce", rnce, (0.005, 0.01, 0.02, 0.05, 0.15), "weight change"),
-        Method("ellice", ellice, (0.001, 0.01, 0.03, 0.1), "extra loss"),
-        betarce_method("betarce", _DELTAS),
-        betarce_method("betarce_factual", _DELTAS, cost_from="factual"),
-        betarce_method("betarce_paper", _DELTAS, guarantee="paper", optimizer="growing_spheres"),
-    )
-}
+from .tables import RESERVED
 
 
 @dataclass(frozen=True)
@@ -50,8 +25,10 @@ class Suite:
         name: The title of its report.
         datasets: Names of datasets, or `Dataset` objects.
         methods: Names in `METHODS`, or `Method` objects.
-        models: Of "logistic", "mlp", "paper_mlp", "lightgbm" and "forest".
-        changes: Of "architecture", "bootstrap", "seed" and "shift".
+        models: Of "logistic", "mlp", "paper_mlp", "lightgbm" and "forest"; or pairs of a name and
+            your own classifier, which is cloned, or a function `trainer(X, y, seed)`.
+        changes: Of "architecture", "bootstrap", "seed", "shift", "half_new" and "all_new"; or
+            pairs of a name and a list of changes, as `BetaRCE` takes them.
         evaluate_on: The changes that judge each cell. None is the cell's own.
         base: The method whose counterfactuals the post-hoc methods start from.
         repeats: Each has its own fold, factuals and models.
@@ -59,41 +36,47 @@ class Suite:
         n_evaluation_models: Fresh models that judge a cell.
         max_train_rows: Larger training sets are subsampled. None keeps them whole.
         seed: Everything random derives from it.
+        metrics: Pairs of a name and a function `metric(case, counterfactuals)`, which gives a
+            number for each row.
+        norm: 1 or 2: what the methods minimise, where they can.
     """
 
     name: str
     datasets: Sequence[str | Dataset]
     methods: Sequence[str | Method]
-    models: Sequence[str] = ("logistic", "mlp", "lightgbm")
-    changes: Sequence[str] = ("bootstrap",)
-    evaluate_on: Sequence[str] | None = None
+    models: Sequence[str | tuple[str, Model]] = ("logistic", "mlp", "lightgbm")
+    changes: Sequence[str | tuple[str, Changes]] = ("bootstrap",)
+    evaluate_on: Sequence[str | tuple[str, Changes]] | None = None
     base: str | Method = "growing_spheres"
     repeats: int = 3
     n_rows: int = 30
     n_evaluation_models: int = 100
     max_train_rows: int | None = 1000
     seed: int = 0
+    metrics: Sequence[tuple[str, Callable[..., ArrayLike]]] = ()
+    norm: int = 1
 
     def __post_init__(self) -> None:
-        choices: dict[str, tuple[Iterable[str], type | tuple[()]]] = {
-            "datasets": (DATASET_NAMES, Dataset),
-            "methods": (METHODS, Method),
-            "models": (MODEL_KINDS, ()),
-            "changes": (CHANGES, ()),
-            "evaluate_on": (CHANGES, ()),
-        }
-        for field, (known, own_type) in choices.items():
-            entries = getattr(self, field)
-            if entries is None and field == "evaluate_on":
-                continue
-            if not isinstance(entries, (list, tuple)) or not entries:
-                raise ValueError(f"{field} must be a non-empty list; got {entries!r}.")
-            for entry in entries:
-                if not isinstance(entry, own_type):
-                    check_choice(f"entry of {field}", entry, known)
-            names = [getattr(entry, "name", entry) for entry in entries]
-            if len(set(names)) < len(names):
-                raise ValueError(f"{field} repeats a name: {names}. Give each its own.")
+        _check_entries("datasets", self.datasets, DATASET_NAMES, Dataset)
+        _check_entries("methods", self.methods, METHODS, Method)
+        for name, model in _check_entries("models", self.models, MODEL_KINDS):
+            if isinstance(model, type) or not (hasattr(model, "fit") or callable(model)):
+                raise TypeError(
+                    f"The model {name!r} must be an estimator or a trainer(X, y, seed)."
+                )
+        own = _check_entries("changes", self.changes, CHANGES)
+        if self.evaluate_on is not None:
+            own += _check_entries("evaluate_on", self.evaluate_on, [*CHANGES, *dict(own)])
+        for name, changes in own:
+            if as_changes(changes) != as_changes(dict(own)[name]):
+                raise ValueError(f"changes and evaluate_on mean different things by {name!r}.")
+        for name, metric in _check_entries("metrics", self.metrics, ()) if self.metrics else ():
+            if not callable(metric):
+                raise TypeError(f"The metric {name!r} must be a function(case, counterfactuals).")
+            if name in RESERVED or name.endswith("_se"):
+                raise ValueError(f"The results need the column {name!r}. Rename your metric.")
+        if self.norm not in (1, 2):
+            raise ValueError(f"norm must be 1 or 2; got {self.norm!r}.")
         if not isinstance(self.base, Method):
             check_choice("base", self.base, METHODS)
         if len(as_method(self.base).knobs) > 1:
@@ -103,6 +86,33 @@ class Suite:
         check_count("seed", self.seed, minimum=0)
         if self.max_train_rows is not None:
             check_count("max_train_rows", self.max_train_rows, minimum=20)
+
+
+def _check_entries(
+    field: str, entries: Setting, known: Iterable[str], own_type: type | None = None
+) -> list[tuple[str, Setting]]:
+    """Gives the user's pairs of a name and a value, for a field without a type of its own."""
+    if not isinstance(entries, (list, tuple)) or not entries:
+        raise ValueError(f"{field} must be a non-empty list; got {entries!r}.")
+    pairs = []
+    for entry in entries:
+        is_pair = isinstance(entry, (tuple, list)) and len(entry) == 2 and isinstance(entry[0], str)
+        if own_type is None and is_pair:
+            pairs.append(tuple(entry))
+        elif own_type is None and not (isinstance(entry, str) and known):
+            raise TypeError(f'Give your own entry of {field} a name: ("name", {entry!r}).')
+        elif not isinstance(entry, own_type or ()):
+            check_choice(f"entry of {field}", entry, known)
+    names = list(map(name_of, entries))
+    if len(set(names)) < len(names):
+        raise ValueError(f"{field} repeats a name: {names}. Give each its own.")
+    return pairs
+
+
+def name_of(entry: Setting) -> str:
+    if isinstance(entry, (Dataset, Method)):
+        return entry.name
+    return entry if isinstance(entry, str) else entry[0]
 
 
 def as_method(entry: str | Method) -> Method:
@@ -118,6 +128,9 @@ def _both_guarantees(deltas: Sequence[float], label: str = "", **settings: float
 
 
 _PAPER_DATASETS = ("fico", "wine_quality", "diabetes", "breast_cancer", "car_eval", "rice")
+_COMPARING: dict[str, Setting] = {"base": "nearest", "n_rows": 10, "n_evaluation_models": 60}
+# These minimise L1 whatever the suite asks, or have no curve to compare.
+_NOT_FOR_L2 = ("margin_l1", "ellice_sparse", "treecf", "dice", "face", "betarce_paper")
 _SMALL = ("diabetes", "breast_cancer")
 _THREE_CHANGES = ("architecture", "bootstrap", "seed")
 _SWEEP = (0.6, 0.7, 0.8, 0.9, 0.95)
@@ -128,8 +141,18 @@ SUITES: Mapping[str, Suite] = {
         Suite(
             "quick",
             ["breast_cancer"],
-            [name for name in METHODS if name not in ("dice", "ellice")],
+            [
+                "nearest",
+                "margin_l1",
+                "wachter",
+                "robx",
+                "roar",
+                "trex",
+                "betarce",
+                "betarce_factual",
+            ],
             models=("logistic", "mlp"),
+            base="nearest",
             repeats=2,
             n_rows=8,
             n_evaluation_models=50,
@@ -137,10 +160,25 @@ SUITES: Mapping[str, Suite] = {
         Suite(
             "comparison",
             _PAPER_DATASETS,
-            list(METHODS),
+            [name for name in METHODS if name != "margin_l2"],
             changes=("bootstrap", "architecture"),
-            n_rows=10,
-            n_evaluation_models=60,
+            **_COMPARING,
+        ),
+        Suite(
+            "comparison_l2",
+            _PAPER_DATASETS,
+            [name for name in METHODS if name not in _NOT_FOR_L2],
+            changes=("bootstrap", "architecture"),
+            norm=2,
+            **_COMPARING,
+        ),
+        Suite(
+            "unseen",
+            ("fico", "wine_quality", "rice", "adult"),
+            ["nearest", "margin_l1", "wachter", "treecf", "trex", "betarce_factual"],
+            changes=("half_new", "all_new"),
+            max_train_rows=800,  # which leaves fico twice as many unseen rows
+            **_COMPARING,
         ),
         Suite(
             "delta",

@@ -1,68 +1,74 @@
-"""From the tidy table to comparisons. Rows share models, so only repeats count as independent."""
+"""From the table of runs to each method's curve. Rows share models, so only repeats are samples."""
 
 from __future__ import annotations
+
+from typing import NamedTuple, Sequence
 
 import numpy as np
 import pandas as pd
 
-from .._support import check_choice
-from .metrics import METRICS
+from .._support import check_choice, suggest
+from .._types import Setting
+from .method import knob_label
+from .tables import CELL, metric_names
 
-CELL = ["dataset", "model", "change", "evaluated_on"]
 _NO_KNOB = -np.inf  # grouping would drop NaN
+_USUAL_METHOD, _USUAL_LEVEL = "betarce_factual", 0.9
 
 
-def over_repeats(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+class Reference(NamedTuple):
+    """The method and the knob that the others are measured against."""
+
+    method: str
+    knob: float | str | None
+
+    def rows_of(self, table: pd.DataFrame) -> pd.DataFrame:
+        at_knob = table["knob"].isna() if self.knob is None else table["knob"] == self.knob
+        return table[(table["method"] == self.method) & at_knob]
+
+    def __str__(self) -> str:
+        return self.method if self.knob is None else f"{self.method} at {knob_text(self.knob)}"
+
+
+def knob_text(knob: Setting) -> str:
+    return knob if isinstance(knob, str) else "" if pd.isna(knob) else f"{knob:g}"
+
+
+def finished(table: pd.DataFrame) -> pd.DataFrame:
+    return table[table["status"] == "ok"]
+
+
+def over_repeats(table: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     for column in by:
         check_choice("column", column, CELL)
-    keys = [*by, "method", "knob"]
-    ran = table[table["status"] == "ok"].fillna({"knob": _NO_KNOB})
-    repeats = ran.groupby([*keys, "repeat"], sort=False)[list(METRICS)].mean()
+    keys, ran = [*by, "method", "knob"], finished(table)
+    ran = ran.assign(knob=ran["knob"].where(ran["knob"].notna(), _NO_KNOB))
+    repeats = ran.groupby([*keys, "repeat"], sort=False)[metric_names(table)].mean()
     grouped = repeats.groupby(level=keys, sort=False)
     errors = grouped.std() / np.sqrt(grouped.count())
     means = grouped.mean().join(errors.add_suffix("_se")).reset_index()
-    return means.assign(knob=means["knob"].replace(_NO_KNOB, np.nan))
+    return means.assign(knob=means["knob"].where(means["knob"] != _NO_KNOB))
 
 
-def cost_at(robustness: np.ndarray, costs: np.ndarray, level: float) -> float:
-    """The least cost at which a method's curve reaches `level`, by mixing two knobs if need be."""
-    known = np.isfinite(costs)
-    robustness, costs = robustness[known], costs[known]
-    enough = robustness >= level - 1e-12
-    best = costs[enough].min(initial=np.inf)
-    for r, c in zip(robustness[~enough], costs[~enough]):
-        mixed = c + (costs[enough] - c) * (level - r) / (robustness[enough] - r)
-        best = min(best, mixed.min(initial=np.inf))
-    return float(best)
-
-
-def at_equal_robustness(table: pd.DataFrame, method: str, knob: float, cost: str) -> pd.DataFrame:
-    check_choice("method", method, table["method"].unique())
-    check_choice("cost", cost, METRICS)
-    lines = []
-    for key, cell in over_repeats(table, CELL).groupby(CELL, sort=False):
-        own = cell[(cell["method"] == method) & (cell["knob"].isna() | (cell["knob"] == knob))]
-        if len(own):
-            level = own["end_to_end"].iloc[0]
-            costs = {
-                name: cost_at(curve["end_to_end"].to_numpy(), curve[cost].to_numpy(), level)
-                for name, curve in cell.groupby("method", sort=False)
-            }
-            costs[method] = own[cost].iloc[0]
-            lines.append({**dict(zip(CELL, key)), "end_to_end": level, **costs})
-    if not lines:
-        raise ValueError(f"{method!r} has no results at knob={knob}. Name one of its knobs.")
-    return pd.DataFrame(lines).set_index(CELL)
-
-
-def standings(equal: pd.DataFrame, method: str) -> pd.DataFrame:
-    """How each other method fares against `method`, from the table of `at_equal_robustness`."""
-    ratios = equal.drop(columns=["end_to_end", method]).div(equal[method], axis=0)
-    return pd.DataFrame(
-        {
-            "cells": ratios.notna().sum(),
-            "as robust in": np.isfinite(ratios).sum(),
-            "cheaper in": (ratios < 1).sum(),
-            "cost ratio there": np.exp(np.log(ratios[np.isfinite(ratios)]).mean()),
-        }
-    )
+def choose_reference(
+    table: pd.DataFrame, method: str | None, knob: Setting, preferred: Sequence[str] = ()
+) -> Reference:
+    """By default a delta of 0.9, or else the knob whose robustness is nearest to that."""
+    ran = finished(table)
+    methods = list(ran["method"].unique())
+    if not methods:
+        raise ValueError("No run finished, so there is nothing to compare. See the column detail.")
+    if method is None:
+        method = next(name for name in [_USUAL_METHOD, *preferred, *methods] if name in methods)
+    check_choice("method", method, methods)
+    own = ran[ran["method"] == method]
+    curve = over_repeats(own, [])
+    knobs = [None if pd.isna(label) else label for label in curve["knob"].tolist()]
+    if knobs == [None]:
+        return Reference(method, None)
+    if knob is None:
+        levels = curve["knob" if (own["knob_name"] == "delta").all() else "end_to_end"]
+        return Reference(method, knobs[int(np.abs(levels.to_numpy(float) - _USUAL_LEVEL).argmin())])
+    if knob_label(knob) not in knobs:
+        raise ValueError(f"{method!r} has no results at knob={knob!r}. {suggest(knob, knobs)}")
+    return Reference(method, knob_label(knob))

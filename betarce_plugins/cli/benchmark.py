@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _LISTS = ("datasets", "methods", "models", "changes")
 _COUNTS = ("repeats", "n_rows", "n_evaluation_models", "max_train_rows", "seed")
-_CSV_OPTIONS = ("target", "positive", "immutable", "decimal")
+_CSV_OPTIONS = ("target", "positive", "immutable", "decimal", "categorical")
 _PRINTED = ["found", "robustness", "end_to_end", "hit_rate", "l1_to_factual", "seconds"]
 
 
@@ -32,32 +32,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("your own data").add_argument
     add("--csv", type=Path, help="a file to use instead of the suite's datasets")
     add("--target", help="its label column")
-    add("--positive", help="the label of class 1, if there are more than two")
+    add("--positive", help="the label of class 1, against all others")
     add("--immutable", nargs="+", metavar="FEATURE", help="features that may not change")
     add("--decimal", choices=[".", ","], help="the decimal mark, if the file leaves it open")
+    add("--categorical", nargs="+", metavar="COLUMN", help="columns of codes, or with a level NA")
+    add = parser.add_argument_group("the report").add_argument
+    add("--reference", metavar="METHOD", help="what the other methods are measured against")
+    add("--highlight", nargs="+", metavar="METHOD", help="methods to set off from the rest")
     add = parser.add_argument_group("overrides of the suite").add_argument
     for name in _LISTS:
         add(f"--{name}", nargs="+", metavar="NAME")
     for name in _COUNTS:
         add(f"--{name.replace('_', '-')}", type=int, metavar="N")
+    add("--base", metavar="METHOD", help="what the post-hoc methods start from")
+    add("--norm", type=int, choices=[1, 2], help="what the methods minimise")
 
 
 def run(arguments: argparse.Namespace) -> int:
     from ..benchmark import run_suite
     from ..benchmark.report import overview
+    from ..benchmark.suites import name_of
 
     require("matplotlib", "plot")
     suite = dataclasses.replace(_suite(arguments.suite), **_overrides(arguments))
+    for name in filter(None, [arguments.reference, *(arguments.highlight or ())]):
+        check_choice("method", name, map(name_of, suite.methods))
     out = arguments.out or Path(f"benchmark-{Path(arguments.suite).stem}")
     where = {name: getattr(arguments, name) for name in ("data_dir", "cache_dir", "n_jobs", "dask")}
     results = run_suite(suite, out, **where)
     table = results.table
     if (table["status"] == "ok").any():
         print(overview(table)[_PRINTED].to_string())
-    print(f"\nReport: {results.write_report(out)}")
     failed = table[table["status"] == "failed"]
     for (method, detail), runs in failed.groupby(["method", "detail"]):
         print(f"{method} failed in {len(runs)} runs: {detail}", file=sys.stderr)
+    page = results.write_report(out, method=arguments.reference, highlight=arguments.highlight)
+    print(f"\nReport: {page}")
     return int(len(failed) > 0)
 
 
@@ -77,7 +87,7 @@ def _overrides(arguments: argparse.Namespace) -> dict[str, Setting]:
     from ..benchmark import read_dataset
 
     given = {name: value for name, value in vars(arguments).items() if value is not None}
-    overrides = {name: given[name] for name in (*_LISTS, *_COUNTS) if name in given}
+    overrides = {name: given[name] for name in (*_LISTS, *_COUNTS, "base", "norm") if name in given}
     options = {name: given[name] for name in _CSV_OPTIONS if name in given}
     if arguments.csv is None:
         if options:

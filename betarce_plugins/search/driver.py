@@ -28,6 +28,10 @@ _CELLS_KEPT_WAITING = 50_000  # one large update of the front is quicker than ma
 _SAFE_ANCHOR = 1  # how far above the goal a training row must score to be sure to pass
 
 
+def usual_budget(n_free_features: int) -> int:
+    return min(_BUDGET + _BUDGET_FOR_EACH_FEATURE * n_free_features, _LARGEST_BUDGET)
+
+
 class Task(NamedTuple):
     person: int  # its position in the search's `people`
     region: Region
@@ -141,8 +145,7 @@ class Search:
     ) -> Problem:
         region, schema, limit = row.region, self.people.schema, row.region.change_limit
         lower, upper = region.outer_bounds
-        n_free = int((lower < upper).sum())
-        usual = min(_BUDGET + _BUDGET_FOR_EACH_FEATURE * n_free, _LARGEST_BUDGET)
+        usual = usual_budget(int((lower < upper).sum()))
         return Problem(
             base=region.start.copy(),
             base_score=float(base_score),

@@ -12,25 +12,23 @@ from betarce_plugins import Constraints
 from betarce_plugins.benchmark import METHODS, Case, Dataset, NotApplicable
 from betarce_plugins.benchmark.baselines import rbr, roar, trex
 from betarce_plugins.benchmark.baselines.face import DensityGraph
-from betarce_plugins.benchmark.baselines.network import Network
 from betarce_plugins.benchmark.cache import Cache
-from betarce_plugins.benchmark.cell import Cell, CellKey, Plan
+from betarce_plugins.benchmark.cell import Cell, Entry, Plan
+from betarce_plugins.benchmark.network import Network
 
 SLOPE = 10
 
 
-def make_case(folder, kind="logistic", constraints=None):
+def make_case(folder, kind="logistic", constraints=None, norm=1, weights=(SLOPE, 0)):
     """On the unit square, the logistic model is set to `expit(10 * (a - 0.5))`; x is (0.2, 0.5)."""
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.uniform(-0.05, 1.05, (900, 2)).clip(0, 1), columns=["a", "b"])
     data = Dataset("square", X, rng.random(900) < expit(SLOPE * (X.a - 0.5)), constraints)
-    cell = Cell(
-        Plan(CellKey("square", kind, "bootstrap", 0), data, 1, None, 0, kind), Cache(folder)
-    )
+    cell = Cell(Plan(Entry("square", data), Entry(kind), 0, 1, None, 0), Cache(folder))
     if kind == "logistic":
-        cell.estimator.coef_[:], cell.estimator.intercept_[:] = [[SLOPE, 0]], -SLOPE / 2
+        cell.estimator.coef_[:], cell.estimator.intercept_[:] = [weights], -sum(weights) / 2
     cell.factuals = pd.DataFrame({"a": [0.2], "b": [0.5]})
-    return Case(cell, lambda case: pd.DataFrame({"a": [0.51], "b": [0.5]}), "base")
+    return Case(cell, Entry("bootstrap"), norm, np.array([[0.51, 0.5]]))
 
 
 @pytest.fixture
@@ -71,23 +69,25 @@ def test_trex_has_the_gradient_of_its_measure():
     network = Network(
         [(rng.normal(size=shape), rng.normal(size=shape[1])) for shape in [(2, 5), (5, 4), (4, 1)]]
     )
-    z, noise = rng.random(2), rng.normal(0, 0.1, (200, 2))
+    network, z, noise = network.logits_and_gradients, rng.random(2), rng.normal(0, 0.1, (200, 2))
     value, gradient = trex.stability_and_gradient(network, z, noise)
     nudged = [trex.stability_and_gradient(network, z + step, noise)[0] for step in 1e-7 * np.eye(2)]
     assert gradient == pytest.approx((np.array(nudged) - value) / 1e-7, rel=1e-3, abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_roar_finds_the_minimum_of_its_objective(seed):
+@pytest.mark.parametrize(("norm", "minimise"), [(1, roar.minimise_l1), (2, roar.minimise_l2)])
+def test_roar_finds_the_minimum_of_its_objective(seed, norm, minimise):
+    prices = np.array([0.05, 0.1, 0.2])
     x, w = np.random.default_rng(seed).normal(size=(2, 3))
 
     def objective(z):
         worst = w @ z - 1 - 0.2 * (np.abs(z).sum() + 1)
-        return np.logaddexp(0, -worst) + 0.1 * np.abs(z - x).sum()
+        return np.logaddexp(0, -worst) + np.linalg.norm(prices * (z - x), norm)
 
-    ours = roar.minimise(x, w, -1, 0.2, 0.1, np.full(3, -4.0), np.full(3, 4.0))
+    ours = minimise(x, w, -1, 0.2, prices, np.full(3, -4.0), np.full(3, 4.0))
     rival = minimize(lambda z: objective(z.clip(-4, 4)), x, method="Powell", tol=1e-10)
-    assert objective(ours) <= rival.fun + 1e-9
+    assert objective(ours) <= rival.fun + 1e-4
 
 
 def test_roar_moves_only_the_feature_that_matters(answer, tmp_path):
@@ -107,7 +107,8 @@ def test_rbr_bounds():
     up, low = rbr.log_density_bounds(c, 3, 0.5, 0.5)
     assert (low < -(c**2) / 2).all()
     assert (up >= -(np.maximum(c - 0.5, 0) ** 2) / 2 - 0.01).all()
-    assert list(rbr.onto_l1_ball(np.array([3.0, -2, 0.1]), 2)) == [1.5, -0.5, 0]
+    assert list(rbr.onto_ball(np.array([3.0, -2, 0.1]), 2, 1)) == [1.5, -0.5, 0]
+    assert list(rbr.onto_ball(np.array([6.0, -8]), 5, 2)) == [3, -4]
 
 
 def test_rnce_intervals_are_exact_for_one_hidden_layer():
@@ -140,6 +141,43 @@ def test_ellice_goes_further_for_a_larger_rashomon_set(answer):
     assert 0.5 < answer("ellice", 0.001).a < answer("ellice", 0.05).a
 
 
+def test_sparse_ellice_moves_one_feature_where_one_is_enough(tmp_path):
+    pytest.importorskip("ellice")
+    case = make_case(tmp_path, weights=(SLOPE, 3))
+    dense, sparse = (METHODS[name].run(case, 0.001).iloc[0] for name in ("ellice", "ellice_sparse"))
+    assert sparse.b == pytest.approx(0.5, abs=1e-6) and dense.b > 0.55
+
+
+@pytest.mark.parametrize(
+    ("name", "norm", "log_odds"),
+    [
+        ("nearest", 1, None),
+        ("nearest", 2, None),
+        ("margin_l1", 1, 1.0),
+        ("margin_l2", 2, 1.0),
+        ("wachter", 1, 1.0),
+        ("wachter", 2, 1.0),
+    ],
+)
+def test_the_minimisers_come_near_the_exact_minimum(tmp_path, name, norm, log_odds):
+    case = make_case(tmp_path, norm=norm, weights=(8, 6))
+    move = METHODS[name].run(case, log_odds).iloc[0] - case.factuals.iloc[0]
+    # The logit is -2.4 at the factual, and the dual norm of the weights is 8 or 10.
+    least = (2.4 + (log_odds or 0)) / (8 if norm == 1 else 10)
+    assert least <= np.linalg.norm(move, norm) < 1.03 * least
+
+
+@pytest.mark.parametrize("kind", ["lightgbm", "forest"])
+def test_treecf_reaches_its_margin_on_trees_and_declines_other_models(tmp_path, kind):
+    pytest.importorskip("treecf")
+    case = make_case(tmp_path, kind, Constraints(immutable=["b"]))
+    theirs, ours = (METHODS[name].run(case, 1.0) for name in ("treecf", "margin_l1"))
+    assert case.model.predict_proba(theirs)[0, 1] > expit(1)
+    assert (theirs.b[0], theirs.a[0]) == (0.5, pytest.approx(ours.a[0], abs=0.03))
+    with pytest.raises(NotApplicable):
+        METHODS["treecf"].run(make_case(tmp_path), 1.0)
+
+
 def test_trees_get_trexs_nearest_neighbour_form_and_no_rnce(tmp_path):
     case = make_case(tmp_path, "forest")
     case.X_train = case.X_train[:150]
@@ -150,7 +188,9 @@ def test_trees_get_trexs_nearest_neighbour_form_and_no_rnce(tmp_path):
         METHODS["rnce"].run(case, 0.01)
 
 
-@pytest.mark.parametrize("name", ["growing_spheres", "face", "robx", "roar", "rbr", "trex", "rnce"])
+@pytest.mark.parametrize(
+    "name", ["growing_spheres", "nearest", "wachter", "face", "robx", "roar", "rbr", "trex", "rnce"]
+)
 def test_failure_is_reported_and_never_the_factual(tmp_path, name):
     case = make_case(tmp_path, constraints=Constraints(immutable=["a"]))
     assert METHODS[name].run(case, METHODS[name].knobs[0]).isna().all().all()

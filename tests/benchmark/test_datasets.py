@@ -60,8 +60,26 @@ def test_openml_frames_are_prepared_like_the_files(monkeypatch):
         "\ufeff" + PLAIN.replace("\n", "\r\n"),
         "Loans, as granted in May\n\n" + PLAIN.replace("\n", "\n,,,,,,\n"),
         PLAIN.replace("granted", "GRANTED").replace(",", " , ").replace("\n", ",\n"),
+        TABLE.assign(bmi=X.bmi.map("{}%".format), income=X.income.map("${:,}".format)).to_csv(),
+        TABLE.assign(bmi=X.bmi.map("{} %".format).str.replace(".", ",", regex=False)).to_csv(
+            sep=";"
+        ),
+        TABLE.set_index(X.income).to_csv(index_label="Unnamed: 0"),
+        TABLE.set_index(X.income.rename(None)).to_csv(),
     ],
-    ids=["semicolons", "quoted commas", "tabs and index", "thousands", "bom", "title", "padding"],
+    ids=[
+        "semicolons",
+        "quoted commas",
+        "tabs and index",
+        "thousands",
+        "bom",
+        "title",
+        "padding",
+        "units",
+        "units and commas",
+        "unnamed",
+        "shuffled index",
+    ],
 )
 def test_files_as_people_save_them(tmp_path, content):
     data = read(tmp_path, content)
@@ -77,21 +95,51 @@ def test_files_as_people_save_them(tmp_path, content):
         (PLAIN.replace(str(X.income[3]), "lots"), "line 5: 'lots' is no number"),
         (TABLE.assign(bmi="1,234").to_csv(index=False), "--decimal"),
         (TABLE.assign(bmi=X.bmi.map("{} kg".format)).to_csv(index=False), "plain numbers"),
-        (TABLE.assign(granted=X.education).to_csv(index=False), "--positive"),
+        (TABLE.assign(granted=X.income).to_csv(index=False), "--positive"),
         ("", "no header"),
         (PLAIN.replace("Master", "master", 1), "letter case"),
         (TABLE.assign(bmi="").to_csv(index=False), "'bmi' has no values"),
     ],
-    ids=["utf-16", "total", "typo", "ambiguous", "units", "three labels", "empty", "case", "blank"],
+    ids=["utf-16", "total", "typo", "ambiguous", "units", "rare labels", "empty", "case", "blank"],
 )
 def test_unreadable_files_name_the_cause(tmp_path, content, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, content)
 
 
-def test_rows_with_holes_are_not_dropped_silently(tmp_path):
-    with pytest.warns(UserWarning, match="1 of 60 rows.*line 5"):
-        assert len(read(tmp_path, PLAIN.replace(str(X.income[3]), "NA")).X) == 59
+def test_a_dropped_row_is_explained_and_can_be_kept(tmp_path):
+    content = TABLE.assign(region=["EU"] * 3 + ["NA"] + ["EU"] * 56).to_csv(index=False)
+    with pytest.warns(UserWarning, match="1 of 60 rows.*'region' is 'NA' in 1, first on line 5"):
+        assert len(read(tmp_path, content).X) == 59
+    assert read(tmp_path, content, categorical=["region"]).X["region"][3] == "NA"
+    with pytest.raises(ValueError, match="Did you mean 'region'"):
+        read(tmp_path, content, categorical=["regio"])
+
+
+@pytest.mark.parametrize(
+    ("codes", "options"),
+    [
+        (["02134", "10001", "94110"], {}),
+        (["1.1", "1.10", "2.3"], {}),
+        (["1", "2", "30"], {"categorical": ["code"]}),
+    ],
+)
+def test_codes_stay_apart_as_categories(tmp_path, codes, options):
+    data = read(tmp_path, TABLE.assign(code=codes * 20).to_csv(index=False), **options)
+    assert list(data.X["code"]) == codes * 20
+
+
+def test_two_unicode_forms_of_a_word_are_one(tmp_path):
+    table = TABLE.assign(région=["Z\xfcrich", "Zu\u0308rich", "Bern"] * 20)
+    data = read(tmp_path, table.to_csv(index=False), immutable=["re\u0301gion"])
+    assert set(data.X["r\xe9gion"]) == {"Z\xfcrich", "Bern"}
+
+
+def test_several_labels_are_classes_unless_one_is_named(tmp_path):
+    content = TABLE.assign(granted=X.education).to_csv(index=False)
+    codes = X.education.map({"Bachelor": 0, "Master": 1, "School": 2})
+    assert list(read(tmp_path, content).y) == list(codes)
+    assert list(read(tmp_path, content, positive="Master").y) == list(codes == 1)
 
 
 @pytest.mark.parametrize("kind", MODEL_KINDS)

@@ -1,157 +1,201 @@
 import copy
 import dataclasses
-import json
-import os
-import signal
-import subprocess
 import sys
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from support import loans
+from scipy.spatial.distance import cdist
+from small_suite import DATA, OURS, SUITE, X, Y, assert_ran, far, run
+from support import ROOT, global_seeds
 
 from betarce_plugins import Constraints
-from betarce_plugins.benchmark import (
-    Dataset,
-    Method,
-    Results,
-    Suite,
-    betarce_method,
-    run_suite,
-)
-from betarce_plugins.benchmark.cache import Cache, digest
-from betarce_plugins.benchmark.cell import Cell, CellKey, Plan
-from betarce_plugins.benchmark.summary import cost_at
+from betarce_plugins.benchmark import EncodedCase, Method, Results, betarce_method, run_suite
+from betarce_plugins.benchmark.cache import Cache
+from betarce_plugins.benchmark.cell import Cell, Entry, Plan
 from betarce_plugins.cli import main
 from betarce_plugins.postprocessor import solving
 
-X, Y = loans()
-DATA = Dataset("loans", X, Y == "yes", Constraints(immutable=["age"]), later=np.arange(300) >= 240)
-OURS = betarce_method(deltas=[0.6], n_models=6, n_search_models=4)
-SMALL = {"models": ["logistic"], "repeats": 2, "n_rows": 4, "n_evaluation_models": 10}
-SUITE = Suite("small", [DATA], ["growing_spheres", "rnce", OURS], **SMALL)
+TWICE = dataclasses.replace(SUITE, methods=["growing_spheres", "rnce", OURS], repeats=2)
 
 
 def without_time(results):
     return results.table.drop(columns="seconds")
 
 
+def cell_of(folder, data=DATA, max_train_rows=None):
+    plan = Plan(Entry("loans", data), Entry("logistic"), 0, 4, max_train_rows, 0)
+    return Cell(plan, Cache(folder))
+
+
 @pytest.fixture(scope="module")
 def serial(tmp_path_factory):
-    return run_suite(SUITE, tmp_path_factory.mktemp("serial"))
+    return run_suite(TWICE, tmp_path_factory.mktemp("serial"))
 
 
 def test_the_table_is_tidy_and_summarised_over_repeats(serial):
     table = serial.table
-    assert len(table) == 2 * (1 + 5 + 1)
-    assert set(table["status"]) == {"ok"}
+    assert len(table) == 2 * (1 + 10 + 1)
+    assert_ran(serial)
     assert table["violations"].max() == 0
     ours = table[table["method"] == "betarce"]
     line = serial.summary().set_index("method").loc["betarce"]
     assert line["l1_to_factual_se"] == pytest.approx(ours["l1_to_factual"].sem())
     assert list(table["hit_rate"].notna()) == list(table["method"] == "betarce")
     assert "scikit-learn" in serial.configuration["libraries"]
+    assert (serial.configuration["commit"] is not None) == (ROOT / ".git").exists()
 
 
-def test_metrics_of_a_known_answer(tmp_path):
+def test_each_kind_of_failure_scores_nothing_and_costs_nothing(tmp_path):
     def blunt(case, knob):
-        rows = case.factuals.astype({"income": float})
+        rows = far(case).astype({"income": float})
         case.model.predict(rows)
-        rows.loc[0, "income"] = np.nan  # a failure; and row 1 stays the factual, which is invalid
-        for i in (2, 3):
-            rows.loc[i, ["income", "bmi"]] = [89_000, 18.5] if case.targets[i] else [21_000, 39.5]
+        rows.loc[0, "income"] = np.nan
+        rows.loc[1] = case.factuals.loc[1]
         rows.loc[3, "age"] += 1
         return rows
 
-    suite = dataclasses.replace(SUITE, methods=[Method("blunt", blunt)], repeats=1)
-    line = run_suite(suite, tmp_path).table.iloc[0]
-    names = [
-        "found",
-        "validity",
-        "robustness",
-        "end_to_end",
-        "n_changed",
-        "violations",
-        "model_calls",
-    ]
-    assert list(line[names]) == pytest.approx([3 / 4, 2 / 3, 1, 1 / 2, 5 / 3, 1 / 3, 1])
+    results = run(tmp_path, blunt)
+    line, rows = results.table.iloc[0], results.counterfactuals
+    assert list(rows["status"]) == ["not_found", "invalid", "valid", "breaks_constraints"]
+    names = ["found", "validity", "robustness", "end_to_end", "violations", "model_calls"]
+    assert list(line[names]) == pytest.approx([2 / 4, 1 / 2, 1, 1 / 4, 1 / 3, 1])
+    assert (line["n_changed"], line["l1_to_factual"]) == (2, rows["l1_to_factual"][2])
+    assert list(rows["age"] - rows["factual_age"])[1:] == [0, 0, 1]
 
 
-@pytest.mark.parametrize("change", ["bootstrap", "shift"])
+def test_an_immutable_number_that_went_through_float32_has_not_moved(tmp_path):
+    def narrow(case, knob):
+        return far(case).assign(bmi=case.factuals["bmi"].astype("float32"))
+
+    data = dataclasses.replace(DATA, constraints=Constraints(immutable=["bmi"]))
+    assert run(tmp_path, narrow, datasets=[data]).table["violations"][0] == 0
+
+
+def test_the_metrics_of_neighbours_and_deviations(tmp_path):
+    seen = {}
+
+    def spy(case, rows):
+        encoded = EncodedCase(case)
+        seen.update(X=case.X_train, factuals=case.factuals, rows=rows, targets=case.targets)
+        seen.update(gaps=cdist(case.encoding.encode(rows), encoded.train), of=encoded.train_classes)
+        return np.zeros(len(rows))
+
+    def wild(case, knob):
+        return far(case).assign(income=np.where(case.targets == 1, 400_000, -300_000))
+
+    table = run(tmp_path, Method("wild", wild), far, metrics=[("spy", spy)]).table
+    nearest = seen["gaps"].argsort(axis=1)[:, :5]
+    assert table["ynn"][1] == (seen["of"][nearest] == seen["targets"][:, None]).mean()
+    moved = ["income", "bmi"]
+    deviations = (seen["X"][moved] - seen["X"][moved].median()).abs().median()
+    steps = (seen["rows"][moved] - seen["factuals"][moved]).abs() / deviations
+    assert table["mad_to_factual"][1] == pytest.approx(steps.sum(axis=1).mean())
+    assert 0.9 < table["lof"][1] < 1.5 < 3 < table["lof"][0]
+
+
+def test_landing_near_the_advice_loses_what_was_barely_robust(tmp_path):
+    barely = Method("barely", lambda case, knob: case.bases)
+    same = ("same", [lambda recipe, rng: recipe])  # every judge is the deployed model
+    table = run(tmp_path, barely, far, base="nearest", changes=[same], n_evaluation_models=40).table
+    assert list(table["robustness"]) == [1, 1]
+    assert 0.3 < table["landing_robustness"][0] < 0.8 < table["landing_robustness"][1] == 1
+
+
+def test_calls_to_retrained_models_are_counted(tmp_path):
+    def asking(case, knob):
+        for model in case.prepare("models", lambda: case.retrained(3)):
+            model.predict(case.factuals)
+            model.predict_proba(case.factuals)
+            assert model[-1].coef_.size and list(model.classes_) == [0, 1]
+        return far(case)
+
+    assert list(run(tmp_path, Method("asking", asking, [1, 2])).table["model_calls"]) == [6, 6]
+
+
+def test_only_a_method_that_sees_retrained_models_runs_again_for_another_change(tmp_path):
+    runs = []
+
+    def logged(case, knob):
+        runs.append(knob)
+        if knob > 1:
+            case.prepare("models", lambda: case.retrained(1))
+        return far(case)
+
+    run(tmp_path, Method("logged", logged, [1, 2, 3]), changes=["bootstrap", "architecture"])
+    assert runs == [1, 2, 3, 2, 3]
+
+
+@pytest.mark.parametrize("change", ["bootstrap", "shift", "half_new"])
 def test_evaluation_models_are_never_given_to_methods(tmp_path, change):
-    cell = Cell(
-        Plan(CellKey("loans", "logistic", change, 0), DATA, 4, None, 0, ""), Cache(tmp_path)
-    )
-    models = [m for use in ("methods", "evaluation") for m in cell.estimators(use, change, 20)]
+    cell = cell_of(tmp_path, max_train_rows=100)
+    models = [m for judges in (False, True) for m in cell.retrained(Entry(change), 20, judges)]
     assert len({model.coef_.tobytes() for model in [cell.estimator, *models]}) == 41
+
+
+@pytest.mark.parametrize(("change", "share"), [("half_new", 0.5), ("all_new", 1)])
+def test_only_the_judges_get_unseen_rows_and_never_the_factuals(tmp_path, change, share):
+    cell = cell_of(tmp_path, max_train_rows=100)
+
+    def incomes(for_judges):
+        space = cell.space(Entry(change), for_judges)
+        return space.changes[0](space.original, np.random.default_rng(0)).X["income"]
+
+    assert incomes(False).isin(cell.X["income"]).all()
+    assert (~incomes(True).isin(cell.X["income"])).sum() == pytest.approx(100 * share, abs=1)
+    assert not incomes(True).isin(cell.factuals["income"]).any()
 
 
 def test_failures_and_inapplicable_methods_are_recorded_and_the_rest_runs(tmp_path):
     methods = [Method("short", lambda case, knob: case.factuals[:1]), "rnce", "face"]
-    suite = dataclasses.replace(SUITE, methods=methods, models=["forest"], repeats=1)
-    table = run_suite(suite, tmp_path).table.drop_duplicates("method")
+    table = run(tmp_path, *methods, models=["forest"]).table.drop_duplicates("method")
     assert list(table["status"]) == ["failed", "not_applicable", "ok"]
     assert "1 rows for 4 factuals" in table["detail"].iloc[0]
 
 
-KILLED_SUITE = """
-import os, signal
-from betarce_plugins.benchmark import Method, Suite, run_suite
-
-def logged(case, knob):
-    if knob == 2 and not os.path.exists("killed"):
-        open("killed", "w").close()
-        os.kill(os.getpid(), signal.SIGKILL)
-    with open("log", "a") as log:
-        log.write(f"{knob:g}")
-    return case.bases
-
-methods = [Method("logged", logged, [1, 2, 3])]
-sizes = {"repeats": 1, "n_rows": 2, "n_evaluation_models": 9}
-run_suite(Suite("s", ["breast_cancer"], methods, ["logistic"], **sizes), ".")
-"""
+def test_seeds_follow_from_the_suite_alone(tmp_path, serial):
+    assert list(serial.table["seed"][[0, 11, 12]]) == [195650101, 72633148, 39021803]
+    other = dataclasses.replace(DATA, name="other", X=X.assign(bmi=X["bmi"] + 1))
+    table = run(tmp_path, datasets=[other], models=["forest"]).table
+    assert list(table["seed"]) == list(serial.table["seed"][[0, 11]])
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
-def test_a_killed_run_resumes_without_recomputing(tmp_path):
-    def run():
-        return subprocess.run([sys.executable, "-c", KILLED_SUITE], cwd=tmp_path).returncode
-
-    assert run() == -signal.SIGKILL
-    done = {path: path.stat().st_mtime_ns for path in (tmp_path / "cache").iterdir()}
-    assert run() == 0
-    assert (tmp_path / "log").read_text() == "123"
-    assert done == {path: path.stat().st_mtime_ns for path in done}
-    assert list(Results.load(tmp_path).table["status"]) == ["ok"] * 3
+def test_a_cell_run_alone_matches_its_rows_in_a_larger_suite(tmp_path, serial):
+    alone = without_time(run(tmp_path, OURS))
+    pd.testing.assert_frame_equal(alone, without_time(serial)[11:12].reset_index(drop=True))
 
 
-def test_an_edited_method_is_not_served_from_the_cache(tmp_path):
-    def validity(function):
-        suite = dataclasses.replace(SUITE, methods=[Method("mine", function)], repeats=1)
-        return run_suite(suite, tmp_path).table["validity"][0]
+def test_a_method_on_the_global_generators_is_repeatable_and_leaves_them_alone(tmp_path):
+    def noisy(case, knob):
+        return far(case).assign(job=np.random.randint(3, size=4))  # noqa: NPY002
 
-    assert validity(lambda case, knob: case.factuals) == 0
-    assert validity(lambda case, knob: case.bases) == 1
+    before = global_seeds()
+    jobs = list(run(tmp_path / "a", noisy).counterfactuals["job"])
+    assert global_seeds() == before
+    np.random.seed(1)  # noqa: NPY002
+    assert list(run(tmp_path / "b", noisy).counterfactuals["job"]) == jobs
 
 
-def test_the_cache_tells_a_users_settings_apart():
-    class Tuned:
-        def __init__(self, step):
-            self.step = step
-
-        def start(self, problem, rng):
-            raise NotImplementedError
-
-    methods = [betarce_method(optimizer=Tuned(step)).run for step in (1, 2, 1)]
-    methods += [lambda case, knob, step=step: step for step in (1, 2)]
-    assert len(set(map(digest, methods))) == 4
+def test_each_norm_gives_advice_that_is_cheaper_in_it(tmp_path):
+    ours = betarce_method("ours", [0.6], n_models=6, cost_from="factual", change_cost=0)
+    methods = ["nearest", "wachter", "rbr", "roar_lambda", ours]
+    first, second = (
+        run(tmp_path, *methods, norm=norm, datasets=["breast_cancer"])
+        .table.groupby("method")
+        .first()
+        for norm in (1, 2)
+    )
+    per_l1 = [table["l2_to_factual"] / table["l1_to_factual"] for table in (first, second)]
+    assert (per_l1[1] < per_l1[0]).all()  # the moves are spread over more features
+    exact = ["nearest", "wachter", "ours"]
+    assert (first["l1_to_factual"] < second["l1_to_factual"])[exact].all()
+    assert (first["l2_to_factual"] > second["l2_to_factual"])[exact].all()
 
 
 def test_joblib_gives_the_serial_results(serial, tmp_path):
     pd.testing.assert_frame_equal(
-        without_time(run_suite(SUITE, tmp_path, n_jobs=2)), without_time(serial)
+        without_time(run_suite(TWICE, tmp_path, n_jobs=2)), without_time(serial)
     )
 
 
@@ -159,7 +203,7 @@ def test_a_dask_cluster_gives_the_serial_results(serial, tmp_path, lender, monke
     distributed = pytest.importorskip("distributed")
     local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with distributed.LocalCluster(n_workers=2, **local) as cluster:
-        remote = run_suite(SUITE, tmp_path, dask=cluster.scheduler_address)
+        remote = run_suite(TWICE, tmp_path, dask=cluster.scheduler_address)
         pd.testing.assert_frame_equal(without_time(remote), without_time(serial))
 
         monkeypatch.setattr(solving, "_ROWS_PER_CHUNK", 2)
@@ -174,52 +218,24 @@ def test_dice_plugs_in_as_a_method_and_as_the_base(tmp_path):
     if sys.version_info < (3, 9):
         pytest.skip("DiCE 0.12 needs Python 3.9")
     pytest.importorskip("dice_ml")
-    suite = dataclasses.replace(SUITE, methods=["dice", OURS], base="dice", repeats=1)
-    table = run_suite(suite, tmp_path).table
+    table = run(tmp_path, "dice", OURS, base="dice").table
     assert list(table["found"]) == [1, 1]
     assert table["l1_to_base"][0] == 0
-
-
-def test_users_text_stays_text(serial, tmp_path):
-    pytest.importorskip("matplotlib")
-    names = {"growing_spheres": "=1+1", "rnce": "<script>$\\x$", "betarce": "'NA"}
-    table = serial.table.replace({"method": names}).assign(dataset="NA")
-    results = Results(table, {**serial.configuration, "suite": {"name": "<script>"}})
-    results.save(tmp_path)
-    assert '"\'=1+1"' in (tmp_path / "results.csv").read_text()
-    pd.testing.assert_frame_equal(
-        Results.load(tmp_path).table, results.table, check_dtype=False, check_exact=True
-    )
-    page = results.write_report(tmp_path).read_text(encoding="utf-8")
-    assert "<script>" not in page
-    assert page.count('src="data:image/png') == page.count("src=") == 2
-
-
-def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "run.json").write_text(json.dumps({"format": "betarce-benchmark", "version": 2}))
-    with pytest.raises(ValueError, match="Upgrade"):
-        Results.load(tmp_path)
-
-
-def test_cost_at_equal_robustness_interpolates_and_never_extrapolates():
-    curve = np.array([0.6, 0.8, 1.0]), np.array([1.0, 2, 4])
-    assert [cost_at(*curve, level) for level in (0.5, 0.9, 1.1)] == pytest.approx([1, 3, np.inf])
 
 
 def test_the_command_runs_on_a_users_file(tmp_path, capsys):
     pytest.importorskip("matplotlib")
     X.assign(granted=Y).to_csv(tmp_path / "mine.csv", sep=";", decimal=",", index=False)
     options = "--methods face --models logistic --repeats 1 --n-rows 3 --n-evaluation-models 5"
-    arguments = [
-        "benchmark",
-        "--csv",
-        str(tmp_path / "mine.csv"),
-        "--out",
-        str(tmp_path),
-        *options.split(),
-    ]
+    files = ["--csv", str(tmp_path / "mine.csv"), "--out", str(tmp_path)]
+    arguments = ["benchmark", *files, *options.split()]
     assert main([*arguments, "--target", "grantd"]) == 2
     assert "Did you mean 'granted'" in capsys.readouterr().err
-    assert main([*arguments, "--target", "granted", "--immutable", "age"]) == 0
-    assert list(Results.load(tmp_path).table["dataset"]) == ["mine"]
-    assert (tmp_path / "report.html").exists()
+    assert main([*arguments, "--target", "granted", "--reference", "fase"]) == 2
+    assert not (tmp_path / "cache").exists()
+    own = ["--immutable", "age", "--categorical", "job", "--norm", "2", "--highlight", "face"]
+    assert main([*arguments, "--target", "granted", *own]) == 0
+    results = Results.load(tmp_path)
+    assert list(results.table["dataset"]) == ["mine"]
+    assert set(results.counterfactuals["factual_job"]) <= {"0", "1", "2"}
+    assert r"\textbf{face}" in (tmp_path / "report.tex").read_text()

@@ -1,4 +1,4 @@
-"""Robust recourse for CARLA and its forks. Nothing here imports CARLA itself."""
+"""Robust recourse for CARLA. Nothing here imports CARLA itself."""
 
 from .measure import EmpiricalRobustness
 from .recourse import RobustRecourse

@@ -59,10 +59,8 @@ class RobustRecourse:
         if not hasattr(method, "get_counterfactuals") or isinstance(method, type):
             raise TypeError(f"method must be an instance of a recourse method; got {method!r}.")
         check_rce(rce, settings)
-        self.method, self.constraints = (
-            method,
-            Constraints() if constraints is None else constraints,
-        )
+        self.method = method
+        self.constraints = Constraints() if constraints is None else constraints
         self._mlmodel, self._layout = mlmodel, Layout(mlmodel)
         self.rce = _post_processor(mlmodel, settings) if rce is None else rce
         X, y = self._training_data()
@@ -78,27 +76,20 @@ class RobustRecourse:
             rce.check_model(Labelled(mlmodel), lambda rows: rows[self._layout.columns])
         for kind in type(method).__mro__:
             if kind.__name__ == "RecourseMethod" and isinstance(kind, ABCMeta):
-                kind.register(RobustRecourse)  # so that isinstance holds, in any fork
+                kind.register(RobustRecourse)  # so that isinstance holds, with no import of CARLA
 
     def get_counterfactuals(self, factuals: pd.DataFrame) -> pd.DataFrame:
         """The wrapped method's counterfactuals, made robust; see `robustify`."""
         each = self._constraints(self._layout.select(factuals, "factuals"))
         check_constraints(each, self.rce.schema_)
         bases = paired_counterfactuals(self.method, factuals, self._layout.columns)
-        return self._robustify(factuals, bases)
+        return self.robustify(factuals, bases)
 
     def robustify(self, factuals: pd.DataFrame, counterfactuals: pd.DataFrame) -> pd.DataFrame:
         """Certified counterfactuals with the factuals' index; an all-NaN row where there is none.
 
         The two frames pair by position.
         """
-        return self._robustify(factuals, counterfactuals)
-
-    def sample_models(self, n_models: int, random_state: Setting = None) -> list[Model]:
-        """Fresh retrained models, for `EmpiricalRobustness`."""
-        return self.rce.sample_models(*self._training_data(), n_models, random_state)
-
-    def _robustify(self, factuals: pd.DataFrame, counterfactuals: pd.DataFrame) -> pd.DataFrame:
         layout = self._layout
         factuals = layout.select(factuals, "factuals")
         bases = layout.select(counterfactuals, "counterfactuals").to_numpy(dtype=float, copy=True)
@@ -114,6 +105,7 @@ class RobustRecourse:
             levels = np.unique(self._mlmodel.data.df_train[name])
             nearest = levels[np.abs(frame[[name]].to_numpy() - levels).argmin(axis=1)]
             frame[name] = np.where(frame[name].isna(), np.nan, nearest)
+        frame = layout.thermometers.repaired(frame, factuals, layout.immutable)
 
         result = self.rce.robustify(frame, factuals, FAVOURABLE, self._constraints(factuals))
         rows = np.full(bases.shape, np.nan)
@@ -121,6 +113,10 @@ class RobustRecourse:
         self.result_, self.report_ = result, result.report
         warn_of_losses(result.report)
         return pd.DataFrame(rows, factuals.index, layout.columns)
+
+    def sample_models(self, n_models: int, random_state: Setting = None) -> list[Model]:
+        """Fresh retrained models, for `EmpiricalRobustness`."""
+        return self.rce.sample_models(*self._training_data(), n_models, random_state)
 
     def _training_data(self) -> tuple[pd.DataFrame, pd.Series]:
         table = self._mlmodel.data.df_train
@@ -137,7 +133,10 @@ class RobustRecourse:
             own = given or Constraints()
             fixed = [name for name in self._layout.immutable if name not in own.derived]
             immutable = [*own.immutable, *fixed]
-            return dataclasses.replace(own, immutable=immutable, ranges={**ranges, **own.ranges})
+            predicate = self._layout.thermometers.added_to(own.predicate)
+            return dataclasses.replace(
+                own, immutable=immutable, ranges={**ranges, **own.ranges}, predicate=predicate
+            )
 
         return for_each_row(self.constraints, factuals, limited)
 

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from ..._types import HostObject, Model
+from .thermometers import Thermometers
 
 FAVOURABLE = 1  # CARLA's methods all aim at this class
 INSTALL_ADVICE = (
     'CARLA itself installs only on Python 3.7: run pip install ".[carla]" there. On a newer '
-    "Python, use a fork, or pass CARLA's encoded frames to BetaRCE with fit(one_hot=...)."
+    "Python, pass CARLA's encoded frames to BetaRCE with fit(one_hot=...)."
 )
 
 
@@ -50,7 +53,14 @@ class Layout:
         self.columns = [str(column) for column in mlmodel.feature_input_order]
         self.coded = [name for name in data.categorical if name in self.columns]
         groups = {name: _encoded_names(data, name, self.columns) for name in data.categorical}
-        self.one_hot = {n: group for n, group in groups.items() if group and n not in self.coded}
+        groups = {n: group for n, group in groups.items() if group and n not in self.coded}
+        # Some data objects list each column of an encoded feature as a category of its own.
+        table = self.select(data.df_train, "data.df_train")
+        listed = _numbered_groups(table[self.coded])
+        self.thermometers = Thermometers(table, [*groups.values(), *listed.values()])
+        flat = self.thermometers.columns
+        groups.update({n: own for n, own in listed.items() if (table[own].sum(axis=1) == 1).all()})
+        self.one_hot = {name: group for name, group in groups.items() if group[0] not in flat}
         unknown = set(data.immutables) - {*data.categorical, *data.continuous, *self.columns}
         if unknown:
             raise ValueError(
@@ -58,7 +68,9 @@ class Layout:
                 "in data.categorical and data.continuous."
             )
         group_of = {column: name for name, group in self.one_hot.items() for column in group}
-        named = [group_of.get(name, name) for name in data.immutables]
+        self.coded = [c for c in dict.fromkeys([*self.coded, *flat]) if c not in group_of]
+        named = [group_of.get(c, c) for name in data.immutables for c in groups.get(name, [name])]
+        named = list(dict.fromkeys(named))
         # A feature that the model does not see is not returned, and so cannot change.
         self.immutable = [name for name in named if name in self.one_hot or name in self.columns]
         self.numeric = [c for c in self.columns if c not in self.coded and c not in group_of]
@@ -90,6 +102,16 @@ def _encoded_names(data: HostObject, name: str, columns: list[str]) -> list[str]
         and name
         == max((n for n in data.categorical if column.startswith(f"{n}_")), key=len, default=None)
     ]
+
+
+def _numbered_groups(table: pd.DataFrame) -> dict[str, list[str]]:
+    """0/1 columns such as job_0 and job_1, by what their names share."""
+    groups: dict[str, list[str]] = {}
+    for column in table.columns[table.isin([0, 1]).all()]:
+        numbered = re.fullmatch(r"(.+)_\d+", column)
+        if numbered and numbered[1] not in table:
+            groups.setdefault(numbered[1], []).append(column)
+    return {name: group for name, group in groups.items() if len(group) > 1}
 
 
 def paired_counterfactuals(

@@ -9,37 +9,38 @@ import numpy as np
 import pandas as pd
 
 from ..._process import global_seeds
-from ..._support import require
 from ..case import Case
 from ..encoded_case import EncodedCase, Query
 from ..method import NotApplicable
-from .network import Network
+from .packages import optional_package
 
-_MOST_ITERATIONS = 300
+# At this rate 100 steps cross a feature's range twice. The sparse mode spends them all on each set
+# of features that is too small.
+_RATE, _MOST_STEPS, _MOST_SPARSE_STEPS = 0.02, 300, 100
 
 
-def ellice(case: Case, epsilon: float) -> pd.DataFrame:
+def ellice(case: Case, epsilon: float, *, sparsity: bool = False) -> pd.DataFrame:
     """`epsilon` is how much more training loss the models of its Rashomon set may have."""
     encoded = EncodedCase(case)
-    network = Network.of(encoded.estimator)
-    try:
-        package = case.prepare("ellice", lambda: require("ellice", "ellice"))
-    except ImportError as error:
-        raise NotApplicable(str(error)) from error
+    network, package = encoded.network(1), optional_package(case, "ellice")
+    if case.y_train.max() > 1:
+        raise NotApplicable("it needs two classes")
+    steps = _MOST_SPARSE_STEPS if sparsity else _MOST_STEPS
     names = [f"v{j}" for j in range(encoded.encoding.width)]
     table = pd.DataFrame(encoded.train, columns=names).assign(label=case.y_train)
 
-    with global_seeds():  # torch draws weights for the new layers, which are then replaced
-        module = network.as_torch()
     with global_seeds(int(case.rng.integers(2**31))), redirect_stdout(io.StringIO()):
-        explainer = package.Explainer(module, package.Data(table, "label"), device="cpu")
+        explainer = package.Explainer(
+            network.as_torch(), package.Data(table, "label"), device="cpu"
+        )
 
         def solve(query: Query) -> np.ndarray | None:
-            lower, upper = encoded.encoding.box(query.region)
+            lower, upper = query.lower, query.upper
             found = explainer.generate_counterfactuals(
                 pd.Series(query.x, names),
                 target_class=query.target,
                 robustness_epsilon=epsilon,
+                sparsity=sparsity,
                 features_to_vary=[n for n, free in zip(names, lower < upper) if free],
                 permitted_range={n: [low, high] for n, low, high in zip(names, lower, upper)},
                 one_hot_groups=[
@@ -48,7 +49,7 @@ def ellice(case: Case, epsilon: float) -> pd.DataFrame:
                     if (lower[block] < upper[block]).any()
                 ]
                 or None,
-                optimization_params={"learning_rate": 0.02, "max_iterations": _MOST_ITERATIONS},
+                optimization_params={"learning_rate": _RATE, "max_iterations": steps},
                 progress_bar=False,
             )
             return found[names].to_numpy(dtype=float)[0] if len(found) else None

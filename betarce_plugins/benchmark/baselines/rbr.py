@@ -15,7 +15,7 @@ _STEP, _MOST_STEPS = 1 / np.sqrt(1000), 500
 
 
 def rbr(case: Case, delta_plus: float, eps_op: float = 0, eps_pe: float = 0) -> pd.DataFrame:
-    """`delta_plus` is the L1 budget beyond the boundary. The defaults are the authors'."""
+    """`delta_plus` is the budget of cost beyond the boundary. The defaults are the authors'."""
     encoded = EncodedCase(case)
     sample = encoded.train[:: 1 + len(encoded.train) // 2000]
     diameter = case.prepare("diameter", lambda: float(pdist(sample).max()))
@@ -33,19 +33,17 @@ def rbr(case: Case, delta_plus: float, eps_op: float = 0, eps_pe: float = 0) -> 
         z = _boundary_point(encoded, query)
         if z is None:
             return None
-        budget = np.abs(z - query.x).sum() + delta_plus
-        lower, upper = encoded.encoding.box(query.region)
+        budget = encoded.distances(z, query.x) + delta_plus
         samples = z + 0.2 * diameter * _in_unit_ball(len(z), encoded.rng)
         favourable = encoded.probability(samples, query.target) > 0.5
         if favourable.all() or not favourable.any():
             return None
         for _ in range(_MOST_STEPS):
-            if np.abs(z - query.x).sum() >= budget - 1e-9:
+            if encoded.distances(z, query.x) >= budget - 1e-9:
                 break
             gradient = pull(z, samples[~favourable], 0) - pull(z, samples[favourable], 1)
-            z = query.x + onto_l1_ball(
-                np.clip(z - _STEP * gradient, lower, upper) - query.x, budget
-            )
+            offset = np.clip(z - _STEP * gradient, query.lower, query.upper) - query.x
+            z = query.x + onto_ball(offset, budget, encoded.norm)
         return z
 
     return encoded.solve_each(solve)
@@ -66,7 +64,9 @@ def log_density_bounds(
     return up.max(axis=1), (low - (p - 1) * np.log(_SIGMA + g)).min(axis=1)
 
 
-def onto_l1_ball(offset: np.ndarray, radius: float) -> np.ndarray:
+def onto_ball(offset: np.ndarray, radius: float, norm: int) -> np.ndarray:
+    if norm == 2:
+        return offset / max(1.0, float(np.linalg.norm(offset)) / radius)
     sizes = np.sort(np.abs(offset))[::-1]
     shrink = np.max((np.cumsum(sizes) - radius) / np.arange(1, len(sizes) + 1))
     return np.sign(offset) * np.maximum(np.abs(offset) - max(shrink, 0), 0)
@@ -80,9 +80,9 @@ def _in_unit_ball(p: int, rng: np.random.Generator) -> np.ndarray:
 
 def _boundary_point(encoded: EncodedCase, query: Query) -> np.ndarray | None:
     """The nearest valid one of 100 points on each segment to a row of the target class."""
-    ends = encoded.nearest_rows(query, query.x, norm=1)[:_NEIGHBOURS]
+    ends = encoded.nearest_rows(query, query.x)[:_NEIGHBOURS]
     shares = np.linspace(0, 1, 100)[1:]
-    order = np.argsort(np.outer(np.abs(ends - query.x).sum(axis=1), shares), axis=None)
+    order = np.argsort(np.outer(encoded.distances(ends, query.x), shares), axis=None)
     # Going outwards finds the same point as trying all, with far fewer calls.
     for block in np.array_split(order, 1 + len(order) // 2000):
         end, share = np.divmod(block, len(shares))

@@ -7,19 +7,18 @@ import pandas as pd
 
 from ..case import Case
 from ..encoded_case import EncodedCase, Query
-from .network import Network
 
 
 def rnce(case: Case, delta: float) -> pd.DataFrame:
     encoded = EncodedCase(case)
-    networks = [Network.of(encoded.estimator, target) for target in (0, 1)]
+    networks = {target: encoded.network(target) for target in set(case.targets)}
 
     def robust(vectors: np.ndarray, query: Query) -> np.ndarray:
         stable = networks[query.target].lowest_logits(vectors, delta) > 0
         return vectors[stable & encoded.accepts(vectors, query)]
 
     def solve(query: Query) -> np.ndarray | None:
-        anchors = robust(encoded.nearest_rows(query, query.x, norm=1), query)
+        anchors = robust(encoded.nearest_rows(query, query.x), query)
         if not len(anchors):
             return None
         shares = np.arange(1, 20)[:, None] / 20

@@ -22,10 +22,10 @@ def robx(case: Case, tau: float) -> pd.DataFrame:
         if base is None or stability.passes(base[None], query)[0]:
             return base
         ends: list[np.ndarray] = []
-        for anchor in stability.nearest_stable(query, base, norm=1, count=_ANCHORS):
+        for anchor in stability.nearest_stable(query, base, count=_ANCHORS):
             path = encoded.project(anchor + remaining * (base - anchor), query)
             path = path[np.sort(np.unique(path, axis=0, return_index=True)[1])]
             ends.extend(first(path, lambda block: stability.passes(block, query)))
-        return min(ends, key=lambda end: float(np.linalg.norm(end - query.x)), default=None)
+        return min(ends, key=lambda end: float(encoded.distances(end, query.x)), default=None)
 
     return encoded.solve_each(solve)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ...optimizers import GrowingSpheres, Problem
+from ...optimizers import GrowingSpheres
 from ...optimizers.loop import run_in_lock_step
 from ..case import Case
 from ..encoded_case import EncodedCase, Query
+from .problems import problem_for
 
 
 def growing_spheres(case: Case, margin: float | None = None) -> pd.DataFrame:
@@ -18,27 +19,10 @@ def growing_spheres(case: Case, margin: float | None = None) -> pd.DataFrame:
 
 
 def _search(encoded: EncodedCase, query: Query, margin: float) -> np.ndarray | None:
-    region, schema = query.region, encoded.schema
-
     def cost(points: np.ndarray) -> np.ndarray:
         return np.linalg.norm(encoded.encoding.vectors(points) - query.x, axis=1)
 
-    problem = Problem(
-        base=region.home,
-        base_score=0.0,
-        origin=region.home,
-        lower=region.lower,
-        upper=region.upper,
-        scale=schema.scale,
-        categorical=schema.categorical,
-        choices=region.choices,
-        anchors=np.empty((0, len(region.home))),
-        anchor_scores=np.empty(0),
-        goal=1.0,
-        budget=GrowingSpheres.default_budget,
-        cost=cost,
-        project=region.project,
-    )
+    problem = problem_for(query, cost, GrowingSpheres.default_budget, goal=1.0)
     accepted_points = []
 
     def score(running: list[int], batches: list[np.ndarray]) -> list[np.ndarray]:

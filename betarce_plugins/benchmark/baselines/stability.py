@@ -33,9 +33,9 @@ class Stability:
         passing[passing] = self._measure(*samples) > self._tau
         return passing
 
-    def nearest_stable(self, query: Query, to: np.ndarray, norm: int, count: int) -> np.ndarray:
+    def nearest_stable(self, query: Query, to: np.ndarray, count: int) -> np.ndarray:
         measured = self._encoded.case.prepare("stability", self._of_training_rows)[self._measure]
-        rows = self._encoded.nearest_rows(query, to, norm, among=measured > self._tau)
+        rows = self._encoded.nearest_rows(query, to, among=measured > self._tau)
         return first(rows, lambda block: self.passes(block, query), count)  # projection moved them
 
     def _samples(self, vectors: np.ndarray, target: int) -> tuple[np.ndarray, np.ndarray]:
@@ -46,7 +46,7 @@ class Stability:
         encoded = self._encoded
         measures: list[Measure] = [robx_measure, trex_measure]
         values = {measure: np.empty(len(encoded.train)) for measure in measures}
-        for target in (0, 1):
+        for target in np.unique(encoded.train_classes):
             rows = np.flatnonzero(encoded.train_classes == target)
             for block in np.array_split(rows, 1 + len(rows) // 8):
                 samples = self._samples(encoded.train[block], target)

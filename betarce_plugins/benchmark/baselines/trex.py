@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
+from functools import partial
+from typing import Callable, Tuple
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 from ..case import Case
 from ..encoded_case import EncodedCase, Query
-from .network import Network
 from .stability import N_SAMPLES, SIGMA, Stability, trex_measure
 
 _STEP, _MOST_STEPS, _RADIUS = 0.01, 200, 1.0
+Gradients = Callable[[np.ndarray], Tuple[np.ndarray, np.ndarray]]
 
 
 def trex(case: Case, tau: float) -> pd.DataFrame:
     encoded = EncodedCase(case)
-    if Network.fits(encoded.estimator):
+    if encoded.has_gradients():
         return encoded.solve_each(lambda query: _ascend(encoded, query, tau))
     stability = Stability(encoded, trex_measure, tau)
     return encoded.solve_each(
-        lambda query: next(iter(stability.nearest_stable(query, query.x, norm=2, count=1)), None)
+        lambda query: next(iter(stability.nearest_stable(query, query.x, count=1)), None)
     )
 
 
 def stability_and_gradient(
-    network: Network, z: np.ndarray, noise: np.ndarray
+    logits_and_gradients: Gradients, z: np.ndarray, noise: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    logits, gradients = network.logits_and_gradients(np.vstack([z, z + noise]))
+    logits, gradients = logits_and_gradients(np.vstack([z, z + noise]))
     f = expit(logits)
     signs = np.sign(f[1:] - f[0])
     weights = np.append(signs.mean(), (1 - signs) / len(noise)) * f * (1 - f)
@@ -38,16 +41,16 @@ def _ascend(encoded: EncodedCase, query: Query, tau: float) -> np.ndarray | None
     base = encoded.base(query)
     if base is None:
         return None
-    network, (lower, upper) = (
-        Network.of(encoded.estimator, query.target),
-        encoded.encoding.box(query.region),
+    gradients, lower, upper = (
+        partial(encoded.gradients, target=query.target),
+        query.lower,
+        query.upper,
     )
     # Drawing fresh noise would take most of the time; a random window of this is as good.
     noise = encoded.rng.normal(0, SIGMA, (4 * N_SAMPLES, len(base)))
     path = [base]
     for start in encoded.rng.integers(3 * N_SAMPLES, size=_MOST_STEPS):
-        value, gradient = stability_and_gradient(network, path[-1], noise[start:][:N_SAMPLES])
-        encoded.meter.calls += N_SAMPLES + 1
+        value, gradient = stability_and_gradient(gradients, path[-1], noise[start:][:N_SAMPLES])
         gradient = gradient * (lower < upper)
         if value >= tau or not gradient.any():
             break

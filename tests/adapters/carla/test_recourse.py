@@ -289,11 +289,37 @@ def test_missing_training_settings_and_wrong_post_processors(network, robust):
         RobustRecourse(robust.method, network, rce=groupless)
 
 
-def test_carlas_methods_plug_into_the_harness(tmp_path):
-    methods = [carla_method(name, METHODS[name]) for name in ("spheres", "wachter")]
-    suite = Suite(
-        "carla", ["diabetes"], methods, ["logistic"], repeats=1, n_rows=3, n_evaluation_models=10
-    )
-    table = run_suite(suite, tmp_path, data_dir=data_dir()).table
-    assert list(table["status"]) == ["ok", "ok"], list(table["detail"])
-    assert table["found"].min() > 0
+def test_carlas_methods_plug_into_the_harness(home):
+    def vae(model):
+        layers = [len(model.feature_input_order), 16, 4]
+        return {"data_name": "harness", "vae_params": {"layers": layers, "epochs": 3}}
+
+    builders = {
+        "spheres": METHODS["spheres"],
+        "wachter": METHODS["wachter"],
+        "cchvae": lambda m: recourse_methods.CCHVAE(m, {**vae(m), "max_iter": 20}),
+        "crud": lambda m: recourse_methods.CRUD(m, {**vae(m), "max_iter": 20}),
+        "revise": lambda m: recourse_methods.Revise(m, m.data, {**vae(m), "max_iter": 20}),
+        "tweak": lambda m: recourse_methods.FeatureTweak(m, {"eps": 0.1}),
+    }
+    methods = [carla_method(name, build) for name, build in builders.items()]
+    sizes = {"repeats": 1, "n_rows": 3, "n_evaluation_models": 10}
+    suite = Suite("carla", ["diabetes"], methods, ["logistic", "forest"], **sizes)
+    table = run_suite(suite, home / "out", data_dir=data_dir()).table.set_index(["model", "method"])
+    assert "failed" not in set(table["status"]), set(table["detail"])
+    assert list(table.loc["logistic", "status"]) == ["ok"] * 5 + ["not_applicable"]
+    assert table.loc["logistic", "found"][:2].min() > 0
+
+
+def test_the_harnesss_model_has_what_carlas_main_branch_reads(tmp_path):
+    seen = []
+
+    def build(model):
+        frozen = np.array(model.feature_input_order)[~model.get_mutable_mask()]
+        seen.append((model.model_type, len(frozen), tuple(model.raw_model.output.weight.shape)))
+        return recourse_methods.GrowingSpheres(model)
+
+    sizes = {"repeats": 1, "n_rows": 1, "n_evaluation_models": 1}
+    suite = Suite("carla", ["german"], [carla_method("spy", build)], ["logistic", "mlp"], **sizes)
+    run_suite(suite, tmp_path, data_dir=data_dir())
+    assert seen == [("linear", 5, (2, 61)), ("ann", 5, (2, 32))]

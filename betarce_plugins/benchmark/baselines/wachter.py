@@ -1,0 +1,47 @@
+"""Wachter et al. (2017): minimise `weight * (score - goal)^2 + distance`, with a rising weight."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from ..case import Case
+from ..encoded_case import EncodedCase, Query
+
+_OVERSHOOT = 0.1  # in log-odds. The squared loss only approaches its goal, so that lies beyond.
+_GROWTH, _MOST_STEPS = 1.04, 400  # slow enough for each weight's optimum to be tracked
+_DAMPING = 0.5  # of a Newton step, since a network is only piecewise linear
+
+
+def wachter(case: Case, log_odds: float) -> pd.DataFrame:
+    """The score is the log-odds, which unlike the probability has a gradient far from the goal."""
+    encoded = EncodedCase(case)
+    return encoded.solve_each(lambda query: _descend(encoded, query, log_odds))
+
+
+def _descend(encoded: EncodedCase, query: Query, log_odds: float) -> np.ndarray | None:
+    """Proximal gradient steps, which in L1 leave most coordinates exactly as they were."""
+    z, goal, price = np.clip(query.x, query.lower, query.upper), log_odds + _OVERSHOOT, None
+    for _ in range(_MOST_STEPS):
+        (score,), (gradient,) = encoded.gradients(z[None], query.target)
+        if score > log_odds:
+            real = encoded.project(z[None], query)
+            if encoded.log_odds(real, query.target)[0] > log_odds and encoded.permits(real, query):
+                return z
+            goal += _OVERSHOOT  # rounding took it back
+        is_blocked = np.where(gradient > 0, z >= query.upper, z <= query.lower)
+        open_slope = np.where(is_blocked, 0, gradient)
+        if not open_slope.any():
+            return None
+        # The price of distance is 1 / (2 weight). At first it is so high that no move pays.
+        steepest = np.linalg.norm(open_slope, np.inf if encoded.norm == 1 else 2)
+        price = (price or (goal - score) * steepest) / _GROWTH
+        rate = _DAMPING / (open_slope @ open_slope)
+        move = z + rate * (goal - score) * gradient - query.x
+        z = np.clip(query.x + _shrunk(move, rate * price, encoded.norm), query.lower, query.upper)
+    return None
+
+
+def _shrunk(move: np.ndarray, by: float, norm: int) -> np.ndarray:
+    sizes = np.abs(move) if norm == 1 else np.linalg.norm(move)
+    return move * np.maximum(1 - by / np.maximum(sizes, 1e-300), 0)

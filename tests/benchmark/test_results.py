@@ -1,0 +1,146 @@
+"""Comparisons on tables whose answers are known, and what is written to disk."""
+
+import dataclasses
+import json
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from small_suite import DATA, OURS, X, far, run
+
+from betarce_plugins.benchmark import Method, Results
+from betarce_plugins.benchmark.equal_robustness import cost_at
+
+CURVES = {  # for each knob, robustness and cost
+    "ours": {0.9: (0.9, 1)},
+    "bracketing": {1: (0.8, 1), 2: (1.0, 3)},
+    "weak": {1: (0.5, 0.1), 2: (0.8, 0.2)},
+    "overshooting": {1: (0.99, 5)},
+    "better": {1: (0.95, 0.5)},
+}
+
+
+def results_of(curves, datasets="a", repeats=2, noise=lambda: 1):
+    lines = [
+        (dataset, repeat, method, knob, robustness, cost * noise())
+        for dataset, repeat, (method, curve) in product(datasets, range(repeats), curves.items())
+        for knob, (robustness, cost) in curve.items()
+    ]
+    names = ["dataset", "repeat", "method", "knob", "end_to_end", "l1_to_factual"]
+    same = {"model": "m", "change": "c", "evaluated_on": "c", "status": "ok", "knob_name": ""}
+    return Results(pd.DataFrame(lines, columns=names).assign(**same), {})
+
+
+def test_cost_at_equal_robustness_interpolates_and_never_extrapolates():
+    curve = np.array([0.6, 0.8, 1.0]), np.array([1.0, 2, 4])
+    assert [cost_at(*curve, level) for level in (0.5, 0.9, 1.1)] == pytest.approx([1, 3, np.inf])
+
+
+def test_a_rival_that_does_not_bracket_us_is_no_win_but_may_be_a_loss():
+    results = results_of(CURVES)
+    costs = results.at_equal_robustness("ours").iloc[0]
+    assert list(costs[list(CURVES)]) == pytest.approx([1, 2, np.inf, np.nan, 0.5], nan_ok=True)
+    standings = results.standings()
+    assert list(standings["comparable"]) == [1, 0, 0, 1]
+    assert list(standings["cheaper"]) == [0, 0, 0, 1]
+    assert list(standings["ratio"]) == pytest.approx([2, np.nan, np.nan, 0.5], nan_ok=True)
+
+
+def test_the_interval_is_students_for_one_cell_and_covers_the_truth_for_several():
+    rng, curves = np.random.default_rng(0), {name: CURVES[name] for name in ("ours", "bracketing")}
+
+    def noise():
+        return rng.lognormal(0, 0.02)
+
+    one = results_of(curves, repeats=5, noise=noise)
+    costs = one.table.pivot_table("l1_to_factual", "repeat", "method")
+    logs = np.log(costs["bracketing"] / costs["ours"])
+    line = one.standings().iloc[0]
+    expected = stats.t.ppf(0.975, 4) * logs.sem()
+    assert np.log(line["high"] / line["ratio"]) == pytest.approx(expected, rel=0.03)
+    trials = pd.concat([results_of(curves, "abc", 3, noise).standings() for _ in range(40)])
+    assert ((trials["low"] < 2) & (trials["high"] > 2)).sum() >= 35
+    assert (trials["high"] / trials["low"]).median() < 1.05
+    assert results_of(curves, repeats=1).standings()["low"].isna().all()
+
+
+def test_one_knob_must_serve_every_cell():
+    easy = {"ours": {0.9: (0.9, 1)}, "rival": {1: (1.0, 1), 2: (1.0, 2), 3: (1.0, 4)}}
+    hard = {"ours": {0.9: (0.9, 1)}, "rival": {1: (0.5, 1), 2: (0.82, 2), 3: (0.9, 4)}}
+    results = Results(pd.concat([results_of(easy).table, results_of(hard, "b").table]), {})
+    shown = ["knob", "mean", "lowest", "ratio"]
+    assert list(results.at_one_knob().loc["rival", shown]) == pytest.approx([2, 0.91, 0.82, 2])
+    assert list(results.at_one_knob(match="lowest").loc["rival", shown]) == [3, 0.95, 0.9, 4]
+    assert not results_of(CURVES).at_one_knob().loc["weak", "as_robust"]
+
+
+def test_ranks_match_scipy_and_the_published_critical_values():
+    table = pd.DataFrame(np.random.default_rng(0).integers(4, size=(12, 4)) + np.arange(4))
+    ranking = results_of(CURVES).ranks(table.assign(rare=[0] * 6 + [np.inf] * 6))
+    expected = stats.friedmanchisquare(*table.T.to_numpy())
+    assert (ranking.statistic, ranking.p_value) == pytest.approx(tuple(expected))
+    assert ranking.critical_difference == pytest.approx(2.569 * np.sqrt(4 * 5 / 6 / 12), rel=1e-3)
+    assert (ranking.n_blocks, ranking.left_out) == (12, ["rare"])
+    default = results_of(CURVES, "abc").ranks()
+    assert default.mean_ranks.to_dict() == {"better": 1, "ours": 2, "bracketing": 3}
+    with pytest.raises(ValueError, match="Add datasets"):
+        results_of(CURVES).ranks()
+
+
+def test_latex_escapes_text_and_sets_the_authors_methods_in_bold(tmp_path):
+    metrics = [("50% & δ", lambda case, rows: np.full(4, 0.5))]
+    text = run(tmp_path, Method("my_#1", far), "growing_spheres", metrics=metrics).to_latex()
+    head, mine, other = (line.split(" & ") for line in text.splitlines() if line.endswith("\\\\"))
+    assert (head[-1], mine[-1]) == (r"50\% \& $\delta$ \\", r"0.500 \\")
+    assert (mine[0], other[0]) == (r"\textbf{my\_\#1}", r"growing\_spheres")
+    assert text.startswith(rf"\begin{{tabular}}{{l{'r' * (len(head) - 1)}}}")
+
+
+def test_users_text_stays_text(tmp_path):
+    levels = {"School": "02134", "Bachelor": "NA", "Master": "=1+1"}
+    table = X.assign(education=X["education"].map(levels))
+    table = table.rename(columns={"job": "status", "owner": "@home"})
+    data = dataclasses.replace(DATA, name="NA", X=table)
+    methods = [Method(name, far) for name in ("=1+1", "<script>$\\x$", "'NA")]
+    change = ("../up", [lambda recipe, rng: recipe])
+    fields = {"datasets": [data], "changes": [change], "name": "<script>", "n_rows": 12}
+    results = run(tmp_path / "out", *methods, **fields)
+    for file in ("results.csv", "counterfactuals.csv"):
+        text = (tmp_path / "out" / file).read_text(encoding="utf-8")
+        assert '"\'=1+1"' in text and '"=' not in text and '"@' not in text
+    loaded = Results.load(tmp_path / "out")
+    for name in ("table", "counterfactuals"):
+        stored, made = (getattr(each, name).astype(object) for each in (loaded, results))
+        pd.testing.assert_frame_equal(stored, made, check_exact=True)
+    assert set(loaded.counterfactuals["education"]) == set(levels.values())
+    assert set(loaded.counterfactuals["status_"]) == {0, 1, 2}
+    pytest.importorskip("matplotlib")
+    page = results.write_report(tmp_path / "out").read_text(encoding="utf-8")
+    assert "<script>" not in page and page.count('src="data:image/png') == page.count("src=") > 0
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+def test_the_report_compares_without_betarce_and_leaves_only_its_own_files(tmp_path):
+    pytest.importorskip("matplotlib")
+    (tmp_path / "cost_of_mine.png").write_text("the user's own")
+    run(tmp_path, OURS, changes=["architecture"]).write_report(tmp_path)
+    assert (tmp_path / "calibration.pdf").read_bytes().startswith(b"%PDF")
+
+    results = run(tmp_path, far, "margin_l1", "face", models=["logistic", "mlp"])
+    assert {path.name for path in tmp_path.glob("*.p*")} == {"cost_of_mine.png"}
+    page = results.write_report(tmp_path).read_text(encoding="utf-8")
+    assert "l1_to_factual at equal robustness" in page and "Against mine" in page
+    assert "not comparable</td>" in page
+    figures = "cost_bootstrap cost_bootstrap_l2 ranks_l1 ranks_l2 ratios_l1 ratios_l2 spread"
+    assert sorted(path.stem for path in tmp_path.glob("*.pdf")) == figures.split()
+
+
+def test_results_load_without_their_counterfactuals_but_not_from_a_newer_format(tmp_path):
+    run(tmp_path, far)
+    (tmp_path / "counterfactuals.csv").unlink()
+    assert Results.load(tmp_path).counterfactuals.empty
+    (tmp_path / "run.json").write_text(json.dumps({"format": "betarce-benchmark", "version": 3}))
+    with pytest.raises(ValueError, match="Upgrade"):
+        Results.load(tmp_path)

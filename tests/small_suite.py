@@ -1,0 +1,34 @@
+"""A benchmark suite that runs in a second."""
+
+import dataclasses
+
+import numpy as np
+from support import loans
+
+from betarce_plugins import Constraints
+from betarce_plugins.benchmark import Dataset, Method, Suite, betarce_method, run_suite
+
+X, Y = loans()
+DATA = Dataset("loans", X, Y == "yes", Constraints(immutable=["age"]), later=np.arange(300) >= 240)
+OURS = betarce_method(deltas=[0.6], n_models=6, n_search_models=4)
+SIZES = {"models": ["logistic"], "repeats": 1, "n_rows": 4, "n_evaluation_models": 10}
+SUITE = Suite("small", [DATA], ["growing_spheres", OURS], **SIZES)
+
+
+def run(folder, *methods, **fields):
+    """The small suite with other fields. A bare function becomes a method called "mine"."""
+    if methods:
+        fields["methods"] = [Method("mine", m) if callable(m) else m for m in methods]
+    return run_suite(dataclasses.replace(SUITE, **fields), folder)
+
+
+def assert_ran(results):
+    assert set(results.table["status"]) == {"ok"}, set(results.table["detail"])
+
+
+def far(case, knob=None):
+    """Valid advice for every row, whatever the model."""
+    rows = case.factuals.copy()
+    rows["income"] = np.where(case.targets == 1, 89_000, 21_000)
+    rows["bmi"] = np.where(case.targets == 1, 18.5, 39.5)
+    return rows
