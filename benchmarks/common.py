@@ -20,6 +20,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from betarce_plugins._support import atomic_path
 from betarce_plugins.benchmark import load_dataset
+from betarce_plugins.benchmark.configuration import checkout_commit
 
 RESULTS = Path(__file__).resolve().parent / "results"
 
@@ -86,6 +87,6 @@ def publish(name, records):
     table = pd.DataFrame(records)
     RESULTS.mkdir(exist_ok=True)
     with atomic_path(RESULTS / f"{name}.csv") as scratch:
-        table.to_csv(scratch, index=False, float_format="%.4g")
+        table.assign(commit=checkout_commit()).to_csv(scratch, index=False, float_format="%.4g")
     print(table.round(3).to_string(index=False))
     return table

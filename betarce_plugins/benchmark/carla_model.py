@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._types import ArrayLike, Model
-from .encoded_case import EncodedCase
+from .baselines.baseline_case import BaselineCase
 from .method import NotApplicable
 from .network import Network
 
@@ -21,7 +21,7 @@ class CarlaData:
 
     name, target = "benchmark", "label"
 
-    def __init__(self, encoded: EncodedCase, target: int) -> None:
+    def __init__(self, encoded: BaselineCase, target: int) -> None:
         encoding = encoded.encoding
         names = [f"f{j:05}" for j in range(len(encoded.schema.names))]
         self.continuous = [names[j] for j in encoding.numbers]
@@ -44,7 +44,7 @@ class CarlaData:
 class CarlaModel:
     """The deployed model as an `MLModel` whose class 1 is the target, as CARLA assumes."""
 
-    def __init__(self, encoded: EncodedCase, target: int) -> None:
+    def __init__(self, encoded: BaselineCase, target: int) -> None:
         self._encoded, self._target = encoded, target
         self.data = CarlaData(encoded, target)
         self.feature_input_order = self.data.columns

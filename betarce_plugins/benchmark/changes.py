@@ -52,5 +52,6 @@ def named_changes(name: str, around: Surroundings, for_judges: bool) -> list[Cha
 
 
 def _replace(n_new: int, unseen: Rows, recipe: Recipe, rng: np.random.Generator) -> Recipe:
-    kept = recipe.take(rng.permutation(len(recipe.y))[n_new:], rng)
-    return AddData(*unseen, fraction=n_new / len(unseen.y))(kept, rng)
+    count = len(recipe.y)
+    grown = AddData(*unseen, fraction=n_new / len(unseen.y))(recipe, rng)
+    return grown.take([*rng.permutation(count)[n_new:], *range(count, len(grown.y))], rng)

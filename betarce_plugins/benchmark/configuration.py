@@ -38,7 +38,7 @@ def configuration(suite: Suite, datasets: Sequence[Entry]) -> dict[str, Json]:
         base=_described(as_method(suite.base)),
         definitions={field: own for field, own in definitions.items() if own},
     )
-    return {"suite": fields, "commit": _commit(), "libraries": library_versions()}
+    return {"suite": fields, "commit": checkout_commit(), "libraries": library_versions()}
 
 
 def _described(method: Method) -> dict[str, Json]:
@@ -56,7 +56,7 @@ def _described(method: Method) -> dict[str, Json]:
     }
 
 
-def _commit() -> str | None:
+def checkout_commit() -> str | None:
     """Of the checkout that this package runs from; None if it was installed from elsewhere."""
 
     def git(*arguments: str) -> str:

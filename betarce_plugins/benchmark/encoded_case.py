@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import partial
-from typing import Callable, Iterator, NamedTuple, Sequence, TypeVar
+from typing import Callable, NamedTuple, Sequence, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -57,7 +58,7 @@ class EncodedCase:
     """
 
     def __init__(self, case: Case) -> None:
-        self.case, self.rng, self.meter, self.norm = case, case.rng, case.meter, case.norm
+        self.case, self.rng, self.meter = case, case.rng, case.meter
         self.encoding, self.schema = case.encoding, case.encoding.schema
         self.estimator = case.estimator
         self._direct = on_arrays(self.estimator) or self.estimator
@@ -67,28 +68,80 @@ class EncodedCase:
         self.train, self.train_classes = (array.copy() for array in shared)
 
     def solve_each(self, solve: Callable[[Query], np.ndarray | None]) -> pd.DataFrame:
-        """A method's answer, from a function that finds a vector for a `Query`, or None.
+        """A method's whole answer, from a function for one factual.
 
-        Each vector is projected, and counts as a failure unless it is then valid and allowed.
+        Args:
+            solve: Gives a vector for a query, or None.
+
+        Returns:
+            The table of `answer`.
         """
-        queries = list(self.queries())
+        queries = self.queries()
         return self.answer(queries, [solve(query) for query in queries])
 
-    def probability(self, vectors: np.ndarray, target: int) -> np.ndarray:
-        """The deployed model's probability of `target`, for vectors of any leading shape.
+    def queries(self) -> list[Query]:
+        """The factuals, but for any that cannot meet the constraints."""
+        found = []
+        for i, point in enumerate(self.schema.encode(self.case.factuals).points):
+            with suppress(Infeasible):
+                region, target = self.constraints.region(point, point), int(self.case.targets[i])
+                x = self.encoding.vectors(point)
+                found.append(Query(i, x, target, *self.encoding.box(region), region))
+        return found
 
-        Among several classes it is relative to the strongest other, so above 0.5 is always valid.
+    def answer(self, queries: Sequence[Query], vectors: Sequence[ArrayLike]) -> pd.DataFrame:
+        """Vectors as the table that a method must return.
+
+        Args:
+            queries: Those of `queries`.
+            vectors: One for each, or None.
+
+        Returns:
+            A row for each factual. It is all NaN unless the projected vector is valid and allowed.
+        """
+        found = np.full((len(self.case.factuals), len(self.schema.names)), np.nan)
+        for query, vector in zip(queries, vectors):
+            if vector is not None:
+                point = self.encoding.points(np.asarray(vector, dtype=float), query.region)
+                if self.accepts(self.encoding.vectors(point[None]), query)[0]:
+                    found[query.position] = point
+        return self.schema.decode(found)
+
+    def probability(self, vectors: np.ndarray, target: int) -> np.ndarray:
+        """The deployed model's probability of a class, relative to the strongest other.
+
+        Args:
+            vectors: Of any leading shape.
+            target: The class.
+
+        Returns:
+            A number for each vector. Above 0.5 it is valid, however many classes there are.
         """
         own, rival = self._against_strongest(vectors, target)
         return own / (own + rival)
 
     def log_odds(self, vectors: np.ndarray, target: int) -> np.ndarray:
-        """The logit of `probability`."""
+        """The logit of `probability`.
+
+        Args:
+            vectors: Of any leading shape.
+            target: The class.
+
+        Returns:
+            A number for each vector.
+        """
         own, rival = self._against_strongest(vectors, target)
         return np.log(own / rival)
 
     def gradients(self, vectors: np.ndarray, target: int) -> tuple[np.ndarray, np.ndarray]:
-        """`log_odds` for a matrix of vectors, and its gradient at each.
+        """Differentiate `log_odds`.
+
+        Args:
+            vectors: A matrix with a vector in each row.
+            target: The class.
+
+        Returns:
+            The log-odds of each vector, and a matrix of their gradients.
 
         Raises:
             NotApplicable: Unless the model is linear, an MLP, or a torch module.
@@ -100,69 +153,47 @@ class EncodedCase:
         return twin.logits_and_gradients(vectors)
 
     def project(self, vectors: np.ndarray, query: Query) -> np.ndarray:
-        """The nearest vectors that are real rows within the query's constraints."""
+        """Make vectors into real rows: whole categories, the columns' precision, the constraints.
+
+        Args:
+            vectors: Of any leading shape.
+            query: Whose they are.
+
+        Returns:
+            The nearest such vectors.
+        """
         return self.encoding.vectors(self.encoding.points(vectors, query.region))
 
     def accepts(self, vectors: np.ndarray, query: Query, above: float = 0.5) -> np.ndarray:
-        """Which projected vectors have a `probability` over `above`, and please the predicate."""
-        return (self.probability(vectors, query.target) > above) & self.permits(vectors, query)
+        """Which vectors the deployed model accepts, and the constraints' predicate allows.
+
+        Args:
+            vectors: A matrix of projected vectors.
+            query: Whose they are.
+            above: What `probability` must exceed.
+
+        Returns:
+            A boolean for each.
+        """
+        return (self.probability(vectors, query.target) > above) & self._permits(vectors, query)
 
     def base(self, query: Query) -> np.ndarray | None:
-        """The suite's base counterfactual for the query, projected; None if there is none."""
+        """The suite's base counterfactual, for a post-hoc method.
+
+        Args:
+            query: Whose it is.
+
+        Returns:
+            Its projected vector; None if the base method failed.
+        """
         point = self.case.base_points()[query.position]
         return None if np.isnan(point).any() else self.project(self.encoding.vectors(point), query)
 
-    # The rest serves the built-in baselines.
-
-    def queries(self) -> Iterator[Query]:
-        """One for each factual that can meet the constraints."""
-        for i, point in enumerate(self.schema.encode(self.case.factuals).points):
-            try:
-                region = self.constraints.region(point, point)
-            except Infeasible:
-                continue
-            x, target = self.encoding.vectors(point), int(self.case.targets[i])
-            yield Query(i, x, target, *self.encoding.box(region), region)
-
-    def answer(self, queries: Sequence[Query], vectors: Sequence[ArrayLike]) -> pd.DataFrame:
-        found = np.full((len(self.case.factuals), len(self.schema.names)), np.nan)
-        for query, vector in zip(queries, vectors):
-            if vector is not None:
-                point = self.encoding.points(np.asarray(vector, dtype=float), query.region)
-                if self.accepts(self.encoding.vectors(point[None]), query)[0]:
-                    found[query.position] = point
-        return self.schema.decode(found)
-
-    def permits(self, vectors: np.ndarray, query: Query) -> np.ndarray:
+    def _permits(self, vectors: np.ndarray, query: Query) -> np.ndarray:
         if self.constraints.predicate is None or not len(vectors):
             return np.ones(len(vectors), dtype=bool)
         rows = self.schema.decode(self.encoding.points(vectors, query.region))
         return self.constraints.permits(rows)
-
-    def find_network(self, target: int) -> Network | None:
-        return self._twin(Network, target)
-
-    def network(self, target: int) -> Network:
-        network = self.find_network(target)
-        if network is None:
-            raise NotApplicable("it needs the weights of a linear model or an MLP")
-        return network
-
-    def has_gradients(self) -> bool:
-        return bool(self._twin(Network, 0) or self._twin(Autograd, 0))
-
-    def setup_rng(self) -> np.random.Generator:
-        """For `case.prepare`, whose outcome must not depend on which knob ran first."""
-        return np.random.default_rng(self.case.seed_for("setup"))
-
-    def distances(self, vectors: np.ndarray, to: np.ndarray) -> np.ndarray:
-        """In the suite's norm."""
-        return np.linalg.norm(vectors - to, ord=self.norm, axis=-1)
-
-    def nearest_rows(self, query: Query, to: np.ndarray, among: ArrayLike = True) -> np.ndarray:
-        """Training rows of the target class, moved within the constraints, nearest first."""
-        rows = self.project(self.train[(self.train_classes == query.target) & among], query)
-        return rows[np.argsort(self.distances(rows, to), kind="stable")]
 
     def _training_vectors(self) -> tuple[np.ndarray, np.ndarray]:
         vectors = self.encoding.encode(self.case.X_train)
@@ -193,15 +224,3 @@ class EncodedCase:
             return None
         gap = np.abs(expit(logits) - self.probability(self.train, target)).max()
         return twin if gap < _AGREEMENT else None
-
-
-def first(
-    vectors: np.ndarray, passes: Callable[[np.ndarray], np.ndarray], count: int = 1
-) -> np.ndarray:
-    """The first `count` vectors that pass an expensive test, tried in growing blocks."""
-    found, start, size = vectors[:0], 0, count
-    while start < len(vectors) and len(found) < count:
-        block = vectors[start : start + size]
-        found = np.vstack([found, block[passes(block)]])
-        start, size = start + size, min(2 * size, 16)
-    return found[:count]

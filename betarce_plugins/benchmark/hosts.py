@@ -13,9 +13,10 @@ import pandas as pd
 from .._support import require
 from .._types import HostObject, Setting
 from ..adapters.carla.views import paired_counterfactuals
+from .baselines.baseline_case import BaselineCase
 from .carla_model import CarlaModel
 from .case import Case
-from .encoded_case import EncodedCase, Query
+from .encoded_case import Query
 from .method import Method, NotApplicable
 
 
@@ -57,7 +58,7 @@ def _run_dice(
     from ..adapters.dice import tables
     from ..adapters.dice.asking import ask_dice
 
-    encoded = EncodedCase(case)
+    encoded = BaselineCase(case)
     schema, outcome = encoded.schema, "outcome of the benchmark"
     data = dice_ml.Data(
         dataframe=case.X_train.assign(**{outcome: case.y_train}),
@@ -82,7 +83,7 @@ def _run_dice(
 
 
 def _run_carla(build: Callable[[HostObject], HostObject], case: Case, knob: None) -> pd.DataFrame:
-    encoded = EncodedCase(case)
+    encoded = BaselineCase(case)
 
     def solve(query: Query) -> np.ndarray | None:
         view, method = methods[query.target]
@@ -99,7 +100,7 @@ def _run_carla(build: Callable[[HostObject], HostObject], case: Case, knob: None
 
 
 @contextmanager
-def _declining(encoded: EncodedCase) -> Iterator[None]:
+def _declining(encoded: BaselineCase) -> Iterator[None]:
     """The ways in which CARLA's methods say that they need another kind of model."""
     signs = "supported backends", f"'{type(encoded.estimator).__name__}' object is not callable"
     try:

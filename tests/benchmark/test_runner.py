@@ -11,7 +11,7 @@ from small_suite import DATA, OURS, SUITE, X, Y, assert_ran, far, run
 from support import ROOT, global_seeds
 
 from betarce_plugins import Constraints
-from betarce_plugins.benchmark import EncodedCase, Method, Results, betarce_method, run_suite
+from betarce_plugins.benchmark import Case, EncodedCase, Method, Results, betarce_method, run_suite
 from betarce_plugins.benchmark.cache import Cache
 from betarce_plugins.benchmark.cell import Cell, Entry, Plan
 from betarce_plugins.cli import main
@@ -132,6 +132,15 @@ def test_evaluation_models_are_never_given_to_methods(tmp_path, change):
     cell = cell_of(tmp_path, max_train_rows=100)
     models = [m for judges in (False, True) for m in cell.retrained(Entry(change), 20, judges)]
     assert len({model.coef_.tobytes() for model in [cell.estimator, *models]}) == 41
+
+
+@pytest.mark.parametrize("change", ["bootstrap", "architecture"])
+def test_betarce_gives_each_of_the_cells_models_one_role_even_if_some_are_alike(tmp_path, change):
+    case = Case(cell_of(tmp_path), Entry(change), 1, np.full((4, 6), np.nan))
+    OURS.run(case, 0.6)
+    bank = case.prepare(("betarce", "holdout", 6, 4), None)._fitted().bank
+    used = [id(predictor.model[-1]) for predictor in bank.predictors]
+    assert sorted(used) == sorted(id(model[-1]) for model in case.retrained(10))
 
 
 @pytest.mark.parametrize(("change", "share"), [("half_new", 0.5), ("all_new", 1)])

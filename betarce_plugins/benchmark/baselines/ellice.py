@@ -10,9 +10,9 @@ import pandas as pd
 
 from ..._process import global_seeds
 from ..case import Case
-from ..encoded_case import EncodedCase, Query
+from ..encoded_case import Query
 from ..method import NotApplicable
-from .packages import optional_package
+from .baseline_case import BaselineCase
 
 # At this rate 100 steps cross a feature's range twice. The sparse mode spends them all on each set
 # of features that is too small.
@@ -21,8 +21,8 @@ _RATE, _MOST_STEPS, _MOST_SPARSE_STEPS = 0.02, 300, 100
 
 def ellice(case: Case, epsilon: float, *, sparsity: bool = False) -> pd.DataFrame:
     """`epsilon` is how much more training loss the models of its Rashomon set may have."""
-    encoded = EncodedCase(case)
-    network, package = encoded.network(1), optional_package(case, "ellice")
+    encoded = BaselineCase(case)
+    network, package = encoded.network(1), encoded.package("ellice")
     if case.y_train.max() > 1:
         raise NotApplicable("it needs two classes")
     steps = _MOST_SPARSE_STEPS if sparsity else _MOST_STEPS

@@ -10,7 +10,8 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 
 from ..case import Case
-from ..encoded_case import EncodedCase, Query, first
+from ..encoded_case import Query
+from .baseline_case import BaselineCase, first
 
 _NEIGHBOURS = 15
 _DENSITY_ROWS = 300
@@ -46,7 +47,7 @@ class DensityGraph:
 
 def face(case: Case, threshold: float | None = None) -> pd.DataFrame:
     """The end of the shortest path to a row whose probability exceeds `threshold`."""
-    encoded = EncodedCase(case)
+    encoded = BaselineCase(case)
     graph = case.prepare("face", lambda: DensityGraph(encoded.train))
 
     def solve(query: Query) -> np.ndarray | None:

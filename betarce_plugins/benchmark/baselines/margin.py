@@ -12,7 +12,8 @@ from ...optimizers import FrontSearch
 from ...optimizers.loop import run_in_lock_step
 from ...search.driver import usual_budget
 from ..case import Case
-from ..encoded_case import EncodedCase, Query
+from ..encoded_case import Query
+from .baseline_case import BaselineCase
 from .problems import problem_for
 
 # The optimizer looks at scores within about 1 of its goal. This many logits make that unit, at
@@ -28,7 +29,7 @@ def nearest(case: Case, knob: None = None) -> pd.DataFrame:
 
 
 def margin(case: Case, log_odds: float, *, norm: int) -> pd.DataFrame:
-    encoded = EncodedCase(case)
+    encoded = BaselineCase(case)
     searches = [_Search(encoded, query, log_odds, norm) for query in encoded.queries()]
 
     def score(running: list[int], batches: list[np.ndarray]) -> list[np.ndarray]:
@@ -42,7 +43,7 @@ def margin(case: Case, log_odds: float, *, norm: int) -> pd.DataFrame:
 class _Search:
     """One factual's problem, and the cheapest point so far that clears the margin."""
 
-    def __init__(self, encoded: EncodedCase, query: Query, log_odds: float, norm: int) -> None:
+    def __init__(self, encoded: BaselineCase, query: Query, log_odds: float, norm: int) -> None:
         self._encoded, self.query, self._margin = encoded, query, log_odds
         self._distance, self._home = encoded.encoding.distance(norm), query.region.home
         self._best: np.ndarray | None = None
@@ -62,8 +63,7 @@ class _Search:
 
     def score(self, points: np.ndarray) -> np.ndarray:
         encoded, vectors = self._encoded, self._encoded.encoding.vectors(points)
-        excess = encoded.log_odds(vectors, self.query.target) - self._margin
-        scores = np.where(encoded.permits(vectors, self.query), excess, -np.inf)
+        scores = encoded.allowed_log_odds(vectors, self.query) - self._margin
         enough = points[scores > 0]
         if self._best is not None:
             enough = np.vstack([self._best, enough])

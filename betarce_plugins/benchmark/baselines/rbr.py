@@ -8,7 +8,8 @@ from scipy.spatial.distance import pdist
 from scipy.special import softmax
 
 from ..case import Case
-from ..encoded_case import EncodedCase, Query
+from ..encoded_case import Query
+from .baseline_case import BaselineCase
 
 _NEIGHBOURS, _SAMPLES, _SIGMA = 1000, 200, 1.0
 _STEP, _MOST_STEPS = 1 / np.sqrt(1000), 500
@@ -16,7 +17,7 @@ _STEP, _MOST_STEPS = 1 / np.sqrt(1000), 500
 
 def rbr(case: Case, delta_plus: float, eps_op: float = 0, eps_pe: float = 0) -> pd.DataFrame:
     """`delta_plus` is the budget of cost beyond the boundary. The defaults are the authors'."""
-    encoded = EncodedCase(case)
+    encoded = BaselineCase(case)
     sample = encoded.train[:: 1 + len(encoded.train) // 2000]
     diameter = case.prepare("diameter", lambda: float(pdist(sample).max()))
     distances = np.linspace(0, 2 * diameter + 1, 512)
@@ -43,7 +44,7 @@ def rbr(case: Case, delta_plus: float, eps_op: float = 0, eps_pe: float = 0) -> 
                 break
             gradient = pull(z, samples[~favourable], 0) - pull(z, samples[favourable], 1)
             offset = np.clip(z - _STEP * gradient, query.lower, query.upper) - query.x
-            z = query.x + onto_ball(offset, budget, encoded.norm)
+            z = query.x + onto_ball(offset, budget, encoded.case.norm)
         return z
 
     return encoded.solve_each(solve)
@@ -78,7 +79,7 @@ def _in_unit_ball(p: int, rng: np.random.Generator) -> np.ndarray:
     return radii * directions / np.linalg.norm(directions, axis=1, keepdims=True)
 
 
-def _boundary_point(encoded: EncodedCase, query: Query) -> np.ndarray | None:
+def _boundary_point(encoded: BaselineCase, query: Query) -> np.ndarray | None:
     """The nearest valid one of 100 points on each segment to a row of the target class."""
     ends = encoded.nearest_rows(query, query.x)[:_NEIGHBOURS]
     shares = np.linspace(0, 1, 100)[1:]

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from ..case import Case
-from ..encoded_case import EncodedCase, Query
+from ..encoded_case import Query
+from .baseline_case import BaselineCase
 
 
 def rnce(case: Case, delta: float) -> pd.DataFrame:
-    encoded = EncodedCase(case)
+    encoded = BaselineCase(case)
     networks = {target: encoded.network(target) for target in set(case.targets)}
 
     def robust(vectors: np.ndarray, query: Query) -> np.ndarray:

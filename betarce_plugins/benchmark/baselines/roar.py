@@ -8,7 +8,8 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from ..case import Case
-from ..encoded_case import EncodedCase, Query
+from ..encoded_case import Query
+from .baseline_case import BaselineCase
 
 _LIME_SAMPLES, _USUAL_DELTA = 5000, 0.1
 _WEIGHTS = [tenths / 10 for tenths in range(10, 0, -1)] + [0.05, 0.01]
@@ -26,7 +27,7 @@ def roar_by_weight(case: Case, weight: float) -> pd.DataFrame:
 
 
 def _roar(case: Case, delta: float, weights: list[float]) -> pd.DataFrame:
-    encoded = EncodedCase(case)
+    encoded = BaselineCase(case)
     # `delta` refers to standardised features, as in the authors' code.
     mean, spread = encoded.train.mean(axis=0), encoded.train.std(axis=0)
     spread = np.where(spread > 0, spread, 1)
@@ -99,7 +100,7 @@ def minimise_l2(
 
 
 def _linear_model(
-    encoded: EncodedCase, query: Query, mean: np.ndarray, spread: np.ndarray
+    encoded: BaselineCase, query: Query, mean: np.ndarray, spread: np.ndarray
 ) -> tuple[np.ndarray, float] | None:
     """The target's logit on standardised features: the model's own, or a LIME surrogate's."""
     network = encoded.find_network(query.target)

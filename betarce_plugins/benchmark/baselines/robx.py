@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 
 from ..case import Case
-from ..encoded_case import EncodedCase, Query, first
+from ..encoded_case import Query
+from .baseline_case import BaselineCase, first
 from .stability import Stability, robx_measure
 
 _ANCHORS, _STEP, _MOST_STEPS = 3, 0.1, 100
 
 
 def robx(case: Case, tau: float) -> pd.DataFrame:
-    encoded = EncodedCase(case)
+    encoded = BaselineCase(case)
     stability = Stability(encoded, robx_measure, tau)
     remaining = (1 - _STEP) ** np.arange(1, _MOST_STEPS + 1)[:, None]
 

@@ -6,7 +6,8 @@ from typing import Callable
 
 import numpy as np
 
-from ..encoded_case import EncodedCase, Query, first
+from ..encoded_case import Query
+from .baseline_case import BaselineCase, first
 
 N_SAMPLES, SIGMA = 1000, 0.1
 Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -23,7 +24,7 @@ def trex_measure(own: np.ndarray, around: np.ndarray) -> np.ndarray:
 class Stability:
     """Tests of "valid, and stable beyond tau". One sample of noise serves all points."""
 
-    def __init__(self, encoded: EncodedCase, measure: Measure, tau: float) -> None:
+    def __init__(self, encoded: BaselineCase, measure: Measure, tau: float) -> None:
         self._encoded, self._measure, self._tau = encoded, measure, tau
         self._noise = encoded.setup_rng().normal(0, SIGMA, (N_SAMPLES, encoded.encoding.width))
 

@@ -8,18 +8,17 @@ from scipy.special import expit
 
 from ..._types import HostObject
 from ..case import Case
-from ..encoded_case import EncodedCase, Query
+from ..encoded_case import Query
 from ..method import NotApplicable
-from .packages import optional_package
+from .baseline_case import BaselineCase
 
 
 def treecf(case: Case, log_odds: float) -> pd.DataFrame:
-    encoded, package = EncodedCase(case), optional_package(case, "treecf")
+    encoded = BaselineCase(case)
+    package = encoded.package("treecf")
     ones = np.ones(encoded.encoding.width)
     try:
-        trees = case.prepare(
-            treecf, lambda: package.Explainer(encoded.estimator, None, (), None, ones).ir
-        )
+        trees = case.prepare(treecf, lambda: package.Explainer(case.estimator, normalizers=ones).ir)
     except (package.UnsupportedModelError, package.ParserError) as error:
         raise NotApplicable("it needs a tree ensemble for two classes") from error
 
@@ -40,14 +39,14 @@ def treecf(case: Case, log_odds: float) -> pd.DataFrame:
 
 
 def _limits(
-    package: HostObject, encoded: EncodedCase, query: Query, names: list[str]
+    package: HostObject, encoded: BaselineCase, query: Query, names: list[str]
 ) -> list[HostObject]:
     ranges = [package.Range(*limits) for limits in zip(names, query.lower, query.upper)]
     groups = [tuple(names[block]) for block in encoded.encoding.blocks.values()]
     return [*ranges, *(package.OneHot(group) for group in groups if len(group) > 1)]
 
 
-def _rounded_outwards(encoded: EncodedCase, query: Query, vector: np.ndarray) -> np.ndarray:
+def _rounded_outwards(encoded: BaselineCase, query: Query, vector: np.ndarray) -> np.ndarray:
     """It stops just past each split, where the nearest real value may lie on the wrong side."""
     numbers, schema = encoded.encoding.numbers, encoded.schema
     steps = np.array([step or 0 for step in schema.precision.steps]) / schema.scale

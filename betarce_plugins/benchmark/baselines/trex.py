@@ -10,7 +10,8 @@ import pandas as pd
 from scipy.special import expit
 
 from ..case import Case
-from ..encoded_case import EncodedCase, Query
+from ..encoded_case import Query
+from .baseline_case import BaselineCase
 from .stability import N_SAMPLES, SIGMA, Stability, trex_measure
 
 _STEP, _MOST_STEPS, _RADIUS = 0.01, 200, 1.0
@@ -18,7 +19,7 @@ Gradients = Callable[[np.ndarray], Tuple[np.ndarray, np.ndarray]]
 
 
 def trex(case: Case, tau: float) -> pd.DataFrame:
-    encoded = EncodedCase(case)
+    encoded = BaselineCase(case)
     if encoded.has_gradients():
         return encoded.solve_each(lambda query: _ascend(encoded, query, tau))
     stability = Stability(encoded, trex_measure, tau)
@@ -37,7 +38,7 @@ def stability_and_gradient(
     return float(trex_measure(f[:1], f[None, 1:])[0]), weights @ gradients
 
 
-def _ascend(encoded: EncodedCase, query: Query, tau: float) -> np.ndarray | None:
+def _ascend(encoded: BaselineCase, query: Query, tau: float) -> np.ndarray | None:
     base = encoded.base(query)
     if base is None:
         return None

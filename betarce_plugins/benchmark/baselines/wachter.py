@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..case import Case
-from ..encoded_case import EncodedCase, Query
+from ..encoded_case import Query
+from .baseline_case import BaselineCase
 
 _OVERSHOOT = 0.1  # in log-odds. The squared loss only approaches its goal, so that lies beyond.
 _GROWTH, _MOST_STEPS = 1.04, 400  # slow enough for each weight's optimum to be tracked
@@ -15,18 +16,17 @@ _DAMPING = 0.5  # of a Newton step, since a network is only piecewise linear
 
 def wachter(case: Case, log_odds: float) -> pd.DataFrame:
     """The score is the log-odds, which unlike the probability has a gradient far from the goal."""
-    encoded = EncodedCase(case)
+    encoded = BaselineCase(case)
     return encoded.solve_each(lambda query: _descend(encoded, query, log_odds))
 
 
-def _descend(encoded: EncodedCase, query: Query, log_odds: float) -> np.ndarray | None:
+def _descend(encoded: BaselineCase, query: Query, log_odds: float) -> np.ndarray | None:
     """Proximal gradient steps, which in L1 leave most coordinates exactly as they were."""
     z, goal, price = np.clip(query.x, query.lower, query.upper), log_odds + _OVERSHOOT, None
     for _ in range(_MOST_STEPS):
         (score,), (gradient,) = encoded.gradients(z[None], query.target)
         if score > log_odds:
-            real = encoded.project(z[None], query)
-            if encoded.log_odds(real, query.target)[0] > log_odds and encoded.permits(real, query):
+            if encoded.allowed_log_odds(encoded.project(z[None], query), query)[0] > log_odds:
                 return z
             goal += _OVERSHOOT  # rounding took it back
         is_blocked = np.where(gradient > 0, z >= query.upper, z <= query.lower)
@@ -34,11 +34,13 @@ def _descend(encoded: EncodedCase, query: Query, log_odds: float) -> np.ndarray 
         if not open_slope.any():
             return None
         # The price of distance is 1 / (2 weight). At first it is so high that no move pays.
-        steepest = np.linalg.norm(open_slope, np.inf if encoded.norm == 1 else 2)
+        steepest = np.linalg.norm(open_slope, np.inf if encoded.case.norm == 1 else 2)
         price = (price or (goal - score) * steepest) / _GROWTH
         rate = _DAMPING / (open_slope @ open_slope)
         move = z + rate * (goal - score) * gradient - query.x
-        z = np.clip(query.x + _shrunk(move, rate * price, encoded.norm), query.lower, query.upper)
+        z = np.clip(
+            query.x + _shrunk(move, rate * price, encoded.case.norm), query.lower, query.upper
+        )
     return None
 
 
