@@ -15,6 +15,10 @@ def axes_or_new(ax: Axes) -> Axes:
     return require("matplotlib.pyplot", "plot").subplots()[1] if ax is None else ax
 
 
+def plain_text(text: object) -> str:
+    return str(text).replace("$", r"\$")  # or matplotlib would read it as mathematics
+
+
 def draw_bound(ax: Axes, shape: tuple[float, float], delta: float, confidence: float) -> None:
     """A Beta distribution of robustness, with its lower bound and delta."""
     beta = stats.beta(max(shape[0], 0.5), shape[1])

@@ -58,7 +58,11 @@ _IN_A_JOB = ContextVar("in_a_job", default=False)
 def global_seeds(seed: int | None = None) -> ContextManager[None]:
     """Put back the global generators of `random`, numpy and torch after foreign code has run.
 
-    With a `seed`, they start from it inside the block.
+    Args:
+        seed: What they start from inside the block. None leaves them as they are.
+
+    Returns:
+        A context manager.
     """
     return _GENERATORS.changed(partial(_reseed, seed))
 

@@ -8,17 +8,32 @@ import numpy as np
 import pandas as pd
 
 from . import Result
-from ._drawing import BLUE, GREEN, RED, axes_or_new, draw_bound
-from ._support import suggest
+from ._drawing import BLUE, GREEN, RED, axes_or_new, draw_bound, plain_text
+from ._support import require, suggest
 from ._types import Axes, Name
 
 __all__ = ["plot_boundaries", "plot_posterior", "plot_tradeoff"]
 
 _GRID_SIZE = 200
+_PALE_BLUE = "#9ecae1"  # the lines and the points must stand out on it
+# Each is smaller than the one before, so that all show where they coincide.
+_STOPS = {"factual": ("dimgrey", 130), "base": (RED, 85), "robust": (GREEN, 50)}
 
 
 def plot_posterior(result: Result, position: int = 0, ax: Axes = None) -> Axes:
-    """The Beta distribution behind one row's bound, with delta and that bound."""
+    """Draw the Beta distribution behind one row's bound, with delta and that bound.
+
+    Args:
+        result: What `robustify` returned.
+        position: The input row.
+        ax: matplotlib axes to draw on. None makes a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        ValueError: If there is no such row, or it got no votes.
+    """
     row, test = _row(result, position), result.test
     if np.isnan(row["agreeing"]):
         raise ValueError(f"Row {position} got no votes; its status is {row['status']!r}.")
@@ -29,7 +44,18 @@ def plot_posterior(result: Result, position: int = 0, ax: Axes = None) -> Axes:
 
 
 def plot_tradeoff(tradeoff: pd.DataFrame, ax: Axes = None) -> Axes:
-    """Cost against delta, from the table that `tradeoff` returns."""
+    """Draw the mean cost against delta.
+
+    Args:
+        tradeoff: What `BetaRCE.tradeoff` or `RobustDice.tradeoff` returned.
+        ax: matplotlib axes to draw on. None makes a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        TypeError: For any other table.
+    """
     if not isinstance(tradeoff, pd.DataFrame) or tradeoff.index.name != "delta":
         raise TypeError("Pass the table that BetaRCE.tradeoff or RobustDice.tradeoff returns.")
     ax = axes_or_new(ax)
@@ -49,10 +75,22 @@ def plot_tradeoff(tradeoff: pd.DataFrame, ax: Axes = None) -> Axes:
 def plot_boundaries(
     result: Result, position: int = 0, features: Sequence[Name] | None = None, ax: Axes = None
 ) -> Axes:
-    """The search models' decision boundaries over two numeric features, with one row's move.
+    """Draw the search models' decision boundaries over two numeric features, with one row's move.
 
-    The other features stay at the robust counterfactual's values. `features` defaults to the two
-    that moved most.
+    It is a slice, in which the other features stay at the robust counterfactual's values. A factual
+    or a base that differs in those is drawn hollow: the shading says nothing about it.
+
+    Args:
+        result: What `robustify` returned.
+        position: The input row.
+        features: The two to draw. None is those that moved most.
+        ax: matplotlib axes to draw on. None makes a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        ValueError: If the row is not certified, or the features are not two numbers.
     """
     row = _row(result, position)
     if not row["certified"]:
@@ -62,6 +100,7 @@ def plot_boundaries(
     stops = {label: rows.iloc[[nth]] for label, rows in tables.items() if rows is not None}
     path = pd.concat(stops.values())
     pair = _feature_pair(result.schema.describe(), path, features)
+    elsewhere = _differences(path.drop(columns=[*pair.index, *result.schema.carried]))
     path = path[list(pair.index)].to_numpy(dtype=float)
 
     mesh = np.meshgrid(*(_ticks(pair.iloc[j], path[:, j]) for j in range(2)))
@@ -69,11 +108,26 @@ def plot_boundaries(
     for name, axis in zip(pair.index, mesh):
         grid[name] = axis.ravel()
     accepted = result.acceptance(grid, position).reshape(-1, *mesh[0].shape)
-    deployed, votes = accepted[0], accepted[1:]
 
     ax = axes_or_new(ax)
-    shade = ax.pcolormesh(*mesh, votes.mean(axis=0), cmap="Blues", vmin=0, vmax=2.5, shading="auto")
+    _draw_models(ax, mesh, accepted[0], accepted[1:])
+    _draw_move(ax, list(stops), path, elsewhere)
+    ax.set(xlabel=plain_text(pair.index[0]), ylabel=plain_text(pair.index[1]))
+    ax.locator_params(nbins=5)  # or amounts of money run into each other
+    if len(result.schema.names) > len(pair):
+        ax.set_title("A slice: all other features are as in the robust advice", fontsize=9)
+    ax.legend(framealpha=0.9, fontsize=8)
+    return ax
+
+
+def _draw_models(
+    ax: Axes, mesh: Sequence[np.ndarray], deployed: np.ndarray, votes: np.ndarray
+) -> None:
+    colours = require("matplotlib.colors", "plot").LinearSegmentedColormap
+    blues = colours.from_list("accepting", ["white", _PALE_BLUE])
+    shade = ax.pcolormesh(*mesh, votes.mean(axis=0), cmap=blues, vmin=0, vmax=1, shading="auto")
     shade.set_rasterized(True)
+    ax.figure.colorbar(shade, ax=ax, label="share of the search models that accept")
     thin, thick = {"color": BLUE, "linewidth": 0.4}, {"color": "black", "linewidth": 1.5}
     for label, style, masks in (
         ("retrained models", thin, votes),
@@ -83,15 +137,25 @@ def plot_boundaries(
         for mask in masks:
             if mask.any() and not mask.all():
                 ax.contour(*mesh, mask, [0.5], colors=style["color"], linewidths=style["linewidth"])
+
+
+def _draw_move(ax: Axes, labels: list[str], path: np.ndarray, elsewhere: list[list[Name]]) -> None:
     for start, end in zip(path[:-1], path[1:]):
         ax.annotate("", end, start, arrowprops={"arrowstyle": "->", "shrinkA": 5, "shrinkB": 5})
-    colours = {"factual": "grey", "base": RED, "robust": GREEN}
-    for label, point in zip(stops, path):
-        ax.scatter(*point, s=55, color=colours[label], edgecolor="white", label=label, zorder=3)
-    x_name, y_name = (str(name).replace("$", r"\$") for name in pair.index)
-    ax.set(xlabel=x_name, ylabel=y_name)
-    ax.legend(framealpha=0.9, fontsize=8)
-    return ax
+    for label, point, names in zip(labels, path, elsewhere):
+        colour, size = _STOPS[label]
+        style = {"color": colour, "edgecolor": "white", "label": label}
+        if names:
+            others = plain_text(names[0]) + (f" and {len(names) - 1} more" if names[1:] else "")
+            note = f"{label}, off this slice in {others}"
+            style = {"facecolor": "none", "edgecolor": colour, "label": note}
+        ax.scatter(*point, s=size, linewidth=1.5, zorder=3, **style)
+
+
+def _differences(stops: pd.DataFrame) -> list[list[Name]]:
+    """For each row, the columns in which it differs from the last."""
+    cells = stops.astype(object).where(stops.notna(), None).to_numpy()
+    return [list(stops.columns[row != cells[-1]]) for row in cells]
 
 
 def _row(result: Result, position: int) -> pd.Series:

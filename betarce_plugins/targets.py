@@ -90,7 +90,16 @@ class HasProbability:
 
 @dataclass(frozen=True)
 class Between:
-    """A regressor's output lies from `low` to `high`, both included. None leaves an end open."""
+    """A regressor's target: its output lies in an interval, ends included.
+
+    Attributes:
+        low: The least output, or None for no limit.
+        high: The greatest, likewise.
+
+    Raises:
+        ValueError: Unless there is an end, and `low` is below `high`.
+        TypeError: If an end is no number.
+    """
 
     low: float | None
     high: float | None

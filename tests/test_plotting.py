@@ -28,3 +28,14 @@ def test_the_boundaries_show_the_move_in_the_users_units(result):
     assert plot_boundaries(result).get_xlabel() in ("income", "bmi", "age")
     with pytest.raises(ValueError, match="numeric"):
         plot_boundaries(result, features=["income", "education"])
+
+
+def test_a_point_off_the_slice_is_marked_and_the_shading_has_a_key(result):
+    def labels(features):
+        ax = plot_boundaries(result, 2, features=features)
+        assert "slice" in ax.get_title() and "accept" in ax.figure.axes[1].get_ylabel()
+        return [text.get_text() for text in ax.get_legend().get_texts()]
+
+    # The factual has a lower income, so here it would lie on the accepted side.
+    assert labels(["bmi", "age"])[2].startswith("factual, off this slice in income")
+    assert labels(["bmi", "age"])[4] == "robust"

@@ -27,7 +27,16 @@ __all__ = [
 
 
 def check_rce(rce: object, settings: Mapping[str, Setting]) -> None:
-    """Refuse an `rce=` that is no `BetaRCE`, or that comes with settings that it would ignore."""
+    """Check an adapter's `rce=` against its other arguments.
+
+    Args:
+        rce: What the user passed, or None.
+        settings: The user's arguments for a new `BetaRCE`.
+
+    Raises:
+        TypeError: If `rce` is no `BetaRCE`.
+        ValueError: If it comes with settings, which it would ignore.
+    """
     if rce is not None and not isinstance(rce, BetaRCE):
         raise TypeError(f"rce must be a BetaRCE; got {rce!r}.")
     if rce is not None and settings:
@@ -39,7 +48,12 @@ def check_rce(rce: object, settings: Mapping[str, Setting]) -> None:
 def check_constraints(constraints: AnyConstraints, schema: Schema) -> None:
     """Raise now what `robustify` would raise only after the training and the host's search.
 
-    A function can be checked only once `for_each_row` has asked it.
+    Args:
+        constraints: In any form. A function can be checked only once `for_each_row` has asked it.
+        schema: Of the training data.
+
+    Raises:
+        ValueError: If they name a feature or a level that the data lacks.
     """
     if isinstance(constraints, Sequence):
         People.of(schema, constraints)
@@ -48,7 +62,11 @@ def check_constraints(constraints: AnyConstraints, schema: Schema) -> None:
 
 
 def warn_of_losses(report: pd.DataFrame) -> None:
-    """Tell the user of rows without a result, since a host's own types have no room for that."""
+    """Tell the user of rows without a result, since a host's own types have no room for that.
+
+    Args:
+        report: A `Result.report`.
+    """
     lost = report.loc[~report["certified"], "status"].value_counts()
     if len(lost):
         reasons = ", ".join(f"{count} {status}" for status, count in lost.items())

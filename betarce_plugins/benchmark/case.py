@@ -94,7 +94,11 @@ class Case:
     def retrained(self, n_models: int) -> list[Model]:
         """Models from the cell's space that a method may use. They never judge it.
 
-        Like `model`, they take rows and their calls are counted. Their training is not timed.
+        Args:
+            n_models: How many. Their training is not timed.
+
+        Returns:
+            The models. Like `model`, they take rows, and their calls are counted.
         """
         return [_Counted(model, self.meter) for model in self.uncounted_retrained(n_models)]
 
@@ -104,6 +108,9 @@ class Case:
         Args:
             name: What the result is kept under, for every knob and method of the cell.
             build: Makes the result.
+
+        Returns:
+            The result.
         """
         if name not in self._prepared:
             self._prepared[name] = self._untimed(build), self.meter.saw_change

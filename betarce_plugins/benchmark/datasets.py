@@ -34,6 +34,9 @@ class Dataset:
         later: Marks the rows that arrive only after deployment, for the "shift" change.
         desired: The label that every counterfactual aims at. None aims each at the class that the
             deployed model ranks second.
+
+    Raises:
+        ValueError: For missing values, a class of under 10 rows, or constraints that do not fit.
     """
 
     name: str
@@ -91,6 +94,12 @@ def read_dataset(
         decimal: "." or ",", for a file that leaves it open.
         categorical: Columns whose cells are categories, even those that look like numbers, or
             like a missing value such as NA.
+
+    Returns:
+        The dataset, named after the file.
+
+    Raises:
+        ValueError: Naming the line and the fix, if the file is ambiguous or malformed.
     """
     if decimal is not None:
         check_choice("decimal", decimal, ".,")
@@ -160,7 +169,19 @@ DATASET_NAMES = ("breast_cancer", *_SOURCES)
 
 
 def load_dataset(name: str, data_dir: str | os.PathLike[str] | None = None) -> Dataset:
-    """A named dataset, prepared as in the paper, from `data_dir` or else from OpenML."""
+    """A named dataset, prepared as in the paper.
+
+    Args:
+        name: Such as "fico" or "german".
+        data_dir: A folder with its file. None fetches it from OpenML.
+
+    Returns:
+        The dataset.
+
+    Raises:
+        ValueError: For an unknown name.
+        OSError: If the file is missing, or the download fails.
+    """
     check_choice("dataset", name, DATASET_NAMES)
     if name == "breast_cancer":
         shipped = datasets.load_breast_cancer(as_frame=True)

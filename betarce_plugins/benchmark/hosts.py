@@ -29,6 +29,9 @@ def dice_method(
         explainer: A `method` of `dice_ml.Dice`, or a function `(data, model) -> explainer`.
         name: Its name in the results.
         **options: Further arguments of `generate_counterfactuals`.
+
+    Returns:
+        The method.
     """
     return Method(name, partial(_run_dice, explainer, **options))
 
@@ -40,6 +43,9 @@ def carla_method(name: str, build: Callable[[HostObject], HostObject]) -> Method
         name: Its name in the results.
         build: `build(mlmodel)` returns the method, as CARLA's `GrowingSpheres` class does. Linear
             models and MLPs come with the "pytorch" backend, the others with "sklearn".
+
+    Returns:
+        The method.
     """
     return Method(name, partial(_run_carla, build))
 

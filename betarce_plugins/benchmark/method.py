@@ -24,6 +24,10 @@ class Method:
         knobs: Settings that trade cost against robustness. If all are numbers, `run` gets floats.
             Anything else, such as dicts or pairs, it gets as given, and the results show as text.
         knob_name: What they are. "delta" also makes the harness measure the hit rate.
+
+    Raises:
+        TypeError: If `run` is no function, or `knobs` no list.
+        ValueError: If there is no knob, or two print alike.
     """
 
     name: str

@@ -40,6 +40,9 @@ def betarce_method(
         deltas: Its knobs.
         **settings: Arguments of `BetaRCE`. The suite supplies the models.
 
+    Returns:
+        The method.
+
     Raises:
         TypeError: For a setting that `BetaRCE` lacks, or that the suite decides.
     """

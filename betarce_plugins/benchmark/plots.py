@@ -7,7 +7,7 @@ from typing import Collection, Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from .._drawing import RED
+from .._drawing import RED, plain_text
 from .._support import require
 from .._types import Axes, Figure, Setting
 from .equal_robustness import Reading
@@ -38,7 +38,7 @@ def ratios(
     ax.plot(standings["ratio"], rows, "k|", markersize=11, markeredgewidth=2, zorder=4)
     ax.axvline(1, color=RED, linewidth=1)
     _log_scale(ax, "x")
-    ax.set_xlabel(_plain(f"{label}\nblack: geometric mean and its 95% interval"))
+    ax.set_xlabel(plain_text(f"{label}\nblack: geometric mean and its 95% interval"))
     return _finished(figure, [ax])
 
 
@@ -78,7 +78,7 @@ def cost_against_robustness(
             elif method == reference.method:
                 hollow = {"markerfacecolor": "white", "linestyle": ":", "zorder": 3}
                 ax.plot(x, y, markersize=4, linewidth=1.2, **{**style, **hollow, "label": None})
-        _name(ax.set_title(_plain(rival), fontsize=10), rival in highlight)
+        _name(ax.set_title(plain_text(rival), fontsize=10), rival in highlight)
         ax.set_ylim(min(_LOWEST_SHOWN, own["end_to_end"].mean() - 0.2), 1.01)
         _log_scale(ax, "x")
     for ax in panels[::_PANELS_IN_A_ROW]:
@@ -124,7 +124,9 @@ def draw_ranks(ax: Axes, ranks: pd.Series, critical: float, highlight: Collectio
         edge, side, row = (0.8, "right", i) if i < half else (count + 0.2, "left", count - 1 - i)
         colour = RED if method in highlight else "grey"
         ax.plot([rank, rank, edge], [0, top + row, top + row], color=colour, linewidth=1)
-        text = ax.text(edge, top + row, _plain(f" {method} ({rank:.1f}) "), ha=side, va="center")
+        text = ax.text(
+            edge, top + row, plain_text(f" {method} ({rank:.1f}) "), ha=side, va="center"
+        )
         _name(text, method in highlight)
     ax.set(
         xlim=(0.8, count + 0.2), ylim=(top + half - 0.5, 0), xticks=range(1, count + 1), yticks=[]
@@ -151,7 +153,7 @@ def _strips(
         ax.plot(own["x"], rows, linestyle="", markersize=3, alpha=0.7, **styles[model])
     for side, texts in ((ax, methods), (ax.twinx(), notes)):
         side.set(yticks=range(len(methods)), ylim=(len(methods) - 0.5, -0.5))
-        side.set_yticklabels(list(map(_plain, texts)))
+        side.set_yticklabels(list(map(plain_text, texts)))
     side.set_ylabel(about_notes)
     for text, method in zip(ax.get_yticklabels(), methods):
         _name(text, method in highlight)
@@ -179,7 +181,7 @@ def _finished(figure: Figure, panels: Sequence[Axes], note: str | None = None) -
     figure.tight_layout()
     if entries:
         place = {"loc": "lower center", "bbox_to_anchor": (0.5, 0.98), "ncol": 4, "frameon": False}
-        figure.legend(entries.values(), entries, title=note and _plain(note), **place)
+        figure.legend(entries.values(), entries, title=note and plain_text(note), **place)
     return figure
 
 
@@ -188,7 +190,7 @@ def _styles(names: Iterable[str]) -> dict[str, dict[str, Setting]]:
         name: {
             "color": _COLOURS[i % len(_COLOURS)],
             "marker": _MARKERS[i % len(_MARKERS)],
-            "label": f" {_plain(name)}",  # a label that starts with "_" would be hidden
+            "label": f" {plain_text(name)}",  # a label that starts with "_" would be hidden
         }
         for i, name in enumerate(names)
     }
@@ -205,7 +207,3 @@ def _log_scale(ax: Axes, which: str) -> None:
 def _name(text: Setting, is_highlighted: bool) -> None:
     if is_highlighted:
         text.set(color=RED, fontweight="bold")
-
-
-def _plain(text: object) -> str:
-    return str(text).replace("$", r"\$")  # or matplotlib would read it as mathematics

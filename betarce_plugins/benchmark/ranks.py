@@ -44,6 +44,9 @@ class Ranking:
         Args:
             ax: matplotlib axes to draw on. None makes a new figure.
             highlight: The methods to set off from the rest.
+
+        Returns:
+            The axes.
         """
         ax = axes_or_new(ax)
         draw_ranks(ax, self.mean_ranks, self.critical_difference, highlight)

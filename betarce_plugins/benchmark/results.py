@@ -53,6 +53,9 @@ class Results:
 
         Args:
             by: Further columns to keep apart, such as `["dataset", "model"]`.
+
+        Returns:
+            A row for each method and knob.
         """
         return summary.over_repeats(self.table, _listed(by))
 
@@ -128,6 +131,9 @@ class Results:
             table: A row for each block and a column for each method, where lower is better. None
                 is the cost at equal robustness, with a block for each dataset and model.
 
+        Returns:
+            The ranks and the test.
+
         Raises:
             ValueError: Unless two methods have values in two blocks.
         """
@@ -142,6 +148,9 @@ class Results:
             table: Such as `standings()`. None is the main metrics, yours included, of each method
                 and knob.
             highlight: The methods to set in bold. None is your own, or else BetaRCE's.
+
+        Returns:
+            The LaTeX source.
         """
         table = overview(self.table, brief=True) if table is None else table
         return latex.to_latex(table, self._highlighted(highlight))
@@ -183,6 +192,9 @@ class Results:
 
         Args:
             folder: Where from. Without `counterfactuals.csv`, that table is empty.
+
+        Returns:
+            The results.
 
         Raises:
             ValueError: If it holds no results, or those of a later version.

@@ -58,6 +58,15 @@ def run_suite(
 
     Raises:
         ValueError: Before any long work, if a model cannot be trained or a change not applied.
+
+    Examples:
+        >>> import tempfile
+        >>> from betarce_plugins.benchmark import Suite, run_suite
+        >>> suite = Suite("tiny", ["breast_cancer"], ["nearest"], ["logistic"], repeats=1, n_rows=2)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     results = run_suite(suite, folder)
+        >>> results.counterfactuals["status"].tolist()
+        ['valid', 'valid']
     """
     if not isinstance(suite, Suite):
         check_choice("suite", suite, SUITES)

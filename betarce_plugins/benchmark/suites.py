@@ -39,6 +39,10 @@ class Suite:
         metrics: Pairs of a name and a function `metric(case, counterfactuals)`, which gives a
             number for each row.
         norm: 1 or 2: what the methods minimise, where they can.
+
+    Raises:
+        ValueError: For an unknown or repeated name.
+        TypeError: For an entry of your own that has no name, or is of the wrong kind.
     """
 
     name: str

@@ -28,9 +28,18 @@ def lower_bound(agreeing: ArrayLike, n_models: int, confidence: float, bound: st
 
 
 def max_delta(n_models: int, confidence: float, *, bound: str) -> float:
-    """The largest delta that `n_models` unanimous models support.
+    """How much can these models certify, if they all agree?
 
-    `bound` is "exact" (the holdout guarantee) or "jeffreys" (the paper's).
+    Args:
+        n_models: How many models the test counts.
+        confidence: The confidence of the claim.
+        bound: "exact" for the holdout guarantee, or "jeffreys" for the paper's.
+
+    Returns:
+        The largest delta.
+
+    Raises:
+        ValueError: For an argument that is out of range.
     """
     check_count("n_models", n_models)
     check_share("confidence", confidence)
@@ -38,14 +47,42 @@ def max_delta(n_models: int, confidence: float, *, bound: str) -> float:
 
 
 def max_confidence(n_models: int, delta: float, *, bound: str) -> float:
-    """The highest confidence with which `n_models` unanimous models support `delta`."""
+    """How surely can these models certify delta, if they all agree?
+
+    Args:
+        n_models: How many models the test counts.
+        delta: The share of retrained models on which advice must hold.
+        bound: "exact" for the holdout guarantee, or "jeffreys" for the paper's.
+
+    Returns:
+        The highest confidence.
+
+    Raises:
+        ValueError: For an argument that is out of range.
+    """
     check_count("n_models", n_models)
     check_share("delta", delta)
     return float(1 - betainc(*beta_shape(n_models, n_models, bound), delta))
 
 
 def min_models(delta: float, confidence: float, *, bound: str) -> int:
-    """The fewest models that, if unanimous, support `delta` with this confidence."""
+    """How many models does a claim take, if they all agree?
+
+    Args:
+        delta: The share of retrained models on which advice must hold.
+        confidence: The confidence of the claim.
+        bound: "exact" for the holdout guarantee, or "jeffreys" for the paper's.
+
+    Returns:
+        The fewest models.
+
+    Raises:
+        ValueError: For an argument that is out of range.
+
+    Examples:
+        >>> min_models(0.9, 0.9, bound="exact")
+        22
+    """
     return fewest_models(delta, confidence, bound, dissent=0)
 
 

@@ -1,4 +1,4 @@
-"""Make real DiCE advice robust on the breast-cancer data, and measure how it survives."""
+"""A lender's story on a synthetic table: DiCE's advice, how often it fails, and ours."""
 
 from __future__ import annotations
 
@@ -6,53 +6,83 @@ import argparse
 import io
 from contextlib import redirect_stderr
 
-from sklearn.datasets import load_breast_cancer
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import train_test_split
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+import pandas as pd
+from sklearn.base import clone
+from sklearn.ensemble import GradientBoostingClassifier
 
+from .. import Constraints, Result
 from .._process import global_seeds
 from .._support import require
+from .._types import Model, Name
+from ..datasets import synthetic_loans
 
-_N_QUERIES, _N_SHOWN, _N_FRESH = 20, 3, 100
+_N_ROWS, _N_PEOPLE, _N_SHOWN, _N_LATER_MODELS = 1000, 20, 3, 50
+_STEPS: dict[Name, float] = {"income": 1000, "debt": 500, "savings": 500, "amount": 500}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--delta", type=float, default=0.9, help="default: %(default)s")
+    about = "the share of retrained models on which advice must hold (default: %(default)s)"
+    parser.add_argument("--delta", type=float, default=0.9, help=about)
 
 
 def run(arguments: argparse.Namespace) -> int:
     dice_ml = require("dice_ml", "dice")
     from ..adapters.dice import RobustDice
 
-    X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    X_train, X_test, y_train, _ = train_test_split(X, y, stratify=y, random_state=0)
-    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X_train, y_train)
-    table = X_train.assign(benign=y_train)
-    data = dice_ml.Data(dataframe=table, continuous_features=list(X), outcome_name="benign")
+    X, y = synthetic_loans(_N_ROWS)
+    model = GradientBoostingClassifier(n_estimators=40, random_state=0).fit(X, y)
+    data = dice_ml.Data(dataframe=X.join(y), continuous_features=list(X), outcome_name="repaid")
     dice = dice_ml.Dice(data, dice_ml.Model(model, backend="sklearn"))
-    robust = RobustDice(dice, delta=arguments.delta, random_state=0)
+    limits = Constraints(
+        increase_only=["income", "savings"], decrease_only=["debt", "amount"], steps=_STEPS
+    )
+    robust = RobustDice(
+        dice, delta=arguments.delta, cost_from="factual", constraints=limits, random_state=0
+    )
 
-    print(f"Asking DiCE what would change the diagnosis of {_N_QUERIES} tumours ...")
-    queries = X_test.iloc[:_N_QUERIES]
-    with global_seeds(), redirect_stderr(io.StringIO()):
+    applicants, _ = synthetic_loans(10 * _N_PEOPLE, random_state=1)
+    rejected = applicants[model.predict(applicants) == 0][:_N_PEOPLE]
+    print(
+        f"A lender trains a model on {_N_ROWS:,} synthetic loans, and rejects {_N_PEOPLE} people."
+    )
+    print("DiCE tells each what to change ...", flush=True)
+    movable = list(map(str, _STEPS))
+    with global_seeds(), redirect_stderr(io.StringIO()):  # DiCE seeds them, and draws bars
         advice = dice.generate_counterfactuals(
-            queries, total_CFs=1, random_seed=0, posthoc_sparsity_param=None
+            rejected, 1, features_to_vary=movable, random_seed=0, posthoc_sparsity_param=None
         )
-    print("Retraining the model and making the advice robust ...\n")
-    robust.robustify(advice, query_instances=queries)
-    result = robust.result_
-    print(result, end="\n\n")
-
-    moved = result.report.loc[result.report["status"] == "moved", "position"][:_N_SHOWN]
-    changes = result.changes()
-    shown = changes[changes["position"].isin(moved)]
-    shown = shown.rename(columns={"position": "tumour", "base": "DiCE", "robust": "BetaRCE"})
-    print(shown.to_string(index=False), end="\n\n")
-
-    survival = result.survival(robust.rce.sample_models(X_train, y_train, _N_FRESH, random_state=0))
-    print(f"Survival on {_N_FRESH} fresh retrained models (mean, worst row):")
-    for label, column in (("DiCE alone", "base"), ("with BetaRCE", "robust")):
-        print(f"  {label:13}{survival[column].mean():5.0%}{survival[column].min():6.0%}")
+    print("BetaRCE retrains the model, and moves that advice until it holds ...", flush=True)
+    robust.robustify(advice, query_instances=rejected, features_to_vary=movable)
+    print(f"To check, the lender retrains {_N_LATER_MODELS} times with a quarter of new loans ...")
+    later = [_retrained(model, X, y, seed) for seed in range(2, 2 + _N_LATER_MODELS)]
+    _tell(robust.result_, robust.result_.survival(later))
     return 0
+
+
+def _retrained(model: Model, X: pd.DataFrame, y: pd.Series, seed: int) -> Model:
+    """On rows that neither the search nor the certificate has seen, as it would really be."""
+    X_new, y_new = synthetic_loans(len(X) // 4, random_state=seed)
+    kept = X.sample(len(X) - len(X_new), random_state=seed).index
+    return clone(model).fit(pd.concat([X.loc[kept], X_new]), pd.concat([y[kept], y_new]))
+
+
+def _tell(result: Result, survival: pd.DataFrame) -> None:
+    changes, ours = result.changes(), result.advice()
+    print(f"\nThe {_N_SHOWN} people whose advice from DiCE fails most often:")
+    for i in survival["base"].to_numpy().argsort(kind="stable")[:_N_SHOWN]:
+        position, base_holds, ours_holds = survival.iloc[i]
+        own = changes[(changes["position"] == position) & (changes["base"] != changes["factual"])]
+        theirs = [
+            f"{'Raise' if new > old else 'Lower'} {name} from {old:,} to {new:,}"
+            for name, old, new in zip(own["feature"], own["factual"], own["base"])
+        ]
+        for label, holds, lines in (
+            ("\n  DiCE", base_holds, theirs),
+            ("  BetaRCE", ours_holds, ours[i]),
+        ):
+            print(f"{label}, which fails after {1 - holds:.0%} of retrainings:")
+            print("\n".join(f"      {line}" for line in lines))
+    failures = 1 - survival[["base", "robust"]].mean()
+    print(f"\nOver all people, DiCE's advice fails after {failures['base']:.0%} of retrainings,")
+    print(f"and BetaRCE's after {failures['robust']:.0%}. The certificate:")
+    print(result.summary().splitlines()[0])

@@ -29,6 +29,15 @@ class Constraints:
         only_base_changes: Whether only the features that the base changed may move.
         derived: For a feature that follows from others, a function from a table of rows to its
             values. It is computed again for every candidate, and neither costed nor counted.
+
+    Raises:
+        ValueError: For a malformed range or step. Names are checked when the data is known.
+        TypeError: For a field of the wrong kind.
+
+    Examples:
+        >>> limits = Constraints(immutable=["age"], decrease_only="debt", steps={"debt": 500})
+        >>> limits.decrease_only
+        ('debt',)
     """
 
     immutable: Sequence[Name] = ()

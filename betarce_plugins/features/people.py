@@ -104,7 +104,20 @@ class People:
 def for_each_row(
     given: AnyConstraints, rows: pd.DataFrame, edit: Callable[[Setting], Constraints] | None = None
 ) -> list[Setting]:
-    """`rows` are the factuals. `edit` runs once for each distinct entry, so sharing is kept."""
+    """Turn any of the three forms of `constraints` into a list.
+
+    Args:
+        given: One `Constraints`, a list with one for each row, or a function of the factual.
+        rows: The factuals.
+        edit: Adds a host's own limits. It runs once for each distinct entry, so sharing is kept.
+
+    Returns:
+        The constraints of each row.
+
+    Raises:
+        TypeError: If `given` is none of the three.
+        ValueError: If a list has another length than `rows`.
+    """
     each = _listed(given, rows)
     if edit is None:
         return each

@@ -23,7 +23,9 @@ class Encoded(NamedTuple):
 
 
 class Schema:
-    """The features of a training table. A point has one float coordinate for each.
+    """The features of a training table. `learn` makes one, and `BetaRCE.schema_` is a fit's.
+
+    Inside the library, a row is a point with one float coordinate for each feature.
 
     Attributes:
         carried: The other columns, which pass through untouched.
@@ -62,7 +64,20 @@ class Schema:
         one_hot: Mapping[Name, Sequence[Name]] | None = None,
         carried: Iterable[Name] = (),
     ) -> Schema:
-        """The arguments are those of `BetaRCE.fit`."""
+        """Find a table's features.
+
+        Args:
+            X: The training rows.
+            categorical: As in `BetaRCE.fit`.
+            one_hot: Likewise.
+            carried: Likewise.
+
+        Returns:
+            The schema.
+
+        Raises:
+            ValueError: If the table is empty, a name is unknown, or no column can move.
+        """
         frame = as_frame(X, "X")
         if frame.empty:
             raise ValueError(f"X has shape {frame.shape}. Pass the model's training rows.")
@@ -128,7 +143,14 @@ class Schema:
         return pd.DataFrame(records, names, ["kind", "columns", "dtype", "low", "high", "levels"])
 
     def cast(self, column: pd.Series) -> ArrayLike:
-        """A column's cells in its training dtype. Text such as "1" finds the category 1."""
+        """Give a column its training dtype. Text such as "1" finds the category 1.
+
+        Args:
+            column: Named like one of the training columns.
+
+        Returns:
+            Its cells.
+        """
         name = column.name
         if self.filler is not None and name in self.carried:
             dtype = self.filler[name].dtype

@@ -43,7 +43,19 @@ def has_names(rows: Table) -> bool:
 
 
 def as_frame(rows: Table, name: str) -> pd.DataFrame:
-    """Any table that we know, as a frame. The columns of an array are named by position."""
+    """Any table that we know, as a pandas frame.
+
+    Args:
+        rows: A pandas or polars frame, a Series, a list of records, or an array.
+        name: What to call it in an error.
+
+    Returns:
+        The frame. The columns of an array are named by position.
+
+    Raises:
+        TypeError: For any other container.
+        ValueError: If a column's name repeats.
+    """
     if isinstance(rows, pd.Series):
         rows = rows.to_frame().T.infer_objects()
     elif _are_records(rows):

@@ -64,7 +64,14 @@ class Recipe:
         return len(np.unique(self.row_origins)) < len(self.y)
 
     def replace(self, **fields: Setting) -> Recipe:
-        """A copy with other values for some attributes."""
+        """A copy with other values for some attributes.
+
+        Args:
+            **fields: The attributes and their values.
+
+        Returns:
+            The new recipe.
+        """
         return dataclasses.replace(self, **fields)
 
     def copy(self) -> Recipe:
@@ -72,9 +79,17 @@ class Recipe:
         return self._at(np.arange(len(self.y))).replace(X=self.X.copy())
 
     def take(self, positions: ArrayLike, rng: np.random.Generator) -> Recipe:
-        """Keep the rows at `positions`, and add one for each class or category that they lack.
+        """Choose rows, together with their weights and `row_params`.
 
-        A model that has never seen a category often raises on it.
+        A row is added for each class or category that they lack, since a model that has never seen
+        a category often raises on it.
+
+        Args:
+            positions: The rows to keep. They may repeat.
+            rng: Draws the added rows.
+
+        Returns:
+            The new recipe.
         """
         positions = np.asarray(positions, dtype=int)
         levelled = () if self.schema is None else self.schema.levelled.values()
@@ -125,7 +140,14 @@ class Bootstrap:
 
 @dataclass(frozen=True)
 class Subsample:
-    """A random `fraction` of the training rows, without replacement."""
+    """A random part of the training rows, without replacement.
+
+    Attributes:
+        fraction: The share that is kept.
+
+    Raises:
+        ValueError: Unless it lies between 0 and 1.
+    """
 
     fraction: float = 0.8
 
@@ -142,6 +164,19 @@ class Turnover:
 
     Those rows are unknown, so each model trains on a random part of the present ones: the larger
     the share, the smaller the part. The rule is calibrated on real tables, not proved.
+
+    Attributes:
+        share: Of the rows that will be new by the time that the advice is used; 1 for all.
+
+    Raises:
+        ValueError: Unless it lies between 0 and 1.
+
+    Examples:
+        For advice that must last 6 months, under a model trained on the last 12:
+
+        >>> from betarce_plugins import Seed, Turnover
+        >>> [Turnover(6 / 12), Seed()]
+        [Turnover(share=0.5), Seed()]
     """
 
     share: float
@@ -166,7 +201,14 @@ class Turnover:
 
 @dataclass(frozen=True)
 class LabelNoise:
-    """Each label turns into another class with probability `rate`."""
+    """Some labels turn into another class.
+
+    Attributes:
+        rate: Each label's chance of that.
+
+    Raises:
+        ValueError: Unless it lies between 0 and 1.
+    """
 
     rate: float = 0.05
 
@@ -188,7 +230,16 @@ class LabelNoise:
 
 @dataclass(frozen=True, eq=False)
 class AddData:
-    """A random `fraction` of further labelled rows joins the training data."""
+    """Further labelled rows join the training data.
+
+    Attributes:
+        X: The rows, with the training columns.
+        y: Their labels.
+        fraction: The random share of them that each model gets.
+
+    Raises:
+        ValueError: Unless there is a label for each row, and `fraction` is a share.
+    """
 
     X: Table = field(repr=False)
     y: ArrayLike = field(repr=False)
@@ -243,7 +294,14 @@ def _weigh_new(recipe: Recipe, weights: np.ndarray, labels: np.ndarray) -> np.nd
 
 @dataclass(frozen=True)
 class Architecture:
-    """Other hyperparameters, each drawn from its list or scipy distribution in `space`."""
+    """Other hyperparameters, as after tuning again.
+
+    Attributes:
+        space: For each parameter, a list or a scipy distribution to draw its value from.
+
+    Raises:
+        ValueError: If `space` is empty, or an entry is neither.
+    """
 
     space: Mapping[str, Setting]
 
@@ -270,7 +328,15 @@ class Architecture:
 
 @dataclass(frozen=True)
 class Mixture:
-    """One of `changes` for each model, drawn by `weights`. An entry may be a list of changes."""
+    """One of several changes for each model.
+
+    Attributes:
+        changes: The options. Each is a change, or a list of them.
+        weights: Their relative chances. None makes them equal.
+
+    Raises:
+        ValueError: Unless there are options, and a weight for each.
+    """
 
     changes: Sequence[Changes]
     weights: Sequence[float] | None = None

@@ -32,7 +32,15 @@ def encoded_columns(model: Model, frame: pd.DataFrame) -> list[Name]:
 
 
 def known_categories(model: Model, rows: pd.DataFrame) -> dict[Name, list[Label]]:
-    """For each column that it sends to a category encoder, the levels that this was fitted on."""
+    """The levels that a model's category encoders were fitted on.
+
+    Args:
+        model: A fitted model.
+        rows: A frame with its columns.
+
+    Returns:
+        The levels, for each column that it sends to such an encoder.
+    """
     return {name: known.tolist() for name, known in _encoder_inputs(model, rows)}
 
 

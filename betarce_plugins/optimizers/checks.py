@@ -16,11 +16,21 @@ _BUDGET = 2000
 
 
 def check_optimizer(optimizer: Optimizer) -> None:
-    """Run an optimizer on small known problems; raise `AssertionError` at its first fault.
+    """Run an optimizer on small known problems.
 
     It must propose well-formed points, reach the goal, cope with categories, frozen features,
     forbidden points and no anchors, leave the problem and the global generators alone, keep rows
     apart, and survive pickling, which `n_jobs` needs.
+
+    Args:
+        optimizer: An instance.
+
+    Raises:
+        AssertionError: At its first fault.
+
+    Examples:
+        >>> from betarce_plugins.optimizers import FrontSearch, check_optimizer
+        >>> check_optimizer(FrontSearch())
     """
     _expect(callable(getattr(optimizer, "start", None)), "needs a method start(problem, rng)")
     shipped = pickle.loads(cloudpickle.dumps(optimizer))

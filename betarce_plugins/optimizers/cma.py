@@ -19,6 +19,10 @@ class CMA:
     Attributes:
         sigma: The first step size, in units of the training range.
         population: Points in each generation.
+
+    Raises:
+        ValueError: For a setting that is out of range.
+        ImportError: Without the extra.
     """
 
     sigma: float = 0.1
@@ -31,6 +35,7 @@ class CMA:
             raise ValueError(f"sigma must be positive; got {self.sigma!r}.")
 
     def start(self, problem: Problem, rng: np.random.Generator) -> State:
+        """Begin a search, as `Optimizer.start` does."""
         return GeneratorState(self._rounds(problem, rng))
 
     def _rounds(self, problem: Problem, rng: np.random.Generator) -> Rounds:

@@ -40,6 +40,7 @@ class FrontSearch:
     """
 
     def start(self, problem: Problem, rng: np.random.Generator) -> State:
+        """Begin a search, as `Optimizer.start` does."""
         return GeneratorState(_Search(problem, rng).rounds())
 
 

@@ -21,6 +21,9 @@ class GrowingSpheres:
     Attributes:
         radius: Of the first ball, in units of the training range. Shells are this wide.
         n_samples: Points in each ball or shell.
+
+    Raises:
+        ValueError: For a setting that is out of range.
     """
 
     radius: float = 0.1
@@ -33,6 +36,7 @@ class GrowingSpheres:
             raise ValueError(f"radius must be positive; got {self.radius!r}.")
 
     def start(self, problem: Problem, rng: np.random.Generator) -> State:
+        """Begin a search, as `Optimizer.start` does."""
         return GeneratorState(self._rounds(problem, rng))
 
     def _rounds(self, problem: Problem, rng: np.random.Generator) -> Rounds:

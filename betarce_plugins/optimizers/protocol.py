@@ -62,14 +62,27 @@ class State(Protocol):
         """The next points to score, shape (n, features). None, or no points, ends the search."""
 
     def tell(self, points: np.ndarray, scores: np.ndarray) -> None:
-        """Receive those points, projected, and their scores."""
+        """Receive the answer to the last `ask`.
+
+        Args:
+            points: Those points, projected.
+            scores: A score for each.
+        """
 
 
 class Optimizer(Protocol):
     """Starts a search for each row. It may set `default_budget`, a number of points."""
 
     def start(self, problem: Problem, rng: np.random.Generator) -> State:
-        """Keep all progress in the state, and draw only from `rng`."""
+        """Begin a search.
+
+        Args:
+            problem: One row's search.
+            rng: The only source of randomness.
+
+        Returns:
+            A state that holds all the progress.
+        """
 
 
 Rounds = Generator[np.ndarray, Tuple[np.ndarray, np.ndarray], None]

@@ -82,6 +82,24 @@ class BetaRCE:
             6% of a range; but 0 under "paper" and with a distance function.
         n_jobs: Workers for training and for the search, as in joblib.
         random_state: The same value gives the same result, for any `n_jobs`.
+
+    Raises:
+        ValueError: For a setting that is out of range, or that contradicts another.
+        TypeError: For a model that cannot predict, or a setting of the wrong kind.
+
+    Examples:
+        >>> from sklearn.linear_model import RidgeClassifier
+        >>> from betarce_plugins import BetaRCE, Constraints
+        >>> from betarce_plugins.datasets import synthetic_loans
+        >>> X, y = synthetic_loans()
+        >>> model = RidgeClassifier().fit(X, y)
+        >>> rce = BetaRCE(model, delta=0.9, random_state=0).fit(X, y)
+        >>> rejected = X[model.predict(X) == 0][:3]
+        >>> result = rce.robustify(rejected, rejected, 1, Constraints(immutable=["age"]))
+        >>> result.report["certified"].tolist()
+        [True, True, True]
+        >>> model.predict(result.counterfactuals).tolist()
+        [1, 1, 1]
     """
 
     def __init__(
@@ -156,6 +174,13 @@ class BetaRCE:
             carried: Columns that pass through untouched. Those that a pipeline drops, dates and
                 free text need not be named.
 
+        Returns:
+            This object, fitted.
+
+        Raises:
+            ValueError: If the data does not fit the model, or the model space does not vary.
+            RuntimeError: If a retraining fails. Leaving it out would bias the sample.
+
         Warns:
             ModelMismatchWarning: If the deployed model is unlike its retrainings.
         """
@@ -210,6 +235,15 @@ class BetaRCE:
                 row, or a function from a factual, as a Series, to its own.
             threshold: The probability that the target class must reach, or one for each row. It
                 takes the place of the models' `predict`.
+
+        Returns:
+            The certified rows, and a report on every row. One that fails gets a status, not an
+            error.
+
+        Raises:
+            NotFittedError: Before `fit`.
+            ValueError: If the columns, the target or the constraints do not fit the training data,
+                or the model has changed since `fit`.
         """
         fitted, settings = self._fitted(), self._settings()
         if self._last_fit().level_before_tradeoff not in (None, (self.delta, self.confidence)):
@@ -230,19 +264,39 @@ class BetaRCE:
         threshold: ArrayLike = None,
         derived: Derived | None = None,
     ) -> pd.DataFrame:
-        """The report for rows as they stand, without a search: how fragile is each?
+        """How fragile is each of these rows, as it stands? Nothing is searched or moved.
 
-        Choosing or editing rows by this report voids the guarantee for them. `derived` is as in
-        `Constraints`: under a tolerance, those features then follow the landing points.
+        Choosing or editing rows by this report voids the guarantee for them.
+
+        Args:
+            rows: Counterfactuals.
+            target: As in `robustify`. None is each row's class under the deployed model.
+            threshold: As in `robustify`.
+            derived: As in `Constraints`. Under a tolerance, those features then follow the landing
+                points.
+
+        Returns:
+            A table like `Result.report`.
+
+        Raises:
+            NotFittedError: Before `fit`.
+            ValueError: If the columns or the target do not fit the training data.
         """
         return calls.verify(
             self._fitted(), self._settings(), rows, Wanted(target, threshold), derived
         )
 
     def screen(self, rows: Table) -> pd.DataFrame:
-        """The deployed model's `prediction` for each row, or the `status` and `detail` of why not.
+        """Ask the deployed model alone, so choosing rows by this table keeps the guarantee.
 
-        No retrained model is asked, so choosing rows by this table keeps the guarantee.
+        Args:
+            rows: Any rows with the training columns.
+
+        Returns:
+            For each row its `prediction`, or the `status` and `detail` of why it has none.
+
+        Raises:
+            NotFittedError: Before `fit`.
         """
         batch = Batch(self._fitted().deployed, rows, None, "rows")
         classes = self.classes_
@@ -263,13 +317,26 @@ class BetaRCE:
         deltas: Sequence[float] | None = None,
         threshold: ArrayLike = None,
     ) -> pd.DataFrame:
-        """The share certified and the mean cost at several deltas, from this one fit.
-
-        `deltas` defaults to 0.6, 0.7, 0.8, 0.9, 0.95 and this object's own, as far as the models
-        reach. The other arguments are those of `robustify`.
+        """What robustness costs at several deltas, from this one fit.
 
         The table rests on the certification votes. If you choose delta by it, fit again with
         another `random_state` before you certify anything.
+
+        Args:
+            counterfactuals: As in `robustify`.
+            factuals: As in `robustify`.
+            target: As in `robustify`.
+            constraints: As in `robustify`.
+            deltas: None is 0.6, 0.7, 0.8, 0.9, 0.95 and this object's own, as far as the models
+                reach.
+            threshold: As in `robustify`.
+
+        Returns:
+            For each delta, the share that is certified and the mean costs.
+
+        Raises:
+            NotFittedError: Before `fit`.
+            ValueError: If a delta needs more models than this fit has.
         """
         fitted, settings = self._fitted(), self._settings()
         if deltas is None:
@@ -301,7 +368,21 @@ class BetaRCE:
         """Train fresh models from the same space, to measure robustness on.
 
         They come from a stream of their own, so they are never the search's or the test's.
-        `fit_params` defaults to those of `fit`.
+
+        Args:
+            X: The training rows, which a fit does not keep.
+            y: Their labels.
+            n_models: How many to train.
+            random_state: The same value gives the same models.
+            sample_weight: As in `fit`.
+            fit_params: None is those of `fit`.
+
+        Returns:
+            The fitted models.
+
+        Raises:
+            NotFittedError: Before `fit`.
+            ValueError: With `models=`, which gives no space to draw from.
         """
         n_jobs, fitted = self._settings().n_jobs, self._fitted()
         check_count("n_models", n_models)
@@ -326,6 +407,12 @@ class BetaRCE:
         Nothing is trained, and this object stays as it is. The advice is then valid for `model`,
         and certified for the space of the first fit: its data, its recipe and its changes.
 
+        Args:
+            model: The newly deployed model, fitted.
+
+        Returns:
+            A new, fitted `BetaRCE`.
+
         Raises:
             ValueError: If `model` is one of the sampled models, or takes other rows or classes.
 
@@ -340,10 +427,12 @@ class BetaRCE:
         return self._from_fit(self._last_fit()._replace(fitted=fitted, arguments=arguments))
 
     def check(self, evidence: Mapping[str, Json], *, derived: Derived | None = None) -> None:
-        """Recount the votes in a `Result.evidence()` of this fit, or of a saved copy of it.
+        """Recount the votes in the evidence of this fit, or of a saved copy of it.
 
-        A record holds no functions. If it has both a tolerance and derived features, pass
-        `derived` again.
+        Args:
+            evidence: What `Result.evidence` gave.
+            derived: A record holds no functions. If it has both a tolerance and derived features,
+                pass those again.
 
         Raises:
             ValueError: Naming what differs: the model, the data, the space, the claim or a row.
@@ -351,10 +440,16 @@ class BetaRCE:
         recount.check(self._fitted(), self._settings(), evidence, derived)
 
     def check_model(self, model: Model, transform: Transform | None = None) -> None:
-        """Raise `ValueError` unless `model` decides as the deployed model does.
+        """Check that a model decides as the deployed one does.
 
-        An adapter calls this, since a stale post-processor would judge validity by the wrong
-        model. `model` gets frames with the training columns, through `transform` if there is one.
+        An adapter calls this, since a stale post-processor would judge validity by the wrong model.
+
+        Args:
+            model: It gets frames with the training columns.
+            transform: A function that those pass through first.
+
+        Raises:
+            ValueError: If it decides otherwise.
         """
         fitted = self._fitted()
         if not fitted.deployed.decides_like(model, transform, fitted.search_models.training_rows):
@@ -372,12 +467,31 @@ class BetaRCE:
         return self._fitted().fast_paths()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Store the fitted post-processor in one file. It includes some training rows."""
+        """Store the fitted post-processor in one file. It includes some training rows.
+
+        Args:
+            path: The file. It is written atomically.
+
+        Raises:
+            NotFittedError: Before `fit`.
+            OSError: If the file cannot be written.
+        """
         storage.write(path, self._arguments(), self._settings(), self._fitted())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> BetaRCE:
-        """Restore a saved post-processor. This runs the pickled models' code: trust the file."""
+        """Restore a saved post-processor. This runs the pickled models' code: trust the file.
+
+        Args:
+            path: A file from `save`, of this or any earlier version.
+
+        Returns:
+            The fitted post-processor.
+
+        Raises:
+            ValueError: If the file is damaged or too new, or its models no longer predict as
+                recorded.
+        """
         arguments, fitted = storage.read(path)
         return cls._from_fit(_Fit(fitted, arguments))
 

@@ -153,10 +153,20 @@ class Result:
         return lines
 
     def survival(self, models: Model | Sequence[Model]) -> pd.DataFrame:
-        """Check the certified rows against a model that was retrained later, or a list of them.
+        """Check the certified rows on other models, which judge the advice with no tolerance.
 
-        The columns `base` and `robust` give the share of the models that meet the target. They
-        judge the advice itself, whatever the tolerance.
+        Args:
+            models: A model that was retrained later, or a list of them.
+
+        Returns:
+            For each certified row its `position`, and the share of the models that give its `base`,
+            and its `robust` result, the target.
+
+        Raises:
+            ValueError: If a model cannot predict these rows.
+
+        Warns:
+            UserWarning: If a model searched for or certified this advice.
         """
         models = as_models(models)
         n_own = self._fitted.bank.count_members(models)
@@ -187,14 +197,26 @@ class Result:
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML page for a reviewer: the claim, its limits, the advice and the evidence.
 
-        It needs the `plot` extra.
+        Args:
+            path: The file. It is written atomically.
+
+        Raises:
+            ImportError: Without the `plot` extra.
         """
         write_review(self.evidence(), path)
 
     def acceptance(self, rows: Table, position: int) -> np.ndarray:
-        """Which models give `rows` the target of the input row at `position`, for a plot.
+        """Which models give some rows the target of one input row, for a plot.
 
-        The answer has a row of booleans for the deployed model, then one for each search model.
+        Args:
+            rows: Any rows with the training columns.
+            position: The input row.
+
+        Returns:
+            A row of booleans for the deployed model, then one for each search model.
+
+        Raises:
+            ValueError: If that row is not certified.
         """
         fitted, points = self._fitted, self.schema.encode(rows).points
         if position not in self._positions():
@@ -204,9 +226,17 @@ class Result:
         return self._accept(predictors, points, targets, np.full(len(points), position))
 
     def withdraw(self, positions: ArrayLike, status: str, detail: str) -> Result:
-        """A result in which these input rows have no counterfactual, for this reason.
+        """Take back some rows' counterfactuals.
 
         It is the only edit that an adapter may make: dropping a row cannot harm the guarantee.
+
+        Args:
+            positions: The input rows.
+            status: Their new status.
+            detail: The reason, in words.
+
+        Returns:
+            A result without them. This one stays as it is.
         """
         if not np.size(positions):
             return self

@@ -47,6 +47,12 @@ def empirical_robustness(
         target: A label or a `Between`, or one for each row.
         threshold: The probability that the target class must reach, or one for each row.
         output: What the models' numbers mean, as in `BetaRCE`. None finds out, or raises.
+
+    Returns:
+        A share for each row.
+
+    Raises:
+        ValueError: If there are no models, or the rows do not show what their numbers mean.
     """
     n_rows = len(as_frame(rows, "rows"))
     table = Container.of(rows).wrap(as_frame(rows, "rows")) if has_names(rows) else np.asarray(rows)

@@ -29,12 +29,8 @@ class MoveCost:
         fee: float,
     ) -> None:
         self.origin = origin
-        self._distance, self._region, self._person, self._reference = (
-            distance,
-            region,
-            person,
-            reference,
-        )
+        self._distance, self._reference = distance, reference
+        self._region, self._person = region, person
         self._fees = fee * np.where(region.start == region.home, 1, _SHARE_FOR_THE_BASES_FEATURES)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:

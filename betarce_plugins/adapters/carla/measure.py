@@ -28,7 +28,18 @@ class EmpiricalRobustness:
         empirical_robustness(pd.DataFrame(), self._models, FAVOURABLE)  # bad models fail now
 
     def get_evaluation(self, factuals: pd.DataFrame, counterfactuals: pd.DataFrame) -> pd.DataFrame:
-        """A row for each counterfactual that was found, with a reset index, as CARLA's have."""
+        """Measure counterfactuals, as CARLA's own measures do.
+
+        Args:
+            factuals: The rows that were explained.
+            counterfactuals: One for each, all NaN for a failure.
+
+        Returns:
+            A row for each counterfactual that was found, with a reset index.
+
+        Raises:
+            ValueError: If the two differ in length.
+        """
         if len(factuals) != len(counterfactuals):
             raise ValueError(
                 "Pass one counterfactual for each factual, with NaN rows for failures."

@@ -41,6 +41,10 @@ class RobustRecourse:
         rce: The post-processor.
         report_: After a call, a row for each factual.
         result_: After a call, the post-processor's `Result`.
+
+    Raises:
+        TypeError: If `method` or `mlmodel` lacks CARLA's interface.
+        ValueError: If we cannot know how to retrain the model, or the constraints do not fit.
     """
 
     report_: pd.DataFrame
@@ -79,16 +83,34 @@ class RobustRecourse:
                 kind.register(RobustRecourse)  # so that isinstance holds, with no import of CARLA
 
     def get_counterfactuals(self, factuals: pd.DataFrame) -> pd.DataFrame:
-        """The wrapped method's counterfactuals, made robust; see `robustify`."""
+        """Run the wrapped method, and make its counterfactuals robust.
+
+        Args:
+            factuals: Scaled and encoded rows, as in `data.df`.
+
+        Returns:
+            Certified counterfactuals with the factuals' index; an all-NaN row where there is none.
+
+        Raises:
+            ValueError: If they lack a column of the model's.
+        """
         each = self._constraints(self._layout.select(factuals, "factuals"))
         check_constraints(each, self.rce.schema_)
         bases = paired_counterfactuals(self.method, factuals, self._layout.columns)
         return self.robustify(factuals, bases)
 
     def robustify(self, factuals: pd.DataFrame, counterfactuals: pd.DataFrame) -> pd.DataFrame:
-        """Certified counterfactuals with the factuals' index; an all-NaN row where there is none.
+        """Make counterfactuals that you already have robust.
 
-        The two frames pair by position.
+        Args:
+            factuals: Scaled and encoded rows, as in `data.df`.
+            counterfactuals: One for each, by position; all NaN for a failure.
+
+        Returns:
+            Certified counterfactuals with the factuals' index; an all-NaN row where there is none.
+
+        Raises:
+            ValueError: If the two differ in length, or lack a column of the model's.
         """
         layout = self._layout
         factuals = layout.select(factuals, "factuals")
@@ -115,7 +137,15 @@ class RobustRecourse:
         return pd.DataFrame(rows, factuals.index, layout.columns)
 
     def sample_models(self, n_models: int, random_state: Setting = None) -> list[Model]:
-        """Fresh retrained models, for `EmpiricalRobustness`."""
+        """Train fresh models, for `EmpiricalRobustness`.
+
+        Args:
+            n_models: How many.
+            random_state: The same value gives the same models.
+
+        Returns:
+            The fitted models.
+        """
         return self.rce.sample_models(*self._training_data(), n_models, random_state)
 
     def _training_data(self) -> tuple[pd.DataFrame, pd.Series]:

@@ -36,6 +36,19 @@ def catalog_trainer(
 
     Layer sizes and forest sizes are read from the model. The catalog does not store the other
     arguments of `train`, so networks and linear models need them again.
+
+    Args:
+        mlmodel: The trained catalog model.
+        learning_rate: As given to its `train`.
+        epochs: Likewise.
+        batch_size: Likewise.
+
+    Returns:
+        A function `trainer(X, y, seed)`.
+
+    Raises:
+        TypeError: If it is no catalog model.
+        ValueError: If it is not trained, or an argument that its backend needs is missing.
     """
     modules = (sys.modules.get(kind.__module__) for kind in type(mlmodel).__mro__)
     routine = next((m.train_model for m in modules if m and hasattr(m, "train_model")), None)

@@ -58,6 +58,24 @@ class RobustDice(ExplainerBase):
         rce: The post-processor.
         report_: After a call, a row for each base counterfactual and each query without any.
         result_: After a call, the post-processor's `Result`, for `changes()` and `survival()`.
+
+    Raises:
+        TypeError: If `explainer` is not DiCE's.
+        ValueError: If both `rce` and settings are given.
+
+    Examples:
+        >>> import dice_ml
+        >>> from sklearn.ensemble import GradientBoostingClassifier
+        >>> from betarce_plugins.datasets import synthetic_loans
+        >>> X, y = synthetic_loans(400)
+        >>> model = GradientBoostingClassifier(n_estimators=15).fit(X, y)
+        >>> columns = {"continuous_features": list(X), "outcome_name": "repaid"}
+        >>> data = dice_ml.Data(dataframe=X.join(y), **columns)
+        >>> dice = dice_ml.Dice(data, dice_ml.Model(model, backend="sklearn"))
+        >>> explainer = RobustDice(dice, delta=0.8, random_state=0)
+        >>> explanations = explainer.generate_counterfactuals(X[:1], total_CFs=1)
+        >>> explainer.report_["certified"].tolist()
+        [True]
     """
 
     report_: pd.DataFrame
@@ -90,7 +108,13 @@ class RobustDice(ExplainerBase):
     def fit(self, X: pd.DataFrame, y: ArrayLike = None, **options: Setting) -> RobustDice:
         """Train on the model's own training rows, which is best if DiCE's `Data` holds others.
 
-        `options` are those of `BetaRCE.fit`, such as `sample_weight` and `fit_params`.
+        Args:
+            X: The training rows.
+            y: Their labels.
+            **options: Those of `BetaRCE.fit`, such as `sample_weight` and `fit_params`.
+
+        Returns:
+            This object.
         """
         options.setdefault("categorical", self.data_interface.categorical_feature_names)
         self.rce.fit(X, y, **options)
@@ -110,7 +134,32 @@ class RobustDice(ExplainerBase):
         verbose: bool = False,
         **kwargs: Setting,
     ) -> CounterfactualExplanations:
-        """DiCE's method of the same name, followed by `robustify`."""
+        """DiCE's method of the same name, followed by `robustify`. The first call trains.
+
+        Args:
+            query_instances: The rows to explain.
+            total_CFs: How many counterfactuals DiCE should find for each.
+            desired_class: The index of the class to certify, or "opposite".
+            desired_range: For a regressor, the interval to certify.
+            permitted_range: Limits on features, which bind the result too.
+            features_to_vary: The features that may change. All others are immutable.
+            stopping_threshold: The probability to certify, as DiCE means it. At 0.5 the model's
+                `predict` decides.
+            posthoc_sparsity_param: For DiCE alone.
+            posthoc_sparsity_algorithm: For DiCE alone.
+            verbose: For DiCE alone.
+            **kwargs: Further arguments of DiCE's method.
+
+        Returns:
+            DiCE's own kind of result, with certified rows alone. `report_` explains any other.
+
+        Raises:
+            ValueError: Before any training, for a limit or a target that does not fit the data.
+            TypeError: For an argument that DiCE's method does not take.
+
+        Warns:
+            UserWarning: If some rows have no certified counterfactual.
+        """
         queries = tables.in_order(query_instances, self.data_interface)
         options = {
             "desired_class": desired_class,
@@ -162,11 +211,25 @@ class RobustDice(ExplainerBase):
         features_to_vary: FeaturesToVary = "all",
         feature_weights: FeatureWeights = "inverse_mad",
     ) -> CounterfactualExplanations:
-        """Make earlier results robust, including ones loaded from JSON.
+        """Make earlier results robust.
 
-        DiCE's results do not store the threshold, the limits or the weights, so repeat those.
-        They store the queries only after lossy casts, so pass `query_instances`
-        if you have them. `desired_class` and `desired_range` override what each result records.
+        Args:
+            explanations: What DiCE returned, or `from_json` loaded.
+            query_instances: The rows that they explain. DiCE stores those only after lossy casts,
+                so pass them if you can.
+            desired_class: Overrides the class that each result records.
+            desired_range: Overrides a regressor's range.
+            stopping_threshold: As given to DiCE, whose results do not store it.
+            permitted_range: Likewise.
+            features_to_vary: Likewise.
+            feature_weights: Likewise.
+
+        Returns:
+            DiCE's own kind of result, with certified rows alone. `report_` explains any other.
+
+        Raises:
+            TypeError: If `explanations` is not DiCE's result.
+            ValueError: For queries or limits that do not fit the data.
         """
         desire = Desire(desired_class, desired_range, stopping_threshold)
         limits = _Limits(features_to_vary, permitted_range, feature_weights)
@@ -189,9 +252,22 @@ class RobustDice(ExplainerBase):
         query_instances: Table = None,
         stopping_threshold: float = 0.5,
     ) -> pd.DataFrame:
-        """How fragile is each of these counterfactuals? The report, with nothing moved.
+        """How fragile is each of these counterfactuals? Nothing is moved.
 
         Afterwards robustify all of them: picking rows by this report voids the guarantee.
+
+        Args:
+            explanations: What DiCE returned, or `from_json` loaded.
+            query_instances: The rows that they explain. DiCE stores those only after lossy casts,
+                so pass them if you can.
+            stopping_threshold: As given to DiCE, whose results do not store it.
+
+        Returns:
+            A table like `report_`.
+
+        Raises:
+            TypeError: If `explanations` is not DiCE's result.
+            ValueError: For queries or limits that do not fit the data.
         """
         desire = Desire(None, None, stopping_threshold)
         flat, constraints = self._earlier(explanations, query_instances, desire, _Limits())
@@ -214,7 +290,25 @@ class RobustDice(ExplainerBase):
         features_to_vary: FeaturesToVary = "all",
         feature_weights: FeatureWeights = "inverse_mad",
     ) -> pd.DataFrame:
-        """What robustness would cost these counterfactuals; see `BetaRCE.tradeoff`."""
+        """What robustness would cost these counterfactuals, at several deltas.
+
+        Args:
+            explanations: What DiCE returned, or `from_json` loaded.
+            deltas: As in `BetaRCE.tradeoff`.
+            query_instances: The rows that they explain. DiCE stores those only after lossy casts,
+                so pass them if you can.
+            stopping_threshold: As given to DiCE, whose results do not store it.
+            permitted_range: Likewise.
+            features_to_vary: Likewise.
+            feature_weights: Likewise.
+
+        Returns:
+            The table of `BetaRCE.tradeoff`.
+
+        Raises:
+            TypeError: If `explanations` is not DiCE's result.
+            ValueError: For queries or limits that do not fit the data.
+        """
         desire = Desire(None, None, stopping_threshold)
         limits = _Limits(features_to_vary, permitted_range, feature_weights)
         flat, constraints = self._earlier(explanations, query_instances, desire, limits)
@@ -244,8 +338,23 @@ class RobustDice(ExplainerBase):
     ) -> Backtest:
         """`betarce_plugins.backtest`, with bases from a DiCE that knows only each origin's window.
 
-        `options` are those of that function, such as `window` and `step`. `dice_options` are
-        further arguments of DiCE's `generate_counterfactuals`.
+        Args:
+            X: The rows, in time order.
+            y: Their labels.
+            desired_class: The index of the class that people want.
+            desired_range: For a regressor, the interval that they want.
+            total_CFs: As in `generate_counterfactuals`.
+            permitted_range: Likewise.
+            features_to_vary: Likewise.
+            stopping_threshold: Likewise.
+            dice_options: Further arguments of DiCE's `generate_counterfactuals`.
+            **options: Those of `backtest`, such as `window` and `step`.
+
+        Returns:
+            How the advice fared.
+
+        Raises:
+            ValueError: Without a target, or for a set-up that would see the future.
         """
         data = self.data_interface
         classes = np.unique(y).tolist() if self.model.model_type == "classifier" else []

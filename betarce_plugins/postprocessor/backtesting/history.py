@@ -66,7 +66,14 @@ class Backtest:
         return "\n".join(lines)
 
     def plot(self, ax: Axes = None) -> Axes:
-        """Survival by origin, a line for each horizon. It needs the `plot` extra."""
+        """Draw survival by origin, with a line for each horizon. It needs the `plot` extra.
+
+        Args:
+            ax: matplotlib axes to draw on. None makes a new figure.
+
+        Returns:
+            The axes.
+        """
         ax, table = axes_or_new(ax), self.table
         first = table[table["horizon"] == 1]
         ax.fill_between(

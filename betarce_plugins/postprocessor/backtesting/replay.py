@@ -74,8 +74,20 @@ def backtest(
         sample_weight: A weight for each row of `X`.
         fit_params: As in `BetaRCE.fit`, but without a fixed validation set.
 
+    Returns:
+        How the advice fared, by origin and horizon.
+
     Raises:
         ValueError: If later rows could reach an origin's advice, or there are under two origins.
+
+    Examples:
+        >>> from sklearn.linear_model import RidgeClassifier
+        >>> from betarce_plugins import BetaRCE, Turnover, backtest
+        >>> from betarce_plugins.datasets import synthetic_loans
+        >>> rce = BetaRCE(RidgeClassifier(), changes=[Turnover(1)], delta=0.7, random_state=0)
+        >>> history = backtest(rce, *synthetic_loans(1200), target=1, window=400, step=400)
+        >>> history.table[["origin", "horizon"]].to_numpy().tolist()
+        [[400, 1], [400, 2], [800, 1]]
     """
     arguments, fitted = recipe_of(rce)
     settings = resolve_settings(arguments)

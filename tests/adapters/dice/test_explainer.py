@@ -1,3 +1,4 @@
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -190,5 +191,8 @@ def test_bad_calls_fail_before_training(german):
 
 def test_the_demo_measures_a_gain(capsys):
     assert main(["demo"]) == 0
-    before, after = (line.split()[-2] for line in capsys.readouterr().out.splitlines()[-2:])
-    assert int(before[:-1]) < 90 < int(after[:-1])
+    told = capsys.readouterr().out
+    dice, ours = map(int, re.findall(r"after (\d+)%", told)[-2:])
+    assert ours < 10 and 2 * ours < dice and "synthetic" in told
+    advised = re.findall(r"to ([\d,]+)", "".join(re.findall(r"BetaRCE, .*?\n\n", told, re.S)))
+    assert advised and all(value.endswith(("000", "500")) or value == "0" for value in advised)

@@ -1,4 +1,4 @@
-# Sourced by the other scripts. Environments live outside the checkout, for reuse.
+# Sourced by the other scripts. Large environments live outside the checkout, for reuse.
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/betarce_plugins
 mkdir -p "$cache"
 
@@ -14,4 +14,11 @@ find_python() {
     fi
     micromamba create --yes --quiet --prefix "$made" --channel conda-forge "python=$1" pip >&2
     echo "$made/bin/python"
+}
+
+# Make the environment $1 from the Python $2 if it is new, and install the other arguments into it.
+install_into() {
+    [ -x "$1/bin/python" ] || "$2" -m venv "$1"
+    [ -x "$cache/uv/bin/uv" ] || { python3 -m venv "$cache/uv" && "$cache/uv/bin/pip" install --quiet uv; }
+    "$cache/uv/bin/uv" pip install --quiet --python "$1/bin/python" "${@:3}"
 }
