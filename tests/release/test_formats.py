@@ -23,6 +23,9 @@ DIGESTS = {
     "format_2.betarce": "fc99281980bf3291",
     "results_format_1/results.csv": "e062982a6a8fa82d",
     "results_format_1/run.json": "29e6d0efd231bff2",
+    "results_format_2/counterfactuals.csv": "d13f5e2dd7144c77",
+    "results_format_2/results.csv": "834aa889646d272b",
+    "results_format_2/run.json": "039cabacbbcf76cc",
     "surface_0.1.0.json": "39536642c8d63929",
 }
 
@@ -85,6 +88,19 @@ def test_benchmark_results_of_format_1():
         part: run[part] for part in ("suite", "libraries")
     }
     assert list(results.summary()["method"]) == ["growing_spheres", "betarce"]
+    assert results.counterfactuals.empty and results.table["ynn"].isna().all()
+
+
+def test_benchmark_results_of_format_2():
+    results = Results.load(FIXTURES / "results_format_2")
+    assert list(results.table["knob"]) == ["{'depth': 2}", 0.5, 0.6]
+    assert results.summary()["raise"][2] == -14077.5
+    rows = results.counterfactuals[:4]
+    assert set(rows["method"]) == {"=mine"}
+    assert list(rows["status"]) == ["not_found", "valid", "valid", "valid"]
+    assert list(rows["factual_education"]) == ["02134", "=1+1", "02134", "NA"]
+    assert list(rows["owner"][1:]) == [False, True, False]
+    assert list(rows["raise"][1:]) == list((rows["income"] - rows["factual_income"])[1:])
 
 
 def test_format_1_with_tuples_as_column_names():
