@@ -9,6 +9,7 @@ from typing import Callable, Hashable, TypeVar
 import numpy as np
 import pandas as pd
 
+from .._process import global_seeds
 from .._types import Model, Setting, Table
 from ..features import Constraints
 from .cell import Cell, Entry
@@ -85,6 +86,7 @@ class Case:
         self.pipeline, self.estimator, self.encoding = cell.model, cell.estimator, cell.encoding
         self._cell, self._change, self._bases = cell, change, bases
         self._prepared: dict[Hashable, tuple[Setting, bool]] = {}
+        self._owner = ""  # the method or metric that is running
 
     @property
     def bases(self) -> pd.DataFrame:
@@ -92,7 +94,7 @@ class Case:
         return self.encoding.schema.decode(self.base_points())
 
     def retrained(self, n_models: int) -> list[Model]:
-        """Models from the cell's space that a method may use. They never judge it.
+        """Models from the cell's space that a method may use. Its judges are drawn apart.
 
         Args:
             n_models: How many. Their training is not timed.
@@ -106,19 +108,33 @@ class Case:
         """Run set-up that does not depend on the factuals once, outside the measured effort.
 
         Args:
-            name: What the result is kept under, for every knob and method of the cell.
-            build: Makes the result.
+            name: What the result is kept under, for every knob of this method in this cell.
+            build: Makes the result. While it runs, `rng` is the same whatever the knob.
 
         Returns:
             The result.
         """
+
+        def build_seeded() -> T:
+            seed, of_knob = self._cell.plan.seed_for("prepare", self._owner), self.rng
+            self.rng = np.random.default_rng(seed)
+            try:
+                with global_seeds(seed):
+                    return build()
+            finally:
+                self.rng = of_knob
+
+        return self.shared((Case, self._owner, name), build_seeded)
+
+    # The rest serves the harness itself.
+
+    def shared(self, name: Hashable, build: Callable[[], T]) -> T:
+        """Like `prepare`, for all the methods of the cell."""
         if name not in self._prepared:
             self._prepared[name] = self._untimed(build), self.meter.saw_change
         prepared, saw_change = self._prepared[name]
         self.meter.saw_change |= saw_change
         return prepared
-
-    # The rest serves the harness itself.
 
     def uncounted_retrained(self, n_models: int) -> list[Model]:
         self.meter.saw_change = True
@@ -134,12 +150,12 @@ class Case:
         """A seed that is the same for every method and knob of this cell."""
         return self._cell.plan.seed_for(purpose)
 
-    def for_one_run(self, seed: int) -> Case:
+    def for_one_run(self, owner: str, seed: int) -> Case:
         """A copy whose tables a method may spoil, with the meter at zero."""
         run = copy.copy(self)
         for name in ("X_train", "y_train", "factuals", "targets"):
             setattr(run, name, getattr(self, name).copy())
-        run.rng = np.random.default_rng(seed)
+        run.rng, run._owner = np.random.default_rng(seed), owner  # noqa: SLF001
         self.meter.restart()
         return run
 

@@ -16,7 +16,7 @@ from ..models.retraining import check_trained
 from ..models.space import ModelSpace
 from .cache import Cache, digest
 from .changes import Rows, Surroundings, named_changes
-from .classifiers import ModelKind
+from .classifiers import ModelKind, check_class_weights
 from .datasets import Dataset, plain_schema
 from .encoding import Encoding
 from .method import NotApplicable
@@ -71,6 +71,7 @@ class Cell:
         self._original = Recipe(self.X, self.y, schema=self.schema)
         is_built_in = plan.model.value is None
         model = make_model(plan.model.name) if is_built_in else plan.model.value
+        check_class_weights(model, data.labels)
         self.kind = ModelKind(model, self.encoding, self._original)
         deployed = self.kind.classifier(cache.get(plan.key("deployed"), self._train_deployed))
         self.model, self.estimator = self.kind.on_rows(deployed), self.kind.on_vectors(deployed)

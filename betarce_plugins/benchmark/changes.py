@@ -34,7 +34,9 @@ def named_changes(name: str, around: Surroundings, for_judges: bool) -> list[Cha
     if name == "architecture":
         if around.kind is None:
             raise NotApplicable('your own model needs ("name", [Architecture({...})]) as a change')
-        return [architectures(around.kind)]
+        # A network of another shape starts from other weights anyway. Under one seed, most judges
+        # would be copies of models that the methods got.
+        return [architectures(around.kind), *([Seed()] if around.kind.endswith("mlp") else [])]
     if name == "shift":
         # Methods may anticipate the shift from one half of the new rows; the other half judges.
         later = around.later[for_judges]

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Sequence
+
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from .._types import Model, ModelInput
+from .._types import Label, Model, ModelInput
 from ..models.changes import Recipe
 from ..models.inputs import InputFormat
 from ..models.outputs import read_deployed
@@ -87,3 +89,15 @@ def _encodes_for_itself(model: Model) -> bool:
         or part.get_params(deep=False).get("cat_features") is not None
         for part in estimators_in(model)
     )
+
+
+def check_class_weights(model: Model, labels: Sequence[Label]) -> None:
+    """Labels are recoded, so a weight for the label 1 could land on another class."""
+    for part in estimators_in(model):
+        weights = part.get_params(deep=False).get("class_weight")
+        for code, label in enumerate(labels):
+            if isinstance(weights, dict) and label in weights and label != code:
+                raise ValueError(
+                    f"Its class_weight names the label {label!r}, which the benchmark stores as "
+                    f"{code}. Write both y and class_weight with 0, 1, ..."
+                )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable, NamedTuple, Sequence
 
@@ -34,6 +34,7 @@ class Dataset:
         later: Marks the rows that arrive only after deployment, for the "shift" change.
         desired: The label that every counterfactual aims at. None aims each at the class that the
             deployed model ranks second.
+        labels: What 0, 1, ... stand for.
 
     Raises:
         ValueError: For missing values, a class of under 10 rows, or constraints that do not fit.
@@ -45,6 +46,7 @@ class Dataset:
     constraints: Constraints | None = None
     later: ArrayLike = None
     desired: Label = None
+    labels: Sequence[Label] = field(init=False, default=())
 
     def __post_init__(self) -> None:
         y = np.asarray(self.y)
@@ -73,6 +75,7 @@ class Dataset:
                 "compare under them. Leave them out."
             )
         object.__setattr__(self, "y", codes.astype(int))
+        object.__setattr__(self, "labels", tuple(known))
 
 
 def read_dataset(

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
-from typing import Callable, NamedTuple, Sequence, TypeVar
+from typing import Callable, Sequence, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,8 @@ _LEAST_PROBABILITY = 1e-15  # below it, 1 - p is 1
 _AGREEMENT = 1e-4  # in probability, between a model and its twin: float32 strays by less
 
 
-class Query(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Query:
     """One factual in the encoded space.
 
     Attributes:
@@ -32,7 +34,6 @@ class Query(NamedTuple):
         target: The class that it should get.
         lower: The least allowed value of each coordinate.
         upper: The greatest. It equals `lower` where nothing may change.
-        region: The constraints in full, which `EncodedCase.project` applies.
     """
 
     position: int
@@ -40,7 +41,7 @@ class Query(NamedTuple):
     target: int
     lower: np.ndarray
     upper: np.ndarray
-    region: Region
+    region: Region  # the constraints in full, for `EncodedCase.project`
 
 
 class EncodedCase:
@@ -64,8 +65,9 @@ class EncodedCase:
         self._direct = on_arrays(self.estimator) or self.estimator
         # Other methods' answers are rounded no further than the data demands.
         self.constraints = ResolvedConstraints(self.schema, case.constraints, self.schema.precision)
-        shared = case.prepare((EncodedCase, "training vectors"), self._training_vectors)
+        shared = case.shared((EncodedCase, "training vectors"), self._training_vectors)
         self.train, self.train_classes = (array.copy() for array in shared)
+        self._odds_needed = case.shared((EncodedCase, "cut-off"), self._odds_at_cut_off)
 
     def solve_each(self, solve: Callable[[Query], np.ndarray | None]) -> pd.DataFrame:
         """A method's whole answer, from a function for one factual.
@@ -98,13 +100,17 @@ class EncodedCase:
 
         Returns:
             A row for each factual. It is all NaN unless the projected vector is valid and allowed.
+            Where rounding to the nearest values undoes it, it is rounded away from the factual.
         """
         found = np.full((len(self.case.factuals), len(self.schema.names)), np.nan)
         for query, vector in zip(queries, vectors):
             if vector is not None:
-                point = self.encoding.points(np.asarray(vector, dtype=float), query.region)
-                if self.accepts(self.encoding.vectors(point[None]), query)[0]:
-                    found[query.position] = point
+                exact = np.asarray(vector, dtype=float)
+                for candidate in (exact, self.encoding.outwards(exact, query.x)):
+                    point = self.encoding.points(candidate, query.region)
+                    if self.accepts(self.encoding.vectors(point[None]), query)[0]:
+                        found[query.position] = point
+                        break
         return self.schema.decode(found)
 
     def probability(self, vectors: np.ndarray, target: int) -> np.ndarray:
@@ -115,7 +121,8 @@ class EncodedCase:
             target: The class.
 
         Returns:
-            A number for each vector. Above 0.5 it is valid, however many classes there are.
+            A number for each vector. Above 0.5 it is valid, however many classes there are. For a
+            model with a cut-off of its own, it is shifted to keep that so.
         """
         own, rival = self._against_strongest(vectors, target)
         return own / (own + rival)
@@ -199,17 +206,27 @@ class EncodedCase:
         vectors = self.encoding.encode(self.case.X_train)
         return vectors, self.estimator.predict(vectors)
 
+    def _odds_at_cut_off(self) -> dict[int, float]:
+        """If `predict` does not cut at 0.5: the lowest odds at which it gives each class."""
+        each = np.maximum(self.estimator.predict_proba(self.train), _LEAST_PROBABILITY)
+        if each.shape[1] > 2 or (each.argmax(axis=1) == self.train_classes).all():
+            return {}
+        return {
+            target: (each[:, target] / each[:, 1 - target])[self.train_classes == target].min()
+            for target in np.unique(self.train_classes)
+        }
+
     def _against_strongest(self, vectors: np.ndarray, target: int) -> tuple[np.ndarray, np.ndarray]:
         flat, shape = vectors.reshape(-1, vectors.shape[-1]), vectors.shape[:-1]
         self.meter.calls += len(flat)
         if not len(flat):
             return np.ones(shape), np.ones(shape)
         each = np.maximum(self._direct.predict_proba(flat).astype(float), _LEAST_PROBABILITY)
-        rival = np.delete(each, target, axis=1).max(axis=1)
+        rival = np.delete(each, target, axis=1).max(axis=1) * self._odds_needed.get(target, 1)
         return each[:, target].reshape(shape), rival.reshape(shape)
 
     def _twin(self, kind: type[Twin], target: int) -> Twin | None:
-        return self.case.prepare(
+        return self.case.shared(
             (EncodedCase, kind.__name__, target), partial(self._checked_twin, kind, target)
         )
 

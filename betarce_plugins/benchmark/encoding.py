@@ -8,6 +8,8 @@ import pandas as pd
 from .._types import Name, Table
 from ..features import Distance, Region, Schema
 
+_UNMOVED = 1e-6  # of a range: what a trip through float32 may leave
+
 
 class Encoding:
     """Rows or points to vectors and back: the numbers first, then a block for each category."""
@@ -56,6 +58,14 @@ class Encoding:
         # The round trip must not turn an untouched cell into a changed one.
         untouched = np.abs(points - region.home) < 1e-9 * self.schema.scale
         return region.project(np.where(untouched, region.home, points))
+
+    def outwards(self, vector: np.ndarray, start: np.ndarray) -> np.ndarray:
+        """Half a step further from `start`, so that projection rounds each number away from it."""
+        steps = np.array([step or 0 for step in self.schema.precision.steps]) / self.schema.scale
+        halves = np.zeros_like(vector)
+        halves[: len(self.numbers)] = steps[self.numbers] / 2
+        is_moved = np.abs(vector - start) > _UNMOVED
+        return vector + np.sign(vector - start) * is_moved * halves
 
     def box(self, region: Region) -> tuple[np.ndarray, np.ndarray]:
         """Bounds on vectors, for methods that relax the categories."""

@@ -86,7 +86,7 @@ def _of_function(function: FunctionType) -> list[object]:
     if library:  # which may still close over the user's own, as a decorator does
         return [*library, *settings]
     used = {name: scope[name] for name in _names_in(function.__code__) if name in scope}
-    return [function.__code__, *settings, _members(used)]
+    return [function.__code__, *settings, vars(function), _members(used)]
 
 
 def _is_filled(cell: Setting) -> bool:

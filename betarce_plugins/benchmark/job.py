@@ -126,7 +126,7 @@ class _Job:
             return found
         seed, meter = self._seed(run), case.meter
         with global_seeds(seed):  # a method may draw from the global generators
-            rows = run.method.run(case.for_one_run(seed), run.knob)
+            rows = run.method.run(case.for_one_run(run.entry.name, seed), run.knob)
         count = len(case.factuals)
         effort = {"seconds": meter.seconds / count, "model_calls": meter.calls / count}
         key = for_this_change if meter.saw_change else for_any_change
@@ -140,7 +140,7 @@ class _Job:
         values.update({name: np.full(status.shape, np.nan) for name, _ in self._work.metrics})
         for (i, record), (name, metric) in product(enumerate(records), self._work.metrics):
             try:
-                values[name][i] = _users_metric(metric, case, answers[i], status[i] == VALID)
+                values[name][i] = _users_metric(name, metric, case, answers[i], status[i] == VALID)
             except Exception as error:  # noqa: BLE001
                 record.update(_failure(error, f"The metric {name!r}: "))
         for i, record in enumerate(records):
@@ -152,12 +152,14 @@ class _Job:
         return self._plan.seed_for("method", *run.names)
 
 
-def _users_metric(metric: Metric, case: Case, points: np.ndarray, valid: np.ndarray) -> np.ndarray:
+def _users_metric(
+    name: str, metric: Metric, case: Case, points: np.ndarray, valid: np.ndarray
+) -> np.ndarray:
     """A failure's place is held by its factual, so that the metric need not handle NaN."""
     schema, seed = case.encoding.schema, case.seed_for("metrics")
     rows = schema.decode(np.where(valid[:, None], points, schema.encode(case.factuals).points))
     with global_seeds(seed):
-        values = np.asarray(metric(case.for_one_run(seed), rows), dtype=float)
+        values = np.asarray(metric(case.for_one_run(f"the metric {name}", seed), rows), dtype=float)
     if values.shape != valid.shape:
         raise ValueError(
             f"it must give a number for each of {len(valid)} rows, not the shape {values.shape}."

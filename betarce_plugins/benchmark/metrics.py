@@ -32,6 +32,7 @@ ROW_METRICS = (
     "plausibility",
     "ynn",
     "lof",
+    "out_of_range",
 )
 METRICS = (
     "found",
@@ -127,9 +128,12 @@ def _robustness(
 def _costs(case: Case, points: np.ndarray, whose: np.ndarray) -> dict[str, np.ndarray]:
     encoding = case.encoding
     factuals, bases = encoding.schema.encode(case.factuals).points[whose], case.base_points()[whose]
+    schema = encoding.schema
+    is_beyond = (points < np.fmin(schema.low, factuals)) | (points > np.fmax(schema.high, factuals))
     costs = {
+        "out_of_range": is_beyond.any(axis=1),
         "n_changed": changed(points, factuals).sum(axis=1),
-        "mad_to_factual": Distance(encoding.schema, "mad")(points, factuals),
+        "mad_to_factual": Distance(schema, "mad")(points, factuals),
     }
     for norm in (1, 2):
         distance = encoding.distance(norm)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import inspect
-import itertools
 from functools import partial
 from typing import Sequence
 
@@ -12,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._support import suggest
-from .._types import Setting
+from .._types import Model, Setting, Table
 from ..certification import GUARANTEES
 from ..models.changes import Seed
 from ..postprocessor import BetaRCE
@@ -56,7 +55,7 @@ def _run_betarce(case: Case, delta: float, **settings: Setting) -> pd.DataFrame:
     guarantee = GUARANTEES[settings.pop("guarantee", "holdout")]
     usual = guarantee.default_voters(delta, settings.get("confidence", 0.9))
     n_search = 0
-    if guarantee.default_search_models:
+    if guarantee.has_search_models:
         n_search = settings.pop("n_search_models", guarantee.default_search_models)
     else:
         usual = max(usual, _PAPER_MODELS)
@@ -64,11 +63,16 @@ def _run_betarce(case: Case, delta: float, **settings: Setting) -> pd.DataFrame:
 
     def fit() -> BetaRCE:
         # Not as models=, which refuses copies: in a small space, independent draws do repeat.
-        # Only the mismatch check asks for more than these, and the harness shows no warnings.
-        drawn = itertools.cycle(case.uncounted_retrained(n_models + n_search))
+        drawn = iter(case.uncounted_retrained(n_models + n_search))
+
+        def hand_out(X: Table, y: np.ndarray, seed: int) -> Model:
+            if len(y) != len(case.y_train):  # as the mismatch check asks, which can do without
+                raise ValueError("The cell has no models for other rows.")
+            return next(drawn)
+
         return BetaRCE(
             case.pipeline,
-            trainer=lambda X, y, seed: next(drawn),
+            trainer=hand_out,
             changes=[Seed()],
             n_models=n_models,
             n_search_models=n_search or None,
@@ -78,7 +82,7 @@ def _run_betarce(case: Case, delta: float, **settings: Setting) -> pd.DataFrame:
         ).fit(case.X_train, case.y_train, one_hot={})
 
     # The remaining settings need no new models, so methods that differ in them share a fit.
-    rce = copy.copy(case.prepare(("betarce", guarantee.name, n_models, n_search), fit))
+    rce = copy.copy(case.shared(("betarce", guarantee.name, n_models, n_search), fit))
     if "distance" not in settings:
         weights = {**case.encoding.category_weights(case.norm), **(settings.get("weights") or {})}
         settings.update(distance=f"l{case.norm}", weights=weights)

@@ -22,6 +22,12 @@ class Guarantee(abc.ABC):
     default_dissent: int  # votes against that the default number of voters can absorb
     default_search_models: int  # beyond the voters
     fewest_search_models: int
+    charges_fee: bool  # for each changed feature, unless the user says otherwise
+
+    @property
+    def has_search_models(self) -> bool:
+        """Of its own, which never vote."""
+        return self.search_role is not self.voting_role
 
     def test(self, delta: float, confidence: float, n_models: int) -> BetaTest:
         return BetaTest(delta, confidence, n_models, self.bound)
@@ -57,6 +63,7 @@ class Holdout(Guarantee):
     default_dissent = 3  # with no room for dissent, only points far safer than delta would pass
     default_search_models = 32  # the paper's k, which tells a spread to within an eighth
     fewest_search_models = 2  # a spread needs two
+    charges_fee = True
 
     def check_search_models(self, count: int) -> None:
         check_count("n_search_models", count, minimum=self.fewest_search_models)
@@ -80,6 +87,7 @@ class Paper(Guarantee):
     name, bound = "paper", "jeffreys"
     search_role = voting_role = Role.PAPER
     default_dissent = default_search_models = fewest_search_models = 0
+    charges_fee = False
 
     def check_search_models(self, count: int) -> None:
         raise ValueError(

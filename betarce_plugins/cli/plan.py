@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _models_needed(delta: float, confidence: float, guarantee: Guarantee) -> str:
     usual = guarantee.default_voters(delta, confidence)
     answer = f"at least {guarantee.fewest_voters(delta, confidence)} models"
-    if guarantee.default_search_models:
+    if guarantee.has_search_models:
         answer += f"; by default {usual}, and {guarantee.default_search_models} more to search"
     return answer + (f" (the limit is {MAX_MODELS})" if usual > MAX_MODELS else "")
 

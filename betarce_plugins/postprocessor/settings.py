@@ -10,7 +10,7 @@ import numpy as np
 
 from .._support import by_feature, check_amount, check_choice, check_count
 from .._types import Model, Name
-from ..certification import GUARANTEES, BetaTest, Guarantee, Paper
+from ..certification import GUARANTEES, BetaTest, Guarantee
 from ..features import Distance, Schema, Tolerance, half_widths
 from ..features.distances import NAMED_DISTANCES, DistanceFunction
 from ..models.calling import check_model
@@ -82,7 +82,7 @@ class Settings:
         if self.change_cost is not None:
             return float(self.change_cost)
         # The paper has no fee, and we do not know the unit of the user's own distance.
-        if isinstance(self.guarantee, Paper) or callable(self.distance):
+        if not self.guarantee.charges_fee or callable(self.distance):
             return 0.0
         return _FEE * self.distance_for(schema).typical_range
 
@@ -196,7 +196,7 @@ def _ensemble_sizes(given: Arguments, guarantee: Guarantee) -> tuple[int, int]:
 def _split_sizes(given: Arguments, guarantee: Guarantee, total: int) -> tuple[int, int]:
     """How the user's own models are shared out. All of them are used."""
     n_models, n_search = given.n_models, given.n_search_models
-    if not guarantee.default_search_models:
+    if not guarantee.has_search_models:
         n_search = 0
     fewest = guarantee.fewest_voters(given.delta, given.confidence)
     for_search = guarantee.fewest_search_models if n_search is None else n_search

@@ -14,7 +14,7 @@ _FEWEST_OF_A_GROUP = 50  # with many classes, each still needs a choice of ancho
 _BANDS = 10  # of a regressor's range, so that a target at either end has its anchors
 _N_NEIGHBOURS = 15  # few enough to be local, and enough to break ties
 # A row's anchors cost about 2% of its budget: some that are sure to pass, and more that are near.
-_N_SAFEST, _N_NEAREST = 6, 10
+N_SAFEST, N_NEAREST = 6, 10
 _N_SHORTLISTED = 256  # bounds how many rows are projected and costed to find the nearest
 
 
@@ -49,7 +49,7 @@ class Anchors:
 
     @property
     def safest(self) -> np.ndarray:
-        return self._points[:_N_SAFEST]
+        return self._points[:N_SAFEST]
 
     def propose(
         self, region: Region, safe: float, cost: Callable[[np.ndarray], np.ndarray]
@@ -60,9 +60,9 @@ class Anchors:
         """
         if not len(self._points):
             return self._points
-        n_safe = max(int((self._scores >= safe).sum()), 2 * (_N_SAFEST + _N_NEAREST))
+        n_safe = max(int((self._scores >= safe).sum()), 2 * (N_SAFEST + N_NEAREST))
         rows = self._points[:n_safe]
-        spaced = rows[_N_SAFEST :: 1 + n_safe // _N_SHORTLISTED]
-        rows = region.project(np.vstack([rows[:_N_SAFEST], spaced]))
-        nearest = _N_SAFEST + np.argsort(cost(rows[_N_SAFEST:]), kind="stable")[:_N_NEAREST]
-        return np.vstack([rows[:_N_SAFEST], rows[nearest]])
+        spaced = rows[N_SAFEST :: 1 + n_safe // _N_SHORTLISTED]
+        rows = region.project(np.vstack([rows[:N_SAFEST], spaced]))
+        nearest = N_SAFEST + np.argsort(cost(rows[N_SAFEST:]), kind="stable")[:N_NEAREST]
+        return np.vstack([rows[:N_SAFEST], rows[nearest]])

@@ -32,6 +32,11 @@ class OnlyLabels:
         return self.inner.predict(rows)
 
 
+class CutOff(LogisticRegression):
+    def predict(self, rows):
+        return (self.predict_proba(rows)[:, 1] > self.C).astype(int)
+
+
 def gradient_error(case, rows):
     """A metric: how far each row's gradient is from the slope that the model itself shows."""
     encoded, errors = EncodedCase(case), []
@@ -191,6 +196,29 @@ def test_an_outside_method_works_in_the_encoded_space(tmp_path):
     assert list(line[["end_to_end", "violations", "model_calls"]]) == [1, 0, 2]
 
 
+def test_a_vector_that_rounding_would_undo_is_rounded_away_from_the_factual(tmp_path):
+    def barely(case, knob):
+        encoded = EncodedCase(case)
+
+        def solve(query):
+            (odds,), (gradient,) = encoded.gradients(query.x[None], query.target)
+            return query.x + (0.001 - odds) * gradient / (gradient @ gradient)
+
+        return encoded.solve_each(solve)
+
+    grades = pd.DataFrame(np.random.default_rng(0).integers(7, size=(300, 2)), columns=["a", "b"])
+    data = Dataset("grades", grades, grades["a"] + grades["b"] > 6)
+    assert run(tmp_path, barely, datasets=[data], n_rows=20).table["found"][0] == 1
+
+
+@pytest.mark.parametrize("cut_off", [0.3, 0.7])
+def test_the_baselines_aim_at_a_models_own_cut_off(tmp_path, cut_off):
+    model = ("strict", CutOff(C=cut_off))
+    margin = Method("margin_l1", METHODS["margin_l1"].run, [0.1])
+    table = run(tmp_path, "nearest", "growing_spheres", margin, models=[model], n_rows=12).table
+    assert list(table["found"]) == list(table["validity"]) == [1, 1, 1]
+
+
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
@@ -204,6 +232,13 @@ def test_an_outside_method_works_in_the_encoded_space(tmp_path):
         ({"metrics": [("robustness", len)]}, "Rename"),
         ({"metrics": [len]}, "a name"),
         ({"norm": 3}, "1 or 2"),
+        (
+            {
+                "datasets": [dataclasses.replace(DATA, y=DATA.y + 1)],
+                "models": [("m", LogisticRegression(class_weight={1: 5}))],
+            },
+            "class_weight names the label 1, which the benchmark stores as 0",
+        ),
         (
             {"datasets": [dataclasses.replace(DATA, X=X.assign(job=X["income"].astype(str)))]},
             "ident",

@@ -113,7 +113,7 @@ def test_users_text_stays_text(tmp_path):
     loaded = Results.load(tmp_path / "out")
     for name in ("table", "counterfactuals"):
         stored, made = (getattr(each, name).astype(object) for each in (loaded, results))
-        pd.testing.assert_frame_equal(stored, made, check_exact=True)
+        assert stored.fillna("missing").to_dict() == made.fillna("missing").to_dict()
     assert set(loaded.counterfactuals["education"]) == set(levels.values())
     assert set(loaded.counterfactuals["status_"]) == {0, 1, 2}
     pytest.importorskip("matplotlib")

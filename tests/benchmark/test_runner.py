@@ -1,5 +1,6 @@
 import copy
 import dataclasses
+import random
 import sys
 
 import joblib
@@ -10,7 +11,7 @@ from scipy.spatial.distance import cdist
 from small_suite import DATA, OURS, SUITE, X, Y, assert_ran, far, run
 from support import ROOT, global_seeds
 
-from betarce_plugins import Constraints
+from betarce_plugins import Architecture, BetaRCE, Constraints
 from betarce_plugins.benchmark import Case, EncodedCase, Method, Results, betarce_method, run_suite
 from betarce_plugins.benchmark.cache import Cache
 from betarce_plugins.benchmark.cell import Cell, Entry, Plan
@@ -134,13 +135,60 @@ def test_evaluation_models_are_never_given_to_methods(tmp_path, change):
     assert len({model.coef_.tobytes() for model in [cell.estimator, *models]}) == 41
 
 
-@pytest.mark.parametrize("change", ["bootstrap", "architecture"])
-def test_betarce_gives_each_of_the_cells_models_one_role_even_if_some_are_alike(tmp_path, change):
-    case = Case(cell_of(tmp_path), Entry(change), 1, np.full((4, 6), np.nan))
-    OURS.run(case, 0.6)
-    bank = case.prepare(("betarce", "holdout", 6, 4), None)._fitted().bank
-    used = [id(predictor.model[-1]) for predictor in bank.predictors]
-    assert sorted(used) == sorted(id(model[-1]) for model in case.retrained(10))
+def test_networks_of_one_shape_are_no_copies(tmp_path):
+    cell = Cell(Plan(Entry("loans", DATA), Entry("mlp"), 0, 4, 40, 0), Cache(tmp_path))
+    models = [m for judges in (0, 1) for m in cell.retrained(Entry("architecture"), 20, judges)]
+    assert len({model.coefs_[-1].tobytes() for model in models}) == 40
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "change",
+    # The last is so far off that the mismatch check asks for models of its own.
+    [Entry("bootstrap"), Entry("architecture"), Entry("weak", [Architecture({"C": [0.01, 0.02]})])],
+    ids=lambda change: change.name,
+)
+def test_betarce_gives_each_of_the_cells_models_one_role_even_if_some_are_alike(
+    tmp_path, change, monkeypatch
+):
+    used, robustify = [], BetaRCE.robustify
+
+    def watched(rce, *arguments):
+        used.extend(id(predictor.model[-1]) for predictor in rce._fitted().bank.predictors)
+        return robustify(rce, *arguments)
+
+    monkeypatch.setattr(BetaRCE, "robustify", watched)
+    case = Case(cell_of(tmp_path), change, 1, np.full((4, 6), np.nan))
+    betarce_method(n_models=30, n_search_models=5).run(case, 0.6)
+    models = [id(model[-1]) for model in case.retrained(35)]
+    assert used == models
+
+
+def test_set_up_belongs_to_one_method_and_does_not_depend_on_the_sweep(tmp_path):
+    seen = {}
+
+    def method(name, knobs):
+        def run(case, knob):
+            case.rng.random(int(knob))
+            seen[name, knob] = case.prepare(
+                "vae", lambda: (name, case.rng.random(), random.random())
+            )
+            return far(case)
+
+        return Method(name, run, knobs)
+
+    run(tmp_path / "both", method("a", [1, 2]), method("b", [1, 2]))
+    together = seen.pop(("b", 2))
+    run(tmp_path / "alone", method("b", [2]))
+    assert together == seen["b", 2] and together[0] == "b"
+
+
+def test_an_answer_beyond_the_data_is_counted_and_marked(tmp_path):
+    def beyond(case, knob):
+        return far(case).assign(income=np.where(case.targets == 1, 10**6, -(10**6)))
+
+    table = run(tmp_path, beyond, "nearest").table
+    assert list(table["out_of_range"]) == [1, 0] and list(table["found"]) == [1, 1]
 
 
 @pytest.mark.parametrize(("change", "share"), [("half_new", 0.5), ("all_new", 1)])

@@ -37,12 +37,12 @@ class BaselineCase(EncodedCase):
     def package(self, name: str) -> ModuleType:
         """A method's own package, which has an extra of its name. The import is not timed."""
         try:
-            return self.case.prepare((BaselineCase, name), lambda: require(name, name))
+            return self.case.shared((BaselineCase, name), lambda: require(name, name))
         except ImportError as error:
             raise NotApplicable(str(error)) from error
 
     def setup_rng(self) -> np.random.Generator:
-        """For `case.prepare`, whose outcome must not depend on which knob ran first."""
+        """For `case.shared`, whose outcome must not depend on which knob ran first."""
         return np.random.default_rng(self.case.seed_for("setup"))
 
     def distances(self, vectors: np.ndarray, to: np.ndarray) -> np.ndarray:

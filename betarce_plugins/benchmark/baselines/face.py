@@ -48,7 +48,7 @@ class DensityGraph:
 def face(case: Case, threshold: float | None = None) -> pd.DataFrame:
     """The end of the shortest path to a row whose probability exceeds `threshold`."""
     encoded = BaselineCase(case)
-    graph = case.prepare("face", lambda: DensityGraph(encoded.train))
+    graph = case.shared("face", lambda: DensityGraph(encoded.train))
 
     def solve(query: Query) -> np.ndarray | None:
         lengths = graph.path_lengths(query.x)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ...optimizers import FrontSearch
 from ...optimizers.loop import run_in_lock_step
+from ...search.anchors import N_NEAREST, N_SAFEST
 from ...search.driver import usual_budget
 from ..case import Case
 from ..encoded_case import Query
@@ -19,7 +20,6 @@ from .problems import problem_for
 # The optimizer looks at scores within about 1 of its goal. This many logits make that unit, at
 # least; for a high margin the unit is this share of it.
 _UNIT = 0.3
-_N_SAFEST, _N_NEAREST = 6, 10  # anchors, as many as BetaRCE gets
 _SHRINKS = np.linspace(0, 1, 17)[1:-1, None] ** 0.25  # of a move; dense near the whole of it
 
 
@@ -90,11 +90,11 @@ class _Search:
     def _anchors(self) -> np.ndarray:
         """The training rows that the model is surest of, and the nearest that clear the margin."""
         encoded, target = self._encoded, self.query.target
-        odds = encoded.case.prepare(
+        odds = encoded.case.shared(
             (_Search, target), lambda: encoded.log_odds(encoded.train, target)
         )
         order = np.argsort(-odds, kind="stable")
-        n_safe = max(int((odds > self._margin).sum()), _N_SAFEST + _N_NEAREST)
+        n_safe = max(int((odds > self._margin).sum()), N_SAFEST + N_NEAREST)
         rows = encoded.encoding.points(encoded.train[order[:n_safe]], self.query.region)
-        closest = _N_SAFEST + np.argsort(self._cost(rows[_N_SAFEST:]), kind="stable")[:_N_NEAREST]
-        return np.vstack([rows[:_N_SAFEST], rows[closest]])
+        closest = N_SAFEST + np.argsort(self._cost(rows[N_SAFEST:]), kind="stable")[:N_NEAREST]
+        return np.vstack([rows[:N_SAFEST], rows[closest]])

@@ -19,7 +19,7 @@ def rbr(case: Case, delta_plus: float, eps_op: float = 0, eps_pe: float = 0) -> 
     """`delta_plus` is the budget of cost beyond the boundary. The defaults are the authors'."""
     encoded = BaselineCase(case)
     sample = encoded.train[:: 1 + len(encoded.train) // 2000]
-    diameter = case.prepare("diameter", lambda: float(pdist(sample).max()))
+    diameter = case.shared("diameter", lambda: float(pdist(sample).max()))
     distances = np.linspace(0, 2 * diameter + 1, 512)
     bounds = log_density_bounds(distances, encoded.encoding.width, eps_op, eps_pe)
     slopes = [np.gradient(bound, distances) for bound in bounds]

@@ -35,7 +35,7 @@ class Stability:
         return passing
 
     def nearest_stable(self, query: Query, to: np.ndarray, count: int) -> np.ndarray:
-        measured = self._encoded.case.prepare("stability", self._of_training_rows)[self._measure]
+        measured = self._encoded.case.shared("stability", self._of_training_rows)[self._measure]
         rows = self._encoded.nearest_rows(query, to, among=measured > self._tau)
         return first(rows, lambda block: self.passes(block, query), count)  # projection moved them
 

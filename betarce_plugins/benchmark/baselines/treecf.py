@@ -18,7 +18,7 @@ def treecf(case: Case, log_odds: float) -> pd.DataFrame:
     package = encoded.package("treecf")
     ones = np.ones(encoded.encoding.width)
     try:
-        trees = case.prepare(treecf, lambda: package.Explainer(case.estimator, normalizers=ones).ir)
+        trees = case.shared(treecf, lambda: package.Explainer(case.estimator, normalizers=ones).ir)
     except (package.UnsupportedModelError, package.ParserError) as error:
         raise NotApplicable("it needs a tree ensemble for two classes") from error
 
@@ -31,7 +31,8 @@ def treecf(case: Case, log_odds: float) -> pd.DataFrame:
         target = package.Target.raw(op=">=" if query.target else "<=", value=level)
         found = explainer.explain(query.x, target, seed=int(case.rng.integers(2**31)))
         is_found = isinstance(found, package.Counterfactual)
-        return _rounded_outwards(encoded, query, found.x_cf) if is_found else None
+        # It stops just past each split, where the nearest real value may lie on the wrong side.
+        return encoded.encoding.outwards(found.x_cf, query.x) if is_found else None
 
     answer = encoded.solve_each(solve)
     encoded.meter.calls = np.nan  # the package walks its own copy of the trees
@@ -44,12 +45,3 @@ def _limits(
     ranges = [package.Range(*limits) for limits in zip(names, query.lower, query.upper)]
     groups = [tuple(names[block]) for block in encoded.encoding.blocks.values()]
     return [*ranges, *(package.OneHot(group) for group in groups if len(group) > 1)]
-
-
-def _rounded_outwards(encoded: BaselineCase, query: Query, vector: np.ndarray) -> np.ndarray:
-    """It stops just past each split, where the nearest real value may lie on the wrong side."""
-    numbers, schema = encoded.encoding.numbers, encoded.schema
-    steps = np.array([step or 0 for step in schema.precision.steps]) / schema.scale
-    outwards = np.zeros_like(vector)
-    outwards[: len(numbers)] = steps[numbers] / 2
-    return vector + np.sign(vector - query.x) * outwards
