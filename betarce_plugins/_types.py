@@ -1,6 +1,6 @@
 """Names for the foreign objects that we cannot type. `Any` appears nowhere else."""
 
-from typing import Any, Hashable
+from typing import Any, Callable, Hashable, Mapping
 
 Model = Any  # a user's model, or a step of one
 ModelInput = Any  # rows as a model takes them: a frame, an array, a sparse matrix
@@ -15,3 +15,5 @@ Axes = Any  # of matplotlib
 Figure = Any  # of matplotlib
 
 Name = Hashable  # of a column or a feature
+
+Derived = Mapping[Name, Callable[[Table], ArrayLike]]  # how to compute features from the others

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import stats
 
 from .._support import check_choice
-from .summary import Reference, finished
+from .summary import Reference, complete
 from .tables import CELL, metric_names
 
 _TIE = 1e-12
@@ -53,7 +53,7 @@ def cost_at(robustness: np.ndarray, costs: np.ndarray, level: float) -> float:
 
 def readings(table: pd.DataFrame, reference: Reference, cost: str) -> Iterator[Reading]:
     check_choice("cost", cost, metric_names(table))
-    for cell, runs in finished(table).groupby(CELL, sort=False):
+    for cell, runs in complete(table).groupby(CELL, sort=False):
         own = reference.rows_of(runs)
         if own[cost].notna().any():
             for method, rival in runs.groupby("method", sort=False):
@@ -137,10 +137,15 @@ def _half_width(comparable: list[Reading]) -> float:
     for reading in comparable:
         key = reading.cell[0], len(reading.jackknife)
         sums[key] = sums.get(key, 0) + reading.jackknife / len(comparable)
-    if not all(len(own) and np.isfinite(own).all() for own in sums.values()):
+    return jackknife_half_width(list(sums.values()))
+
+
+def jackknife_half_width(parts: Sequence[np.ndarray]) -> float:
+    """Of a sum of independent parts, from each part's values with one repeat left out."""
+    if not all(len(own) > 1 and np.isfinite(own).all() for own in parts):
         return np.nan
-    freedoms = np.array([len(own) - 1 for own in sums.values()])
-    variances = freedoms * np.array([own.var() for own in sums.values()])
+    freedoms = np.array([len(own) - 1 for own in parts])
+    variances = freedoms * np.array([own.var() for own in parts])
     if not variances.any():
         return 0.0
     freedom = variances.sum() ** 2 / (variances**2 / freedoms).sum()  # Welch and Satterthwaite

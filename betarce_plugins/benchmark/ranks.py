@@ -54,8 +54,9 @@ class Ranking:
         return ax
 
 
-def ratios_by_block(found: Sequence[Reading]) -> pd.DataFrame:
+def ratios_by_block(found: Sequence[Reading], model: str | None = None) -> pd.DataFrame:
     """Log cost ratios by dataset and model. Their changes share so much that they are one block."""
+    found = [reading for reading in found if model in (None, reading.cell[1])]
     lines = [(*reading.cell[:2], reading.method, reading.log_ratio) for reading in found]
     ratios = pd.DataFrame(lines, columns=["dataset", "model", "method", "ratio"])
     return ratios.groupby(["dataset", "model", "method"])["ratio"].mean().unstack()

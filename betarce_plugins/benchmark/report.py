@@ -40,9 +40,9 @@ def write_report(
     page, ran = _Page(highlight), summary.finished(table)
     if reference is not None:
         first = configuration["suite"].get("norm", 1)
-        for norm in (first, 3 - first):
-            _add_equal_robustness(page, ran, reference, norm, first)
-        _add_one_knob(page, ran, reference, f"l{first}_to_factual")
+        for norm in (1, 2) if first == 1 else (2, 1):
+            _add_equal_robustness(page, table, reference, norm, first)
+        _add_one_knob(page, summary.complete(table), reference, f"l{first}_to_factual")
         _add_curves(page, ran, reference)
         page.section(
             "Means over all cells",
@@ -128,10 +128,10 @@ class _Page:
 
 
 def _add_equal_robustness(
-    page: _Page, ran: pd.DataFrame, reference: summary.Reference, norm: int, minimised: int
+    page: _Page, table: pd.DataFrame, reference: summary.Reference, norm: int, minimised: int
 ) -> None:
     cost = f"l{norm}_to_factual"
-    found = list(equal_robustness.readings(ran, reference, cost))
+    found = list(equal_robustness.readings(table, reference, cost))
     standings = equal_robustness.standings(found, reference, [])
     if standings.empty:
         return
@@ -151,21 +151,33 @@ def _add_equal_robustness(
     if standings["comparable"].any():
         label = f"L{norm} cost over that of {reference}, at equal robustness"
         page.figure(plots.ratios(found, standings, label, page.highlight), f"ratios_l{norm}")
+    _add_ranks(page, found, norm, None)
+    models = list(dict.fromkeys(reading.cell[1] for reading in found))
+    if norm == minimised and len(models) > 1:  # some rivals serve only one kind of model
+        for model in models:
+            _add_ranks(page, found, norm, model)
+
+
+def _add_ranks(
+    page: _Page, found: Sequence[equal_robustness.Reading], norm: int, model: str | None
+) -> None:
     try:
-        ranking = ranks.ranked(ranks.ratios_by_block(found))
+        ranking = ranks.ranked(ranks.ratios_by_block(found, model))
     except ValueError as too_few:
-        page.parts.append(f"<p>{escape(str(too_few))}</p>")
+        if model is None:
+            page.parts.append(f"<p>{escape(str(too_few))}</p>")
         return
-    left_out = ", ".join(ranking.left_out) or "none"
+    where, suffix = ("", "") if model is None else (f", on {model}", f"_{model}")
     page.section(
-        f"Mean ranks in {cost}",
-        f"A block is a dataset and a model. Left out, as comparable too seldom: {left_out}.",
+        f"Mean ranks in l{norm}_to_factual{where}",
+        "A block is a dataset and a model. Left out, as too seldom applicable or comparable: "
+        f"{', '.join(ranking.left_out) or 'none'}.",
     )
     means = ranking.mean_ranks.to_frame("mean rank")
     page.table(means, for_paper=means, folded="As a table")
     figure, ax = plots.new_axes(len(means) // 2 + 1)
     ranking.plot(ax, page.highlight)
-    page.figure(figure, f"ranks_l{norm}")
+    page.figure(figure, f"ranks_l{norm}{suffix}")
 
 
 def _add_one_knob(page: _Page, ran: pd.DataFrame, reference: summary.Reference, cost: str) -> None:
@@ -174,8 +186,8 @@ def _add_one_knob(page: _Page, ran: pd.DataFrame, reference: summary.Reference, 
     for match, where in (("mean", "on average"), ("lowest", "in its worst cell")):
         page.section(
             f"One knob for all cells, as robust {where}",
-            f"Each method at its cheapest knob that is as robust as {reference}, {where}; or else "
-            f"at its most robust one. The ratio is of {cost}.",
+            f"Each method at its cheapest knob that is as robust as {reference}, {where}, which "
+            f"may lie between two; or else at its most robust one. The ratio is of {cost}.",
         )
         cells = one_knob.cells_at_one_knob(ran, reference, cost, match)
         spreads = one_knob.spreads(cells)

@@ -60,13 +60,13 @@ class Results:
         return summary.over_repeats(self.table, _listed(by))
 
     def at_equal_robustness(
-        self, method: str = "betarce_factual", knob: float = 0.9, cost: str = "l1_to_factual"
+        self, method: str | None = None, knob: Setting = None, cost: str | None = None
     ) -> pd.DataFrame:
         """For each cell, what every method costs at the end-to-end robustness of one of them.
 
         Args:
             method: The reference.
-            knob: Its knob.
+            knob: Its knob. For a named method that has a knob of 0.9, None is that.
             cost: The metric to compare.
 
         Returns:
@@ -74,6 +74,8 @@ class Results:
             marks a method that never gets that robust, and NaN one that did not run, or that is
             more robust and more costly even at its weakest knob.
         """
+        if knob is None and len(Reference(str(method), 0.9).rows_of(self.table)):
+            knob = 0.9
         return equal_robustness.at_equal_robustness(self._readings(method, knob, cost))
 
     def standings(
@@ -117,19 +119,22 @@ class Results:
             match: As robust in the "mean" over cells, or in the "lowest" cell.
 
         Returns:
-            For each method, that `knob`; the `mean`, `lowest`, `highest` and `std` of end-to-end
-            robustness over its `cells`; and its cost `ratio`. Where `as_robust` is False, no knob
-            was enough, and the most robust one is shown.
+            For each method, that `knob`, which may lie between two of its numbers; the `mean`,
+            `lowest`, `highest` and `std` of end-to-end robustness over its `cells`, and the
+            `reference_lowest` there; and its cost `ratio`, with a 95% interval from `low` to
+            `high`. Where `as_robust` is False, no knob was enough, and the most robust is shown.
         """
         reference, cost = self._reference(method, knob), cost or self._cost
         return one_knob.spreads(one_knob.cells_at_one_knob(self.table, reference, cost, match))
 
-    def ranks(self, table: pd.DataFrame | None = None) -> Ranking:
+    def ranks(self, table: pd.DataFrame | None = None, *, model: str | None = None) -> Ranking:
         """Mean ranks, with Friedman's test and a critical difference.
 
         Args:
             table: A row for each block and a column for each method, where lower is better. None
                 is the cost at equal robustness, with a block for each dataset and model.
+            model: Instead of a table: rank on this model alone, which admits the methods that
+                serve only its kind.
 
         Returns:
             The ranks and the test.
@@ -137,7 +142,13 @@ class Results:
         Raises:
             ValueError: Unless two methods have values in two blocks.
         """
-        return ranked(ratios_by_block(self._readings(None, None, None)) if table is None else table)
+        if table is not None and model is not None:
+            raise ValueError("Pass a table or a model, not both.")
+        if model is not None:
+            check_choice("model", model, self.table["model"].unique())
+        if table is None:
+            table = ratios_by_block(self._readings(None, None, None), model)
+        return ranked(table)
 
     def to_latex(
         self, table: pd.DataFrame | None = None, *, highlight: Sequence[str] | None = None

@@ -31,11 +31,18 @@ class Reference(NamedTuple):
 
 
 def knob_text(knob: Setting) -> str:
-    return knob if isinstance(knob, str) else "" if pd.isna(knob) else f"{knob:g}"
+    return knob if isinstance(knob, str) else "" if pd.isna(knob) else f"{knob:.4g}"
 
 
 def finished(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["status"] == "ok"]
+
+
+def complete(table: pd.DataFrame) -> pd.DataFrame:
+    """The runs of knobs that failed in no repeat of their cell: a hard repeat must not drop out."""
+    knobs = [*(table[name] for name in [*CELL, "method"]), table["knob"].astype(str)]
+    has_failed = (table["status"] == "failed").groupby([own.to_numpy() for own in knobs])
+    return finished(table[~has_failed.transform("any").to_numpy(dtype=bool)])
 
 
 def over_repeats(table: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:

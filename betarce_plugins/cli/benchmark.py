@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _LISTS = ("datasets", "methods", "models", "changes")
 _COUNTS = ("repeats", "n_rows", "n_evaluation_models", "max_train_rows", "seed")
 _CSV_OPTIONS = ("target", "positive", "immutable", "decimal", "categorical")
-_PRINTED = ["found", "robustness", "end_to_end", "hit_rate", "l1_to_factual", "seconds"]
+_PRINTED = ["found", "robustness", "end_to_end", "hit_rate"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,7 +54,8 @@ def run(arguments: argparse.Namespace) -> int:
     from ..benchmark.suites import name_of
 
     require("matplotlib", "plot")
-    suite = dataclasses.replace(_suite(arguments.suite), **_overrides(arguments))
+    suite = _suite(arguments.suite)
+    suite = dataclasses.replace(suite, **_overrides(arguments, suite))
     for name in filter(None, [arguments.reference, *(arguments.highlight or ())]):
         check_choice("method", name, map(name_of, suite.methods))
     out = arguments.out or Path(f"benchmark-{Path(arguments.suite).stem}")
@@ -62,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
     results = run_suite(suite, out, **where)
     table = results.table
     if (table["status"] == "ok").any():
-        print(overview(table)[_PRINTED].to_string())
+        print(overview(table)[[*_PRINTED, f"l{suite.norm}_to_factual", "seconds"]].to_string())
     failed = table[table["status"] == "failed"]
     for (method, detail), runs in failed.groupby(["method", "detail"]):
         print(f"{method} failed in {len(runs)} runs: {detail}", file=sys.stderr)
@@ -83,11 +84,15 @@ def _suite(name: str) -> Suite:
     return suite
 
 
-def _overrides(arguments: argparse.Namespace) -> dict[str, Setting]:
+def _overrides(arguments: argparse.Namespace, suite: Suite) -> dict[str, Setting]:
     from ..benchmark import read_dataset
+    from ..benchmark.suites import name_of
 
     given = {name: value for name, value in vars(arguments).items() if value is not None}
     overrides = {name: given[name] for name in (*_LISTS, *_COUNTS, "base", "norm") if name in given}
+    for field in set(_LISTS) & set(given):  # a name means the suite's own entry, if it has one
+        entries = {name_of(entry): entry for entry in getattr(suite, field)}
+        overrides[field] = [entries.get(name, name) for name in given[field]]
     options = {name: given[name] for name in _CSV_OPTIONS if name in given}
     if arguments.csv is None:
         if options:

@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 from typing import Callable, Iterable, Mapping, Sequence
 
 from .._support import by_feature, check_amount, check_count
-from .._types import ArrayLike, Label, Name, Setting, Table
-
-Derived = Mapping[Name, Callable[[Table], ArrayLike]]
+from .._types import ArrayLike, Derived, Label, Name, Setting, Table
 
 
 @dataclass(frozen=True)

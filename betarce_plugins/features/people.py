@@ -7,7 +7,7 @@ from typing import Callable, Iterator, NamedTuple, Sequence, Union
 import numpy as np
 import pandas as pd
 
-from .._types import Setting, Table
+from .._types import Table
 from .constraints import Constraints
 from .resolved import ResolvedConstraints
 from .schema import Schema
@@ -102,8 +102,10 @@ class People:
 
 
 def for_each_row(
-    given: AnyConstraints, rows: pd.DataFrame, edit: Callable[[Setting], Constraints] | None = None
-) -> list[Setting]:
+    given: AnyConstraints,
+    rows: pd.DataFrame,
+    edit: Callable[[Constraints | None], Constraints] | None = None,
+) -> list[Constraints]:
     """Turn any of the three forms of `constraints` into a list.
 
     Args:
@@ -120,7 +122,8 @@ def for_each_row(
     """
     each = _listed(given, rows)
     if edit is None:
-        return each
+        unlimited = Constraints()
+        return [unlimited if own is None else own for own in each]
     edited = {key: edit(own) for key, own in {id(own): own for own in each}.items()}
     return [edited[id(own)] for own in each]
 

@@ -154,4 +154,7 @@ class Region:
 def _require(schema: Schema, satisfiable: np.ndarray) -> None:
     if not satisfiable.all():
         name = schema.names[int(np.argmin(satisfiable))]
-        raise Infeasible(f"no value of {name!r} within the data's range meets the constraints")
+        raise Infeasible(
+            f"no value of {name!r} within the data's range meets the constraints, given what the "
+            "row has now and whether that may change"
+        )

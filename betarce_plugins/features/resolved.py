@@ -231,7 +231,9 @@ class ResolvedConstraints:
         codes = [feature.code(level) for level in order]
         unplaced = [level for i, level in enumerate(feature.levels) if codes.count(i) != 1]
         if unplaced:
-            raise ValueError(f"order[{name!r}] must list each of {unplaced} exactly once.")
+            raise ValueError(
+                f"order[{name!r}] lacks or repeats {unplaced}. List each level exactly once."
+            )
         self._ranks[j] = np.array([codes.index(i) for i in range(len(feature.levels))])
 
     def _set_range(self, name: Name, low: Label, high: Label) -> None:

@@ -28,8 +28,9 @@ class Schema:
     Inside the library, a row is a point with one float coordinate for each feature.
 
     Attributes:
+        names: The features' names. A one-hot group has one for all its columns.
+        one_hot_groups: Each such group's columns.
         carried: The other columns, which pass through untouched.
-        filler: One row of them, for points that are nobody's, such as probes.
     """
 
     def __init__(
@@ -39,7 +40,8 @@ class Schema:
         container: Container,
         filler: pd.DataFrame | None = None,
     ) -> None:
-        self.container, self.filler = container, filler
+        self.container = container
+        self.filler = filler  # one row of carried cells, for points that are nobody's
         self.carried: list[Name] = [] if filler is None else list(filler.columns)
         self.features = tuple(features)
         self.columns = list(columns)

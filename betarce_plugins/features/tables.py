@@ -74,6 +74,8 @@ def as_frame(rows: Table, name: str) -> pd.DataFrame:
 def _as_array(rows: Table, name: str) -> np.ndarray:
     if sparse.issparse(rows):
         raise TypeError(f"{name} is a sparse matrix. Pass {name}.toarray() or a DataFrame.")
+    if hasattr(rows, "cf_examples_list"):
+        raise TypeError(f"{name} is DiCE's own result. Give it to RobustDice.robustify.")
     # Tensors have no column names. Any other stranger may have, and numpy would drop them.
     is_tensor = hasattr(rows, "__dlpack__") or hasattr(rows, "numpy")
     if not (isinstance(rows, (np.ndarray, list, tuple)) or is_tensor):

@@ -35,10 +35,7 @@ class Recipe:
         params: Hyperparameters that differ from the deployed model's.
         seed: The training seed, or None to keep the deployed model's.
         sample_weight: The rows' weights, if `fit` was given any.
-        schema: What `fit` learned about the features.
         row_params: The `fit_params` that have an entry for each row.
-        has_classes: False if `y` holds a regressor's values.
-        rescued_for: For each row that `take` added, the feature that needed it.
     """
 
     X: pd.DataFrame
@@ -48,8 +45,9 @@ class Recipe:
     sample_weight: np.ndarray | None = None
     schema: Schema | None = field(default=None, repr=False)
     row_params: Mapping[str, np.ndarray] = field(default_factory=dict)
-    has_classes: bool = True
+    has_classes: bool = True  # False if `y` holds a regressor's values
     _origins: np.ndarray | None = field(default=None, repr=False)
+    # For each row that `take` added, the feature that needed it.
     rescued_for: Sequence[Name] = field(default=(), repr=False)
 
     @property
@@ -347,7 +345,8 @@ class Mixture:
         for option in self.changes:
             as_changes(option)
         weights = self._weights()
-        if weights.shape != (len(self.changes),) or not 0 <= weights.min() < weights.sum() * 2:
+        are_shares = (weights >= 0).all() and 0 < weights.sum() < np.inf
+        if weights.shape != (len(self.changes),) or not are_shares:
             raise ValueError(
                 f"Mixture needs {len(self.changes)} non-negative weights that are not all zero; "
                 f"got {self.weights!r}."

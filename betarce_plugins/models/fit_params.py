@@ -102,7 +102,7 @@ def _copy_of_table(value: Setting) -> Setting:
 
 def _is_listed(value: Setting) -> bool:
     is_array = hasattr(value, "__array__") and len(getattr(value, "shape", ())) > 0
-    return is_array or isinstance(value, list)
+    return is_array or isinstance(value, (list, tuple, range))
 
 
 def _words(name: str) -> set[str]:

@@ -62,9 +62,9 @@ class ModelSpace:
     def most_rescued(self) -> Counter[Name]:
         """For each feature, how many rows a resample puts back so that no category is lost."""
         most: Counter[Name] = Counter()
-        for seed in range(
-            _TRIAL_DRAWS if self.original.schema and self.original.schema.levelled else 0
-        ):
+        if not (self.original.schema and self.original.schema.levelled):
+            return most
+        for seed in range(_TRIAL_DRAWS):
             with global_seeds(seed):
                 recipe = apply_changes(
                     self.changes, self.original.copy(), np.random.default_rng(seed)

@@ -29,6 +29,13 @@ _RESIZE_FROM, _RESIZE_TO = np.array([[0.3], [0.75], [1.1]]), np.array([[0.75], [
 # The logarithm of a new change's size over the move so far: from a tenth to a little more than it.
 _SMALLEST_STEP, _LARGEST_STEP = -2.3, 0.2
 _MOST_SIZES = 3  # tried at once for a direction, since a tree's score rises in steps
+_N_PATHS = 3  # to the nearest safe anchors: a first cost to beat, for a dozen points
+_N_BEST_BUYS = 6  # edits whose rates set the drafts' prices; at a lower price, every edit profits
+_PRICE_SPREAD = 0.4  # in the logarithm, so that drafts fall between those rates too
+_FEWEST_KEPT = 0.15  # of the edits, in a draft: much fewer would combine nothing
+_STRETCH = 0.25  # in the logarithm: far enough to reach the next rungs of the ladder
+_CROSSED = 0.6  # of the features; most are the same in both parents, so far fewer change
+_SCATTERED = (0.1, 0.8)  # of the features: from a few to most, as nothing shows which must move
 
 
 @dataclass(frozen=True)
@@ -152,7 +159,7 @@ class _Search:
     def _paths_to_anchors(self) -> np.ndarray:
         problem = self.problem
         shortfall = np.maximum(problem.goal + _HIGHEST - problem.anchor_scores, 0)
-        nearest = np.argsort(problem.cost(problem.anchors) * (1 + shortfall))[:3]
+        nearest = np.argsort(problem.cost(problem.anchors) * (1 + shortfall))[:_N_PATHS]
         shares = np.array(_PATH_SHARES)
         paths = [
             between(problem.base, problem.anchors[i], shares, problem.categorical, self.rng)
@@ -240,10 +247,10 @@ class _Search:
             return point[None]
         # Each draft sets its own price of cost in score, and takes edits that profit at it.
         rates = edits.score_gains / np.where(edits.extra_costs == 0, np.inf, edits.extra_costs)
-        best_buys = np.sort(rates[edits.extra_costs > 0])[-6:]
+        best_buys = np.sort(rates[edits.extra_costs > 0])[-_N_BEST_BUYS:]
         rates = np.concatenate([best_buys, rates[edits.extra_costs < 0], [1e-6]])
         rates = rates[rates > 0]
-        prices = rates[self._below(len(rates), _DRAFTS)] * rng.lognormal(0, 0.4, _DRAFTS)
+        prices = rates[self._below(len(rates), _DRAFTS)] * rng.lognormal(0, _PRICE_SPREAD, _DRAFTS)
         # (edits, drafts), of the edits that any draft could profit from.
         profits = edits.score_gains[:, None] - edits.extra_costs[:, None] * prices
         useful = np.flatnonzero(profits.max(axis=1) > 0)
@@ -251,7 +258,9 @@ class _Search:
             return point[None]
         profits, features = profits[useful], edits.features[useful]
         # Each draft also leaves out a random share of the edits, so that the drafts differ.
-        profits *= rng.random(profits.shape) < 0.15 + 0.85 * rng.random(_DRAFTS)
+        profits *= rng.random(profits.shape) < _FEWEST_KEPT + (1 - _FEWEST_KEPT) * rng.random(
+            _DRAFTS
+        )
         is_first = np.append(True, features[1:] != features[:-1])
         best = np.maximum.reduceat(profits, np.flatnonzero(is_first))[np.cumsum(is_first) - 1]
         taken = (profits > 0) & (profits == best)
@@ -273,6 +282,7 @@ class _Search:
 
     def _parents(self, count: int) -> np.ndarray:
         """Front points near the scores that matter, from just below them or just above."""
+        # A child can gain on its parent, so the parents start lower still.
         low = self.problem.goal + _LOWEST - 0.3
         levels = low + (self.problem.goal + _HIGHEST - low) * self.rng.random(count)
         positions = self.front.scores.searchsorted(levels) - self._below(2, count)
@@ -282,7 +292,7 @@ class _Search:
         """Front points with all their numeric changes stretched or shrunk together."""
         problem = self.problem
         parents = self._parents(max(2, self.batch // 4))
-        factors = self.rng.lognormal(0, 0.25, (len(parents), 1))
+        factors = self.rng.lognormal(0, _STRETCH, (len(parents), 1))
         stretched = problem.origin + factors * (parents - problem.origin)
         return np.where(problem.categorical, parents, stretched)
 
@@ -292,7 +302,7 @@ class _Search:
         parents, mates = self._parents(2 * count).reshape(2, count, -1)
         shares = np.where(self.problem.categorical, 1, self.rng.random((count, 1)) ** 0.5)
         blends = np.where(shares == 1, mates, parents + shares * (mates - parents))
-        return np.where(self.rng.random(parents.shape) < 0.6, blends, parents)
+        return np.where(self.rng.random(parents.shape) < _CROSSED, blends, parents)
 
     def _scatter(self) -> np.ndarray:
         """Long jumps, for as long as nothing reaches the goal or everything is forbidden."""
@@ -303,5 +313,5 @@ class _Search:
             anywhere[:, j] = rng.choice(codes, self.batch)
         safest = self.front.points[-1] if len(self.front.scores) else problem.base
         return np.where(
-            rng.random(shape) < rng.uniform(0.1, 0.8, (self.batch, 1)), anywhere, safest
+            rng.random(shape) < rng.uniform(*_SCATTERED, (self.batch, 1)), anywhere, safest
         )

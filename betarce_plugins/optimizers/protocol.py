@@ -32,7 +32,7 @@ class Problem:
         budget: How many points may be scored in all.
         cost: Maps points, shape (n, features), to their costs.
         project: Maps any points to allowed ones. It is applied to all that you ask for.
-        factual: The person's own point, within the constraints. None if it is not known.
+        factual: The person's own point, within the constraints; the base if that is not known.
         max_changed: If not None, `project` undoes changes until at most this many coordinates
             differ from `factual`.
     """

@@ -5,10 +5,9 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from .._types import Table
+from .._types import Derived, Table
 from ..certification import Ballot
 from ..features import AnyConstraints, Constraints
-from ..features.constraints import Derived
 from ..features.distances import changed
 from ..targets import Question, Targets
 from .batch import Batch

@@ -12,9 +12,8 @@ import pandas as pd
 from sklearn.exceptions import NotFittedError
 
 from .._support import check_count
-from .._types import ArrayLike, Json, Label, Model, Name, Setting, Table
+from .._types import ArrayLike, Derived, Json, Label, Model, Name, Setting, Table
 from ..features import AnyConstraints, Schema, Tolerance, as_names
-from ..features.constraints import Derived
 from ..features.distances import DistanceFunction
 from ..models.bank import Role, draw_models
 from ..models.changes import Changes
@@ -51,7 +50,16 @@ _FIXED_BY_FIT = (
 class _Fit(NamedTuple):
     fitted: Fitted
     arguments: Arguments  # as they stood at `fit`
-    level_before_tradeoff: tuple[float, float] | None = None  # delta and confidence
+    contents: dict[str, list[object]]  # of their lists then, which the user may still edit
+
+    @classmethod
+    def of(cls, fitted: Fitted, arguments: Arguments) -> _Fit:
+        return cls(fitted, arguments, _contents(arguments))
+
+
+def _contents(arguments: Arguments) -> dict[str, list[object]]:
+    lists = {name: getattr(arguments, name) for name in _FIXED_BY_FIT}
+    return {name: list(own) for name, own in lists.items() if isinstance(own, list)}
 
 
 class BetaRCE:
@@ -191,7 +199,10 @@ class BetaRCE:
         )
         data = TrainingData(X, y, sample_weight, checked_fit_params(fit_params))
         fitted = train(arguments, settings, schema, data, seed)
-        self._fit = _Fit(fitted, arguments)
+        if self._fit is not None and fitted.repeats(self._fit.fitted):
+            seen = self._fit.fitted.level_before_tradeoff
+            fitted = dataclasses.replace(fitted, level_before_tradeoff=seen)
+        self._fit = _Fit.of(fitted, arguments)
         return self
 
     @property
@@ -246,7 +257,7 @@ class BetaRCE:
                 or the model has changed since `fit`.
         """
         fitted, settings = self._fitted(), self._settings()
-        if self._last_fit().level_before_tradeoff not in (None, (self.delta, self.confidence)):
+        if fitted.level_before_tradeoff not in (None, (self.delta, self.confidence)):
             voided = (
                 "delta or confidence was changed after tradeoff showed this fit's votes, which "
                 "voids the guarantee. Fit again, with another random_state."
@@ -350,9 +361,9 @@ class BetaRCE:
             varied = dataclasses.replace(settings, test=test)
             result = calls.robustify(fitted, varied, counterfactuals, factuals, wanted, constraints)
             lines.append(result.report[measures].astype(float).mean())
-        fit = self._last_fit()
-        level = fit.level_before_tradeoff or (self.delta, self.confidence)
-        self._fit = fit._replace(level_before_tradeoff=level)
+        level = fitted.level_before_tradeoff or (float(self.delta), float(self.confidence))
+        seen = dataclasses.replace(fitted, level_before_tradeoff=level)
+        self._fit = self._last_fit()._replace(fitted=seen)
         return pd.DataFrame(lines, index=pd.Index(deltas, name="delta"), columns=measures)
 
     def sample_models(
@@ -414,6 +425,7 @@ class BetaRCE:
             A new, fitted `BetaRCE`.
 
         Raises:
+            NotFittedError: Before `fit`.
             ValueError: If `model` is one of the sampled models, or takes other rows or classes.
 
         Warns:
@@ -424,7 +436,7 @@ class BetaRCE:
         for message in found:
             warnings.warn(message, ModelMismatchWarning, stacklevel=2)
         arguments = dataclasses.replace(self._arguments(), model=model)
-        return self._from_fit(self._last_fit()._replace(fitted=fitted, arguments=arguments))
+        return self._from_fit(_Fit.of(fitted, arguments))
 
     def check(self, evidence: Mapping[str, Json], *, derived: Derived | None = None) -> None:
         """Recount the votes in the evidence of this fit, or of a saved copy of it.
@@ -439,7 +451,7 @@ class BetaRCE:
         """
         recount.check(self._fitted(), self._settings(), evidence, derived)
 
-    def check_model(self, model: Model, transform: Transform | None = None) -> None:
+    def check_same_model(self, model: Model, transform: Transform | None = None) -> None:
         """Check that a model decides as the deployed one does.
 
         An adapter calls this, since a stale post-processor would judge validity by the wrong model.
@@ -449,6 +461,7 @@ class BetaRCE:
             transform: A function that those pass through first.
 
         Raises:
+            NotFittedError: Before `fit`.
             ValueError: If it decides otherwise.
         """
         fitted = self._fitted()
@@ -493,7 +506,7 @@ class BetaRCE:
                 recorded.
         """
         arguments, fitted = storage.read(path)
-        return cls._from_fit(_Fit(fitted, arguments))
+        return cls._from_fit(_Fit.of(fitted, arguments))
 
     @classmethod
     def _from_fit(cls, fit: _Fit) -> BetaRCE:
@@ -522,10 +535,13 @@ class BetaRCE:
 
     def _settings(self) -> Settings:
         """The current settings. Those that need no new models may change after `fit`."""
-        fitted, at_fit, _ = self._last_fit()
+        fitted, at_fit, contents = self._last_fit()
         for name in _FIXED_BY_FIT:
             now, then = getattr(self, name), getattr(at_fit, name)
-            if now is not then and not (isinstance(now, (int, str)) and now == then):
+            is_same = now is then or (isinstance(now, (int, str)) and now == then)
+            if is_same and name in contents:
+                is_same = list(map(id, now)) == list(map(id, contents[name]))
+            if not is_same:
                 raise ValueError(f"{name} has changed since fit. Call fit again.")
         fitted.deployed.check_unchanged()
         return resolve_settings(self._arguments(), n_fitted=len(fitted.voters))

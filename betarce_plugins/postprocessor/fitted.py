@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Sequence
 
 import pandas as pd
@@ -31,10 +31,24 @@ class Fitted:
     fit_arguments: FitArguments
     provenance: Provenance
     first_model: Model = None  # that the models were sampled for, if another has taken its place
+    level_before_tradeoff: tuple[float, float] | None = None  # delta and confidence
 
     @property
     def deployed(self) -> DeployedModel:
         return self.bank.deployed
+
+    def on_bank(self, bank: ModelBank, guarantee: Guarantee) -> Fitted:
+        """The same fit, with its two views on other models."""
+        sampled, rows = bank[guarantee.search_role], self.search_models.training_rows
+        search_models, voters = SearchModels(bank.deployed, sampled, rows), Voters(bank, guarantee)
+        return replace(
+            self, bank=bank, guarantee=guarantee, search_models=search_models, voters=voters
+        )
+
+    def repeats(self, earlier: Fitted) -> bool:
+        """Whether it draws the same voters: from the same seed, on the same rows."""
+        same_rows = self.provenance.data == earlier.provenance.data
+        return same_rows and self.bank.seed == earlier.bank.seed
 
     def fast_paths(self) -> pd.DataFrame:
         of_deployed, *of_sampled = self.search_models.safety(Question.DECISION).scorer.stand_ins

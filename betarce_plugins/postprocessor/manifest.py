@@ -36,6 +36,7 @@ class Manifest(NamedTuple):
     fit_params: list[str]  # their names
     weighted: bool  # whether `fit` got sample_weight
     provenance: dict[str, Json] | None  # None where format 1 does not say
+    level_before_tradeoff: list[float] | None  # delta and confidence; None without a tradeoff
     version: int = VERSION
 
 
@@ -69,6 +70,7 @@ def loads(text: str | bytes, training_rows: np.ndarray) -> Manifest:
     elif record["checksum"] != _checksum(json.loads(text), training_rows):
         raise ValueError("its manifest or its rows were edited")
 
+    record.setdefault("level_before_tradeoff", None)
     features = [feature_from(feature) for feature in record["features"]]
     record["schema"] = Schema(
         features, as_tuples(record["columns"]), Container(record["container"])

@@ -32,6 +32,7 @@ _SURE = 4
 _LEAST_STRETCH, _LEAST_STRETCH_OF_GIVEN = 0.1, 0.2
 _LEAST_DISTANCE = 2  # times that of a typical retraining from the others
 
+# Saved files hold warnings as text, and `with_model` knows these two by how they start.
 OF_FIT = "The deployed model is unlike its retrainings, so certificates may not hold for yours."
 OF_SUCCESSOR = "The new model is unlike the sampled ones, so certificates may not hold for yours."
 _REMEDY = (

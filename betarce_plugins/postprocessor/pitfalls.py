@@ -100,6 +100,6 @@ def of_old_bank(bank: ModelBank) -> Iterator[str]:
     n_copies = bank.count_copies()
     if n_copies > _CHANCE_COPIES * len(bank.predictors):
         yield (
-            f"{n_copies} of its models are copies of others. Unless your retraining has so few "
-            "outcomes, its certificates do not hold: fit again."
+            f"{n_copies} of the sampled models are copies of others. Unless your retraining has so "
+            "few outcomes, the certificates do not hold: fit again."
         )

@@ -8,8 +8,7 @@ from typing import Iterator, Mapping, Sequence
 
 import pandas as pd
 
-from .._types import Json, Label
-from ..features.constraints import Derived
+from .._types import Derived, Json, Label
 from ..targets import Between
 from . import calls
 from .evidence import FORMAT, VERSION, checksum, of_claim, of_fit
@@ -36,7 +35,8 @@ def check(fitted: Fitted, settings: Settings, evidence: Json, derived: Derived |
         differences.append(f"it cannot be recounted: {cause}")
     if differences:
         lines = differences[:_DIFFERENCES_SHOWN]
-        lines += [f"and {len(differences) - len(lines)} more"] * (lines != differences)
+        if len(lines) < len(differences):
+            lines.append(f"and {len(differences) - len(lines)} more")
         raise ValueError("\n- ".join(["The evidence does not check:", *lines]))
 
 

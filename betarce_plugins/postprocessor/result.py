@@ -106,7 +106,8 @@ class Result:
         """For each row of `counterfactuals`, short sentences from the factual to the result.
 
         An example is "Raise income from 52,000 to 56,000 (within 500)". Without factuals they
-        start from the base. A row that need not change has none.
+        start from the base. A row that need not change has none. Rows that were not certified are
+        skipped, so to pair advice with people use `table()`, or the index of `to_pandas()`.
         """
         starts, points = self._batch.starts, self._findings.points
         spoken, widths = self._findings.moves_from(starts), self._settings.half_widths(self.schema)
@@ -228,10 +229,10 @@ class Result:
     def withdraw(self, positions: ArrayLike, status: str, detail: str) -> Result:
         """Take back some rows' counterfactuals.
 
-        It is the only edit that an adapter may make: dropping a row cannot harm the guarantee.
+        An adapter may drop a row, which cannot harm the guarantee, but never edit one.
 
         Args:
-            positions: The input rows.
+            positions: The input rows, or a boolean for each.
             status: Their new status.
             detail: The reason, in words.
 
@@ -241,7 +242,8 @@ class Result:
         if not np.size(positions):
             return self
         report = self.report.copy()
-        rows = np.isin(report["position"], positions)
+        rows = np.zeros(len(report), dtype=bool)
+        rows[np.asarray(positions)] = True
         for name, value in {"certified": False, "status": status, "detail": detail}.items():
             report.loc[rows, name] = value
         report.loc[rows, report.columns.intersection(OF_THE_RESULT)] = np.nan

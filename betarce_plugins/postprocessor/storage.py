@@ -11,6 +11,7 @@ import os
 import warnings
 import zipfile
 import zlib
+from dataclasses import replace
 
 import numpy as np
 
@@ -66,6 +67,7 @@ def write(
         fit_params=list(fitted.fit_arguments.names),
         weighted=fitted.fit_arguments.weighted,
         provenance=fitted.provenance._asdict(),
+        level_before_tradeoff=list(fitted.level_before_tradeoff or ()) or None,
     )
     text = dumps(manifest, rows)
     with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as file:
@@ -110,6 +112,7 @@ def read(path: str | os.PathLike[str]) -> tuple[Arguments, Fitted]:
     if manifest.version == 1:  # such a fit was never checked for copies
         for message in pitfalls.of_old_bank(fitted.bank):
             warnings.warn(f"{path}: {message}", stacklevel=3)
+            fitted = replace(fitted, warnings=(*fitted.warnings, message))
     return arguments, fitted
 
 
@@ -159,9 +162,17 @@ def _rebuild(
     voters, given = Voters(bank, guarantee), FitArguments(manifest.fit_params, manifest.weighted)
     recorded = manifest.provenance
     provenance = Provenance(**recorded) if recorded else Provenance.of(arguments, given, None)
-    first_model = objects.get("first_model")
+    level = manifest.level_before_tradeoff
     return Fitted(
-        bank, guarantee, search_models, voters, manifest.warnings, given, provenance, first_model
+        bank,
+        guarantee,
+        search_models,
+        voters,
+        manifest.warnings,
+        given,
+        provenance,
+        first_model=objects.get("first_model"),
+        level_before_tradeoff=(level[0], level[1]) if level else None,
     )
 
 

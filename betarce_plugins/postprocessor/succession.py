@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 
 from .._types import Model
-from ..certification import Voters
 from ..models.bank import ModelBank
 from ..models.calling import check_model
 from ..search import SearchModels
@@ -19,26 +18,14 @@ def succeed(fitted: Fitted, model: Model) -> tuple[Fitted, list[str]]:
     bank = replace(fitted.bank, deployed=fitted.deployed.succeeded_by(model))
     _check_independent(bank)
     first = fitted.deployed.predictor.model if fitted.first_model is None else fitted.first_model
-
-    def seen_from(deployed_model: Model) -> SearchModels:
-        deployed = fitted.deployed.succeeded_by(deployed_model)
-        sampled = bank[fitted.guarantee.search_role]
-        return SearchModels(deployed, sampled, fitted.search_models.training_rows)
-
-    search_models = seen_from(model)
     of_fit = [text for text in fitted.warnings if not text.startswith(mismatch.OF_SUCCESSOR)]
-    first_was_faithful = not any(text.startswith(mismatch.OF_FIT) for text in of_fit)
-    faithful = seen_from(first) if first_was_faithful else None
-    found = list(mismatch.check_successor(search_models, faithful))
-    succeeded = replace(
-        fitted,
-        bank=bank,
-        search_models=search_models,
-        voters=Voters(bank, fitted.guarantee),
-        warnings=(*of_fit, *found),
-        first_model=first,
-    )
-    return succeeded, found
+    faithful = None
+    if not any(text.startswith(mismatch.OF_FIT) for text in of_fit):
+        sampled, rows = bank[fitted.guarantee.search_role], fitted.search_models.training_rows
+        faithful = SearchModels(fitted.deployed.succeeded_by(first), sampled, rows)
+    succeeded = fitted.on_bank(bank, fitted.guarantee)
+    found = list(mismatch.check_successor(succeeded.search_models, faithful))
+    return replace(succeeded, warnings=(*of_fit, *found), first_model=first), found
 
 
 def _check_independent(bank: ModelBank) -> None:

@@ -57,7 +57,7 @@ def infill(upper: Scored, categorical: np.ndarray, rng: np.random.Generator) -> 
         cheap, costly = upper.costs[low : low + 2]
         if costly <= _NARROW_GAP * cheap or sum(map(len, points)) >= _MOST_INFILL:
             continue
-        count = 6 if costly > 2 * cheap else 2
+        count = 6 if costly > 2 * cheap else 2  # which leaves gaps of about _WIDEST_GAP
         # Denser at the cheap end, where a rung that passes saves most.
         shares = (np.arange(1, count + 1) / (count + 1)) ** 1.5
         points.append(between(upper.points[low], upper.points[low + 1], shares, categorical, rng))
@@ -79,6 +79,7 @@ def rung_order(candidates: Scored, base: np.ndarray, goal: float, floor: float) 
             worthwhile = scores[i] >= floor
         else:
             gain, markup = scores[i] - scores[rungs[-1]], costs[i] / max(costs[rungs[-1]], 1e-12)
+            # Far above the goal nearly every rung passes, so fewer will do.
             step = _SCORE_STEP * (1 + 2 * max(scores[rungs[-1]] - goal, 0))
             worthwhile = (gain >= step and markup >= _LEAST_SAVING) or (
                 gain >= 0 and markup >= _WIDEST_GAP

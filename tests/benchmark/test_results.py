@@ -70,10 +70,42 @@ def test_one_knob_must_serve_every_cell():
     easy = {"ours": {0.9: (0.9, 1)}, "rival": {1: (1.0, 1), 2: (1.0, 2), 3: (1.0, 4)}}
     hard = {"ours": {0.9: (0.9, 1)}, "rival": {1: (0.5, 1), 2: (0.82, 2), 3: (0.9, 4)}}
     results = Results(pd.concat([results_of(easy).table, results_of(hard, "b").table]), {})
-    shown = ["knob", "mean", "lowest", "ratio"]
-    assert list(results.at_one_knob().loc["rival", shown]) == pytest.approx([2, 0.91, 0.82, 2])
-    assert list(results.at_one_knob(match="lowest").loc["rival", shown]) == [3, 0.95, 0.9, 4]
+    shown = ["knob", "mean", "lowest", "ratio", "low", "high"]
+    # At 1 the mean is 0.75 and at 2 it is 0.91, so 15/16 of the way matches 0.9.
+    expected = [31 / 16, 0.9, 0.8, 31 / 16, 31 / 16, 31 / 16]
+    assert list(results.at_one_knob().loc["rival", shown]) == pytest.approx(expected)
+    lowest = results.at_one_knob(match="lowest").loc["rival", shown]
+    assert list(lowest) == pytest.approx([3, 0.95, 0.9, 4, 4, 4])
     assert not results_of(CURVES).at_one_knob().loc["weak", "as_robust"]
+
+
+def test_in_one_cell_one_knob_is_as_good_as_hindsight():
+    results = results_of({"ours": {0.9: (0.9, 1)}, "rival": {1: (0.899, 1), 2: (0.95, 1.4)}})
+    hindsight = results.standings().loc["rival", "ratio"]
+    assert results.at_one_knob().loc["rival", "ratio"] == pytest.approx(hindsight)
+
+
+def test_a_knob_that_failed_in_a_repeat_is_not_compared():
+    table = results_of({"ours": {0.9: (0.9, 1)}, "same": {1: (0.9, 1)}}, repeats=3).table
+    table.loc[table["repeat"] == 2, "l1_to_factual"] = 4
+    table.loc[len(table) - 1, "status"] = "failed"
+    results = Results(table, {})
+    assert not results.standings()["comparable"].any()
+    assert list(results.at_one_knob().index) == ["ours"]
+
+
+def test_every_comparison_defaults_to_the_same_reference_and_the_suites_norm():
+    table = results_of(CURVES).table.rename(columns={"l1_to_factual": "spare"})
+    results = Results(table.assign(l2_to_factual=table["spare"]), {"suite": {"norm": 2}})
+    assert results.at_equal_robustness()["bracketing"].iloc[0] == pytest.approx(2)
+
+
+def test_a_method_for_one_kind_of_model_is_ranked_there():
+    common = {name: CURVES[name] for name in ("ours", "bracketing")}
+    trees = results_of({**common, "better": CURVES["better"]}, "abc").table.assign(model="trees")
+    results = Results(pd.concat([results_of(common, "abc").table, trees]), {})
+    assert results.ranks().left_out == ["better"]
+    assert results.ranks(model="trees").mean_ranks.index[0] == "better"
 
 
 def test_ranks_match_scipy_and_the_published_critical_values():

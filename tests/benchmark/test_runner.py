@@ -296,3 +296,11 @@ def test_the_command_runs_on_a_users_file(tmp_path, capsys):
     assert list(results.table["dataset"]) == ["mine"]
     assert set(results.counterfactuals["factual_job"]) <= {"0", "1", "2"}
     assert r"\textbf{face}" in (tmp_path / "report.tex").read_text()
+
+
+def test_flags_choose_among_the_suites_own_entries_first(tmp_path):
+    pytest.importorskip("matplotlib")
+    sizes = "--datasets breast_cancer --models logistic --repeats 1 --n-rows 1 --max-train-rows 60"
+    command = ["benchmark", *sizes.split(), "--n-evaluation-models", "2", "--out", str(tmp_path)]
+    assert main([*command, "--suite", "k", "--methods", "betarce_paper k=22", "face"]) == 0
+    assert list(Results.load(tmp_path).table["method"]) == ["betarce_paper k=22", "face"]

@@ -243,3 +243,10 @@ def test_models_and_rows_that_have_no_place_in_time_are_refused():
     models = [LogisticRegression() for _ in range(28)]
     with pytest.raises(ValueError, match="must retrain at each origin"):
         backtest(recipe(changes=None, models=models), X, y, **SMALL)
+
+
+def test_a_dummy_column_can_be_limited_as_in_robustify():
+    X, y = history(600)
+    X = X.assign(r_E=(X.b > 0).astype(int), r_W=(X.b <= 0).astype(int))
+    found = backtest(recipe(), X, y, constraints=Constraints(categories={"r_W": [0]}), **SMALL)
+    assert len(found.advice) and not found.advice["r_W"].any()

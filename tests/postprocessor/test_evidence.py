@@ -226,3 +226,15 @@ def test_the_users_text_stays_text_and_warnings_cannot_be_dropped(tmp_path):
     evidence = {**result.evidence(), "warnings": []}
     with pytest.raises(ValueError, match=r"leaves out .The deployed model is unlike"):
         rce.check({**evidence, "checksum": checksum(evidence)})
+
+
+def test_the_page_does_not_advise_a_derived_feature(tmp_path):
+    pytest.importorskip("matplotlib")
+    X = pd.DataFrame(blobs()[0], columns=["a", "b"]).round(2)
+    X = X.assign(total=(X["a"] + X["b"]).round(2))
+    y = X["total"] + np.random.default_rng(0).normal(size=len(X)) > 0
+    rce = BetaRCE(LogisticRegression().fit(X, y), random_state=0, **FEW).fit(X, y)
+    person = X[X["total"] < -1][:1]
+    limits = Constraints(derived={"total": lambda rows: rows["a"] + rows["b"]})
+    rce.robustify(person, person, True, limits).write_report(tmp_path / "page.html")
+    assert re.search(r"total: \S+ → \S+ \(follows\)", (tmp_path / "page.html").read_text("utf-8"))

@@ -1,5 +1,7 @@
 """Ways to get a certificate for the wrong thing, and what stops each."""
 
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -75,3 +77,42 @@ def test_a_cell_that_only_the_base_lacks_comes_from_the_factual(lender):
     assert result.counterfactuals.equals(
         lender.rce.robustify(lender.bases, lender.factuals).counterfactuals
     )
+
+
+def test_a_delta_chosen_by_tradeoff_warns_for_as_long_as_the_voters_are_the_same(tmp_path):
+    X, y = blobs()
+    rce = BetaRCE(LogisticRegression().fit(X, y), random_state=0, **FEW).fit(X, y)
+    rce.tradeoff(X[:2], deltas=[0.7])
+    assert not rce.robustify(X[:2]).warnings
+    rce.delta = 0.7
+    rce.save(tmp_path / "seen")
+    for same in (copy.copy(rce), BetaRCE.load(tmp_path / "seen"), rce.fit(X, y)):
+        with pytest.warns(UserWarning, match="after tradeoff"):
+            assert "voids the guarantee" in same.robustify(X[:2]).warnings[-1]
+    rce.random_state = 1
+    assert not rce.fit(X, y).robustify(X[:2]).warnings
+
+
+def test_a_list_of_changes_that_is_edited_after_fit_is_noticed():
+    X, y = blobs()
+    rce = BetaRCE(LogisticRegression().fit(X, y), changes=[Bootstrap()], **FEW).fit(X, y)
+    rce.changes.append(Turnover(1))
+    with pytest.raises(ValueError, match="changes has changed since fit"):
+        rce.robustify(X[:2])
+
+
+def test_weights_in_a_tuple_follow_their_rows():
+    X, y = blobs()
+
+    def trainer(X, y, seed, importance):
+        assert list(importance) == list(1 + y)
+        return LogisticRegression().fit(X, y)
+
+    rce = BetaRCE(LogisticRegression().fit(X, y), trainer=trainer, **FEW)
+    assert rce.fit(X, y, fit_params={"importance": tuple(1 + y)}).is_fitted
+
+
+def test_withdraw_takes_a_mask_for_what_it_is(lender):
+    result = lender.rce.robustify(lender.bases[:3], lender.factuals[:3])
+    for rows in ([2], [False, False, True]):
+        assert list(result.withdraw(rows, "invalid", "").report["certified"]) == [True, True, False]

@@ -12,6 +12,7 @@ from support import FIXTURES
 
 from betarce_plugins import BetaRCE, Bootstrap, Mixture, Seed, Subsample, Turnover
 from betarce_plugins.benchmark import Results
+from betarce_plugins.models.bank import ModelBank
 from betarce_plugins.optimizers import GrowingSpheres
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*was saved with")
@@ -108,3 +109,11 @@ def test_format_1_with_tuples_as_column_names():
     rows = rce.robustify([[0.05, 0.0]]).counterfactuals
     assert list(rows.columns) == [("a", "x"), ("a", "y")]
     assert rows.iloc[0, 0] > 0.1
+
+
+def test_copies_in_format_1_stay_on_the_record(tmp_path, monkeypatch):
+    monkeypatch.setattr(ModelBank, "count_copies", lambda bank: len(bank.predictors) - 1)
+    with pytest.warns(UserWarning, match="copies of others"):
+        BetaRCE.load(FIXTURES / "format_1_multiindex.betarce").save(tmp_path / "again")
+    evidence = BetaRCE.load(tmp_path / "again").robustify([[0.05, 0.0]]).evidence()
+    assert "certificates do not hold" in evidence["warnings"][0]

@@ -12,13 +12,12 @@ import pandas as pd
 
 from ... import BetaRCE, Constraints, Result
 from ..._types import HostObject, Model, Setting
+from .._wrapping import Wrapper, check_rce, warn_of_losses
 from ..toolkit import (
     AnyConstraints,
     Schema,
     check_constraints,
-    check_rce,
     for_each_row,
-    warn_of_losses,
 )
 from .retraining import catalog_trainer
 from .views import FAVOURABLE, Labelled, Layout, check_mlmodel, labelled, paired_counterfactuals
@@ -26,7 +25,7 @@ from .views import FAVOURABLE, Labelled, Layout, check_mlmodel, labelled, paired
 _TRAINING = ("learning_rate", "epochs", "batch_size")
 
 
-class RobustRecourse:
+class RobustRecourse(Wrapper):
     """Wrap a CARLA recourse method. The models train now, on `mlmodel.data.df_train`.
 
     Args:
@@ -38,7 +37,7 @@ class RobustRecourse:
         **settings: Arguments of `BetaRCE`; and for a catalog model those of `catalog_trainer`.
 
     Attributes:
-        rce: The post-processor.
+        rce: The post-processor. Its settings, such as `delta`, are attributes here too.
         report_: After a call, a row for each factual.
         result_: After a call, the post-processor's `Result`.
 
@@ -62,7 +61,7 @@ class RobustRecourse:
         check_mlmodel(mlmodel)
         if not hasattr(method, "get_counterfactuals") or isinstance(method, type):
             raise TypeError(f"method must be an instance of a recourse method; got {method!r}.")
-        check_rce(rce, settings)
+        check_rce(rce, settings, also=_TRAINING)
         self.method = method
         self.constraints = Constraints() if constraints is None else constraints
         self._mlmodel, self._layout = mlmodel, Layout(mlmodel)
@@ -77,7 +76,7 @@ class RobustRecourse:
                 f"rce= must be unfitted, or fitted with one_hot={self._layout.one_hot}."
             )
         if rce is not None:
-            rce.check_model(Labelled(mlmodel), lambda rows: rows[self._layout.columns])
+            rce.check_same_model(Labelled(mlmodel), lambda rows: rows[self._layout.columns])
         for kind in type(method).__mro__:
             if kind.__name__ == "RecourseMethod" and isinstance(kind, ABCMeta):
                 kind.register(RobustRecourse)  # so that isinstance holds, with no import of CARLA

@@ -13,16 +13,15 @@ from dice_ml.explainer_interfaces.explainer_base import ExplainerBase
 
 from ... import Backtest, BetaRCE, Constraints, Result, backtest
 from ..._types import ArrayLike, HostObject, ModelInput, Setting, Table
+from .._wrapping import Wrapper, check_rce, warn_of_losses
 from ..toolkit import (
     AnyConstraints,
     Schema,
     check_constraints,
-    check_rce,
     for_each_row,
-    warn_of_losses,
 )
 from . import tables
-from .asking import PastDice, ask_dice, check_options
+from .asking import ask_dice, check_options
 from .flat import FlatExplanations
 from .intent import Desire, DesiredClass
 from .limits import (
@@ -33,6 +32,7 @@ from .limits import (
     constraints_for,
     weights_for,
 )
+from .past import PastDice
 
 
 class _Limits(NamedTuple):
@@ -43,7 +43,7 @@ class _Limits(NamedTuple):
     feature_weights: FeatureWeights = "inverse_mad"
 
 
-class RobustDice(ExplainerBase):
+class RobustDice(Wrapper, ExplainerBase):
     """Wrap a DiCE explainer, so that it returns only counterfactuals certified by BetaRCE.
 
     Args:
@@ -55,9 +55,9 @@ class RobustDice(ExplainerBase):
         **settings: Arguments of `BetaRCE`, such as `delta` or `trainer`.
 
     Attributes:
-        rce: The post-processor.
+        rce: The post-processor. Its settings, such as `delta`, are attributes here too.
         report_: After a call, a row for each base counterfactual and each query without any.
-        result_: After a call, the post-processor's `Result`, for `changes()` and `survival()`.
+        result_: After a call, the post-processor's `Result`, for `table()` and `survival()`.
 
     Raises:
         TypeError: If `explainer` is not DiCE's.
@@ -99,11 +99,6 @@ class RobustDice(ExplainerBase):
         if rce is None and explainer.model.model_type == "regressor":
             settings = {"output": "value", **settings}
         self.rce = BetaRCE(explainer.model.model, **settings) if rce is None else rce
-
-    @property
-    def table_(self) -> pd.DataFrame:
-        """After a call, each result with its advice, its query and its certificate."""
-        return self.result_.table()
 
     def fit(self, X: pd.DataFrame, y: ArrayLike = None, **options: Setting) -> RobustDice:
         """Train on the model's own training rows, which is best if DiCE's `Data` holds others.
@@ -436,7 +431,7 @@ class RobustDice(ExplainerBase):
                 "one. Correct model_type, or say what the model returns with output=."
             )
         if self.rce.model is not self.model.model:
-            self.rce.check_model(self.model.model, self._model_input)
+            self.rce.check_same_model(self.model.model, self._model_input)
         return constraints
 
     def _weighted(self, limits: _Limits) -> BetaRCE:

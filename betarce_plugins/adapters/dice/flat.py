@@ -124,7 +124,8 @@ class FlatExplanations:
             label = recorded_label(example, outcomes, classes)
         else:
             label = requested_label(desire.desired_class, classes)
-        return classes[own == classes[0]] if label is None else label
+        opposite = classes[1] if own == classes[0] else classes[0]
+        return opposite if label is None else label
 
     def _already_has_target(self, query: int) -> bool:
         """Under a stricter threshold, a query of the target class can still have a way to go."""

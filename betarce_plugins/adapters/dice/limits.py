@@ -27,7 +27,8 @@ def constraints_for(
     if not isinstance(extra, Constraints):
         raise TypeError(f"constraints must be a Constraints object; got {extra!r}.")
     everything = isinstance(features_to_vary, str) and features_to_vary == "all"
-    varied = data.feature_names if everything else Constraints(features_to_vary).immutable
+    named = [features_to_vary] if isinstance(features_to_vary, str) else features_to_vary
+    varied = data.feature_names if everything else list(named)
     for name in [*varied, *(permitted_range or {})]:
         if name not in data.feature_names:
             raise ValueError(f"There is no feature {name!r}. {suggest(name, data.feature_names)}")

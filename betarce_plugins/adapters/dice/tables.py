@@ -125,9 +125,10 @@ def in_order(rows: Table, data: HostObject) -> pd.DataFrame:
     missing = [name for name in data.feature_names if name not in rows.columns]
     unknown = [name for name in rows.columns if name not in data.feature_names]
     if missing or unknown:
+        fault = f"lacks the columns {missing}" if missing else f"has the unknown columns {unknown}"
+        fault += f" and has {unknown} instead" if missing and unknown else ""
         raise ValueError(
-            f"query_instances lacks the columns {missing} and has the unknown columns {unknown}. "
-            "Pass exactly the features, without the outcome."
+            f"query_instances {fault}. Pass exactly the features, without the outcome."
         )
     # A row that went through a Series has the dtype object throughout.
     rows = rows[data.feature_names]

@@ -6,15 +6,13 @@ DiCE changes an explainer as it works, and gives the model text where it was fit
 from __future__ import annotations
 
 import copy
-from typing import Callable, Mapping
 
 import numpy as np
 import pandas as pd
 
-from ..._types import ArrayLike, HostObject, ModelInput, Name
+from ..._types import Derived, HostObject, ModelInput, Name
 from ..toolkit import Schema
 
-Derived = Mapping[Name, Callable[[pd.DataFrame], ArrayLike]]
 _ROWS_TO_COMPARE = 2000  # enough to see whether predict has a cut-off of its own
 _BARELY = 1e-6
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..._process import global_seeds, single_threaded
 from ..._types import Model, Table
-from ...certification import Paper, Voters
+from ...certification import Paper
 from ...features import AnyConstraints, Constraints, Schema, as_frame
 from ...models.bank import ModelBank
 from ...models.calling import own_copy
@@ -19,7 +19,6 @@ from ...models.changes import draw_seed
 from ...models.inputs import InputFormat
 from ...models.predictor import Predictor
 from ...models.retraining import check_trained
-from ...search import SearchModels
 from ...targets import Between, Targets
 from .. import calls
 from ..fitted import Fitted
@@ -150,15 +149,7 @@ def _cheapest_valid(
     bank = ModelBank(deployed, fitted.bank.seed).with_models(
         paper.search_role, [deployed.predictor.model]
     )
-    alone = replace(
-        fitted,
-        bank=bank,
-        guarantee=paper,
-        search_models=SearchModels(
-            deployed, bank[paper.search_role], fitted.search_models.training_rows
-        ),
-        voters=Voters(bank, paper),
-    )
+    alone = fitted.on_bank(bank, paper)
     one_vote = replace(
         settings, guarantee=paper, test=paper.test(0.5, 0.5, n_models=1), tolerance=None
     )
@@ -190,8 +181,9 @@ def _edited(given: AnyConstraints, edit: Callable[[Constraints], Constraints]) -
 
 def _within(schema: Schema, constraints: Constraints) -> Constraints:
     """Without the allowed categories that this window happens to lack."""
-    categories = {}
-    for name, levels in constraints.categories.items():
-        feature = schema.levelled[schema.position(name)]
-        categories[name] = [level for level in levels if not np.isnan(feature.code(level))]
+    categories = dict(constraints.categories)
+    for feature in schema.levelled.values():
+        if feature.name in categories:
+            levels = categories[feature.name]
+            categories[feature.name] = [own for own in levels if not np.isnan(feature.code(own))]
     return replace(constraints, categories=categories)

@@ -19,7 +19,8 @@ from ..fitting import Columns, learn_schema
 from ..settings import resolve_seed, resolve_settings
 from ..targeting import Wanted
 from ..training_data import TrainingData
-from .history import Backtest, Obstacle, tabulate
+from .history import Backtest
+from .judging import Obstacle, tabulate
 from .origin import Bases, Origin, Plan
 from .timeline import Timeline, check_no_hindsight, split_off_time
 from .windows import Span, Window, cut

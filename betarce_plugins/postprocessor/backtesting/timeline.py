@@ -33,9 +33,8 @@ def split_off_time(
     if time not in frame.columns:
         raise ValueError(f"X has no column {time!r} for time=. {suggest(time, frame.columns)}")
     is_feature = str(time) in (fitted_names(arguments.model) or ())
-    return X if is_feature else container.wrap(frame.drop(columns=time)), checked_times(
-        frame[time], len(frame)
-    )
+    features = X if is_feature else container.wrap(frame.drop(columns=time))
+    return features, checked_times(frame[time], len(frame))
 
 
 def check_no_hindsight(arguments: Arguments, data: TrainingData) -> None:

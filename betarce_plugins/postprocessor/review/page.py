@@ -83,17 +83,17 @@ def _outcomes(evidence: Json) -> Iterator[str]:
 
 
 def _advice(evidence: Json) -> Iterator[str]:
-    rows, distance = [row for row in evidence["rows"] if row["certified"]], evidence["search"]
+    rows, search = [row for row in evidence["rows"] if row["certified"]], evidence["search"]
     if not rows:
         return
     has_factuals = rows[0]["factual"] is not None
     start = "the person's own values" if has_factuals else "the proposed advice"
-    effort = _EFFORTS.get(distance["distance"], f"Effort is measured by “{distance['distance']}”.")
+    effort = _EFFORTS.get(search["distance"], f"Effort is measured by “{search['distance']}”.")
     columns = {
         "Row": [row["position"] for row in rows],
         "Index": [wording.value(row["index"]) for row in rows],
         "Goal": list(map(wording.goal, rows)),
-        "Changes": ["\n".join(wording.changes(row)) or "none" for row in rows],
+        "Changes": ["\n".join(wording.changes(row, evidence)) or "none" for row in rows],
         "Own limits": ["\n".join(wording.own_limits(row)) for row in rows],
         "Votes": [f"{row['agreeing']} of {row['n_models']}" for row in rows],
         "Effort": [
@@ -104,8 +104,8 @@ def _advice(evidence: Json) -> Iterator[str]:
         del columns["Goal"]
     if not any(columns["Own limits"]):
         del columns["Own limits"]
-    if distance["weights"]:
-        effort += f" Some features weigh more or less: {wording.listed(distance['weights'])}."
+    if search["weights"]:
+        effort += f" Some features weigh more or less: {wording.listed(search['weights'])}."
     yield "<h2>The certified advice</h2>"
     yield _paragraph(f"Changes are from {start}. {effort}")
     yield _table(list(columns), zip(*columns.values()))

@@ -173,12 +173,14 @@ def own_limits(owner: Json) -> Iterator[str]:
         yield f"{_LIMITS[name]}." if limit is True else f"{_LIMITS[name]}: {listed(shown)}."
 
 
-def changes(row: Json) -> Iterator[str]:
+def changes(row: Json, evidence: Json) -> Iterator[str]:
     """From the person's own values if they are known, else from the proposed advice."""
     start = row["factual"] or row["base"]
+    derived = {**evidence["constraints"], **row["constraints"]}.get("derived", ())
     for name, cell in row["counterfactual"].items():
         if cell != start[name]:
-            yield f"{name}: {value(start[name])} → {value(cell)}"
+            note = " (follows)" if name in derived else ""
+            yield f"{name}: {value(start[name])} → {value(cell)}{note}"
 
 
 def _change(change: Json) -> str:

@@ -328,7 +328,8 @@ def test_identifiers_and_dates_pass_through_dice_and_may_be_new():
         == people[["id", "day"]].to_numpy().tolist()
     )
     assert (
-        list(robust.table_["query"]) == [0, 0, 1, 1] and robust.table_["advice"].str.len().min() > 0
+        list(robust.result_.table()["query"]) == [0, 0, 1, 1]
+        and robust.result_.table()["advice"].str.len().min() > 0
     )
 
 
@@ -416,3 +417,29 @@ def test_audit_heeds_derived_features_and_a_weighted_tradeoff_is_remembered():
     robust.rce.delta = 0.7
     with pytest.warns(UserWarning, match="after tradeoff"):
         robust.robustify(stale)
+
+
+def test_a_setting_made_on_the_wrapper_reaches_the_post_processor(lender):
+    robust = wrapped(lender.model)
+    robust.delta = 0.7
+    advice(robust, lender.factuals[:1], 1)
+    assert robust.result_.test.delta == robust.delta == 0.7
+    assert copy.copy(robust).delta == 0.7
+
+
+@pytest.mark.parametrize(
+    ("mistake", "fix"),
+    [
+        (lambda make, rows: make().result_, "first call"),
+        (lambda make, rows: make().save("file"), r"rce\.save"),
+        (lambda make, rows: make(delta=0.8), r"Drop \['delta'\]"),
+        (lambda make, rows: RobustDice(make().explainer, rce="file"), r"BetaRCE\.load"),
+        (lambda make, rows: RobustDice(make().explainer, immutable=[]), r"Constraints\(immutable"),
+        (lambda make, rows: RobustDice(make().explainer, constraint=None), "mean 'constraints'"),
+        (lambda make, rows: advice(make(), rows, constraints=None), "Pass it to RobustDice"),
+        (lambda make, rows: advice(make(), rows.assign(y=0)), "query_instances has the unknown"),
+    ],
+)
+def test_a_newcomers_mistake_is_answered_with_the_fix(lender, shared, mistake, fix):
+    with pytest.raises((AttributeError, TypeError, ValueError), match=fix):
+        mistake(shared, lender.factuals[:1])
