@@ -44,7 +44,7 @@ def test_another_process_gives_identical_results(lender, saved, tmp_path):
     )
     report, rows = pd.read_pickle(tmp_path / "answer.pkl")
     expected = lender.rce.robustify(lender.bases)
-    pd.testing.assert_frame_equal(report, expected.report, check_exact=True)
+    assert report.equals(expected.report)
     pd.testing.assert_frame_equal(rows, expected.counterfactuals, check_exact=True)
 
 
