@@ -46,7 +46,8 @@ def test_the_authors_example_is_short():
     assert len(code.splitlines()) <= 40 and r"\begin{tabular}" in shown
 
 
-def test_the_tutorial_runs_and_is_stored_with_its_outputs(tmp_path):
+def test_the_tutorial_runs_and_is_stored_with_its_outputs(tmp_path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND")  # so that the kernel shows its plots
     need("import dice_ml\nimport lightgbm")
     nbclient, nbformat = map(pytest.importorskip, ("nbclient", "nbformat"))
     notebook = nbformat.read(ROOT / "docs" / "tutorial.ipynb", 4)

@@ -34,6 +34,7 @@ class Query:
         target: The class that it should get.
         lower: The least allowed value of each coordinate.
         upper: The greatest. It equals `lower` where nothing may change.
+        region: The constraints in full, which `EncodedCase.project` reads.
     """
 
     position: int
@@ -41,7 +42,7 @@ class Query:
     target: int
     lower: np.ndarray
     upper: np.ndarray
-    region: Region  # the constraints in full, for `EncodedCase.project`
+    region: Region
 
 
 class EncodedCase:

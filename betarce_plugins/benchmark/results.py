@@ -24,7 +24,7 @@ from .tables import COUNTERFACTUAL_COLUMNS
 class Results:
     """What a suite measured.
 
-    Several methods compare against a reference, given by `method` and `knob`. Left at None, the
+    Several methods compare against a reference, given by `method` and `knob`. If None, the
     method is "betarce_factual", or else your own, or else the first. The knob is then a delta of
     0.9, or else the one whose robustness is nearest to 0.9. `cost` is any metric; None is the
     distance to the factual in the suite's norm. An unknown name raises `ValueError`.
@@ -60,22 +60,23 @@ class Results:
         return summary.over_repeats(self.table, _listed(by))
 
     def at_equal_robustness(
-        self, method: str | None = None, knob: Setting = None, cost: str | None = None
+        self,
+        method: str | None = "betarce_factual",
+        knob: Setting = 0.9,
+        cost: str | None = "l1_to_factual",
     ) -> pd.DataFrame:
         """For each cell, what every method costs at the end-to-end robustness of one of them.
 
         Args:
             method: The reference.
-            knob: Its knob. For a named method that has a knob of 0.9, None is that.
-            cost: The metric to compare.
+            knob: Its knob.
+            cost: The metric to compare. For results in L2, pass "l2_to_factual" or None.
 
         Returns:
             A row for each cell and a column for each method. Only finite costs are comparable: inf
             marks a method that never gets that robust, and NaN one that did not run, or that is
             more robust and more costly even at its weakest knob.
         """
-        if knob is None and len(Reference(str(method), 0.9).rows_of(self.table)):
-            knob = 0.9
         return equal_robustness.at_equal_robustness(self._readings(method, knob, cost))
 
     def standings(

@@ -35,7 +35,10 @@ class Recipe:
         params: Hyperparameters that differ from the deployed model's.
         seed: The training seed, or None to keep the deployed model's.
         sample_weight: The rows' weights, if `fit` was given any.
+        schema: The features' kinds and levels.
         row_params: The `fit_params` that have an entry for each row.
+        has_classes: False if `y` holds a regressor's values.
+        rescued_for: For each row that `take` added, the feature that needed it.
     """
 
     X: pd.DataFrame
@@ -45,9 +48,8 @@ class Recipe:
     sample_weight: np.ndarray | None = None
     schema: Schema | None = field(default=None, repr=False)
     row_params: Mapping[str, np.ndarray] = field(default_factory=dict)
-    has_classes: bool = True  # False if `y` holds a regressor's values
+    has_classes: bool = True
     _origins: np.ndarray | None = field(default=None, repr=False)
-    # For each row that `take` added, the feature that needed it.
     rescued_for: Sequence[Name] = field(default=(), repr=False)
 
     @property

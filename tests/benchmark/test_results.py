@@ -94,10 +94,10 @@ def test_a_knob_that_failed_in_a_repeat_is_not_compared():
     assert list(results.at_one_knob().index) == ["ours"]
 
 
-def test_every_comparison_defaults_to_the_same_reference_and_the_suites_norm():
+def test_none_chooses_the_reference_and_the_suites_norm():
     table = results_of(CURVES).table.rename(columns={"l1_to_factual": "spare"})
     results = Results(table.assign(l2_to_factual=table["spare"]), {"suite": {"norm": 2}})
-    assert results.at_equal_robustness()["bracketing"].iloc[0] == pytest.approx(2)
+    assert results.at_equal_robustness(None, None, None)["bracketing"].iloc[0] == pytest.approx(2)
 
 
 def test_a_method_for_one_kind_of_model_is_ranked_there():
