@@ -101,7 +101,7 @@ def _read(cell: tuple[str, ...], own: pd.DataFrame, rival: pd.DataFrame, cost: s
 
 def _by_repeat(runs: pd.DataFrame, cost: str, repeats: np.ndarray) -> np.ndarray:
     """Robustness and cost, as (2, knobs, repeats)."""
-    knobs = pd.factorize(runs["knob"].astype(str))[0]
+    knobs = pd.factorize(runs["knob"].map(str))[0]
     paired = runs["repeat"].isin(repeats).to_numpy()
     values = np.full((2, knobs.max() + 1, len(repeats)), np.nan)
     where = knobs[paired], np.searchsorted(repeats, runs["repeat"][paired])

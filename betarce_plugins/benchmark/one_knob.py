@@ -50,7 +50,7 @@ def _choose(runs: pd.DataFrame, reference: Reference, cost: str, overall: Overal
 
 
 def _at_best_knob(rival: pd.DataFrame, overall: Overall) -> pd.DataFrame:
-    by_knob = rival.groupby(rival["knob"].astype(str), sort=False)
+    by_knob = rival.groupby(rival["knob"].map(str), sort=False)
     knobs = [cells.sort_values(CELL).reset_index(drop=True) for _, cells in by_knob]
     # A knob that failed in some cells must not look good for lack of them.
     knobs = [cells for cells in knobs if len(cells) == max(map(len, knobs))]

@@ -64,7 +64,7 @@ def cost_against_robustness(
     own = reference.rows_of(cells)
     cells = cells.merge(own[CELL].assign(unit=own[cost]), on=CELL)
     cells["log_cost"] = np.log((cells[cost] / cells["unit"]).where(lambda ratio: ratio > 0))
-    keys = ["method", "model", cells["knob"].astype(str)]
+    keys = ["method", "model", cells["knob"].map(str)]
     curves = cells.groupby(keys, sort=False)[["end_to_end", "log_cost"]].mean().reset_index()
     rivals = [name for name in curves["method"].unique() if name != reference.method]
     rivals = sorted(rivals, key=lambda name: name not in highlight) or [reference.method]

@@ -40,7 +40,8 @@ def finished(table: pd.DataFrame) -> pd.DataFrame:
 
 def complete(table: pd.DataFrame) -> pd.DataFrame:
     """The runs of knobs that failed in no repeat of their cell: a hard repeat must not drop out."""
-    knobs = [*(table[name] for name in [*CELL, "method"]), table["knob"].astype(str)]
+    # In pandas 3, astype(str) would keep a missing knob missing, and grouping would drop it.
+    knobs = [*(table[name] for name in [*CELL, "method"]), table["knob"].map(str)]
     has_failed = (table["status"] == "failed").groupby([own.to_numpy() for own in knobs])
     return finished(table[~has_failed.transform("any").to_numpy(dtype=bool)])
 

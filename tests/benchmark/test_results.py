@@ -94,6 +94,14 @@ def test_a_knob_that_failed_in_a_repeat_is_not_compared():
     assert list(results.at_one_knob().index) == ["ours"]
 
 
+def test_a_method_without_a_knob_is_compared():
+    table = results_of({"ours": CURVES["ours"]}).table
+    rival = table.assign(method="plain", knob=np.nan, l1_to_factual=table["l1_to_factual"] / 2)
+    results = Results(pd.concat([table, rival], ignore_index=True), {})
+    assert results.standings("ours").loc["plain", "ratio"] == pytest.approx(0.5)
+    assert results.at_one_knob("ours").loc["plain", "ratio"] == pytest.approx(0.5)
+
+
 def test_none_chooses_the_reference_and_the_suites_norm():
     table = results_of(CURVES).table.rename(columns={"l1_to_factual": "spare"})
     results = Results(table.assign(l2_to_factual=table["spare"]), {"suite": {"norm": 2}})

@@ -25,7 +25,7 @@ def edited(path, target, **changes):
         for name in ("anchors.npy", "objects.pkl"):
             new.writestr(name, old.read(name))
         manifest = {**json.loads(old.read("manifest.json")), **changes}
-        kept = {key: value for key, value in manifest.items() if value is not None}
+        kept = {key: value for key, value in manifest.items() if changes.get(key, 0) is not None}
         new.writestr("manifest.json", json.dumps(kept))
     return target
 
@@ -45,7 +45,7 @@ def test_another_process_gives_identical_results(lender, saved, tmp_path):
     report, rows = pd.read_pickle(tmp_path / "answer.pkl")
     expected = lender.rce.robustify(lender.bases)
     assert report.equals(expected.report)
-    pd.testing.assert_frame_equal(rows, expected.counterfactuals, check_exact=True)
+    assert rows.equals(expected.counterfactuals)
 
 
 def test_settings_come_back_without_pickling_our_classes(tmp_path):
