@@ -33,7 +33,7 @@ _ROAR_CHANGES = (0, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6)
 _ROAR_WEIGHTS = (1, 0.5, 0.3, 0.2, 0.15, 0.1, 0.07, 0.04, 0.02, 0.007, 0.002)
 _RBR_BUDGETS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.45, 0.7, 1, 1.5, 2.5)
 _RNCE_CHANGES = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.15, 0.3)
-_ELLICE_LOSSES = (0.0001, 0.0005, 0.0015, 0.004, 0.01, 0.03, 0.1)
+_ELLICE_LOSSES = (0.00001, 0.0001, 0.0005, 0.0015, 0.004, 0.01, 0.03, 0.1)
 
 METHODS: Mapping[str, Method] = {
     method.name: method
@@ -54,7 +54,7 @@ METHODS: Mapping[str, Method] = {
         Method("trex", trex, _TREX_TAUS, "tau"),
         Method("rnce", rnce, _RNCE_CHANGES, "weight change"),
         Method("ellice", ellice, _ELLICE_LOSSES, "extra loss"),
-        Method("ellice_sparse", partial(ellice, sparsity=True), _ELLICE_LOSSES[1:-1], "extra loss"),
+        Method("ellice_sparse", partial(ellice, sparsity=True), _ELLICE_LOSSES[:-1], "extra loss"),
         betarce_method("betarce"),
         betarce_method("betarce_factual", cost_from="factual", change_cost=0),
         betarce_method("betarce_paper", guarantee="paper", optimizer="growing_spheres"),

@@ -148,7 +148,7 @@ def _strips(
     figure, ax = new_axes(len(methods))
     cells = cells[cells["method"].isin(methods)]
     styles = _styles(cells["model"].unique())
-    for i, (model, own) in enumerate(cells.groupby("model", sort=False)):
+    for i, (model, own) in enumerate(cells.groupby("model")):
         rows = own["method"].map(methods.index) + 0.6 * ((i + 0.5) / len(styles) - 0.5)
         ax.plot(own["x"], rows, linestyle="", markersize=3, alpha=0.7, **styles[model])
     for side, texts in ((ax, methods), (ax.twinx(), notes)):
@@ -186,13 +186,14 @@ def _finished(figure: Figure, panels: Sequence[Axes], note: str | None = None) -
 
 
 def _styles(names: Iterable[str]) -> dict[str, dict[str, Setting]]:
+    """By sorted name, so that a model looks the same in every plot."""
     return {
         name: {
             "color": _COLOURS[i % len(_COLOURS)],
             "marker": _MARKERS[i % len(_MARKERS)],
             "label": f" {plain_text(name)}",  # a label that starts with "_" would be hidden
         }
-        for i, name in enumerate(names)
+        for i, name in enumerate(sorted(names))
     }
 
 
