@@ -31,6 +31,8 @@ def copy_pages():
 
 def render_tutorial():
     text, resources = MarkdownExporter().from_filename(str(ROOT / "docs" / "tutorial.ipynb"))
+    # The theme styles only tables that have no class.
+    text = text.replace('<table border="1" class="dataframe">', "<table>")
     write("docs/tutorial.md", f"{text}\n\n[Download the notebook](tutorial.ipynb)\n".encode())
     for name, picture in resources["outputs"].items():
         write(f"docs/{name}", picture)
