@@ -15,7 +15,7 @@ from lightgbm import LGBMClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from threadpoolctl import threadpool_limits
 
 from betarce_plugins import BetaRCE, Bootstrap, Seed, Turnover
@@ -27,6 +27,8 @@ N_SAMPLES, N_PEOPLE, N_JUDGES, N_DIRECT, DELTA = 4, 20, 100, 97, 0.9
 N_APPLICANTS = 150  # kept out of all training; the people are the first of them to be rejected
 ESTIMATORS = {
     "logistic": lambda seed: make_pipeline(StandardScaler(), LogisticRegression()),
+    # On so narrow a scale, the default penalty is strong.
+    "penalised": lambda seed: make_pipeline(MinMaxScaler(), LogisticRegression()),
     "lightgbm": lambda seed: LGBMClassifier(
         n_estimators=50, num_leaves=15, random_state=seed, n_jobs=1, verbose=-1
     ),

@@ -12,6 +12,7 @@ from sklearn.model_selection import StratifiedKFold
 from .._process import global_seeds
 from .._types import Json, Model, Setting
 from ..models.changes import Recipe, Seed, as_changes, unmixed
+from ..models.libraries import is_local
 from ..models.retraining import check_trained
 from ..models.space import ModelSpace
 from .cache import Cache, digest
@@ -68,10 +69,10 @@ class Cell:
             raise ValueError("The training rows lack a class. Raise max_train_rows.")
         self.schema = plain_schema(self.X)
         self.encoding = Encoding(self.schema)
-        self._original = Recipe(self.X, self.y, schema=self.schema)
         is_built_in = plan.model.value is None
         model = make_model(plan.model.name) if is_built_in else plan.model.value
         check_class_weights(model, data.labels)
+        self._original = Recipe(self.X, self.y, schema=self.schema, is_local=is_local(model))
         self.kind = ModelKind(model, self.encoding, self._original)
         deployed = self.kind.classifier(cache.get(plan.key("deployed"), self._train_deployed))
         self.model, self.estimator = self.kind.on_rows(deployed), self.kind.on_vectors(deployed)

@@ -20,8 +20,8 @@ _SEED_LIMIT = 2**31 - 1
 # Keeping 1 / (1 + 2 share) of the rows varies a model as much as new rows would. But all such
 # parts share the table's noise, which the search exploits; benchmarks/turnover.py calls for 4.
 _THINNING = 4
-# On far fewer rows, a setting that counts them, such as a leaf's least size, makes all models
-# alike and blunt. So the kept rows are repeated as often as fits into this part of the table.
+# On far fewer rows, a leaf's least size makes all trees alike and blunt; but copies up to the whole
+# table would fill a leaf with a few rows. So trees get as many copies as fit into this part of it.
 _REFILL = 0.6
 
 
@@ -39,6 +39,7 @@ class Recipe:
         row_params: The `fit_params` that have an entry for each row.
         has_classes: False if `y` holds a regressor's values.
         rescued_for: For each row that `take` added, the feature that needed it.
+        is_local: Whether the model is of trees or neighbours.
     """
 
     X: pd.DataFrame
@@ -51,6 +52,7 @@ class Recipe:
     has_classes: bool = True
     _origins: np.ndarray | None = field(default=None, repr=False)
     rescued_for: Sequence[Name] = field(default=(), repr=False)
+    is_local: bool = field(default=False, repr=False)
 
     @property
     def row_origins(self) -> np.ndarray:
@@ -192,11 +194,16 @@ class Turnover:
 
     @property
     def repeats(self) -> int:
-        """How often each of those is given: once, up to a share of 0.58."""
+        """How often trees and neighbours get each of those: once, up to a share of 0.58."""
         return max(1, int(_REFILL * (1 + _THINNING * self.share)))
 
     def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
-        return recipe.take(np.repeat(_some_of(len(recipe.y), self.kept, rng), self.repeats), rng)
+        kept = _some_of(len(recipe.y), self.kept, rng)
+        if recipe.is_local:
+            return recipe.take(np.repeat(kept, self.repeats), rng)
+        # On a shorter table a penalty weighs more and an epoch has fewer steps, so that all models
+        # would lean towards the commonest class.
+        return recipe.take(np.sort(np.resize(rng.permutation(kept), len(recipe.y))), rng)
 
 
 @dataclass(frozen=True)

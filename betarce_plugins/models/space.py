@@ -57,7 +57,8 @@ class ModelSpace:
     @property
     def repeats_rows(self) -> bool:
         turnovers = (change for change in unmixed(self.changes) if isinstance(change, Turnover))
-        return self.uses(Bootstrap) or any(turnover.repeats > 1 for turnover in turnovers)
+        refills = (turnover.repeats > 1 or not self.original.is_local for turnover in turnovers)
+        return self.uses(Bootstrap) or any(refills)
 
     def most_rescued(self) -> Counter[Name]:
         """For each feature, how many rows a resample puts back so that no category is lost."""

@@ -12,6 +12,7 @@ from .._types import ArrayLike, Setting, Table
 from ..models import fit_params
 from ..models.changes import Recipe
 from ..models.inputs import InputFormat
+from ..models.libraries import is_local
 from ..models.retraining import ByCloning, ByTrainer, Retraining, addressed
 from ..models.space import ModelSpace
 from .plain import digest_of_table
@@ -59,6 +60,7 @@ def model_space(
         schema=inputs.schema,
         row_params=fit_params.per_row(given, len(X)),
         has_classes=has_classes,
+        is_local=is_local(arguments.model),
     )
     retraining: Retraining
     if arguments.trainer is not None:

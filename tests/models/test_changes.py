@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import randint
+from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import StratifiedKFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -46,12 +47,18 @@ def test_data_changes():
 
 
 @pytest.mark.parametrize(
-    ("share", "n_kept", "n_rows"), [(0.25, 500, 500), (0.5, 333, 333), (1, 200, 600)]
+    ("share", "n_kept", "n_for_trees"), [(0.25, 500, 500), (0.5, 333, 333), (1, 200, 600)]
 )
-def test_turnover_keeps_fewer_rows_for_a_larger_share(share, n_kept, n_rows):
-    kept = Turnover(share)(RECIPE, np.random.default_rng(0))
-    assert (kept.X.a.nunique(), len(kept.X)) == (n_kept, n_rows)
-    assert (kept.y == kept.X.a % 2).all()
+def test_turnover_keeps_fewer_rows_for_a_larger_share(share, n_kept, n_for_trees):
+    for is_local, n_rows in [(True, n_for_trees), (False, 1000)]:
+        kept = Turnover(share)(RECIPE.replace(is_local=is_local), np.random.default_rng(0))
+        assert (kept.X.a.nunique(), len(kept.X)) == (n_kept, n_rows)
+        assert (kept.y == kept.X.a % 2).all()
+
+
+def test_turnover_finds_the_trees_in_a_pipeline():
+    trees = [forest.estimators_[0].tree_ for forest in forests([Turnover(0.25)], n_models=2)]
+    assert [tree.weighted_n_node_samples[0] for tree in trees] == [100, 100]
 
 
 def test_turnover_holds_on_wholly_new_samples_where_the_bootstrap_does_not():
@@ -65,6 +72,36 @@ def test_turnover_holds_on_wholly_new_samples_where_the_bootstrap_does_not():
     judges = [LogisticRegression().fit(*blobs(300, seed, 6)) for seed in range(100, 160)]
     assert np.mean([hit_rate(Turnover(1), seed) for seed in range(4)]) >= 0.9
     assert np.mean([hit_rate(Bootstrap(), seed) for seed in range(4)]) < 0.8
+
+
+@pytest.mark.parametrize("share", [0.2, 0.5, 1])
+@pytest.mark.parametrize("kind", [LogisticRegression(C=0.01), RidgeClassifier(alpha=1000)])
+def test_turnover_does_not_strengthen_a_penalty(kind, share):
+    X, y = blobs(600)
+    model = make_pipeline(StandardScaler(), clone(kind)).fit(X, y)
+    rce = BetaRCE(model, changes=Turnover(share), random_state=0, **FEW).fit(X, y)
+    weights = [sampled[-1].coef_ for sampled in rce.sample_models(X, y, 30, random_state=0)]
+    assert np.mean(weights, axis=0) == pytest.approx(model[-1].coef_, rel=0.1)
+
+
+def test_turnover_holds_for_the_common_class_of_a_penalised_model():
+    """A stronger penalty would favour that class, and so certify advice that stops short."""
+
+    def table(seed):
+        X, y = blobs(800, seed)
+        return X / 6, y | (X[:, 0] > -0.3)
+
+    X, y = table(0)
+    model = LogisticRegression().fit(X, y)
+    rce = BetaRCE(model, changes=Turnover(0.5), random_state=0).fit(X, y)
+    advice = rce.robustify(X[model.predict(X) == 0][:10], target=1).counterfactuals.to_numpy()
+    votes = []
+    for seed in range(100, 160):
+        X_new, y_new = table(seed)
+        judge = clone(model).fit(np.r_[X[::2], X_new[::2]], np.r_[y[::2], y_new[::2]])
+        votes.append(judge.predict(advice))
+    assert len(advice) == 10
+    assert np.mean(votes) >= 0.9
 
 
 def test_a_mixture_draws_one_change_by_weight():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..._types import Model
+from ..pipelines import final_estimator
 from .base import Folds, Library, Reseed
 from .catboost import CatBoost
 from .imblearn import ImbalancedLearn
@@ -34,6 +35,12 @@ def library_of(model: Model) -> Library:
     known = [_BY_PACKAGE[package] for package in packages if package in _BY_PACKAGE]
     # Other libraries mix scikit-learn's base classes in, sometimes ahead of their own.
     return min(known, key=lambda library: type(library) is ScikitLearn, default=_OTHER)
+
+
+def is_local(model: Model) -> bool:
+    """Whether the model's final estimator is known to be of trees or neighbours."""
+    estimator = final_estimator(model)
+    return library_of(estimator).is_local(estimator)
 
 
 def package_of(model: Model) -> str:

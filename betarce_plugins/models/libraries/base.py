@@ -71,6 +71,10 @@ class Library:
         """Whether it is known to train alike every time. Most may use the global generators."""
         return False
 
+    def is_local(self, estimator: Model) -> bool:
+        """Whether it decides by the few training rows near a point, as trees and neighbours do."""
+        return False
+
     def set_seeds(self, estimator: Model, reseed: Reseed) -> None:
         for name, value in sorted(estimator.get_params(deep=False).items()):
             if name in ("random_state", "random_seed"):

@@ -42,6 +42,9 @@ class CatBoost(Library):
         fresh = type(estimator)()
         return fresh.set_params(**copy.deepcopy(estimator.get_params()))
 
+    def is_local(self, estimator: Model) -> bool:
+        return True
+
     def recover(self, fitted: Model, fresh: Model, fit_params: dict[str, Setting]) -> list[str]:
         if not fitted.is_fitted():
             return []

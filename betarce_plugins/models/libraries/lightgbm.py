@@ -37,6 +37,9 @@ class LightGBM(Library):
         names = booster.feature_name()
         return [j for j, name in enumerate(names) if features.get(name, {}).get("values")]
 
+    def is_local(self, estimator: Model) -> bool:
+        return True
+
     def recover(self, fitted: Model, fresh: Model, fit_params: dict[str, Setting]) -> list[str]:
         categorical = self.categorical_positions(fitted)
         if categorical and not _given(fresh, "categorical_feature"):

@@ -36,6 +36,9 @@ class ScikitLearn(Library):
         params = estimator.get_params(deep=False)
         return "random_state" not in params and not any(map(is_shuffling_splitter, params.values()))
 
+    def is_local(self, estimator: Model) -> bool:
+        return hasattr(estimator, "min_samples_leaf") or hasattr(estimator, "n_neighbors")
+
     def splits_rows(self, estimator: Model) -> bool:
         return super().splits_rows(estimator) or _stops_early(estimator)
 

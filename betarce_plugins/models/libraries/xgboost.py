@@ -45,6 +45,9 @@ class XGBoost(Library):
     def categorical_positions(self, model: Model) -> list[int]:
         return [j for j, kind in enumerate(_booster(model).feature_types or ()) if kind == "c"]
 
+    def is_local(self, estimator: Model) -> bool:
+        return True
+
     def recover(self, fitted: Model, fresh: Model, fit_params: dict[str, Setting]) -> list[str]:
         params = fresh.get_params()
         callbacks = params.get("callbacks") or []
