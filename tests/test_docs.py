@@ -29,7 +29,7 @@ def likeness(printed, shown):
     return difflib.SequenceMatcher(None, *words, autojunk=False).ratio()
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.stem)
 def test_a_pages_code_prints_what_it_shows(page, tmp_path, monkeypatch):
     need("\n".join(code for code, _ in examples(page)))
     monkeypatch.chdir(tmp_path)
