@@ -8,6 +8,7 @@ import math
 import numbers
 import os
 import shutil
+import stat
 import uuid
 from contextlib import contextmanager
 from decimal import Decimal
@@ -72,20 +73,24 @@ def by_feature(name: str, given: object) -> dict[Name, Setting]:
 
 
 @contextmanager
-def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` only if the block succeeds."""
+def atomic_path(path: str | os.PathLike[str], private: bool = False) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` only if the block succeeds.
+
+    A `private` file holds people's rows, so only its owner may read it. A file that is replaced
+    passes on its mode, unless that would open a private one to everybody.
+    """
     target = Path(os.path.realpath(path))  # a link keeps pointing at the new content
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {target}: create the folder {target.parent} first.")
     scratch = target.with_name(f".{uuid.uuid4().hex}.{target.name}")
     try:
         replaces = target.exists()
-        if replaces:  # the old file may be private, so the new one is from its first byte
+        if private or replaces:  # the old file may be private too
             scratch.touch(mode=0o600)
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
-        if replaces:
+        if replaces and not (private and target.stat().st_mode & stat.S_IROTH):
             shutil.copymode(target, scratch)
         os.replace(scratch, target)
     finally:
