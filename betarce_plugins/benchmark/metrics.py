@@ -8,9 +8,8 @@ import numpy as np
 from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 
 from .._types import Model
-from ..features import Distance, Infeasible, Landings
+from ..features import Distance, Infeasible, Landings, Misses
 from ..features.distances import changed
-from ..features.landings import half_widths
 from .case import Case
 from .encoded_case import EncodedCase
 
@@ -116,8 +115,8 @@ def _robustness(
 ) -> dict[str, np.ndarray]:
     schema, vectors_of = case.encoding.schema, case.encoding.vectors
     rng, widths = np.random.default_rng(case.seed_for("landings")), _LANDING_TOLERANCE
-    offsets = rng.uniform(-1, 1, (len(judges), points.shape[1])) * half_widths(schema, widths)
-    landings, exact = Landings(schema, offsets), vectors_of(points)
+    offsets = rng.uniform(-1, 1, (len(judges), points.shape[1])) * Misses.of(schema, widths).widths
+    landings, exact = Landings(schema, offsets, zero_is_exact=False), vectors_of(points)
     votes = [
         judge.predict(np.vstack([exact, vectors_of(landings.of(i, points))])).reshape(2, -1)
         for i, judge in enumerate(judges)

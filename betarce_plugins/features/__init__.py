@@ -2,7 +2,7 @@
 
 from .constraints import Constraints
 from .distances import Distance
-from .landings import Landings, Tolerance, half_widths
+from .landings import Landings, Misses, Tolerance
 from .people import AnyConstraints, People, for_each_row
 from .region import Infeasible, Region
 from .resolved import ResolvedConstraints

@@ -17,6 +17,9 @@ from .._types import ArrayLike, DType, Label, Name
 
 _MOST_DECIMALS = 8
 LARGEST_EXACT_INTEGER = 2**53
+# By default a person may miss a number by 2% of its range. A long tail would blow that up, so the
+# range counts as at most 5 interquartile ranges, which is about what a bell curve spans.
+_USUAL_MISS, _WIDEST_SPAN = 0.02, 5
 
 
 class Reading(NamedTuple):
@@ -35,6 +38,7 @@ class Number:
     high: float
     decimals: int | None  # None: as fine as the dtype
     deviation: float  # the median absolute deviation
+    usual_miss: float = 0.0  # the default tolerance
 
     @classmethod
     def learn(cls, column: pd.Series) -> Number:
@@ -56,7 +60,9 @@ class Number:
         if column.dtype.kind == "O":  # a Decimal knows its places, even where they are zero
             decimals = max(0, *(-cell.as_tuple().exponent for cell in column.dropna().tolist()))
         low, high = float(seen.min()), float(seen.max())
-        return cls(column.name, column.dtype, low, high, decimals, deviation)
+        return cls(
+            column.name, column.dtype, low, high, decimals, deviation, _usual_miss(seen, deviation)
+        )
 
     @property
     def columns(self) -> tuple[Name, ...]:
@@ -240,6 +246,15 @@ def as_floats(column: pd.Series) -> np.ndarray:
 def numpy_type(dtype: DType) -> DType:
     """What lies beneath a nullable, an Arrow or a sparse dtype of numbers."""
     return getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
+
+
+def _usual_miss(values: np.ndarray, deviation: float) -> float:
+    amounts = values[values != 0]  # most people may have none at all, as of capital gains
+    if not len(amounts):
+        return 0.0
+    lower, upper = np.percentile(amounts, [25, 75])
+    span = min(np.ptp(values), _WIDEST_SPAN * (upper - lower or 2 * deviation))
+    return float(f"{_USUAL_MISS * span:.2g}")  # round, since the advice quotes it
 
 
 def _from_word(cell: Label) -> Label:

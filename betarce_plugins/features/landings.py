@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import numbers
-from typing import Mapping, Union
+from typing import Mapping, NamedTuple, Union
 
 import numpy as np
 
@@ -15,17 +14,37 @@ from .schema import Schema
 Tolerance = Union[float, Mapping[Name, float], None]
 
 
-def half_widths(schema: Schema, tolerance: Tolerance) -> np.ndarray:
-    """How far to either side of each coordinate a person may land."""
-    if tolerance is None or isinstance(tolerance, numbers.Real):
-        return np.where(schema.categorical, 0, float(tolerance or 0) * (schema.high - schema.low))
-    widths = np.zeros(len(schema.names))
-    for name, width in tolerance.items():  # type: ignore[union-attr]
-        j = schema.position(name)
-        if schema.categorical[j]:
-            raise ValueError(f"tolerance names {name!r}, but only a number can be missed a little.")
-        widths[j] = width
-    return widths
+class Misses(NamedTuple):
+    """How far from the advice a person may land.
+
+    Attributes:
+        widths: To either side of each coordinate.
+        zero_is_exact: Whether 0 is always met. A person with no arrears does not have a few.
+    """
+
+    widths: np.ndarray
+    zero_is_exact: bool = False
+
+    @classmethod
+    def of(cls, schema: Schema, tolerance: Tolerance) -> Misses:
+        if tolerance is None:
+            widths = np.array([getattr(f, "usual_miss", 0.0) for f in schema.features])
+            return cls(widths, zero_is_exact=bool(widths.any()))
+        if not isinstance(tolerance, Mapping):
+            return cls(np.where(schema.categorical, 0, tolerance * (schema.high - schema.low)))
+        widths = np.zeros(len(schema.names))
+        for name, width in tolerance.items():
+            j = schema.position(name)
+            if schema.categorical[j]:
+                raise ValueError(
+                    f"tolerance names {name!r}, but only a number can be missed a little."
+                )
+            widths[j] = width
+        return cls(widths)
+
+    def around(self, point: np.ndarray) -> np.ndarray:
+        """The widths that hold at this point."""
+        return np.where(self.zero_is_exact & (point == 0), 0, self.widths)
 
 
 class Landings:
@@ -35,8 +54,8 @@ class Landings:
         offsets: (models, features), in the features' own units.
     """
 
-    def __init__(self, schema: Schema, offsets: np.ndarray) -> None:
-        self._schema, self.offsets = schema, offsets
+    def __init__(self, schema: Schema, offsets: np.ndarray, zero_is_exact: bool) -> None:
+        self._schema, self.offsets, self._zero_is_exact = schema, offsets, zero_is_exact
         limits = [f.storable if isinstance(f, Number) else (0, np.inf) for f in schema.features]
         self._least, self._greatest = np.array(limits, dtype=float).T
         self._usual_least = np.where(schema.low >= 0, 0, self._least)
@@ -47,7 +66,8 @@ class Landings:
         moved = self._schema.precision.snap(points + offset)
         # A count or an amount does not turn negative, and an integer stays within its dtype.
         least = np.where(points >= 0, self._usual_least, self._least)
-        landed = np.where(offset == 0, points, np.minimum(np.maximum(moved, least), self._greatest))
+        exact = (offset == 0) | (self._zero_is_exact & (points == 0))
+        landed = np.where(exact, points, np.minimum(np.maximum(moved, least), self._greatest))
         if people is None or not people.have_derived:
             return landed
         derived = people.derive(landed)

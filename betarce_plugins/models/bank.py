@@ -9,7 +9,7 @@ from typing import Mapping, Sequence
 import numpy as np
 
 from .._types import Model
-from ..features import Landings
+from ..features import Landings, Misses
 from .copies import count_distinct
 from .deployed import DeployedModel
 from .predictor import Predictor
@@ -85,15 +85,16 @@ class ModelBank:
         added = {role: tuple(self.deployed.read_others(models))}
         return ModelBank(self.deployed, self.seed, {**self._predictors, **added})
 
-    def landings(self, role: Role, widths: np.ndarray) -> Landings | None:
+    def landings(self, role: Role, misses: Misses) -> Landings | None:
         """A landing point for each model of the role, from its own stream; None for no widths."""
+        widths = misses.widths
         if not widths.any():
             return None
         rng, count = Stream.LANDINGS.within(_STREAMS[role], self.seed), len(self[role])
         shares = rng.random((count, len(widths)))
         if role is Role.SEARCH:  # it needs an even cover, where a vote needs an independent draw
             shares = (shares.argsort(axis=0) + rng.random(shares.shape)) / count
-        return Landings(self.deployed.schema, (2 * shares - 1) * widths)
+        return Landings(self.deployed.schema, (2 * shares - 1) * widths, misses.zero_is_exact)
 
     def models(self, role: Role) -> list[Model]:
         return [predictor.model for predictor in self[role]]

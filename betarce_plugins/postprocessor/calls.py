@@ -70,8 +70,7 @@ def verify(
 
     asked = batch.pending
     points, targets = batch.bases[asked], Targets.of(findings.targets[asked].tolist())
-    widths = settings.half_widths(deployed.schema)
-    landings = fitted.bank.landings(fitted.guarantee.voting_role, widths)
+    landings = fitted.bank.landings(fitted.guarantee.voting_role, settings.misses(deployed.schema))
     findings.votes[asked] = fitted.voters.count(Ballot(points, targets, people[asked], landings))
     findings.n_predictions[asked] = len(fitted.voters) + 1
     invalid = asked[~deployed.accepts(points, targets, people[asked])]

@@ -48,7 +48,7 @@ def of_fit(fitted: Fitted) -> dict[str, Json]:
 
 
 def of_claim(settings: Settings, schema: Schema) -> dict[str, Json]:
-    test, widths = settings.test, settings.half_widths(schema).tolist()
+    test, widths = settings.test, settings.misses(schema).widths.tolist()
     return {
         "delta": float(test.delta),
         "confidence": float(test.confidence),

@@ -75,7 +75,7 @@ def train(
 
     points = schema.encode(frame).points
     decisions = decide(predictor, inputs, points)
-    pool = sample_pool(points, decisions, has_classes, Stream.ANCHORS.generator(seed))
+    pool = sample_pool(points, decisions, has_classes, schema, Stream.ANCHORS.generator(seed))
     rng = Stream.PROBES.generator(seed)
     deployed = DeployedModel.probed(predictor, inputs, arguments.output, pool, rng)
     guarantee = settings.guarantee

@@ -77,6 +77,7 @@ def feature_record(feature: Feature) -> dict[str, Json]:
         details = {"ordered": feature.ordered, "gaps_are_none": feature.gaps_are_none}
         return {**shared, "kind": "category", "levels": feature.levels, **details}
     spread = {"range": [feature.low, feature.high], "deviation": feature.deviation}
+    spread["usual_miss"] = feature.usual_miss
     return {**shared, "kind": "number", "decimals": feature.decimals, **spread}
 
 
@@ -95,7 +96,8 @@ def feature_from(record: dict[str, Json]) -> Feature:
             record.get("gaps_are_none", False),
         )
     low, high = record["range"]
-    return Number(name, dtype, low, high, record["decimals"], record["deviation"])
+    usual_miss = record.get("usual_miss", 0.0)  # formats 1 and 2 had no default tolerance
+    return Number(name, dtype, low, high, record["decimals"], record["deviation"], usual_miss)
 
 
 def filler_record(filler: pd.DataFrame | None) -> list[tuple[Name, Label, Json]]:

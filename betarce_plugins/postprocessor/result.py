@@ -110,9 +110,9 @@ class Result:
         skipped, so to pair advice with people use `table()`, or the index of `to_pandas()`.
         """
         starts, points = self._batch.starts, self._findings.points
-        spoken, widths = self._findings.moves_from(starts), self._settings.half_widths(self.schema)
+        spoken, misses = self._findings.moves_from(starts), self._settings.misses(self.schema)
         return [
-            sentences(self.schema, starts[i], points[i], spoken[i], widths)
+            sentences(self.schema, starts[i], points[i], spoken[i], misses.around(points[i]))
             for i in self._positions()
         ]
 

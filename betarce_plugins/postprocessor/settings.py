@@ -11,10 +11,10 @@ import numpy as np
 from .._support import by_feature, check_amount, check_choice, check_count
 from .._types import Model, Name
 from ..certification import GUARANTEES, BetaTest, Guarantee
-from ..features import Distance, Schema, Tolerance, half_widths
+from ..features import Distance, Misses, Schema, Tolerance
 from ..features.distances import NAMED_DISTANCES, DistanceFunction
 from ..models.calling import check_model
-from ..models.changes import Bootstrap, Change, Changes, Seed, as_changes
+from ..models.changes import Change, Changes, Seed, Turnover, as_changes
 from ..models.inputs import Transform
 from ..models.outputs import OUTPUTS
 from ..models.retraining import Trainer
@@ -74,8 +74,8 @@ class Settings:
     def distance_for(self, schema: Schema) -> Distance:
         return Distance(schema, self.distance, self.weights)
 
-    def half_widths(self, schema: Schema) -> np.ndarray:
-        return half_widths(schema, self.tolerance)
+    def misses(self, schema: Schema) -> Misses:
+        return Misses.of(schema, self.tolerance)
 
     def fee(self, schema: Schema) -> float:
         """`change_cost`, with its default resolved."""
@@ -89,7 +89,7 @@ class Settings:
     def check_names(self, schema: Schema) -> None:
         """Raise if a setting names a feature that it cannot apply to."""
         self.distance_for(schema)
-        self.half_widths(schema)
+        self.misses(schema)
 
 
 def resolve_settings(given: Arguments, n_fitted: int | None = None) -> Settings:
@@ -129,7 +129,7 @@ def resolve_settings(given: Arguments, n_fitted: int | None = None) -> Settings:
 
 
 def resolve_changes(changes: Changes | None) -> list[Change]:
-    return [Bootstrap(), Seed()] if changes is None else as_changes(changes)
+    return [Turnover(1), Seed()] if changes is None else as_changes(changes)
 
 
 def resolve_seed(random_state: RandomState) -> int:

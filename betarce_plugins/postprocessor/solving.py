@@ -70,10 +70,10 @@ class Solver:
         question: Question,
     ) -> Solver:
         test, guarantee, bank = settings.test, fitted.guarantee, fitted.bank
-        widths, safety = settings.half_widths(people.schema), fitted.search_models.safety(question)
+        misses, safety = settings.misses(people.schema), fitted.search_models.safety(question)
         search = Search(
             models=fitted.search_models,
-            safety=safety.with_landings(bank.landings(guarantee.search_role, widths)),
+            safety=safety.with_landings(bank.landings(guarantee.search_role, misses)),
             strategy=_STRATEGIES[type(guarantee)](test.delta, test.votes_needed, test.n_models),
             optimizer=settings.optimizer,
             people=people,
@@ -85,7 +85,7 @@ class Solver:
             fitted.voters,
             guarantee,
             test.votes_needed,
-            landings=bank.landings(guarantee.voting_role, widths),
+            landings=bank.landings(guarantee.voting_role, misses),
             distance=settings.distance_for(people.schema),
             fee=settings.fee(people.schema),
             from_factual=settings.cost_from == "factual",

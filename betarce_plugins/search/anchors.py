@@ -1,4 +1,4 @@
-"""Training rows as safe places for the search to head for."""
+"""Rows like the training rows, as safe places for the search to head for."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from scipy.spatial.distance import cdist
 
 from ..features import Region, Schema
 
-_POOL_SIZE = 2000  # bounds the time of `fit`, and the training rows that a saved file holds
+_POOL_SIZE = 2000  # bounds the time of `fit`, and the size of a saved file
+_N_DONORS = 4  # of a made-up row: enough that it is nobody's, and few enough to be alike
 _FEWEST_OF_A_GROUP = 50  # with many classes, each still needs a choice of anchors
 _BANDS = 10  # of a regressor's range, so that a target at either end has its anchors
 _N_NEIGHBOURS = 15  # few enough to be local, and enough to break ties
@@ -19,20 +20,35 @@ _N_SHORTLISTED = 256  # bounds how many rows are projected and costed to find th
 
 
 def sample_pool(
-    points: np.ndarray, decisions: np.ndarray, has_classes: bool, rng: np.random.Generator
+    points: np.ndarray,
+    decisions: np.ndarray,
+    has_classes: bool,
+    schema: Schema,
+    rng: np.random.Generator,
 ) -> np.ndarray:
-    """A bounded sample of the training rows, in which a rare class or value is not lost."""
+    """A bounded sample of rows like these, in which a rare class or value is not lost.
+
+    A saved fit holds it, so each row is made up from several that get the same decision.
+    """
     if not has_classes:
         decisions = np.digitize(decisions, np.histogram_bin_edges(decisions, _BANDS)[1:-1])
     groups = [np.flatnonzero(decisions == value) for value in np.unique(decisions)]
     size = max(_FEWEST_OF_A_GROUP, _POOL_SIZE // len(groups))
-    chosen = [rng.permutation(group)[:size] for group in groups]
-    return points[np.sort(np.concatenate(chosen))]
+    return np.vstack([_mixed(points[rng.permutation(own)[:size]], schema, rng) for own in groups])
 
 
-def nearest_neighbours(points: np.ndarray, schema: Schema) -> np.ndarray:
+def _mixed(points: np.ndarray, schema: Schema, rng: np.random.Generator) -> np.ndarray:
+    """For each row, one whose cells its nearest neighbours supply in turn."""
+    donors = nearest_neighbours(points, schema, _N_DONORS)
+    turns = rng.random(points.shape).argsort(axis=1) % donors.shape[1]
+    return np.take_along_axis(points, np.take_along_axis(donors, turns, axis=1), axis=0)
+
+
+def nearest_neighbours(
+    points: np.ndarray, schema: Schema, count: int = _N_NEIGHBOURS
+) -> np.ndarray:
     scaled = np.nan_to_num((points - schema.low) / np.maximum(schema.high - schema.low, 1e-300))
-    count = min(_N_NEIGHBOURS, len(points))
+    count = min(count, len(points))
     return np.argpartition(cdist(scaled, scaled, "cityblock"), count - 1, axis=1)[:, :count]
 
 

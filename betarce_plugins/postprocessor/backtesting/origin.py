@@ -151,7 +151,7 @@ def _cheapest_valid(
     )
     alone = fitted.on_bank(bank, paper)
     one_vote = replace(
-        settings, guarantee=paper, test=paper.test(0.5, 0.5, n_models=1), tolerance=None
+        settings, guarantee=paper, test=paper.test(0.5, 0.5, n_models=1), tolerance=0
     )
     # These are the bases, so there are no changes yet to keep to.
     constraints = _edited(constraints, partial(replace, only_base_changes=False))
