@@ -88,6 +88,25 @@ class Logit:
         return self.slope * (np.asarray(rows, dtype=float)[:, :1] - self.cut)
 
 
+class LeastSquares:
+    """An estimator that can be cloned, and whose stored copies need no library."""
+
+    def get_params(self, deep=True):
+        return {}
+
+    def fit(self, X, y):
+        design = np.column_stack([np.ones(len(X)), X])
+        self.weights_ = np.linalg.lstsq(design, 2.0 * np.asarray(y) - 1, rcond=None)[0].tolist()
+        self.classes_ = [0, 1]
+        return self
+
+    def decision_function(self, X):
+        return np.column_stack([np.ones(len(X)), X]) @ self.weights_
+
+    def predict(self, X):
+        return (self.decision_function(X) > 0).astype(int)
+
+
 def banked(rce):
     """A fit's own models, by what they do."""
     fitted = rce._fit.fitted
