@@ -10,7 +10,13 @@ from typing import Iterable
 from ._support import atomic_path
 
 
-def write_page(path: str | os.PathLike[str], title: str, style: str, parts: Iterable[str]) -> None:
+def write_page(
+    path: str | os.PathLike[str],
+    title: str,
+    style: str,
+    parts: Iterable[str],
+    private: bool = False,
+) -> None:
     """`parts` are HTML, in which all of the user's text is already escaped."""
     head = [
         '<!DOCTYPE html><html lang="en"><meta charset="utf-8">',
@@ -18,7 +24,7 @@ def write_page(path: str | os.PathLike[str], title: str, style: str, parts: Iter
         f"<title>{escape(title)}</title><style>{style}</style><h1>{escape(title)}</h1>",
     ]
     page = "\n".join([*head, *parts, "</html>\n"])
-    with atomic_path(path) as scratch:
+    with atomic_path(path, private) as scratch:
         scratch.write_text(page, encoding="utf-8")
 
 

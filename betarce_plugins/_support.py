@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import importlib
+import itertools
 import math
 import numbers
 import os
@@ -16,7 +17,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Iterable, Iterator, Mapping
 
+import pandas as pd
+
 from ._types import Name, Setting
+
+_LABELLED = (pd.DataFrame, pd.Series)
 
 
 def require(module: str, extra: str) -> ModuleType:
@@ -63,6 +68,18 @@ def check_amount(name: str, value: object, may_be_zero: bool = True) -> None:
     if not 0 <= amount < math.inf or not (amount or may_be_zero):
         least = "0 or more" if may_be_zero else "more than 0"
         raise ValueError(f"{name} must be a finite number, {least}; got {value!r}.")
+
+
+def check_same_order(tables: Mapping[str, object]) -> None:
+    """Rows pair by position. The same index labels in another order say that they should not."""
+    labelled = [(name, t.index) for name, t in tables.items() if isinstance(t, _LABELLED)]
+    for (name, labels), (other, others) in itertools.combinations(labelled, 2):
+        if len(labels) == len(others) and set(labels) == set(others) and not labels.equals(others):
+            raise ValueError(
+                f"{name} and {other} have the same index labels in another order, so rows would be "
+                f"paired with the wrong person. Pass {other}.loc[{name}.index]; or, if they do "
+                "belong together by position, give both the same index."
+            )
 
 
 def by_feature(name: str, given: object) -> dict[Name, Setting]:

@@ -34,7 +34,7 @@ def lender():
     """A fitted post-processor on mixed data, with rejected rows and barely valid advice."""
     X, y = loans()
     model = pipeline(LogisticRegression(), X).fit(X, y)
-    rce = BetaRCE(model, random_state=0, **FEW).fit(X, y)
+    rce = BetaRCE(model, target="yes", random_state=0, **FEW).fit(X, y)
     factuals = X[model.predict_proba(X)[:, 1] < 0.35].iloc[:6]
     bases = factuals.copy()
     while (model.predict(bases) == "no").any():

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import warnings
 from typing import TYPE_CHECKING, Mapping
 
+import numpy as np
 import pandas as pd
 
 from .. import BetaRCE, Constraints
 from .._support import suggest
 from .._types import Setting
+from .toolkit import AnyConstraints, Schema
 
 _SETTINGS = [name for name in inspect.signature(BetaRCE).parameters if name != "model"]
 _HINTS = {
@@ -24,6 +27,7 @@ class Wrapper:
     """A setting that went in as an argument can be read and changed as an attribute."""
 
     rce: BetaRCE
+    constraints: AnyConstraints
 
     def __setattr__(self, name: str, value: Setting) -> None:
         if name in _SETTINGS:
@@ -46,7 +50,7 @@ def check_rce(rce: object, settings: Mapping[str, Setting], also: tuple[str, ...
         if name in inspect.signature(Constraints).parameters:
             raise TypeError(f"Pass {name} as constraints=Constraints({name}=...).")
         if name not in [*_SETTINGS, *also]:
-            known = ["constraints", "rce", *_SETTINGS, *also]
+            known = ["accept", "rce", *_SETTINGS, *also]
             raise TypeError(f"There is no setting {name!r}. {suggest(name, known)}")
     if rce is not None and not isinstance(rce, BetaRCE):
         raise TypeError(f"rce must be a BetaRCE; got {rce!r}. For a file, pass BetaRCE.load(path).")
@@ -57,13 +61,33 @@ def check_rce(rce: object, settings: Mapping[str, Setting], also: tuple[str, ...
         )
 
 
-def warn_of_losses(report: pd.DataFrame) -> None:
+def with_constraints(rce: BetaRCE, constraints: AnyConstraints) -> BetaRCE:
+    """The post-processor keeps the wrapper's constraints, so that they are saved with it."""
+    if constraints is not None:
+        rce = copy.copy(rce) if rce.is_fitted else rce  # a fitted one may serve another wrapper
+        rce.constraints = constraints
+    return rce
+
+
+def mark_borrowed(report: pd.DataFrame, borrowed: np.ndarray) -> pd.DataFrame:
+    """Say which bases are other people's rows, which the evidence then leaves out."""
+    return report.assign(borrowed_base=borrowed) if borrowed.any() else report
+
+
+def are_among(rows: pd.DataFrame, table: pd.DataFrame, schema: Schema) -> np.ndarray:
+    """Which rows stand in the table, as far as a host's 32 bits can tell."""
+    points, known = (schema.encode(own).points.astype(np.float32) + 0 for own in (rows, table))
+    stored = {point.tobytes() for point in known}
+    return np.array([point.tobytes() in stored for point in points], dtype=bool)
+
+
+def warn_of_losses(report: pd.DataFrame, hint: str = "") -> None:
     """Tell the user of rows without a result, since a host's own types have no room for that."""
     lost = report.loc[~report["certified"], "status"].value_counts()
     if len(lost):
         reasons = ", ".join(f"{count} {status}" for status, count in lost.items())
         warnings.warn(
             f"{lost.sum()} of {len(report)} rows have no certified counterfactual of their own "
-            f"({reasons}). report_ explains each.",
+            f"({reasons}). report_ explains each. {hint}".strip(),
             stacklevel=4,
         )

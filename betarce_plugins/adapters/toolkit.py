@@ -7,6 +7,7 @@ from typing import Sequence
 from .._process import global_seeds
 from ..features import AnyConstraints, People, Schema, as_frame, for_each_row
 from ..models.encoders import known_categories
+from ..models.row_counts import other_row_count
 
 __all__ = [
     "AnyConstraints",
@@ -16,6 +17,7 @@ __all__ = [
     "for_each_row",
     "global_seeds",
     "known_categories",
+    "other_row_count",
 ]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import time
 from typing import Callable, Hashable, TypeVar
 
@@ -11,7 +12,6 @@ import pandas as pd
 
 from .._process import global_seeds
 from .._types import Model, Setting, Table
-from ..features import Constraints
 from .cell import Cell, Entry
 
 T = TypeVar("T")
@@ -79,7 +79,7 @@ class Case:
     def __init__(self, cell: Cell, change: Entry, norm: int, bases: np.ndarray | None) -> None:
         self.X_train, self.y_train = cell.X, cell.y
         self.factuals, self.targets, self.norm = cell.factuals, cell.targets, norm
-        self.constraints = cell.dataset.constraints or Constraints()
+        self.constraints = _spelt_out(cell.dataset.constraints or Constraints(), cell.dataset.X)
         self.rng, self.meter = np.random.default_rng(0), Meter()
         self.model = _Counted(cell.model, self.meter)
         # For the built-in methods, which count their own calls.
@@ -178,3 +178,10 @@ class Case:
             return work()
         finally:
             self.meter.calls, self.meter.started = calls, time.perf_counter() - seconds
+
+
+def _spelt_out(given: Constraints, X: pd.DataFrame) -> Constraints:
+    """Every method reads `immutable`, and a dataset's own limits are the only ones."""
+    free = X.columns if given.changeable in (None, "all") else given.changeable
+    fixed = [name for name in X if name in given.immutable or name not in free]
+    return dataclasses.replace(given, immutable=fixed, changeable="all")

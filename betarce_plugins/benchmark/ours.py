@@ -20,7 +20,7 @@ from .method import Method
 
 _PAPER_MODELS = 32
 _SET_BY_THE_SUITE = {"model", "changes", "delta", "trainer", "models", "transform", "output"}
-_SET_BY_THE_SUITE |= {"random_state"}
+_SET_BY_THE_SUITE |= {"constraints", "random_state", "target"}
 _SETTINGS = [
     name for name in inspect.signature(BetaRCE).parameters if name not in _SET_BY_THE_SUITE
 ]
@@ -32,7 +32,7 @@ def betarce_method(
     """BetaRCE on the suite's base counterfactuals, swept over delta, with these `settings`.
 
     It minimises the suite's norm, unless `settings` name a `distance`. Under `guarantee="paper"`,
-    `n_models` defaults to the paper's 32.
+    `n_models` defaults to the paper's 32. The `tolerance` is 0, unless they name one.
 
     Args:
         name: Its name in the results.
@@ -70,16 +70,18 @@ def _run_betarce(case: Case, delta: float, **settings: Setting) -> pd.DataFrame:
                 raise ValueError("The cell has no models for other rows.")
             return next(drawn)
 
+        # The suite's space is what it is, and the judges show what a certificate is worth in it.
         return BetaRCE(
             case.pipeline,
             trainer=hand_out,
             changes=[Seed()],
+            tolerance=0,  # as the rivals, we are judged on the very advice
             n_models=n_models,
             n_search_models=n_search or None,
             guarantee=guarantee.name,
             delta=0.01,
             random_state=case.seed_for("betarce"),
-        ).fit(case.X_train, case.y_train, one_hot={})
+        ).fit(case.X_train, case.y_train, one_hot={}, accept=["mismatch", "copies"])
 
     # The remaining settings need no new models, so methods that differ in them share a fit.
     rce = copy.copy(case.shared(("betarce", guarantee.name, n_models, n_search), fit))

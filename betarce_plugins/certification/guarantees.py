@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from typing import Mapping
+from typing import Mapping, NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,15 @@ from ..models.bank import Role
 from .bounds import MAX_MODELS, BetaTest, fewest_models, min_models
 
 
+class Verdict(NamedTuple):
+    """Positions in a sequence of rungs."""
+
+    certified: np.ndarray
+    failure: int  # the rung whose votes explain why no more are, if any
+
+
 class Guarantee(abc.ABC):
-    """Which models search and which vote, what bounds their votes, and which rung is returned."""
+    """Which models search and which vote, what bounds their votes, and which rungs pass."""
 
     name: str
     bound: str
@@ -23,6 +30,7 @@ class Guarantee(abc.ABC):
     default_search_models: int  # beyond the voters
     fewest_search_models: int
     charges_fee: bool  # for each changed feature, unless the user says otherwise
+    scope: str  # whose rungs are tested together: a "person"'s, or a "row"'s
 
     @property
     def has_search_models(self) -> bool:
@@ -47,8 +55,8 @@ class Guarantee(abc.ABC):
         """How many models each role gets."""
 
     @abc.abstractmethod
-    def choose_rung(self, votes: np.ndarray, needed: int) -> int:
-        """The rung to return; or, if there is none, the failed rung to report."""
+    def judge(self, votes: np.ndarray, needed: int) -> Verdict:
+        """Which of a sequence of rungs are certified."""
 
     def rungs_that_matter(self, possible: np.ndarray, needed: int) -> int:
         """How many of the first rungs still need votes, given the most that each can get."""
@@ -64,6 +72,7 @@ class Holdout(Guarantee):
     default_search_models = 32  # the paper's k, which tells a spread to within an eighth
     fewest_search_models = 2  # a spread needs two
     charges_fee = True
+    scope = "person"
 
     def check_search_models(self, count: int) -> None:
         check_count("n_search_models", count, minimum=self.fewest_search_models)
@@ -73,12 +82,13 @@ class Holdout(Guarantee):
     def counts(self, n_voters: int, n_search_models: int) -> dict[Role, int]:
         return {Role.SEARCH: n_search_models, Role.CERTIFICATION: n_voters}
 
-    def choose_rung(self, votes: np.ndarray, needed: int) -> int:
-        return max(rungs_passed(votes, needed) - 1, 0)
+    def judge(self, votes: np.ndarray, needed: int) -> Verdict:
+        n_passed = rungs_passed(votes, needed)
+        return Verdict(np.arange(n_passed), n_passed)
 
     def rungs_that_matter(self, possible: np.ndarray, needed: int) -> int:
-        # Nothing from a sure failure on can be returned. The first rung's votes are reported.
-        return max(rungs_passed(possible, needed), 1)
+        # Nothing after a sure failure can be returned, but its own votes may be reported.
+        return rungs_passed(possible, needed) + 1
 
 
 class Paper(Guarantee):
@@ -88,6 +98,7 @@ class Paper(Guarantee):
     search_role = voting_role = Role.PAPER
     default_dissent = default_search_models = fewest_search_models = 0
     charges_fee = False
+    scope = "row"
 
     def check_search_models(self, count: int) -> None:
         raise ValueError(
@@ -97,8 +108,9 @@ class Paper(Guarantee):
     def counts(self, n_voters: int, n_search_models: int) -> dict[Role, int]:
         return {Role.PAPER: n_voters}
 
-    def choose_rung(self, votes: np.ndarray, needed: int) -> int:
-        return int(np.argmax(np.minimum(votes, needed)))
+    def judge(self, votes: np.ndarray, needed: int) -> Verdict:
+        first_passing = np.flatnonzero(votes >= needed)[:1]
+        return Verdict(first_passing, int(np.argmax(votes)) if len(votes) else 0)
 
 
 GUARANTEES: Mapping[str, Guarantee] = {kind.name: kind for kind in (Holdout(), Paper())}

@@ -76,8 +76,8 @@ class Voters:
 
     def count_ladders(
         self, ballot: Ballot, sizes: Sequence[int], needed: int
-    ) -> tuple[list[np.ndarray], list[int]]:
-        """Each ladder's votes, and how many were cast. A rung that cannot matter gets too few."""
+    ) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """Each rung's votes, and how many were cast. One that cannot matter gets too few."""
         ends = np.cumsum(sizes)
         rungs = np.arange(ends[-1]) - np.repeat(ends - sizes, sizes)
         votes, cast = np.zeros((2, ends[-1]), dtype=int)
@@ -88,7 +88,7 @@ class Voters:
             cast[asked] += len(stage)
             possible = np.split(votes + len(self) - 1 - stage[-1], ends[:-1])
             depths = [self._guarantee.rungs_that_matter(own, needed) for own in possible]
-        return np.split(votes, ends[:-1]), [int(own.sum()) for own in np.split(cast, ends[:-1])]
+        return np.split(votes, ends[:-1]), np.split(cast, ends[:-1])
 
     def _answer(
         self, i: int, question: Question, rows: ModelInput, shared: StepOutputs

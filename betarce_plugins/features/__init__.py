@@ -3,7 +3,7 @@
 from .constraints import Constraints
 from .distances import Distance
 from .landings import Landings, Misses, Tolerance
-from .people import AnyConstraints, People, for_each_row
+from .people import AnyConstraints, People, check_form, for_each_row
 from .region import Infeasible, Region
 from .resolved import ResolvedConstraints
 from .schema import Encoded, Schema, as_names

@@ -17,6 +17,8 @@ from .._types import ArrayLike, DType, Label, Name
 
 _MOST_DECIMALS = 8
 LARGEST_EXACT_INTEGER = 2**53
+# More levels than this may be employers or surnames, so no message or manifest lists them.
+FEW_LEVELS = 12
 # By default a person may miss a number by 2% of its range. A long tail would blow that up, so the
 # range counts as at most 5 interquartile ranges, which is about what a bell curve spans.
 _USUAL_MISS, _WIDEST_SPAN = 0.02, 5

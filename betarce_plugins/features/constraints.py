@@ -27,6 +27,9 @@ class Constraints:
         only_base_changes: Whether only the features that the base changed may move.
         derived: For a feature that follows from others, a function from a table of rows to its
             values. It is computed again for every candidate, and neither costed nor counted.
+        changeable: The only features that may change, or "all". None is all but those that speak
+            of sex, race, age, origin, religion, marital status or disability. `immutable` holds
+            in any case.
 
     Raises:
         ValueError: For a malformed range or step. Names are checked when the data is known.
@@ -49,10 +52,14 @@ class Constraints:
     max_changed: int | None = None
     only_base_changes: bool = False
     derived: Derived = field(default_factory=dict)
+    changeable: Sequence[Name] | str | None = None
 
     def __post_init__(self) -> None:
         for name in ("immutable", "increase_only", "decrease_only"):
             object.__setattr__(self, name, _as_tuple(getattr(self, name)))
+        frees_all = isinstance(self.changeable, str) and self.changeable == "all"
+        if self.changeable is not None and not frees_all:
+            object.__setattr__(self, "changeable", _as_tuple(self.changeable))
         for name in ("ranges", "categories", "order", "steps", "derived"):
             object.__setattr__(self, name, by_feature(name, getattr(self, name) or {}))
         for name in ("ranges", "categories", "order"):

@@ -7,6 +7,7 @@ from typing import Callable, Iterator, NamedTuple, Sequence, Union
 import numpy as np
 import pandas as pd
 
+from .._support import check_same_order
 from .._types import Table
 from .constraints import Constraints
 from .resolved import ResolvedConstraints
@@ -128,20 +129,27 @@ def for_each_row(
     return [edited[id(own)] for own in each]
 
 
+def check_form(given: object) -> None:
+    is_listed = isinstance(given, (list, tuple, pd.Series, np.ndarray))
+    is_function = callable(given) and not isinstance(given, type)
+    if not (given is None or isinstance(given, Constraints) or is_listed or is_function):
+        raise TypeError(
+            "constraints must be a Constraints object, a list with one for each row, or a "
+            f"function of the factual; got {given!r}."
+        )
+
+
 def _listed(given: AnyConstraints, rows: pd.DataFrame) -> list[Constraints | None]:
+    check_form(given)
     if given is None or isinstance(given, Constraints):
         return [given] * len(rows)
-    if callable(given) and not isinstance(given, type):
+    if callable(given):
         cells = rows.astype(object)  # so that a whole number stays one beside a float
         each = [given(cells.iloc[i].copy()) for i in range(len(rows))]
         if not all(isinstance(own, Constraints) for own in each):
             raise TypeError("A function given as constraints must return a Constraints object.")
         return list(each)
-    if not isinstance(given, (list, tuple, pd.Series, np.ndarray)):
-        raise TypeError(
-            "constraints must be a Constraints object, a list with one for each row, or a "
-            f"function of the factual; got {given!r}."
-        )
+    check_same_order({"rows": rows, "constraints": given})
     if len(given) != len(rows):
         raise ValueError(
             f"There are {len(given)} constraints for {len(rows)} rows. Pass one for each."

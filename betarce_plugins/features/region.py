@@ -157,4 +157,5 @@ def _require(schema: Schema, satisfiable: np.ndarray) -> None:
         raise Infeasible(
             f"no value of {name!r} within the data's range meets the constraints, given what the "
             "row has now and whether that may change"
+            + ("; it is protected, unless changeable names it" if name in schema.protected else "")
         )

@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._support import suggest
 from .._types import Label, Name, Table
-from .columns import Levelled, Number, OneHot, as_floats
+from .columns import FEW_LEVELS, Levelled, Number, OneHot, as_floats
 from .constraints import Constraints
 from .grid import Grid
 from .region import Bounds, Region
@@ -21,6 +21,10 @@ class ResolvedConstraints:
     """`Constraints` resolved against a schema. Building it reports every misspelling.
 
     Numbers without `steps` move on `grid`, by default the schema's readable one.
+
+    Attributes:
+        frozen: Which features keep their value, for whatever reason.
+        protected: The features that do so only because the user has not named them.
     """
 
     def __init__(
@@ -56,16 +60,23 @@ class ResolvedConstraints:
             self._set_categories(name, constraints.categories[name])
         for name in movable(constraints.ranges):
             self._set_range(name, *constraints.ranges[name])
-        frozen = self._mask(
-            self._groups[name][0] if name in self._groups else schema.position(name)
-            for name in movable(constraints.immutable)
-        )
-        self._no_fall = frozen | self._direction(movable(constraints.increase_only), 1)
-        self._no_rise = frozen | self._direction(movable(constraints.decrease_only), -1)
         steps = dict(self._step(n, constraints.steps[n]) for n in movable(constraints.steps))
         self._grid, self._stepped = (grid or schema.grid).with_steps(steps), self._mask(steps)
         self.derived = {self._derivable(name): own for name, own in constraints.derived.items()}
         self.is_derived = self._mask(self.derived)
+
+        immutable = self._features(movable(constraints.immutable))
+        if constraints.changeable is None:
+            unnamed = self._features(schema.protected)
+        else:
+            named = schema.names if constraints.changeable == "all" else constraints.changeable
+            unnamed = ~self._features(movable(named))
+        self._unnamed = unnamed & ~immutable & ~self.is_derived
+        self.frozen = immutable | self._unnamed
+        by_default = np.flatnonzero(self._unnamed) if constraints.changeable is None else ()
+        self.protected = [schema.names[j] for j in by_default]
+        self._no_fall = self.frozen | self._direction(movable(constraints.increase_only), 1)
+        self._no_rise = self.frozen | self._direction(movable(constraints.decrease_only), -1)
 
     def region(self, base: np.ndarray, factual: np.ndarray | None = None) -> Region:
         """Where this base may go. Raises `Infeasible` if nowhere."""
@@ -108,6 +119,8 @@ class ResolvedConstraints:
         names = {feature.name, *feature.columns}
         settings = ("immutable", "increase_only", "decrease_only", "ranges", "categories")
         found = [setting for setting in settings if names & set(getattr(given, setting))]
+        if self._unnamed[j]:
+            return ["protected" if given.changeable is None else "not in changeable"]
         is_frozen = region.lower[j] == region.upper[j] and not self.is_derived[j]
         return found or (["only_base_changes"] if given.only_base_changes and is_frozen else [])
 
@@ -193,6 +206,13 @@ class ResolvedConstraints:
             raise ValueError(f"derived names the one-hot group {name!r}, but must name a column.")
         return j
 
+    def _features(self, names: Iterable[Name]) -> np.ndarray:
+        """A column of a one-hot group stands for all of it."""
+        return self._mask(
+            self._groups[name][0] if name in self._groups else self.schema.position(name)
+            for name in names
+        )
+
     def _mask(self, positions: Iterable[int]) -> np.ndarray:
         mask = np.zeros(len(self.schema.names), dtype=bool)
         mask[list(positions)] = True
@@ -210,9 +230,12 @@ class ResolvedConstraints:
         feature = self._feature(j, setting)
         for level in levels:
             if np.isnan(feature.code(level)):
+                hint = f"rce.schema_.describe() shows its {len(feature.levels)} levels."
+                if len(feature.levels) <= FEW_LEVELS:
+                    hint = suggest(level, feature.levels)
                 raise ValueError(
                     f"{setting} names {level!r}, which {feature.name!r} never has in the "
-                    f"training data. {suggest(level, feature.levels)}"
+                    f"training data. {hint}"
                 )
         return [int(feature.code(level)) for level in levels]
 
@@ -231,8 +254,9 @@ class ResolvedConstraints:
         codes = [feature.code(level) for level in order]
         unplaced = [level for i, level in enumerate(feature.levels) if codes.count(i) != 1]
         if unplaced:
+            shown = unplaced if len(feature.levels) <= FEW_LEVELS else f"{len(unplaced)} levels"
             raise ValueError(
-                f"order[{name!r}] lacks or repeats {unplaced}. List each level exactly once."
+                f"order[{name!r}] lacks or repeats {shown}. List each level exactly once."
             )
         self._ranks[j] = np.array([codes.index(i) for i in range(len(feature.levels))])
 

@@ -13,6 +13,7 @@ from .._types import ArrayLike, Name, Table
 from .columns import Category, Feature, Levelled, Number, OneHot
 from .discovery import cannot_move, dummy_groups
 from .grid import Grid
+from .protected import is_protected
 from .tables import Container, as_frame, has_names
 
 
@@ -31,6 +32,8 @@ class Schema:
         names: The features' names. A one-hot group has one for all its columns.
         one_hot_groups: Each such group's columns.
         carried: The other columns, which pass through untouched.
+        protected: The features that speak of sex, race, age and the like. Advice changes them
+            only if `Constraints(changeable=...)` names them.
     """
 
     def __init__(
@@ -39,8 +42,10 @@ class Schema:
         columns: Sequence[Name],
         container: Container,
         filler: pd.DataFrame | None = None,
+        protected: Sequence[Name] = (),
     ) -> None:
         self.container = container
+        self.protected = list(protected)
         self.filler = filler  # one row of carried cells, for points that are nobody's
         self.carried: list[Name] = [] if filler is None else list(filler.columns)
         self.features = tuple(features)
@@ -109,7 +114,8 @@ class Schema:
                 features.append(_learn_column(frame[column], column in categorical))
             elif column in group_of and column == groups[group_of[column]][0]:
                 features.append(OneHot.learn(group_of[column], frame[groups[group_of[column]]]))
-        return cls(features, frame.columns, Container.of(X), _fullest_row(frame[carried]))
+        filler, protected = _fullest_row(frame[carried]), filter(is_protected, features)
+        return cls(features, frame.columns, Container.of(X), filler, [f.name for f in protected])
 
     @property
     def from_array(self) -> bool:

@@ -36,6 +36,16 @@ class Container(NamedTuple):
             return require("polars", "polars").from_pandas(frame).cast(dtypes)
         return frame.to_numpy() if self.kind == "array" else frame
 
+    def wrap_with(self, frame: pd.DataFrame, name: Name, cell: object) -> Table:
+        """Likewise, with any object in every cell of one column."""
+        cells = np.full(len(frame), cell, dtype=object)
+        if self.dtypes is not None:
+            polars = require("polars", "polars")
+            return self.wrap(frame).with_columns(polars.Series(name, list(cells), polars.Object))
+        frame = frame.copy()
+        frame[name] = cells
+        return self.wrap(frame)
+
 
 def has_names(rows: Table) -> bool:
     """Whether its columns are matched by name. Those of an array go by position."""

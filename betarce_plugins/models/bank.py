@@ -8,13 +8,14 @@ from typing import Mapping, Sequence
 
 import numpy as np
 
-from .._types import Model
+from .._types import Model, Name
 from ..features import Landings, Misses
 from .copies import count_distinct
 from .deployed import DeployedModel
 from .predictor import Predictor
 from .space import ModelSpace
 from .streams import Stream
+from .unread import unread_columns
 
 
 class Role(enum.Enum):
@@ -79,6 +80,13 @@ class ModelBank:
         """How many of these objects the bank holds."""
         held = {id(predictor.model) for predictor in self.predictors}
         return sum(id(model) in held for model in models)
+
+    def unread_columns(self) -> list[Name]:
+        """The carried columns that no model reads, the deployed one included."""
+        deployed, schema = self.deployed, self.deployed.schema
+        models = [predictor.model for predictor in (deployed.predictor, *self.predictors)]
+        rows, transform = schema.decode(deployed.probes), deployed.inputs.transform
+        return unread_columns(models, transform, schema.container, rows, schema.carried)
 
     def with_models(self, role: Role, models: Sequence[Model]) -> ModelBank:
         """A bank that holds these models too."""

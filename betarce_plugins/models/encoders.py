@@ -13,6 +13,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 from .._types import Label, Model, Name
+from ..features.columns import FEW_LEVELS
 from .inputs import fitted_names, spellings_of
 from .libraries import library_of
 from .pipelines import final_estimator, first_step
@@ -24,8 +25,9 @@ def encoded_columns(model: Model, frame: pd.DataFrame) -> list[Name]:
     for name, known in _encoder_inputs(model, frame):
         if not frame[name].isin(known).any() and frame[name].notna().any():
             raise ValueError(
-                f"The model's encoder knows {name!r} as {known.tolist()[:3]}, but X has "
-                f"{frame[name].unique().tolist()[:3]}. Pass the dtypes that it was fitted on."
+                f"The model's encoder knows {name!r} as {_examples(known.tolist())}, but X has "
+                f"{_examples(frame[name].unique().tolist())}. Pass the dtypes that it was fitted "
+                "on."
             )
         columns.append(name)
     return columns
@@ -60,6 +62,12 @@ def text_columns(model: Model, columns: Sequence[Name]) -> list[Name]:
         for name in names
         if isinstance(first_step(part), vectorizers)
     ]
+
+
+def _examples(levels: list[Label]) -> str:
+    if len(levels) <= FEW_LEVELS:
+        return str(levels[:3])
+    return f"{len(levels)} values of the type {type(levels[0]).__name__}"
 
 
 def _is_drop(part: Model) -> bool:

@@ -10,6 +10,7 @@ from typing import Callable, Mapping, Sequence
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import has_fit_parameter
 
 from .._compat import Protocol, routes_metadata
 from .._support import suggest
@@ -104,9 +105,9 @@ class ByCloning:
 
         parts = estimators_in(self._template)
         self.ignores_seeds = all(library_of(part).ignores_seeds(part) for part in parts)
-        splitting = [part for part in parts if library_of(part).splits_rows(part)]
-        steered = _taking_folds(self._template) + _taking_weights(self._template)
-        self.straddles_splits = len(splitting) > len(steered)
+        self.straddles_splits = _splits_unsteered(self._template) and not _takes_weights(
+            self._template
+        )
 
     def check_parameters(self, names: Sequence[str]) -> None:
         for name in names:
@@ -121,7 +122,7 @@ class ByCloning:
 
     def train(self, recipe: Recipe, rng: np.random.Generator) -> Model:
         model = self._configured(recipe, rng)
-        if recipe.has_copies and _taking_weights(model):
+        if recipe.has_copies and _splits_unsteered(model) and _takes_weights(model):
             recipe = copies_as_weights(recipe, self._weight_name, rng)
         rows = self._inputs.from_frame(recipe.X)
         arguments = fit_params.for_one_model(self._fixed, rows, recipe)
@@ -213,10 +214,17 @@ def _taking_folds(model: Model) -> list[Model]:
     return [part for part in given_the_rows(model) if library_of(part).takes_folds(part)]
 
 
-def _taking_weights(model: Model) -> list[Model]:
+def _splits_unsteered(model: Model) -> bool:
+    """Whether a part of it validates on a split that we cannot give our folds to."""
+    splitting = [part for part in estimators_in(model) if library_of(part).splits_rows(part)]
+    return len(splitting) > len(_taking_folds(model))
+
+
+def _takes_weights(model: Model) -> bool:
+    """Whether `sample_weight` can stand for copies of the rows."""
     last = given_the_rows(model)[-1]
     reachable = last is final_estimator(model) and (last is model or not routes_metadata())
-    return [last] if reachable and library_of(last).takes_copies_as_weights(last) else []
+    return reachable and all(has_fit_parameter(p, "sample_weight") for p in estimators_in(last))
 
 
 def _check_given_once(names: Sequence[str]) -> None:

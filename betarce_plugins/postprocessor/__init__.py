@@ -2,6 +2,6 @@
 
 from .backtesting import Backtest, backtest
 from .estimator import BetaRCE
-from .mismatch import ModelMismatchWarning
+from .refusals import ModelMismatchWarning, Refusal
 from .result import Result
 from .robustness import empirical_robustness

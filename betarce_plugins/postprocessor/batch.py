@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from .._support import check_same_order
 from .._types import ArrayLike, Table
 from ..features import AnyConstraints, Encoded, People, for_each_row
 from ..models.deployed import DeployedModel
@@ -16,6 +17,8 @@ class Batch:
     Attributes:
         base_decisions: The deployed model's class or value for each base; NaN if it has none.
         repaired: Which bases had a cell rounded, or filled from the factual.
+        persons: For each row, the position of the first that has the same factual.
+        labelled: The bases or else the factuals, if they came with an index of their own.
     """
 
     def __init__(self, deployed: DeployedModel, rows: Table, factuals: Table, name: str) -> None:
@@ -31,6 +34,10 @@ class Batch:
                 "They pair by position, so repeat a factual for each of its counterfactuals."
             )
 
+        frames = {name: rows, "factuals": factuals}
+        frames = {key: own for key, own in frames.items() if isinstance(own, pd.DataFrame)}
+        check_same_order(frames)
+        self.labelled = next(iter(frames.values()), None)
         self._own_rows = given if given_factuals is None else given_factuals
         # They are the person's own, whatever a host did to them in the base.
         self.carried = self._own_rows[deployed.schema.carried] if deployed.schema.carried else None
@@ -42,9 +49,10 @@ class Batch:
             lacking = np.isnan(self.bases) & ~np.isnan(self.factuals)
             self.bases = np.where(lacking, self.factuals, self.bases)
             self.repaired = self.repaired | lacking.any(axis=1)
+        self.persons = np.arange(len(given)) if self.factuals is None else self._first_alike()
         self.base_decisions = self._decide(self.bases)
         if self.factuals is not None and np.isnan(self.factuals).any():
-            self.decide_factuals()  # for the status of any that the model refuses
+            self._decide(self.factuals)  # for the status of any that the model refuses
 
     def __len__(self) -> int:
         return len(self.index)
@@ -59,10 +67,6 @@ class Batch:
         """Where each person stands: the factual, or else the base."""
         return self.bases if self.factuals is None else self.factuals
 
-    def decide_factuals(self) -> np.ndarray | None:
-        """Like `base_decisions`. Only a default target needs them, and a call is not cheap."""
-        return None if self.factuals is None else self._decide(self.factuals)
-
     def people(self, given: AnyConstraints) -> People:
         """The rows under these constraints. A function is not asked about a row with a status."""
         if callable(given):
@@ -75,6 +79,16 @@ class Batch:
         positions = np.atleast_1d(np.arange(len(self))[rows] if np.ndim(rows) else rows)
         positions = positions[self.status[positions] == ""]
         self.status[positions], self.detail[positions] = status, detail
+
+    def _first_alike(self) -> np.ndarray:
+        """Carried cells count too, since an identifier tells two people apart."""
+        carried = [()] * len(self) if self.carried is None else self.carried.to_numpy(dtype=object)
+        first: dict[object, int] = {}
+        keys = (
+            (repr((point + 0).tolist()), repr(list(own)))
+            for point, own in zip(self.starts, carried)
+        )
+        return np.array([first.setdefault(key, i) for i, key in enumerate(keys)], dtype=int)
 
     def _read(self, frame: pd.DataFrame, whose: str) -> Encoded:
         schema = self._deployed.schema

@@ -1,6 +1,8 @@
-"""The work of `robustify` and `verify`, once their settings are checked."""
+"""The work of `robustify`, `tradeoff` and `verify`, once their settings are checked."""
 
 from __future__ import annotations
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +17,7 @@ from .fitted import Fitted
 from .report import Findings, build_report
 from .result import Result
 from .settings import Settings
-from .solving import Rows, Solver
+from .solving import NOT_REACHED, Rows, Solver
 from .targeting import Wanted
 
 
@@ -27,6 +29,69 @@ def robustify(
     wanted: Wanted,
     constraints: AnyConstraints,
 ) -> Result:
+    batch, findings = _read(fitted, settings, rows, factuals, wanted, constraints)
+    solver = Solver.build(fitted, settings, findings.people, wanted.question)
+    report = _solve(solver, settings, batch, findings)
+    return Result(report, settings.test, batch, findings, fitted, settings)
+
+
+def estimate(
+    fitted: Fitted,
+    settings: Settings,
+    rows: Table,
+    factuals: Table,
+    wanted: Wanted,
+    constraints: AnyConstraints,
+) -> pd.Series:
+    """The share that `robustify` would certify, and its mean costs, with no voter asked."""
+    batch, findings = _read(fitted, settings, rows, factuals, wanted, constraints)
+    solver = Solver.build(fitted, settings, findings.people, wanted.question)
+    report = _solve(replace(solver, voters=None), settings, batch, findings)
+    measures = ["certified", "distance_to_base", "n_changed", "cost_before", "cost_after"]
+    return report.filter(measures).astype(float).mean()
+
+
+def verify(
+    fitted: Fitted,
+    settings: Settings,
+    rows: Table,
+    factuals: Table,
+    wanted: Wanted,
+    derived: Derived | None,
+) -> pd.DataFrame:
+    deployed = fitted.deployed
+    batch = Batch(deployed, rows, factuals, "rows")
+    people = batch.people(Constraints(derived=derived or {}))
+    findings = Findings.blank(batch, wanted.for_batch(batch, deployed.predictor.classes), people)
+    stale = changed(people.derive(batch.bases), batch.bases).any(axis=1)
+    batch.set_status(stale, "invalid_value", "a derived cell is not what its function gives")
+    batch.set_status(batch.repaired, "invalid_value", "a cell does not fit its column or group")
+    _check_answerable(fitted, wanted)
+
+    asked, solver = batch.pending, Solver.build(fitted, settings, people, wanted.question)
+    points, targets = batch.bases[asked], Targets.of(findings.targets[asked].tolist())
+    ballot = Ballot(points, targets, people[asked], solver.landings)
+    findings.votes[asked] = fitted.voters.count(ballot)
+    findings.n_predictions[asked] = len(fitted.voters) + 1
+    invalid = asked[~deployed.accepts(points, targets, people[asked])]
+    batch.set_status(invalid, "invalid", "the deployed model does not give it the target")
+
+    too_late = solver.not_reached(_rows(batch, findings), batch.pending, findings.votes)
+    needed = settings.test.votes_needed
+    batch.set_status(findings.votes < needed, "not_certified", f"it needs {needed} votes")
+    batch.set_status(np.array(too_late, dtype=int), "not_certified", NOT_REACHED)
+    batch.set_status(batch.pending, "unchanged")
+    return build_report(batch, findings, settings, deployed.schema)
+
+
+def _read(
+    fitted: Fitted,
+    settings: Settings,
+    rows: Table,
+    factuals: Table,
+    wanted: Wanted,
+    constraints: AnyConstraints,
+) -> tuple[Batch, Findings]:
     deployed = fitted.deployed
     if settings.cost_from == "factual" and factuals is None:
         raise ValueError('cost_from="factual" needs the factuals. Pass factuals=.')
@@ -36,12 +101,12 @@ def robustify(
     if factuals is None and any(own.only_base_changes for own in limits):
         raise ValueError("only_base_changes needs the factuals, to see what changed. Pass them.")
     findings = Findings.blank(batch, wanted.for_batch(batch, deployed.predictor.classes), people)
-
     _check_answerable(fitted, wanted)
-    solver = Solver.build(fitted, settings, people, wanted.question)
-    served = batch.pending
-    asked = Rows(batch.bases, batch.factuals, findings.targets, np.arange(len(batch))).take(served)
-    for i, outcome in zip(served, solver.solve(asked, settings.n_jobs)):
+    return batch, findings
+
+
+def _solve(solver: Solver, settings: Settings, batch: Batch, findings: Findings) -> pd.DataFrame:
+    for i, outcome in solver.solve(_rows(batch, findings), batch.pending, settings.n_jobs).items():
         findings.votes[i] = outcome.agreeing
         findings.n_candidates[i] = outcome.n_candidates
         findings.n_predictions[i] = outcome.n_predictions
@@ -51,34 +116,11 @@ def robustify(
             findings.points[i] = outcome.point
     batch.set_status(changed(findings.points, batch.bases).any(axis=1) | batch.repaired, "moved")
     batch.set_status(batch.pending, "unchanged")
-
-    report = build_report(batch, findings, settings, deployed.schema)
-    return Result(report, settings.test, batch, findings, fitted, settings)
+    return build_report(batch, findings, settings, findings.people.schema)
 
 
-def verify(
-    fitted: Fitted, settings: Settings, rows: Table, wanted: Wanted, derived: Derived | None
-) -> pd.DataFrame:
-    deployed = fitted.deployed
-    batch = Batch(deployed, rows, None, "rows")
-    people = batch.people(Constraints(derived=derived or {}))
-    findings = Findings.blank(batch, wanted.for_batch(batch, deployed.predictor.classes), people)
-    stale = changed(people.derive(batch.bases), batch.bases).any(axis=1)
-    batch.set_status(stale, "invalid_value", "a derived cell is not what its function gives")
-    batch.set_status(batch.repaired, "invalid_value", "a cell does not fit its column or group")
-    _check_answerable(fitted, wanted)
-
-    asked = batch.pending
-    points, targets = batch.bases[asked], Targets.of(findings.targets[asked].tolist())
-    landings = fitted.bank.landings(fitted.guarantee.voting_role, settings.misses(deployed.schema))
-    findings.votes[asked] = fitted.voters.count(Ballot(points, targets, people[asked], landings))
-    findings.n_predictions[asked] = len(fitted.voters) + 1
-    invalid = asked[~deployed.accepts(points, targets, people[asked])]
-    batch.set_status(invalid, "invalid", "the deployed model does not give it the target")
-    needed = settings.test.votes_needed
-    batch.set_status(findings.votes < needed, "not_certified", f"it needs {needed} votes")
-    batch.set_status(batch.pending, "unchanged")
-    return build_report(batch, findings, settings, deployed.schema)
+def _rows(batch: Batch, findings: Findings) -> Rows:
+    return Rows(batch.bases, batch.factuals, findings.targets, batch.persons)
 
 
 def _check_answerable(fitted: Fitted, wanted: Wanted) -> None:

@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 
 from .._support import check_count
 from .._types import ArrayLike, Derived, Json, Label, Model, Name, Setting, Table
-from ..features import AnyConstraints, Schema, Tolerance, as_names
+from ..features import AnyConstraints, Constraints, Schema, Tolerance, as_names
 from ..features.distances import DistanceFunction
 from ..models.bank import Role, draw_models
 from ..models.changes import Changes
@@ -24,8 +24,8 @@ from ..optimizers import Optimizer
 from . import calls, recount, storage
 from .batch import Batch
 from .fitted import Fitted
-from .fitting import Columns, learn_schema, train
-from .mismatch import ModelMismatchWarning
+from .fitting import Columns, Draws, learn_schema, train
+from .refusals import OF_FIT, ModelMismatchWarning, Refusal, checked_accept
 from .result import Result
 from .settings import Arguments, RandomState, Settings, resolve_seed, resolve_settings
 from .succession import succeed
@@ -67,11 +67,15 @@ class BetaRCE:
 
     Args:
         model: The deployed, fitted classifier or regressor. It is never refitted or changed.
-        changes: What retraining changes; all apply together. None is `[Bootstrap(), Seed()]`.
+        target: The class that people want, or a `Between`, for the calls that name none.
+        constraints: What the advice may change, for the calls that pass none.
+        changes: What retraining changes; all apply together. None is `[Turnover(1), Seed()]`,
+            which stands for a table of all new rows.
         delta: The share of retrained models on which a counterfactual must hold.
         confidence: The confidence of that claim (the paper's alpha).
-        guarantee: "holdout" bounds the chance of a false certificate by `1 - confidence`.
-            "paper" tests on the models that it searched against, which is optimistic.
+        guarantee: "holdout" bounds the chance that a person gets any false certificate by
+            `1 - confidence`. "paper" tests each row on the models that it searched against,
+            which is optimistic.
         n_models: How many models the test counts. None derives it from delta and confidence.
         n_search_models: How many further models guide the search under "holdout". None is 32.
         optimizer: "auto", "growing_spheres", "cma", or an object with `start(problem, rng)`.
@@ -84,7 +88,8 @@ class BetaRCE:
         output: What the models return: "label", "probability", "logit", or "value" for a
             regressor. None finds out, for each model on its own.
         tolerance: How far from the advice a person may land: an amount for each named number, or
-            a share of every number's training range. The certificate then covers that miss.
+            a share of every number's training range. The certificate covers that miss. None is
+            2% of each range without its long tail, and 0 asks for an exact landing.
         weights: For some features, a factor on their part of the distance.
         change_cost: The search's fee for each changed feature, in units of the distance. None is
             6% of a range; but 0 under "paper" and with a distance function.
@@ -97,13 +102,13 @@ class BetaRCE:
 
     Examples:
         >>> from sklearn.linear_model import RidgeClassifier
-        >>> from betarce_plugins import BetaRCE, Constraints
+        >>> from betarce_plugins import BetaRCE
         >>> from betarce_plugins.datasets import synthetic_loans
         >>> X, y = synthetic_loans()
         >>> model = RidgeClassifier().fit(X, y)
-        >>> rce = BetaRCE(model, delta=0.9, random_state=0).fit(X, y)
+        >>> rce = BetaRCE(model, target=1, random_state=0).fit(X, y)
         >>> rejected = X[model.predict(X) == 0][:3]
-        >>> result = rce.robustify(rejected, rejected, 1, Constraints(immutable=["age"]))
+        >>> result = rce.robustify(rejected, rejected)
         >>> result.report["certified"].tolist()
         [True, True, True]
         >>> model.predict(result.counterfactuals).tolist()
@@ -114,6 +119,8 @@ class BetaRCE:
         self,
         model: Model,
         *,
+        target: Label = None,
+        constraints: AnyConstraints = None,
         changes: Changes | None = None,
         delta: float = 0.9,
         confidence: float = 0.9,
@@ -135,6 +142,8 @@ class BetaRCE:
         random_state: RandomState = None,
     ) -> None:
         self.model = model
+        self.target = target
+        self.constraints = constraints
         self.changes = changes
         self.delta = delta
         self.confidence = confidence
@@ -155,6 +164,7 @@ class BetaRCE:
         self.n_jobs = n_jobs
         self.random_state = random_state
         self._fit: _Fit | None = None
+        self._refused: tuple[RandomState, Draws] | None = None
         resolve_settings(self._arguments())
 
     def fit(
@@ -167,6 +177,7 @@ class BetaRCE:
         sample_weight: ArrayLike = None,
         fit_params: Mapping[str, Setting] | None = None,
         carried: Iterable[Name] = (),
+        accept: Iterable[str] = (),
     ) -> BetaRCE:
         """Learn the features from the model's training data, and train the models.
 
@@ -179,30 +190,39 @@ class BetaRCE:
             sample_weight: The weights that the model was fitted with, if any.
             fit_params: The further arguments of the model's own `fit`, such as `eval_set`, or of
                 the trainer. Those with an entry for each row are resampled with the rows.
-            carried: Columns that pass through untouched. Those that a pipeline drops, dates and
-                free text need not be named.
+            carried: Columns that pass through untouched. Those that the model never reads, dates
+                and free text need not be named.
+            accept: Refusals to go on in spite of: "mismatch", "inner_split" or "copies". Every
+                result then says so. Right after a refusal, this trains no model again.
 
         Returns:
             This object, fitted.
 
         Raises:
+            Refusal: If the retrained models would not be like your own.
             ValueError: If the data does not fit the model, or the model space does not vary.
             RuntimeError: If a retraining fails. Leaving it out would bias the sample.
 
         Warns:
-            ModelMismatchWarning: If the deployed model is unlike its retrainings.
+            ModelMismatchWarning: For a mismatch that you accepted.
         """
         arguments = self._arguments()
-        settings, seed = resolve_settings(arguments), resolve_seed(self.random_state)
+        settings, accept = resolve_settings(arguments), checked_accept(accept, OF_FIT)
+        if accept and self._refused is not None and self._refused[0] is self.random_state:
+            draws = self._refused[1]
+        else:
+            draws = Draws(resolve_seed(self.random_state))
         schema = learn_schema(
             arguments, X, Columns(as_names(categorical), one_hot, as_names(carried))
         )
         data = TrainingData(X, y, sample_weight, checked_fit_params(fit_params))
-        fitted = train(arguments, settings, schema, data, seed)
-        if self._fit is not None and fitted.repeats(self._fit.fitted):
-            seen = self._fit.fitted.level_before_tradeoff
-            fitted = dataclasses.replace(fitted, level_before_tradeoff=seen)
-        self._fit = _Fit.of(fitted, arguments)
+        try:
+            fitted = train(arguments, settings, schema, data, draws, accept)
+        except Refusal:
+            self._refused = self.random_state, draws
+            raise
+        _warn_of(fitted.doubts)
+        self._fit, self._refused = _Fit.of(fitted, arguments), None
         return self
 
     @property
@@ -238,12 +258,12 @@ class BetaRCE:
 
         Args:
             counterfactuals: A pandas or polars DataFrame, or an array, of base counterfactuals.
-            factuals: The rows that they explain, paired by position.
-            target: A label, or a `Between` for a regressor; or one for each row. By default it is
-                the class other than the factual's for a binary model with factuals and no
-                threshold, else the counterfactual's class.
+            factuals: The rows that they explain, paired by position. Rows with the same factual
+                are one person's, and one guarantee covers them together.
+            target: A label, or a `Between` for a regressor; or one for each row. None is this
+                object's. It is never guessed.
             constraints: What the advice may change: one `Constraints`, a list with one for each
-                row, or a function from a factual, as a Series, to its own.
+                row, or a function from a factual, as a Series, to its own. None is this object's.
             threshold: The probability that the target class must reach, or one for each row. It
                 takes the place of the models' `predict`.
 
@@ -257,15 +277,8 @@ class BetaRCE:
                 or the model has changed since `fit`.
         """
         fitted, settings = self._fitted(), self._settings()
-        if fitted.level_before_tradeoff not in (None, (self.delta, self.confidence)):
-            voided = (
-                "delta or confidence was changed after tradeoff showed this fit's votes, which "
-                "voids the guarantee. Fit again, with another random_state."
-            )
-            warnings.warn(voided, stacklevel=2)
-            fitted = dataclasses.replace(fitted, warnings=(*fitted.warnings, voided))
-        wanted = Wanted(target, threshold)
-        return calls.robustify(fitted, settings, counterfactuals, factuals, wanted, constraints)
+        wanted, limits = self._wanted(target, threshold), self._constraints(constraints)
+        return calls.robustify(fitted, settings, counterfactuals, factuals, wanted, limits)
 
     def verify(
         self,
@@ -274,6 +287,7 @@ class BetaRCE:
         *,
         threshold: ArrayLike = None,
         derived: Derived | None = None,
+        factuals: Table = None,
     ) -> pd.DataFrame:
         """How fragile is each of these rows, as it stands? Nothing is searched or moved.
 
@@ -281,10 +295,11 @@ class BetaRCE:
 
         Args:
             rows: Counterfactuals.
-            target: As in `robustify`. None is each row's class under the deployed model.
+            target: As in `robustify`.
             threshold: As in `robustify`.
-            derived: As in `Constraints`. Under a tolerance, those features then follow the landing
-                points.
+            derived: As in `Constraints`, so that those features follow the landing points. None
+                is those of this object's `constraints`.
+            factuals: As in `robustify`. Without them, each row counts as a person of its own.
 
         Returns:
             A table like `Result.report`.
@@ -293,9 +308,8 @@ class BetaRCE:
             NotFittedError: Before `fit`.
             ValueError: If the columns or the target do not fit the training data.
         """
-        return calls.verify(
-            self._fitted(), self._settings(), rows, Wanted(target, threshold), derived
-        )
+        fitted, settings, wanted = self._fitted(), self._settings(), self._wanted(target, threshold)
+        return calls.verify(fitted, settings, rows, factuals, wanted, self._derived(derived))
 
     def screen(self, rows: Table) -> pd.DataFrame:
         """Ask the deployed model alone, so choosing rows by this table keeps the guarantee.
@@ -328,43 +342,33 @@ class BetaRCE:
         deltas: Sequence[float] | None = None,
         threshold: ArrayLike = None,
     ) -> pd.DataFrame:
-        """What robustness costs at several deltas, from this one fit.
+        """Estimate what robustness costs at several deltas.
 
-        The table rests on the certification votes. If you choose delta by it, fit again with
-        another `random_state` before you certify anything.
+        No voting model is asked, so you may choose delta by the table and certify with this fit.
 
         Args:
             counterfactuals: As in `robustify`.
             factuals: As in `robustify`.
             target: As in `robustify`.
             constraints: As in `robustify`.
-            deltas: None is 0.6, 0.7, 0.8, 0.9, 0.95 and this object's own, as far as the models
-                reach.
+            deltas: None is 0.6, 0.7, 0.8, 0.9, 0.95 and this object's own.
             threshold: As in `robustify`.
 
         Returns:
-            For each delta, the share that is certified and the mean costs.
+            For each delta, the share that would be certified and the mean costs.
 
         Raises:
             NotFittedError: Before `fit`.
-            ValueError: If a delta needs more models than this fit has.
+            ValueError: As in `robustify`.
         """
         fitted, settings = self._fitted(), self._settings()
-        if deltas is None:
-            reach = float(settings.test.lower_bound(settings.test.n_models))
-            deltas = sorted(d for d in {0.6, 0.7, 0.8, 0.9, 0.95, self.delta} if d <= reach)
-        tests = [dataclasses.replace(settings.test, delta=delta) for delta in deltas]
-        measures = ["certified", "distance_to_base", "n_changed"]
-        measures += [] if factuals is None else ["cost_before", "cost_after"]
-        wanted, lines = Wanted(target, threshold), []
-        for test in tests:
-            varied = dataclasses.replace(settings, test=test)
-            result = calls.robustify(fitted, varied, counterfactuals, factuals, wanted, constraints)
-            lines.append(result.report[measures].astype(float).mean())
-        level = fitted.level_before_tradeoff or (float(self.delta), float(self.confidence))
-        seen = dataclasses.replace(fitted, level_before_tradeoff=level)
-        self._fit = self._last_fit()._replace(fitted=seen)
-        return pd.DataFrame(lines, index=pd.Index(deltas, name="delta"), columns=measures)
+        deltas = sorted({0.6, 0.7, 0.8, 0.9, 0.95, self.delta}) if deltas is None else deltas
+        asked = self._wanted(target, threshold), self._constraints(constraints)
+        lines = [
+            calls.estimate(fitted, varied, counterfactuals, factuals, *asked)
+            for varied in list(map(settings.at_delta, deltas))
+        ]
+        return pd.DataFrame(lines, index=pd.Index(deltas, name="delta"))
 
     def sample_models(
         self,
@@ -385,7 +389,7 @@ class BetaRCE:
             y: Their labels.
             n_models: How many to train.
             random_state: The same value gives the same models.
-            sample_weight: As in `fit`.
+            sample_weight: None is that of `fit`.
             fit_params: None is those of `fit`.
 
         Returns:
@@ -393,17 +397,15 @@ class BetaRCE:
 
         Raises:
             NotFittedError: Before `fit`.
-            ValueError: With `models=`, which gives no space to draw from.
+            ValueError: With `models=`, which gives no space to draw from; or if the weights or
+                `fit_params` of `fit` are not at hand for these rows.
         """
         n_jobs, fitted = self._settings().n_jobs, self._fitted()
         check_count("n_models", n_models)
         if self.models is not None:
             raise ValueError("With models= there is no space to draw from. Keep some models back.")
-        if fitted.fit_arguments.weighted and sample_weight is None:
-            warnings.warn(
-                "fit was given sample_weight, but these models get none. Pass it here too.",
-                stacklevel=2,
-            )
+        if sample_weight is None:
+            sample_weight = fitted.fit_arguments.weights_for(X)
         given = fitted.fit_arguments.fit_params_for(X) if fit_params is None else fit_params
         data = TrainingData(X, y, sample_weight, checked_fit_params(given))
         arguments = self._arguments()
@@ -412,7 +414,7 @@ class BetaRCE:
         space = model_space(arguments, fitted.deployed.inputs, data, bool(self.classes_))
         return draw_models(space, Role.EVALUATION, n_models, resolve_seed(random_state), n_jobs)
 
-    def with_model(self, model: Model) -> BetaRCE:
+    def with_model(self, model: Model, *, accept: Iterable[str] = ()) -> BetaRCE:
         """A post-processor for the next deployed model, on the same sampled models.
 
         Nothing is trained, and this object stays as it is. The advice is then valid for `model`,
@@ -420,21 +422,22 @@ class BetaRCE:
 
         Args:
             model: The newly deployed model, fitted.
+            accept: `["mismatch"]` goes on in spite of that refusal. Every result then says so.
 
         Returns:
             A new, fitted `BetaRCE`.
 
         Raises:
             NotFittedError: Before `fit`.
+            Refusal: If `model` is unlike the sampled models.
             ValueError: If `model` is one of the sampled models, or takes other rows or classes.
 
         Warns:
-            ModelMismatchWarning: If `model` is unlike the sampled models.
+            ModelMismatchWarning: For a mismatch that you accepted.
         """
         self._settings()
-        fitted, found = succeed(self._fitted(), model)
-        for message in found:
-            warnings.warn(message, ModelMismatchWarning, stacklevel=2)
+        fitted, found = succeed(self._fitted(), model, checked_accept(accept, OF_FIT))
+        _warn_of(found)
         arguments = dataclasses.replace(self._arguments(), model=model)
         return self._from_fit(_Fit.of(fitted, arguments))
 
@@ -443,13 +446,13 @@ class BetaRCE:
 
         Args:
             evidence: What `Result.evidence` gave.
-            derived: A record holds no functions. If it has both a tolerance and derived features,
-                pass those again.
+            derived: A record holds no functions. If it has derived features that this object's
+                `constraints` lack, pass those again.
 
         Raises:
             ValueError: Naming what differs: the model, the data, the space, the claim or a row.
         """
-        recount.check(self._fitted(), self._settings(), evidence, derived)
+        recount.check(self._fitted(), self._settings(), evidence, self._derived(derived))
 
     def check_same_model(self, model: Model, transform: Transform | None = None) -> None:
         """Check that a model decides as the deployed one does.
@@ -480,23 +483,26 @@ class BetaRCE:
         return self._fitted().fast_paths()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Store the fitted post-processor in one file. It includes some training rows.
+        """Store the fitted post-processor in one file, with its target and constraints.
 
         Args:
-            path: The file. It is written atomically.
+            path: The file. It is written atomically, and only its owner may read it.
 
         Raises:
             NotFittedError: Before `fit`.
+            ValueError: If `constraints` is a list, which belongs to the rows of one call.
             OSError: If the file cannot be written.
         """
         storage.write(path, self._arguments(), self._settings(), self._fitted())
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> BetaRCE:
+    def load(cls, path: str | os.PathLike[str], *, accept: Iterable[str] = ()) -> BetaRCE:
         """Restore a saved post-processor. This runs the pickled models' code: trust the file.
 
         Args:
-            path: A file from `save`, of this or any earlier version.
+            path: A file from `save`, of this or any earlier version. It keeps the settings and
+                the defaults under which it was fitted.
+            accept: `["copies"]` lets a file of 0.1.0 certify though many of its models repeat.
 
         Returns:
             The fitted post-processor.
@@ -505,7 +511,7 @@ class BetaRCE:
             ValueError: If the file is damaged or too new, or its models no longer predict as
                 recorded.
         """
-        arguments, fitted = storage.read(path)
+        arguments, fitted = storage.read(path, checked_accept(accept, ["copies"]))
         return cls._from_fit(_Fit.of(fitted, arguments))
 
     @classmethod
@@ -525,6 +531,17 @@ class BetaRCE:
         names = [field.name for field in dataclasses.fields(Arguments)]
         return Arguments(**{name: getattr(self, name) for name in names})
 
+    def _wanted(self, target: ArrayLike, threshold: ArrayLike) -> Wanted:
+        return Wanted(self.target if target is None else target, threshold)
+
+    def _constraints(self, given: AnyConstraints) -> AnyConstraints:
+        return self.constraints if given is None else given
+
+    def _derived(self, given: Derived | None) -> Derived | None:
+        if given is None and isinstance(self.constraints, Constraints):
+            return self.constraints.derived
+        return given
+
     def _last_fit(self) -> _Fit:
         if self._fit is None:
             raise NotFittedError("This BetaRCE is not fitted. Call fit(X_train, y_train) first.")
@@ -543,8 +560,16 @@ class BetaRCE:
                 is_same = list(map(id, now)) == list(map(id, contents[name]))
             if not is_same:
                 raise ValueError(f"{name} has changed since fit. Call fit again.")
+        if fitted.refusal is not None:
+            raise fitted.refusal
         fitted.deployed.check_unchanged()
         return resolve_settings(self._arguments(), n_fitted=len(fitted.voters))
+
+
+def _warn_of(doubts: Iterable[Refusal]) -> None:
+    for doubt in doubts:
+        category = ModelMismatchWarning if doubt.name == "mismatch" else UserWarning
+        warnings.warn(doubt.as_accepted, category, stacklevel=3)
 
 
 def recipe_of(rce: BetaRCE) -> tuple[Arguments, Fitted | None]:

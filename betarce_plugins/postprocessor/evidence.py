@@ -1,26 +1,37 @@
-"""The record of a result, for a reviewer. It is plain data, and holds no training row."""
+"""The record of a result, for a reviewer. It is plain data, and holds only what a recount needs."""
 
 from __future__ import annotations
 
 import hashlib
 import json
+from typing import NamedTuple, Sequence
 
 import numpy as np
 import pandas as pd
 
-from .._types import Json, Label
+from .._support import suggest
+from .._types import Json, Label, Name
 from .._version import __version__
-from ..features import Constraints, People, Schema
+from ..features import ResolvedConstraints, Schema
 from ..features.columns import Number
 from ..models.pipelines import final_estimator
 from .batch import Batch
 from .fitted import Fitted
 from .plain import plain_cell, plain_setting
 from .provenance import fingerprint, library_versions, model_digest
+from .report import Findings
 from .settings import Settings
 
-FORMAT, VERSION = "betarce-evidence", 1
+FORMAT, VERSION = "betarce-evidence", 2
 _NOT_OF_THE_ROW = ["guarantee", "n_candidates", "n_predictions"]  # columns of the report
+
+
+class Rows(NamedTuple):
+    """Of one call."""
+
+    report: pd.DataFrame
+    batch: Batch
+    findings: Findings
 
 
 def of_fit(fitted: Fitted) -> dict[str, Json]:
@@ -48,25 +59,33 @@ def of_fit(fitted: Fitted) -> dict[str, Json]:
 
 
 def of_claim(settings: Settings, schema: Schema) -> dict[str, Json]:
-    test, widths = settings.test, settings.misses(schema).widths.tolist()
+    test, misses = settings.test, settings.misses(schema)
+    widths = misses.widths.tolist()
     return {
         "delta": float(test.delta),
         "confidence": float(test.confidence),
         "guarantee": settings.guarantee.name,
+        "scope": settings.guarantee.scope,
         "bound": test.bound,
         "n_models": int(test.n_models),
         "votes_needed": test.votes_needed,
         "tolerance": {str(name): width for name, width in zip(schema.names, widths) if width},
+        "zero_is_exact": misses.zero_is_exact,
     }
 
 
 def record(
-    fitted: Fitted,
-    settings: Settings,
-    people: People,
-    rows: list[dict[str, Json]],
+    fitted: Fitted, settings: Settings, call: Rows, include: Sequence[Name]
 ) -> dict[str, Json]:
-    limits = [_limits(people.constraints(i).given) for i in range(len(rows))]
+    schema = fitted.deployed.schema
+    for name in include:
+        if name not in schema.columns:
+            raise ValueError(
+                f"include names {name!r}, which is no column. {suggest(name, schema.columns)}"
+            )
+    left_out = [name for name in fitted.bank.unread_columns() if name not in include]
+    rows = _row_records(call, schema, left_out)
+    limits = [_limits(call.findings.people.constraints(i)) for i in range(len(rows))]
     # What binds everybody stands once. The rest stands with each row.
     shared = {
         name: limit
@@ -77,7 +96,6 @@ def record(
         {**row, "constraints": {name: own[name] for name in own if name not in shared}}
         for row, own in zip(rows, limits)
     ]
-    schema = fitted.deployed.schema
     search = ("optimizer", "distance", "weights", "cost_from", "budget")
     evidence = {
         "format": FORMAT,
@@ -93,20 +111,22 @@ def record(
             "betarce_plugins": __version__,
             **library_versions(fitted.deployed.predictor.model),
         },
-        "warnings": list(fitted.warnings),
+        "warnings": fitted.warnings,
+        "accepted": list(dict.fromkeys(doubt.name for doubt in fitted.doubts if doubt.name)),
+        "included": list(map(str, include)),
+        "left_out": list(map(str, left_out)),
         "rows": [{**row, "checksum": checksum(row)} for row in rows],
     }
     # Through text and back, so that the user's edits cannot reach the fit's own records.
     return json.loads(json.dumps({**evidence, "checksum": checksum(evidence)}, allow_nan=False))
 
 
-def row_records(
-    report: pd.DataFrame, batch: Batch, results: np.ndarray, schema: Schema
-) -> list[dict[str, Json]]:
+def _row_records(call: Rows, schema: Schema, left_out: Sequence[Name]) -> list[dict[str, Json]]:
     """Each line of the report with its factual, its base and, if certified, its result."""
-    tables = {"factual": batch.factuals, "base": batch.bases, "counterfactual": results}
+    report, batch, findings = call
+    tables = {"factual": batch.factuals, "base": batch.bases, "counterfactual": findings.points}
     cells = {
-        name: _cells(points, batch.carried, schema)
+        name: _cells(points, batch.carried, schema, left_out)
         for name, points in tables.items()
         if points is not None
     }
@@ -119,6 +139,8 @@ def row_records(
         row["added"] = list(map(str, line["added"]))
         row["agreeing"] = None if row["agreeing"] is None else int(row["agreeing"])
         row.update({name: cells[name][i] if name in cells else None for name in tables})
+        if row.get("borrowed_base"):  # an adapter says that it is another person's row
+            row["base"] = None
         records.append(row if row["certified"] else {**row, "counterfactual": None})
     return records
 
@@ -130,15 +152,19 @@ def checksum(part: dict[str, Json]) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _limits(constraints: Constraints) -> dict[str, Json]:
-    return {name: limit for name, limit in plain_setting(vars(constraints)).items() if limit}
+def _limits(constraints: ResolvedConstraints) -> dict[str, Json]:
+    limits = plain_setting({**vars(constraints.given), "protected": constraints.protected})
+    # An empty list of changeable features is the tightest limit of all.
+    return {n: own for n, own in limits.items() if own or (n, own) == ("changeable", [])}
 
 
 def _cells(
-    points: np.ndarray, carried: pd.DataFrame | None, schema: Schema
+    points: np.ndarray, carried: pd.DataFrame | None, schema: Schema, left_out: Sequence[Name]
 ) -> list[dict[str, Json]]:
     table = schema.decode(points, carried)
-    columns: dict[str, list[Label]] = {str(name): table[name].tolist() for name in table}
+    columns: dict[str, list[Label]] = {
+        str(name): table[name].tolist() for name in table if name not in left_out
+    }
     for j, feature in enumerate(schema.features):
         if isinstance(feature, Number):
             columns[str(feature.name)] = list(map(feature.in_units, points[:, j]))

@@ -16,6 +16,7 @@ from ..models.fast_paths import FastPath, Trial
 from ..search import SearchModels
 from ..targets import Question
 from .provenance import Provenance
+from .refusals import Refusal
 from .training_data import FitArguments
 
 
@@ -27,15 +28,19 @@ class Fitted:
     guarantee: Guarantee
     search_models: SearchModels
     voters: Voters
-    warnings: Sequence[str]  # that `fit` issued
+    doubts: Sequence[Refusal]  # that the user has accepted
     fit_arguments: FitArguments
     provenance: Provenance
     first_model: Model = None  # that the models were sampled for, if another has taken its place
-    level_before_tradeoff: tuple[float, float] | None = None  # delta and confidence
+    refusal: Refusal | None = None  # of an old file, which opens but must not certify
 
     @property
     def deployed(self) -> DeployedModel:
         return self.bank.deployed
+
+    @property
+    def warnings(self) -> list[str]:
+        return [doubt.as_accepted for doubt in self.doubts]
 
     def on_bank(self, bank: ModelBank, guarantee: Guarantee) -> Fitted:
         """The same fit, with its two views on other models."""
@@ -44,11 +49,6 @@ class Fitted:
         return replace(
             self, bank=bank, guarantee=guarantee, search_models=search_models, voters=voters
         )
-
-    def repeats(self, earlier: Fitted) -> bool:
-        """Whether it draws the same voters: from the same seed, on the same rows."""
-        same_rows = self.provenance.data == earlier.provenance.data
-        return same_rows and self.bank.seed == earlier.bank.seed
 
     def fast_paths(self) -> pd.DataFrame:
         of_deployed, *of_sampled = self.search_models.safety(Question.DECISION).scorer.stand_ins

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
-from typing import Iterable, Mapping, NamedTuple, Sequence
+from functools import partial
+from typing import Mapping, NamedTuple, Sequence
 
 from .._types import Model, Name, Table
 from ..certification import Voters
-from ..features import Schema, as_frame
+from ..features import Constraints, Container, ResolvedConstraints, Schema, as_frame
 from ..models.bank import ModelBank, Role, draw_models, share_out
 from ..models.deployed import DeployedModel, decide
 from ..models.encoders import dropped_columns, encoded_columns, text_columns
@@ -16,13 +16,15 @@ from ..models.outputs import read_deployed
 from ..models.predictor import Predictor
 from ..models.space import ModelSpace
 from ..models.streams import Stream
+from ..models.unread import unread_columns
 from ..search import SearchModels
 from ..search.anchors import sample_pool
 from . import mismatch, pitfalls
 from .fitted import Fitted
-from .mismatch import ModelMismatchWarning
-from .provenance import Provenance
+from .provenance import Provenance, model_digest
+from .refusals import accepted
 from .settings import Arguments, Settings
+from .targeting import Wanted
 from .training_data import FitArguments, TrainingData, model_space
 
 _ROWS_TO_READ_OUTPUT = 2000  # enough to tell what a model's numbers mean
@@ -36,13 +38,39 @@ class Columns(NamedTuple):
     carried: Sequence[Name]
 
 
+class Draws:
+    """The models that a fit has trained so far, so that accepting a refusal trains none again."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+        self._models: dict[tuple[Role, int], list[Model]] = {}
+        self._facts: object = None
+        self._objects: Sequence[object] = ()
+
+    def restrict_to(self, facts: object, objects: Sequence[object]) -> None:
+        """Forget the models unless they came from equal `facts`, and from these very `objects`."""
+        if facts != self._facts or list(map(id, objects)) != list(map(id, self._objects)):
+            self._models = {}
+        self._facts, self._objects = facts, objects
+
+    def draw(self, space: ModelSpace, role: Role, count: int, n_jobs: int | None) -> list[Model]:
+        if (role, count) not in self._models:
+            self._models[role, count] = draw_models(space, role, count, self.seed, n_jobs)
+        return self._models[role, count]
+
+
 def learn_schema(arguments: Arguments, X: Table, given: Columns) -> Schema:
-    """With what the model shows of its columns, unless a transform stands between."""
+    """With what the model shows of its columns."""
     categorical, carried = list(given.categorical), list(given.carried)
+    model, frame = arguments.model, as_frame(X, "X")
     if arguments.transform is None:
-        model, frame = arguments.model, as_frame(X, "X")
         categorical += encoded_columns(model, frame)
         carried += dropped_columns(model, list(frame)) + text_columns(model, list(frame))
+    others = [name for name in frame if name not in carried]
+    models = [model, *(arguments.models or ())]
+    unread = unread_columns(models, arguments.transform, Container.of(X), frame, others)
+    if unread != others:  # a model that reads nothing has another fault, which a later check names
+        carried += unread
     return Schema.learn(X, categorical, given.one_hot, carried)
 
 
@@ -51,53 +79,61 @@ def train(
     settings: Settings,
     schema: Schema,
     data: TrainingData,
-    seed: int,
-    quietly: bool = False,
+    draws: Draws,
+    accept: Sequence[str],
 ) -> Fitted:
-    """`quietly` records the warnings without issuing them."""
-    issued: list[str] = []
-
-    def warn(messages: Iterable[str], category: type[Warning] = UserWarning) -> None:
-        for message in messages:
-            issued.append(message)
-            if not quietly:
-                warnings.warn(message, category, stacklevel=4)
-
+    """Raises a `Refusal` that `accept` does not name as soon as the evidence for it is there."""
     settings.check_names(schema)
-    frame = as_frame(data.X, "X")
+    frame, seed = as_frame(data.X, "X"), draws.seed
     inputs = InputFormat(arguments.model, schema, arguments.transform)
     predictor = read_model(arguments, inputs, data)
+    if arguments.target is not None:
+        Wanted(arguments.target, None).for_rows(1, predictor.classes)
+    if isinstance(arguments.constraints, Constraints):
+        ResolvedConstraints(schema, arguments.constraints)
     has_classes = bool(predictor.classes)
     space = _space(arguments, inputs, data, has_classes)
-    if space is not None:
-        warn(pitfalls.of_space(space))
-        warn(space.retraining.caveats, ModelMismatchWarning)
+    doubts = [] if space is None else accepted(pitfalls.of_space(space), accept)
+    if space is not None and arguments.trainer is None:
+        doubts += accepted(pitfalls.of_table(arguments.model, space), accept)
 
     points = schema.encode(frame).points
     decisions = decide(predictor, inputs, points)
     pool = sample_pool(points, decisions, has_classes, schema, Stream.ANCHORS.generator(seed))
     rng = Stream.PROBES.generator(seed)
     deployed = DeployedModel.probed(predictor, inputs, arguments.output, pool, rng)
-    guarantee = settings.guarantee
+
+    guarantee, given = settings.guarantee, FitArguments.of(data)
+    provenance = Provenance.of(arguments, given, data)
     counts = guarantee.counts(settings.test.n_models, settings.n_search_models)
+    recipe = [arguments.model, arguments.changes, arguments.trainer, arguments.transform]
+    draws.restrict_to(
+        (provenance, model_digest(deployed, pool), schema.names, schema.category_names),
+        [*recipe, *data.fit_params.values()],
+    )
+    draw = partial(draws.draw, n_jobs=settings.n_jobs)
 
     def models_for(role: Role) -> list[Model]:
         if space is None:
             return share_out(arguments.models or (), counts, seed)[role]
-        return draw_models(space, role, counts[role], seed, settings.n_jobs)
+        return draw(space, role, counts[role])
 
     # The search models come first, since they show most faults before the rest have trained.
     role = guarantee.search_role
     bank = ModelBank(deployed, seed).with_models(role, models_for(role))
     search_models = SearchModels(deployed, bank[role], pool)
     pitfalls.check_variety(search_models)
-    warn(mismatch.check(search_models, space, seed, settings.n_jobs), ModelMismatchWarning)
+    doubts += accepted(mismatch.check(search_models, space, draw), accept)
+
     for role in set(counts) - {guarantee.search_role}:
         bank = bank.with_models(role, models_for(role))
-    warn(pitfalls.of_given_bank(bank) if space is None else pitfalls.of_drawn_bank(bank))
-    voters, given = Voters(bank, guarantee), FitArguments.of(data)
-    provenance = Provenance.of(arguments, given, data)
-    return Fitted(bank, guarantee, search_models, voters, tuple(issued), given, provenance)
+    if space is None:
+        doubts += accepted(pitfalls.of_given_bank(bank), accept)
+    elif arguments.trainer is not None:
+        doubts += accepted(pitfalls.of_trained_bank(bank), accept)
+    return Fitted(
+        bank, guarantee, search_models, Voters(bank, guarantee), doubts, given, provenance
+    )
 
 
 def read_model(arguments: Arguments, inputs: InputFormat, data: TrainingData) -> Predictor:

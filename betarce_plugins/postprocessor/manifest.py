@@ -11,9 +11,10 @@ import numpy as np
 from .._types import Json, Label
 from .._version import __version__
 from ..features import Container, Schema
+from ..features.columns import FEW_LEVELS
 from .records import as_tuples, feature_from, feature_record, from_json, to_json
 
-FORMAT, VERSION = "betarce-postprocessor", 2
+FORMAT, VERSION = "betarce-postprocessor", 3
 # These are compared with the environment instead, and have messages of their own.
 _OUTSIDE_THE_CHECKSUM = ("checksum", "fingerprint", "libraries", "version", "written_by")
 
@@ -32,29 +33,36 @@ class Manifest(NamedTuple):
     schema: Schema  # as read, without what is the user's own: carried cells, polars' dtypes
     libraries: dict[str, str]
     fingerprint: str  # of the models' decisions
-    warnings: list[str]  # that `fit` issued
+    doubts: list[dict[str, Json]]  # the name, cause and figures of each accepted refusal
     fit_params: list[str]  # their names
     weighted: bool  # whether `fit` got sample_weight
     provenance: dict[str, Json] | None  # None where format 1 does not say
-    level_before_tradeoff: list[float] | None  # delta and confidence; None without a tradeoff
     version: int = VERSION
 
 
-def dumps(manifest: Manifest, training_rows: np.ndarray) -> str:
+def dumps(manifest: Manifest, training_rows: np.ndarray) -> tuple[str, str]:
+    """The manifest, and apart from it the categories with many levels, which may name people."""
     fields, schema = manifest._asdict(), manifest.schema
     del fields["schema"]
     record = {"format": FORMAT, "version": VERSION, "written_by": __version__, **fields}
     record["container"], record["columns"] = schema.container.kind, schema.columns
+    record["protected"] = schema.protected
     record["features"] = [feature_record(feature) for feature in schema.features]
     record = json.loads(json.dumps(record, default=to_json))
-    text = json.dumps({**record, "checksum": _checksum(record, training_rows)}, indent=2)
-    _check_comes_back(manifest, text, training_rows)
-    return text
+    record["checksum"], apart = _checksum(record, training_rows), {}
+    for j, feature in enumerate(schema.features):
+        listed = getattr(getattr(feature, "dtype", None), "categories", ())
+        if max(len(getattr(feature, "levels", ())), len(listed)) > FEW_LEVELS:
+            apart[j] = record["features"][j]
+            record["features"][j] = {key: apart[j][key] for key in ("name", "kind")}
+    texts = json.dumps(record, indent=2), json.dumps(apart)
+    _check_comes_back(manifest, texts, training_rows)
+    return texts
 
 
-def loads(text: str | bytes, training_rows: np.ndarray) -> Manifest:
+def loads(text: str | bytes, apart: str | bytes, training_rows: np.ndarray) -> Manifest:
     """Raises `ValueError`, `LookupError` or `TypeError` if the manifest is damaged."""
-    record = json.loads(text, object_hook=from_json)
+    record = json.loads(text)
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise ValueError("its manifest names another format")
     written_by = record["written_by"]
@@ -63,18 +71,21 @@ def loads(text: str | bytes, training_rows: np.ndarray) -> Manifest:
             f"has format version {record['version']}, but this betarce_plugins reads up to "
             f"version {VERSION}. Upgrade to betarce_plugins {written_by}."
         )
+    for position, feature in json.loads(apart).items():
+        record["features"][int(position)] = feature
     if record["version"] == 1:
         record["output"] = "logit" if record["outputs_logits"] else None
         record.update(warnings=[], fit_params=[], weighted=False, provenance=None)
         record["container"] = "array" if record["from_array"] else "pandas"
-    elif record["checksum"] != _checksum(json.loads(text), training_rows):
+    elif record["checksum"] != _checksum(record, training_rows):
         raise ValueError("its manifest or its rows were edited")
 
-    record.setdefault("level_before_tradeoff", None)
+    if record["version"] < 3:
+        record.update(protected=[], doubts=_doubts_of_format_2(record))
+    record = json.loads(json.dumps(record), object_hook=from_json)
     features = [feature_from(feature) for feature in record["features"]]
-    record["schema"] = Schema(
-        features, as_tuples(record["columns"]), Container(record["container"])
-    )
+    columns, protected = as_tuples(record["columns"]), as_tuples(record["protected"])
+    record["schema"] = Schema(features, columns, Container(record["container"]), None, protected)
     record["classes"] = list(as_tuples(record["classes"]))
     manifest = Manifest(**{name: record[name] for name in Manifest._fields})
     # Format 1 has no checksum, but its rows can contradict it.
@@ -84,17 +95,29 @@ def loads(text: str | bytes, training_rows: np.ndarray) -> Manifest:
     return manifest
 
 
+def _doubts_of_format_2(record: dict[str, Json]) -> list[dict[str, Json]]:
+    """Its fit warned and went on, and its `tradeoff` showed the votes."""
+    doubts = [{"name": "", "cause": text} for text in record["warnings"]]
+    level = [record["description"].get(name) for name in ("delta", "confidence")]
+    if record.get("level_before_tradeoff") not in (None, level):
+        cause = "delta or confidence was chosen after seeing this fit's votes, so fit anew."
+        doubts.append({"name": "tradeoff", "cause": cause})
+    return doubts
+
+
 def _checksum(record: dict[str, Json], training_rows: np.ndarray) -> str:
     covered = {key: value for key, value in record.items() if key not in _OUTSIDE_THE_CHECKSUM}
     text = json.dumps(covered, sort_keys=True).encode()
     return hashlib.sha256(text + training_rows.astype("<f8").tobytes()).hexdigest()
 
 
-def _check_comes_back(manifest: Manifest, text: str, training_rows: np.ndarray) -> None:
+def _check_comes_back(
+    manifest: Manifest, texts: tuple[str, str], training_rows: np.ndarray
+) -> None:
     """Better no file than one that does not load."""
     remedy = "Use plain column names, categories and dtypes."
     try:
-        loaded = loads(text, training_rows)
+        loaded = loads(*texts, training_rows)
     except (ValueError, LookupError, TypeError) as error:
         raise TypeError(
             f"Cannot save: the features would not come back ({error}). {remedy}"

@@ -7,18 +7,19 @@ Single rows differ too much from model to model to show that, so we compare summ
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Iterator, NamedTuple, Sequence
+from typing import Callable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 from scipy import stats
 from scipy.special import softmax
 
-from .._types import Label
-from ..models.bank import Role, draw_models
+from .._types import Label, Model
+from ..models.bank import Role
 from ..models.changes import Bootstrap, Seed, Subsample, Turnover, unmixed
 from ..models.space import ModelSpace
 from ..search import SearchModels
 from ..targets import Question
+from .refusals import Refusal
 
 # A table often holds a test quarter that the deployed model never saw. That is no mismatch, so
 # the plain retrainings that settle a suspicion each leave a quarter out too.
@@ -32,7 +33,7 @@ _SURE = 4
 _LEAST_STRETCH, _LEAST_STRETCH_OF_GIVEN = 0.1, 0.2
 _LEAST_DISTANCE = 2  # times that of a typical retraining from the others
 
-# Saved files hold warnings as text, and `with_model` knows these two by how they start.
+# Saved files hold these as text, and `with_model` knows these two by how they start.
 OF_FIT = "The deployed model is unlike its retrainings, so certificates may not hold for yours."
 OF_SUCCESSOR = "The new model is unlike the sampled ones, so certificates may not hold for yours."
 _REMEDY = (
@@ -45,10 +46,6 @@ _CAUSES = {
     "spread": "early stopping, or another amount of training or of regularisation",
     "distance": "other training rows or labels, or arguments of its fit that we were not given",
 }
-
-
-class ModelMismatchWarning(UserWarning):
-    """The deployed model is unlike the retrainings that its certificates rest on."""
 
 
 class Gap(NamedTuple):
@@ -77,16 +74,18 @@ class Gap(NamedTuple):
 
 
 def check(
-    models: SearchModels, space: ModelSpace | None, seed: int, n_jobs: int | None
-) -> Iterator[str]:
-    """A warning's text, if there is a mismatch. `space` is None for the user's own models."""
+    models: SearchModels,
+    space: ModelSpace | None,
+    draw: Callable[[ModelSpace, Role, int], Sequence[Model]],
+) -> Iterator[Refusal]:
+    """A refusal, if there is a mismatch. `space` is None for the user's own models."""
     gaps = _gaps(models)
     found = _outlying(gaps, _LEAST_STRETCH_OF_GIVEN)
     if space is not None and (found or (_only_resamples(space) and _suspicious(gaps))):
         # A space may be narrow, or off-centre on purpose. Plain retrainings are neither.
         try:
             plain = replace(space, changes=_REFERENCE_CHANGES)
-            drawn = draw_models(plain, Role.REFERENCE, _N_REFERENCE, seed, n_jobs)
+            drawn = draw(plain, Role.REFERENCE, _N_REFERENCE)
             others = models.deployed.read_others(drawn)
         except (RuntimeError, TypeError, ValueError):  # a trainer that serves only its own space
             found = found if _only_resamples(space) else []
@@ -94,10 +93,10 @@ def check(
             reference = SearchModels(models.deployed, others, models.training_rows)
             found = _outlying(_gaps(reference), _LEAST_STRETCH)
     if found:
-        yield " ".join([OF_FIT, *_findings(found), _REMEDY_OF_GIVEN if space is None else _REMEDY])
+        yield _refusal(OF_FIT, found, _REMEDY_OF_GIVEN if space is None else _REMEDY)
 
 
-def check_successor(models: SearchModels, faithful: SearchModels | None) -> Iterator[str]:
+def check_successor(models: SearchModels, faithful: SearchModels | None) -> Iterator[Refusal]:
     """The same for a later deployed model, with no training.
 
     `faithful` holds the model that passed at `fit`, if it did. It takes the place of the plain
@@ -109,7 +108,7 @@ def check_successor(models: SearchModels, faithful: SearchModels | None) -> Iter
     outlying = {gap.what for gap in _outlying(beyond, _LEAST_STRETCH_OF_GIVEN)}
     found = [gap for gap in gaps if gap.what in outlying]
     if found:
-        yield " ".join([OF_SUCCESSOR, *_findings(found), "Fit a new BetaRCE for it."])
+        yield _refusal(OF_SUCCESSOR, found, "Fit a new BetaRCE for it.")
 
 
 def _gaps(models: SearchModels) -> list[Gap]:
@@ -189,13 +188,20 @@ def _only_resamples(space: ModelSpace) -> bool:
     return all(isinstance(change, resampling) for change in unmixed(space.changes))
 
 
-def _findings(found: Sequence[Gap]) -> list[str]:
+def _refusal(opening: str, found: Sequence[Gap], remedy: str) -> Refusal:
     # Any other gap also shows as a distance, which adds nothing unless it is far larger.
     explained = max((gap.z for gap in found if gap.kind != "distance"), default=0.0)
     telling = [gap for gap in found if gap.kind != "distance" or gap.z > 2 * explained]
     largest = {gap.kind: gap for gap in sorted(telling, key=lambda gap: gap.z)}
-    return [
+    findings = [
         f"Its {gap.what} is {gap.deployed:.3g}, against their {gap.sampled.mean():.3g} "
         f"({min(gap.z, 999):.1f} standard deviations). Likely causes: {_CAUSES[gap.kind]}."
         for gap in reversed(list(largest.values()))
     ]
+    worst = max(telling, key=lambda gap: gap.z)
+    figures = {
+        "deployed": float(worst.deployed),
+        "retrained": float(worst.sampled.mean()),
+        "standard_deviations": float(worst.z),
+    }
+    return Refusal("mismatch", " ".join([opening, *findings, remedy]), figures)

@@ -9,9 +9,11 @@ from typing import IO, Dict, Optional, Sequence, Tuple
 import cloudpickle
 
 from .. import optimizers
-from .._types import Model, Setting
+from .._types import Model, Setting, Table
+from ..features import Constraints
 from ..models import changes
 from ..targets import Between
+from .concealing import Concealing
 
 _PROTOCOL = 4  # the newest that Python 3.7 reads
 _CHANGES = (
@@ -26,22 +28,25 @@ _CHANGES = (
 )
 PUBLIC_CLASSES = {
     "Between": Between,
+    "Constraints": Constraints,
     **{name: getattr(changes, name) for name in (*_CHANGES, "Recipe")},
     **{name: getattr(optimizers, name) for name in optimizers.__all__},
 }
 _Reference = Tuple[str, Optional[Dict[str, Setting]]]  # a class, or an instance with its arguments
-_SAMPLED = "sampled model"
+_SAMPLED, _BLANKED = "sampled model", "blanked table"
 
 
-def dump_objects(file: IO[bytes], objects: dict[str, Setting], sampled: Sequence[Model]) -> None:
+def dump_objects(
+    file: IO[bytes], objects: dict[str, Setting], sampled: Sequence[Model], concealing: Concealing
+) -> None:
     """The number of sampled models, then each of them, then the rest, as pickles in a row.
 
     A pickler holds a copy of all that it has passed, so a single pickle would double the memory.
     """
     try:
         for part in (len(sampled), *sampled):
-            _Pickler(file).dump(part)
-        _Pickler(file, sampled).dump(objects)
+            _Pickler(file, concealing).dump(part)
+        _Pickler(file, concealing, sampled).dump(objects)
     except (pickle.PicklingError, TypeError, AttributeError) as error:
         raise TypeError(
             f"Cannot save, because a model or function cannot be pickled: {error}"
@@ -58,13 +63,20 @@ def load_objects(file: IO[bytes]) -> dict[str, Setting]:
 class _Pickler(cloudpickle.CloudPickler):
     """`elsewhere` are models that have a pickle of their own."""
 
-    def __init__(self, file: IO[bytes], elsewhere: Sequence[Model] = ()) -> None:
+    def __init__(
+        self, file: IO[bytes], concealing: Concealing, elsewhere: Sequence[Model] = ()
+    ) -> None:
         super().__init__(file, protocol=_PROTOCOL)
+        self._concealing = concealing
+        self._blanked: list[Table] = []
         self._elsewhere = {id(model): i for i, model in enumerate(elsewhere)}
 
     def persistent_id(self, obj: Setting) -> _Reference | None:
         if id(obj) in self._elsewhere:
             return _SAMPLED, {"position": self._elsewhere[id(obj)]}
+        if self._concealing.applies_to(obj) and not any(obj is own for own in self._blanked):
+            self._blanked.append(self._concealing(obj))
+            return _BLANKED, {"table": self._blanked[-1]}
         kind = obj if isinstance(obj, type) else type(obj)
         if not str(kind.__module__).startswith("betarce_plugins."):
             return None
@@ -86,6 +98,8 @@ class _Unpickler(pickle.Unpickler):
         name, arguments = pid
         if arguments is None:
             return PUBLIC_CLASSES[name]
+        if name == _BLANKED:
+            return arguments["table"]
         if name == _SAMPLED:
             return self._elsewhere[arguments["position"]]
         # Format 1 calls a recipe's schema `_schema`.

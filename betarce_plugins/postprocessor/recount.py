@@ -6,9 +6,11 @@ import math
 from dataclasses import replace
 from typing import Iterator, Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
 from .._types import Derived, Json, Label
+from ..features import Schema
 from ..targets import Between
 from . import calls
 from .evidence import FORMAT, VERSION, checksum, of_claim, of_fit
@@ -58,9 +60,10 @@ def _check_format(evidence: Json) -> None:
 def _of_fit(fitted: Fitted, evidence: Json) -> Iterator[str]:
     for part, ours in of_fit(fitted).items():
         yield from _compare(f"{part} ({_PARTS[part]})", evidence[part], ours)
-    for warning in fitted.warnings:
-        if warning not in evidence["warnings"]:
-            yield f"warnings: it leaves out {warning!r}"
+    for doubt in fitted.doubts:
+        known_then = evidence["version"] > 1 or not doubt.name  # version 1 had no refusals
+        if known_then and doubt.as_accepted not in evidence["warnings"]:
+            yield f"warnings: it leaves out {doubt.as_accepted!r}"
 
 
 def _edits(evidence: Json) -> Iterator[str]:
@@ -78,10 +81,12 @@ def _recount(
     fitted: Fitted, settings: Settings, evidence: Json, derived: Derived | None
 ) -> Iterator[str]:
     claim, schema = evidence["claim"], fitted.deployed.schema
+    if evidence["version"] == 1:  # a recount is the same for either scope
+        claim = {**claim, "scope": settings.guarantee.scope, "zero_is_exact": False}
     test = replace(settings.test, delta=claim["delta"], confidence=claim["confidence"])
     names = {str(name): name for name in schema.names}
     tolerance = {names[name]: width for name, width in claim["tolerance"].items()}
-    settings = replace(settings, test=test, tolerance=tolerance)
+    settings = replace(settings, test=test, tolerance=None if claim["zero_is_exact"] else tolerance)
     yield from _compare("claim", claim, of_claim(settings, schema))
     limits = [evidence["constraints"], *(row["constraints"] for row in evidence["rows"])]
     if tolerance and not derived and any("derived" in own for own in limits):
@@ -91,19 +96,27 @@ def _recount(
     if not certified:
         return
     rows = certified.values()
-    cells = [[row["counterfactual"][str(name)] for name in schema.columns] for row in rows]
-    table = pd.DataFrame(cells, columns=pd.Index(schema.columns), dtype=object)
-    for name in schema.carried:  # JSON has turned a date into text
-        table[name] = schema.cast(table[name])
+    table = _table([row["counterfactual"] for row in rows], evidence.get("left_out", ()), schema)
     targets = [_target(row["target"], fitted.deployed.predictor.classes) for row in rows]
     thresholds = [row.get("threshold") for row in rows]
     wanted = Wanted(targets, thresholds if any(thresholds) else None)
-    report = calls.verify(fitted, settings, table, wanted, derived)
+    report = calls.verify(fitted, settings, table, None, wanted, derived)
     for (i, row), line in zip(certified.items(), report.to_dict("records")):
         if not line["certified"]:
             yield f"row {i} is not certified by the recount: {line['detail']}"
         counted = {name: plain_cell(line[name]) for name in ("agreeing", "n_models", "lower_bound")}
         yield from _compare(f"row {i}", row, counted)
+
+
+def _table(rows: Sequence[Json], left_out: Sequence[str], schema: Schema) -> pd.DataFrame:
+    """No model reads the columns that are left out, so any cell will do there."""
+    table = schema.decode(np.tile(schema.low, (len(rows), 1)))
+    for name in schema.columns:
+        if name not in schema.carried or str(name) not in left_out:
+            table[name] = pd.Series([row[str(name)] for row in rows], dtype=object)
+            if name in schema.carried:  # JSON has turned a date into text
+                table[name] = schema.cast(table[name])
+    return table
 
 
 def _target(recorded: Json, classes: Sequence[Label]) -> Label:

@@ -65,6 +65,7 @@ def build_report(
     }
     columns = {
         "position": np.arange(len(batch)),
+        "person": batch.persons,
         "status": batch.status,
         "certified": certified,
         "guarantee": settings.guarantee.name,

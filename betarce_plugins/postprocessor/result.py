@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import os
-import warnings
 from dataclasses import dataclass, field, replace
 from html import escape
-from typing import Sequence
+from typing import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from .._types import ArrayLike, Json, Label, Model, Table
+from .._types import ArrayLike, Json, Label, Model, Name, Table
 from ..certification import BetaTest
-from ..features import Schema
+from ..features import Schema, as_names
 from ..features.columns import Feature, Number
 from ..features.distances import changed
 from ..models.deployed import acceptance
@@ -23,10 +22,12 @@ from . import evidence
 from .advice import sentences
 from .batch import Batch
 from .fitted import Fitted
+from .refusals import Refusal, checked_accept
 from .report import OF_THE_RESULT, Findings
 from .review import write_review
 from .robustness import as_models
 from .settings import Settings
+from .summary import summary
 
 _ROWS_SHOWN = 30
 
@@ -37,8 +38,9 @@ class Result:
 
     Attributes:
         report: One row for each input row, with the same index and order.
-        counterfactuals: The certified rows, with the training columns and dtypes: a polars frame
-            if the training data was one, and else a pandas frame with the rows' own index.
+        counterfactuals: The certified rows, with the training columns and dtypes, as a pandas
+            frame with the rows' own index. If the training data was a polars frame, it is one
+            too, and a first column `position` says which input row each is.
         test: The test that they passed: `delta`, `confidence`, `n_models`, `votes_needed`, and
             `beta_shape(agreeing)`, the parameters of the distribution behind the bound.
     """
@@ -53,9 +55,11 @@ class Result:
 
     def __post_init__(self) -> None:
         rows, container = self.to_pandas(), self.schema.container
-        # An array has no index to say which rows were certified.
-        wrapped = rows if self.schema.from_array else container.wrap(rows)
-        object.__setattr__(self, "counterfactuals", wrapped)
+        # Neither an array nor a polars frame has an index to say which rows were certified.
+        if container.kind == "polars":
+            rows.insert(0, _free_name("position", rows), self._positions())
+            rows = container.wrap(rows)
+        object.__setattr__(self, "counterfactuals", rows)
 
     def to_pandas(self) -> pd.DataFrame:
         """`counterfactuals` as a pandas frame with the index of `report`, whatever came in."""
@@ -68,8 +72,8 @@ class Result:
 
     @property
     def warnings(self) -> list[str]:
-        """What puts the certificates in doubt, such as a model unlike its retrainings."""
-        return list(self._fitted.warnings)
+        """What puts the certificates in doubt: the refusals that `accept=` overrode."""
+        return self._fitted.warnings
 
     @property
     def bases(self) -> pd.DataFrame:
@@ -82,25 +86,8 @@ class Result:
         return None if self._batch.factuals is None else self._rows(self._batch.factuals)
 
     def summary(self) -> str:
-        """A few lines on how many rows were certified, and at what cost."""
-        report, test = self.report, self.test
-        done = report[report["certified"]]
-        lines = [
-            f"{len(done)} of {len(report)} counterfactuals certified at delta={test.delta:g}, "
-            f"confidence={test.confidence:g} ({test.votes_needed} of {test.n_models} models must "
-            "agree)"
-        ]
-        counts = report["status"].value_counts()
-        lines.append("status: " + ", ".join(f"{n} {status}" for status, n in counts.items()))
-        if len(done):
-            lines.append(
-                f"mean move from the base: distance {done['distance_to_base'].mean():.3g}, "
-                f"{done['n_changed'].mean():.1f} features"
-            )
-        if len(done) and "cost_after" in done:
-            before, after = done["cost_before"].mean(), done["cost_after"].mean()
-            lines.append(f"mean cost from the factual: {before:.3g} before, {after:.3g} after")
-        return "\n".join([*lines, *(f"warning: {text}" for text in self.warnings)])
+        """A few lines on how many rows were certified, what that covers, and at what cost."""
+        return summary(self.report, self._findings, self._fitted, self._settings)
 
     def advice(self) -> list[list[str]]:
         """For each row of `counterfactuals`, short sentences from the factual to the result.
@@ -130,7 +117,7 @@ class Result:
         ours["added"] = [", ".join(map(str, names)) for names in ours["added"]]
         advice = pd.Series(["; ".join(lines) for lines in self.advice()], positions, dtype=object)
         ours.insert(0, "advice", advice.reindex(everyone, fill_value=""))
-        ours = ours.rename(columns=lambda name: f"certificate_{name}" if name in rows else name)
+        ours = ours.rename(columns=lambda name: _free_name(name, rows))
         return pd.concat([rows.reindex(everyone), ours], axis=1).set_index(self.report.index)
 
     def changes(self) -> pd.DataFrame:
@@ -153,29 +140,31 @@ class Result:
         lines.index = self.report.index[positions[rows]]
         return lines
 
-    def survival(self, models: Model | Sequence[Model]) -> pd.DataFrame:
+    def survival(
+        self, models: Model | Sequence[Model], *, accept: Iterable[str] = ()
+    ) -> pd.DataFrame:
         """Check the certified rows on other models, which judge the advice with no tolerance.
 
         Args:
             models: A model that was retrained later, or a list of them.
+            accept: `["own_models"]` goes on in spite of that refusal.
 
         Returns:
             For each certified row its `position`, and the share of the models that give its `base`,
             and its `robust` result, the target.
 
         Raises:
+            Refusal: If a model searched for or certified this advice.
             ValueError: If a model cannot predict these rows.
-
-        Warns:
-            UserWarning: If a model searched for or certified this advice.
         """
         models = as_models(models)
         n_own = self._fitted.bank.count_members(models)
-        if n_own:
-            warnings.warn(
+        if "own_models" not in checked_accept(accept, ["own_models"]) and n_own:
+            raise Refusal(
+                "own_models",
                 f"{n_own} of these models searched for or certified this advice, so they flatter "
-                "it. Judge on others, such as those of sample_models.",
-                stacklevel=2,
+                "it. Judge on models that you trained yourself, or on those of sample_models.",
+                {"own_models": n_own, "models": len(models)},
             )
         judges = self._fitted.deployed.read_others(models)
         positions = self._positions()
@@ -186,25 +175,34 @@ class Result:
         }
         return pd.DataFrame({"position": positions, **shares}, index=self.report.index[positions])
 
-    def evidence(self) -> dict[str, Json]:
-        """The claim, what it rests on, and each row with its votes, as data for `json.dumps`.
+    def evidence(self, *, include: Iterable[Name] = ()) -> dict[str, Json]:
+        """The claim, what it rests on, and each row with its votes. `BetaRCE.check` recounts it.
 
-        It holds the rows of this call, and no training row. `BetaRCE.check` recounts it.
+        Args:
+            include: Columns to keep though no model reads them, such as a customer's number. The
+                others of that kind are left out.
+
+        Returns:
+            Data for `json.dumps`. It holds the rows of this call.
+
+        Raises:
+            ValueError: If `include` names no column.
         """
         self._fitted.deployed.check_unchanged()
-        rows = evidence.row_records(self.report, self._batch, self._findings.points, self.schema)
-        return evidence.record(self._fitted, self._settings, self._findings.people, rows)
+        rows = evidence.Rows(self.report, self._batch, self._findings)
+        return evidence.record(self._fitted, self._settings, rows, as_names(include))
 
-    def write_report(self, path: str | os.PathLike[str]) -> None:
+    def write_report(self, path: str | os.PathLike[str], *, include: Iterable[Name] = ()) -> None:
         """Write one HTML page for a reviewer: the claim, its limits, the advice and the evidence.
 
         Args:
-            path: The file. It is written atomically.
+            path: The file. It is written atomically, and only its owner may read it.
+            include: As in `evidence`. The page shows them beside the advice.
 
         Raises:
             ImportError: Without the `plot` extra.
         """
-        write_review(self.evidence(), path)
+        write_review(self.evidence(include=include), path)
 
     def acceptance(self, rows: Table, position: int) -> np.ndarray:
         """Which models give some rows the target of one input row, for a plot.
@@ -282,6 +280,10 @@ class Result:
     ) -> np.ndarray:
         people = self._findings.people[owners]
         return acceptance(predictors, self._fitted.deployed.inputs, points, targets, people)
+
+
+def _free_name(name: str, rows: pd.DataFrame) -> str:
+    return f"certificate_{name}" if name in rows else name
 
 
 def _in_units(feature: Feature, coordinate: float) -> Label:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Callable, Mapping, Sequence, Union
 
 import numpy as np
 
 from .._support import by_feature, check_amount, check_choice, check_count
-from .._types import Model, Name
+from .._types import Label, Model, Name
 from ..certification import GUARANTEES, BetaTest, Guarantee
-from ..features import Distance, Misses, Schema, Tolerance
+from ..features import AnyConstraints, Distance, Misses, Schema, Tolerance, check_form
 from ..features.distances import NAMED_DISTANCES, DistanceFunction
 from ..models.calling import check_model
 from ..models.changes import Change, Changes, Seed, Turnover, as_changes
@@ -55,6 +55,9 @@ class Arguments:
     tolerance: Tolerance = None
     weights: Mapping[Name, float] | None = None
     change_cost: float | None = None
+    # Files of formats 1 and 2 lack these.
+    target: Label = None
+    constraints: AnyConstraints = None
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,13 @@ class Settings:
             return 0.0
         return _FEE * self.distance_for(schema).typical_range
 
+    def at_delta(self, delta: float) -> Settings:
+        """With these models if they are enough for it, and else as many as a new fit would have."""
+        guarantee, confidence, n_models = self.guarantee, self.test.confidence, self.test.n_models
+        if n_models < guarantee.fewest_voters(delta, confidence):
+            n_models = guarantee.default_voters(delta, confidence)
+        return replace(self, test=guarantee.test(delta, confidence, n_models))
+
     def check_names(self, schema: Schema) -> None:
         """Raise if a setting names a feature that it cannot apply to."""
         self.distance_for(schema)
@@ -110,6 +120,9 @@ def resolve_settings(given: Arguments, n_fitted: int | None = None) -> Settings:
         check_amount("change_cost", given.change_cost)
     if not (given.n_jobs is None or (isinstance(given.n_jobs, numbers.Integral) and given.n_jobs)):
         raise ValueError(f"n_jobs must be None or a whole number but 0; got {given.n_jobs!r}.")
+    if np.ndim(given.target) and not isinstance(given.target, tuple):
+        raise ValueError("BetaRCE takes one target for everybody. Give robustify one for each row.")
+    check_form(given.constraints)
     resolve_changes(given.changes)
     guarantee = GUARANTEES[given.guarantee]
     n_models, n_search_models = _ensemble_sizes(given, guarantee)

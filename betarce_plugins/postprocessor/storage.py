@@ -12,6 +12,7 @@ import warnings
 import zipfile
 import zlib
 from dataclasses import replace
+from typing import Sequence, Sized
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from .._types import Setting
 from ..certification import GUARANTEES, Voters
 from ..features import Schema
 from ..models.bank import ModelBank
+from ..models.changes import Bootstrap, Seed
 from ..models.deployed import DeployedModel
 from ..models.inputs import InputFormat
 from ..models.outputs import read_retrained
@@ -27,13 +29,15 @@ from ..models.predictor import Predictor
 from ..models.streams import Stream
 from ..search import SearchModels
 from . import pitfalls
+from .concealing import Concealing
 from .fitted import Fitted
 from .manifest import Manifest, NewerFormat, dumps, loads
 from .pickling import dump_objects, load_objects
 from .plain import plain_setting
 from .provenance import Provenance, fingerprint, library_versions
 from .records import filler_from, filler_record
-from .settings import Arguments, Settings
+from .refusals import Refusal
+from .settings import Arguments, Settings, resolve_changes
 from .training_data import FitArguments
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError)
@@ -43,48 +47,60 @@ def write(
     path: str | os.PathLike[str], arguments: Arguments, settings: Settings, fitted: Fitted
 ) -> None:
     bank, guarantee, deployed = fitted.bank, fitted.guarantee, fitted.deployed
-    rows = fitted.search_models.training_rows
+    rows, schema = fitted.search_models.training_rows, deployed.schema
+    if isinstance(arguments.constraints, Sized):
+        raise ValueError(
+            "Cannot save a list of constraints, since it would be applied to other people by "
+            "position. Set constraints to one Constraints object, or to a function of the person."
+        )
+    if arguments.models is None:  # so that the file keeps its meaning if a default changes
+        arguments = replace(arguments, changes=resolve_changes(arguments.changes))
+    concealing = Concealing(schema, bank.unread_columns())
     objects = {
         "arguments": vars(arguments),
         "search": bank.models(guarantee.search_role),
         "certification": bank.models(guarantee.voting_role),
         "first_model": fitted.first_model,
-        "filler": filler_record(deployed.schema.filler),
-        "polars_dtypes": deployed.schema.container.dtypes,
+        "filler": filler_record(concealing.filler),
+        "polars_dtypes": concealing.container.dtypes,
     }
     sampled = [predictor.model for predictor in bank.predictors]
+    counted = {"models": len(arguments.models or ()), "constraints": bool(arguments.constraints)}
     manifest = Manifest(
-        description=plain_setting({**vars(arguments), "models": len(arguments.models or ())}),
+        description=plain_setting({**vars(arguments), **counted}),
         n_search_models=settings.n_search_models,
         n_certification_models=settings.test.n_models,
         seed=bank.seed,
         classes=list(deployed.predictor.classes),
         output=deployed.predictor.output,
-        schema=deployed.schema,
+        schema=schema,
         libraries=library_versions(arguments.model),
         fingerprint=_fingerprint(fitted),
-        warnings=list(fitted.warnings),
+        doubts=[vars(doubt) for doubt in fitted.doubts],
         fit_params=list(fitted.fit_arguments.names),
         weighted=fitted.fit_arguments.weighted,
         provenance=fitted.provenance._asdict(),
-        level_before_tradeoff=list(fitted.level_before_tradeoff or ()) or None,
     )
-    text = dumps(manifest, rows)
-    with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as file:
+    text, categories = dumps(manifest, rows)
+    writing = atomic_path(path, private=True)
+    with writing as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as file:
         file.writestr("manifest.json", text)
+        file.writestr("categories.json", categories)
         with file.open("anchors.npy", "w") as member:
             np.save(member, rows, allow_pickle=False)
         with file.open("objects.pkl", "w", force_zip64=True) as member:
-            dump_objects(member, objects, sampled)
+            dump_objects(member, objects, sampled, concealing)
 
 
-def read(path: str | os.PathLike[str]) -> tuple[Arguments, Fitted]:
+def read(path: str | os.PathLike[str], accept: Sequence[str]) -> tuple[Arguments, Fitted]:
     """The constructor's arguments and the fit."""
     manifest, rows = _members(path)
     try:
         with zipfile.ZipFile(path) as file, file.open("objects.pkl") as member:
             objects = load_objects(member)
         arguments = Arguments(**objects["arguments"])
+        if manifest.version < 3:
+            arguments = _with_earlier_defaults(arguments)
         fitted = _rebuild(manifest, arguments, objects, rows)
     except Exception as error:
         raise ValueError(
@@ -110,10 +126,18 @@ def read(path: str | os.PathLike[str]) -> tuple[Arguments, Fitted]:
             stacklevel=3,
         )
     if manifest.version == 1:  # such a fit was never checked for copies
-        for message in pitfalls.of_old_bank(fitted.bank):
-            warnings.warn(f"{path}: {message}", stacklevel=3)
-            fitted = replace(fitted, warnings=(*fitted.warnings, message))
+        for found in pitfalls.of_trained_bank(fitted.bank):
+            cause = f"{found.cause} BetaRCE.load found this in {path}."
+            refusal = Refusal(found.name, cause, found.figures)
+            fitted = replace(fitted, doubts=[found], refusal=None if accept else refusal)
     return arguments, fitted
+
+
+def _with_earlier_defaults(arguments: Arguments) -> Arguments:
+    """Those of formats 1 and 2, which stored None for them."""
+    if arguments.changes is None and arguments.models is None:
+        arguments = replace(arguments, changes=[Bootstrap(), Seed()])
+    return replace(arguments, tolerance=0) if arguments.tolerance is None else arguments
 
 
 def _members(path: str | os.PathLike[str]) -> tuple[Manifest, np.ndarray]:
@@ -122,7 +146,8 @@ def _members(path: str | os.PathLike[str]) -> tuple[Manifest, np.ndarray]:
             # A newer format must get to say so, whatever its other members are.
             stored = file.read("anchors.npy") if "anchors.npy" in file.namelist() else None
             rows = np.empty(0) if stored is None else np.load(io.BytesIO(stored))
-            manifest = loads(file.read("manifest.json"), rows)
+            apart = file.read("categories.json") if "categories.json" in file.namelist() else "{}"
+            manifest = loads(file.read("manifest.json"), apart, rows)
             file.getinfo("objects.pkl")
             if file.testzip():
                 raise ValueError("a checksum fails")
@@ -146,6 +171,7 @@ def _rebuild(
         recorded_schema.columns,
         container,
         filler_from(objects.get("filler", ())),
+        recorded_schema.protected,
     )
     inputs = InputFormat(arguments.model, schema, arguments.transform)
     predictor = Predictor(arguments.model, manifest.classes, manifest.output or "label")
@@ -162,17 +188,15 @@ def _rebuild(
     voters, given = Voters(bank, guarantee), FitArguments(manifest.fit_params, manifest.weighted)
     recorded = manifest.provenance
     provenance = Provenance(**recorded) if recorded else Provenance.of(arguments, given, None)
-    level = manifest.level_before_tradeoff
     return Fitted(
         bank,
         guarantee,
         search_models,
         voters,
-        manifest.warnings,
+        [Refusal(**doubt) for doubt in manifest.doubts],
         given,
         provenance,
         first_model=objects.get("first_model"),
-        level_before_tradeoff=(level[0], level[1]) if level else None,
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Sequence
 
 from .._types import Model
 from ..models.bank import ModelBank
@@ -10,22 +11,24 @@ from ..models.calling import check_model
 from ..search import SearchModels
 from . import mismatch
 from .fitted import Fitted
+from .refusals import Refusal, accepted
 
 
-def succeed(fitted: Fitted, model: Model) -> tuple[Fitted, list[str]]:
-    """The fit with another deployed model, and the warnings about that model."""
+def succeed(fitted: Fitted, model: Model, accept: Sequence[str]) -> tuple[Fitted, list[Refusal]]:
+    """The fit with another deployed model, and the accepted doubts about that model."""
     check_model(model)
     bank = replace(fitted.bank, deployed=fitted.deployed.succeeded_by(model))
     _check_independent(bank)
+
     first = fitted.deployed.predictor.model if fitted.first_model is None else fitted.first_model
-    of_fit = [text for text in fitted.warnings if not text.startswith(mismatch.OF_SUCCESSOR)]
+    of_fit = [own for own in fitted.doubts if not own.cause.startswith(mismatch.OF_SUCCESSOR)]
     faithful = None
-    if not any(text.startswith(mismatch.OF_FIT) for text in of_fit):
+    if not any(own.cause.startswith(mismatch.OF_FIT) for own in of_fit):
         sampled, rows = bank[fitted.guarantee.search_role], fitted.search_models.training_rows
         faithful = SearchModels(fitted.deployed.succeeded_by(first), sampled, rows)
     succeeded = fitted.on_bank(bank, fitted.guarantee)
-    found = list(mismatch.check_successor(succeeded.search_models, faithful))
-    return replace(succeeded, warnings=(*of_fit, *found), first_model=first), found
+    found = accepted(mismatch.check_successor(succeeded.search_models, faithful), accept)
+    return replace(succeeded, doubts=(*of_fit, *found), first_model=first), found
 
 
 def _check_independent(bank: ModelBank) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Sequence
 
 import numpy as np
 
-from .._support import check_share, suggest
+from .._support import check_same_order, check_share, suggest
 from .._types import ArrayLike, Label
 from ..targets import Between, HasClass, HasProbability, Question, Target
 from .batch import Batch
@@ -23,49 +23,31 @@ class Wanted(NamedTuple):
         return Question.DECISION if self.threshold is None else Question.PROBABILITY
 
     def for_batch(self, batch: Batch, classes: Sequence[Label]) -> np.ndarray:
-        """A `Target` for each row; None for one that has none, which then has a status."""
-        if self.target is not None or not classes:
-            return self.for_rows(len(batch), classes)
-        return self._of_classes(self._default_classes(batch, len(classes)), classes)
+        check_same_order({"rows": batch.labelled, **self._asdict()})
+        return self.for_rows(len(batch), classes)
 
     def for_rows(self, n_rows: int, classes: Sequence[Label]) -> np.ndarray:
-        """The targets that were named. `classes` is empty for a regressor."""
-        targets = _for_each_row("target", self.target, n_rows)
-        if classes:
-            return self._of_classes([_position(label, classes) for label in targets], classes)
-        if self.threshold is not None or not all(isinstance(t, Between) for t in targets):
+        """A `Target` for each row. `classes` is empty for a regressor."""
+        wanted = _for_each_row("target", self.target, n_rows)
+        if not classes:
+            if self.threshold is not None or not all(isinstance(t, Between) for t in wanted):
+                raise ValueError(
+                    "The model is a regressor, so it takes target=Between(low, high) and no "
+                    "threshold. If its numbers are probabilities, give BetaRCE "
+                    'output="probability".'
+                )
+            return wanted
+        if self.target is None:
             raise ValueError(
-                "The model is a regressor, so it takes target=Between(low, high) and no "
-                'threshold. If its numbers are probabilities, give BetaRCE output="probability".'
+                f"Say which of the classes {list(classes)} people want: pass target= here, or "
+                "once to BetaRCE. A guess could certify advice towards refusal."
             )
+        targets = np.full(n_rows, None, dtype=object)
+        for i, threshold in enumerate(_for_each_row("threshold", self.threshold, n_rows)):
+            if self.threshold is not None:
+                check_share("threshold", threshold)
+            targets[i] = _class_target(classes, _position(wanted[i], classes), threshold)
         return targets
-
-    def _of_classes(self, positions: Sequence[float], classes: Sequence[Label]) -> np.ndarray:
-        targets = np.full(len(positions), None, dtype=object)
-        for i, threshold in enumerate(self._thresholds(len(positions))):
-            if not np.isnan(positions[i]):
-                targets[i] = _class_target(classes, int(positions[i]), threshold)
-        return targets
-
-    def _thresholds(self, n_rows: int) -> np.ndarray:
-        thresholds = _for_each_row("threshold", self.threshold, n_rows)
-        for threshold in () if self.threshold is None else thresholds:
-            check_share("threshold", threshold)
-        return thresholds
-
-    def _default_classes(self, batch: Batch, n_classes: int) -> list[float]:
-        """NaN where a row has none."""
-        if self.threshold is not None and (self._thresholds(len(batch)) < 0.5).any():
-            raise ValueError("A threshold below 0.5 fits several classes at once. Pass target=.")
-        own = batch.decide_factuals()
-        if own is None:
-            return batch.base_decisions.tolist()
-        # Under a threshold, a factual that falls short may already have the class that it needs.
-        if n_classes == 2 and self.threshold is None:
-            return (1 - own).tolist()
-        same = batch.base_decisions == own
-        batch.set_status(same, "same_class", "the model gives it the factual's class; pass target=")
-        return np.where(same, np.nan, batch.base_decisions).tolist()
 
 
 def _class_target(classes: Sequence[Label], position: int, threshold: float | None) -> Target:

@@ -74,30 +74,44 @@ def model_space(
 
 @dataclass(frozen=True, eq=False)
 class FitArguments:
-    """What `fit` got beside the rows, so that `sample_models` cannot lose it silently.
+    """What `fit` got beside the rows, so that `sample_models` cannot lose it.
 
     Attributes:
         values: The `fit_params`. A saved file leaves them out, since they hold the user's data.
-        rows_digest: Of the training rows, if some of the values have an entry for each.
+        weights: The `sample_weight`. Likewise.
+        rows_digest: Of the training rows, if the weights or some values have an entry for each.
     """
 
     names: Sequence[str] = ()
     weighted: bool = False
     values: Mapping[str, Setting] | None = None
+    weights: np.ndarray | None = None
     rows_digest: str | None = None
+    has_row_params: bool = False
 
     @classmethod
     def of(cls, data: TrainingData) -> FitArguments:
-        by_row = fit_params.per_row(data.fit_params, len(data.X))
-        digest = digest_of_table(data.X) if by_row else None
-        return cls(list(data.fit_params), data.sample_weight is not None, data.fit_params, digest)
+        weights = None if data.sample_weight is None else np.array(data.sample_weight)
+        weighted, given = weights is not None, data.fit_params
+        by_row = bool(fit_params.per_row(given, len(data.X)))
+        digest = digest_of_table(data.X) if weighted or by_row else None
+        return cls(list(given), weighted, given, weights, digest, by_row)
 
     def fit_params_for(self, X: Table) -> Mapping[str, Setting]:
         if not self.names:
             return {}
-        if self.values is None or self.rows_digest not in (None, digest_of_table(X)):
+        if self.values is None or (self.has_row_params and self.rows_digest != digest_of_table(X)):
             cause = "a saved file omits" if self.values is None else "belong to other rows than X"
             raise ValueError(
                 f"fit was given the fit_params {list(self.names)}, which {cause}. Pass fit_params=."
             )
         return self.values
+
+    def weights_for(self, X: Table) -> np.ndarray | None:
+        if self.weighted and self.rows_digest != digest_of_table(X):
+            cause = "a saved file omits" if self.weights is None else "belongs to other rows than X"
+            raise ValueError(
+                f"fit was given sample_weight, which {cause}. Pass sample_weight=, with a weight "
+                "for each row of X."
+            )
+        return self.weights

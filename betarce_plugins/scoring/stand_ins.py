@@ -7,10 +7,10 @@ from functools import partial
 
 import numpy as np
 
-from ..models.encoders import dropped_columns
 from ..models.fast_paths import Trial, Unsuitable, try_path
 from ..models.inputs import InputFormat
 from ..models.pipelines import final_estimator, transformers
+from ..models.unread import unread_columns
 from . import trees
 from .heads import StandIn, head_for, no_stand_in
 from .own_scores import OwnScores
@@ -25,10 +25,10 @@ class StandInBuilder:
 
     def __call__(self, own: OwnScores, expected: np.ndarray) -> Trial[StandIn]:
         """The fastest stand-in that matches `expected`, the model's own scores on the probes."""
-        estimator, schema = final_estimator(own.predictor.model), self.inputs.schema
+        estimator = final_estimator(own.predictor.model)
         if self.inputs.transform is not None:
             return Trial(None, "the rows pass through transform=")
-        if set(schema.carried) - set(dropped_columns(own.predictor.model, schema.columns)):
+        if self.inputs.schema.carried and self._reads_carried(own):
             return Trial(None, "the model may read the carried columns")
         if own.are_labels:
             return Trial(None, str(no_stand_in(estimator)))
@@ -38,6 +38,12 @@ class StandInBuilder:
         if compiled.path is not None:
             return compiled
         return replace(try_path(partial(self._head, own, expected)), reason=compiled.reason)
+
+    def _reads_carried(self, own: OwnScores) -> bool:
+        schema = self.inputs.schema
+        rows, models = schema.decode(self.probes), [own.predictor.model]
+        unread = unread_columns(models, None, schema.container, rows, schema.carried)
+        return unread != schema.carried
 
     def _compiled(self, own: OwnScores, expected: np.ndarray) -> StandIn:
         trees.check_compiler()

@@ -2,6 +2,7 @@
 
 from .costs import MoveCost
 from .driver import Search, Task
-from .ladder import Ladder
+from .ladder import Ladder, joint_order
 from .models import SearchModels
+from .safety import Candidates
 from .strategies import HoldoutStrategy, PaperStrategy, Strategy

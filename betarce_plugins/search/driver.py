@@ -9,7 +9,7 @@ from typing import NamedTuple, Sequence
 
 import numpy as np
 
-from ..features import People, Region, ResolvedConstraints
+from ..features import Constraints, People, Region, ResolvedConstraints
 from ..optimizers.geometry import Front
 from ..optimizers.loop import run_in_lock_step
 from ..optimizers.protocol import Optimizer, Problem
@@ -98,10 +98,16 @@ class Search:
         self._optimize(rows, problems)
         return self._ladders(rows, self._candidates(rows, anchors))
 
+    def scores(self, candidates: Candidates, targets: Sequence[Target]) -> np.ndarray:
+        """How safe some points look as they are, each for its target."""
+        spreads = {target: self.safety.typical_spread(target) for target in set(targets)}
+        typical = np.array([spreads[target] for target in targets])
+        return self.safety.assess(candidates, typical, self.strategy).scores
+
     def obstacles(self, tasks: Sequence[Task], ladders: Sequence[Ladder]) -> list[str]:
         """For rows without a result: what is in the way of each, or "" if that cannot be told."""
         rows, anchors = self._rows(tasks), self._anchors(tasks)
-        unconstrained = ResolvedConstraints(self.people.schema)
+        unconstrained = ResolvedConstraints(self.people.schema, Constraints(changeable="all"))
         limits, batches = [], []
         for row, ladder in zip(rows, ladders):
             region, safe_rows = row.region, anchors[row.task.target].safest
@@ -213,13 +219,11 @@ class Search:
         accepted = self.models.deployed.accepts(*stacked)
         ladders = []
         for row, scored, own in zip(rows, candidates, cuts):
-            valid = accepted[own]
-            rungs = stacked.points[own][valid][
-                self.strategy.order(scored.take(valid), row.region.start)
-            ]
-            ladders.append(
-                Ladder(rungs, row.n_candidates, row.n_predictions + len(valid), row.safest)
-            )
+            valid = np.flatnonzero(accepted[own])
+            rungs = valid[self.strategy.order(scored.take(valid), row.region.start)]
+            effort = row.n_candidates, row.n_predictions + len(scored.scores)
+            points = stacked.points[own][rungs]
+            ladders.append(Ladder(points, scored.scores[rungs], *effort, row.safest))
         return ladders
 
     def _stack(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Ladder(NamedTuple):
     """A row's candidates in the order of testing. Each is valid and exactly as it is returned."""
 
     points: np.ndarray
+    scores: np.ndarray  # by the search models
     n_candidates: int  # points that the search scored
     n_predictions: int  # pairs of a point and a model that this took
     safest: np.ndarray  # the allowed point that scored best, valid or not
@@ -89,3 +90,10 @@ def rung_order(candidates: Scored, base: np.ndarray, goal: float, floor: float) 
     order = [top, *reversed(rungs)]
     is_base = (candidates.points == base).all(axis=1) & (costs < costs[order[-1]])
     return np.array([*order, *np.flatnonzero(is_base)[:1]], dtype=int)
+
+
+def joint_order(scores: Sequence[np.ndarray]) -> np.ndarray:
+    """Positions among several ladders' stacked rungs: safest first, and each ladder's in order."""
+    falling = np.concatenate([np.minimum.accumulate(own) for own in scores])
+    depths = np.concatenate([np.arange(len(own)) for own in scores])
+    return np.lexsort((depths, -falling))  # so equal ladders go down side by side

@@ -12,6 +12,7 @@ from ..features import Region, ResolvedConstraints
 _N_VALUES = 6  # tried for each limited feature: its two ends and those of the safest rows
 _N_NAMED = 3
 _NOTABLE = 0.3  # a gain in score below it may be the search's own slack
+_FIXED = ("(immutable)", "(protected)", "(not in changeable)")
 
 
 class Relaxation(NamedTuple):
@@ -52,7 +53,7 @@ def verdict(reached: float, goal: float, unconstrained: float, relaxed: dict[str
     if reached >= goal + _NOTABLE:
         return ""  # the search models liked the point; the voters did not
     # A limit that could be widened is more use to hear of than a feature that cannot change.
-    ranked = sorted(relaxed, key=lambda limit: (limit.endswith("(immutable)"), -relaxed[limit]))
+    ranked = sorted(relaxed, key=lambda limit: (limit.endswith(_FIXED), -relaxed[limit]))
     helpful = [limit for limit in ranked if relaxed[limit] > reached + _NOTABLE]
     enough = [limit for limit in helpful if relaxed[limit] >= goal]
     if enough:

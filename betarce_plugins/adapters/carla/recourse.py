@@ -5,14 +5,22 @@ from __future__ import annotations
 import dataclasses
 from abc import ABCMeta
 from functools import partial
-from typing import Callable
+from typing import Callable, Iterable
 
 import numpy as np
 import pandas as pd
 
 from ... import BetaRCE, Constraints, Result
+from ..._support import check_same_order
 from ..._types import HostObject, Model, Setting
-from .._wrapping import Wrapper, check_rce, warn_of_losses
+from .._wrapping import (
+    Wrapper,
+    are_among,
+    check_rce,
+    mark_borrowed,
+    warn_of_losses,
+    with_constraints,
+)
 from ..toolkit import (
     AnyConstraints,
     Schema,
@@ -34,6 +42,7 @@ class RobustRecourse(Wrapper):
         rce: A post-processor to use, such as another wrapper's, which saves training again.
         constraints: Limits beyond the data's immutables, in scaled units: one `Constraints`, a
             list with one for each factual, or a function of the factual.
+        accept: As in `BetaRCE.fit`.
         **settings: Arguments of `BetaRCE`; and for a catalog model those of `catalog_trainer`.
 
     Attributes:
@@ -56,6 +65,7 @@ class RobustRecourse(Wrapper):
         *,
         rce: BetaRCE | None = None,
         constraints: AnyConstraints = None,
+        accept: Iterable[str] = (),
         **settings: Setting,
     ) -> None:
         check_mlmodel(mlmodel)
@@ -63,14 +73,17 @@ class RobustRecourse(Wrapper):
             raise TypeError(f"method must be an instance of a recourse method; got {method!r}.")
         check_rce(rce, settings, also=_TRAINING)
         self.method = method
-        self.constraints = Constraints() if constraints is None else constraints
         self._mlmodel, self._layout = mlmodel, Layout(mlmodel)
-        self.rce = _post_processor(mlmodel, settings) if rce is None else rce
+        own = _post_processor(mlmodel, settings) if rce is None else rce
+        self.rce = with_constraints(own, constraints)
+        self._check_target()
         X, y = self._training_data()
         schema = Schema.learn(X, self._layout.coded, self._layout.one_hot)
-        check_constraints(constraints, schema)
+        check_constraints(self.constraints, schema)
         if not self.rce.is_fitted:
-            self.rce.fit(X, y, categorical=self._layout.coded, one_hot=self._layout.one_hot)
+            self.rce.fit(
+                X, y, categorical=self._layout.coded, one_hot=self._layout.one_hot, accept=accept
+            )
         elif not set(self._layout.one_hot) <= set(self.rce.schema_.describe().index):
             raise ValueError(
                 f"rce= must be unfitted, or fitted with one_hot={self._layout.one_hot}."
@@ -96,7 +109,7 @@ class RobustRecourse(Wrapper):
         each = self._constraints(self._layout.select(factuals, "factuals"))
         check_constraints(each, self.rce.schema_)
         bases = paired_counterfactuals(self.method, factuals, self._layout.columns)
-        return self.robustify(factuals, bases)
+        return self.robustify(factuals, bases.set_axis(factuals.index, axis=0))
 
     def robustify(self, factuals: pd.DataFrame, counterfactuals: pd.DataFrame) -> pd.DataFrame:
         """Make counterfactuals that you already have robust.
@@ -111,6 +124,8 @@ class RobustRecourse(Wrapper):
         Raises:
             ValueError: If the two differ in length, or lack a column of the model's.
         """
+        self._check_target()
+        check_same_order({"factuals": factuals, "counterfactuals": counterfactuals})
         layout = self._layout
         factuals = layout.select(factuals, "factuals")
         bases = layout.select(counterfactuals, "counterfactuals").to_numpy(dtype=float, copy=True)
@@ -131,6 +146,10 @@ class RobustRecourse(Wrapper):
         result = self.rce.robustify(frame, factuals, FAVOURABLE, self._constraints(factuals))
         rows = np.full(bases.shape, np.nan)
         rows[result.report["certified"].to_numpy()] = result.counterfactuals[layout.columns]
+        # Such methods as Face answer with a real person's row.
+        known = self._mlmodel.data.df[layout.columns]
+        report = mark_borrowed(result.report, are_among(frame, known, self.rce.schema_))
+        result = dataclasses.replace(result, report=report)
         self.result_, self.report_ = result, result.report
         warn_of_losses(result.report)
         return pd.DataFrame(rows, factuals.index, layout.columns)
@@ -146,6 +165,10 @@ class RobustRecourse(Wrapper):
             The fitted models.
         """
         return self.rce.sample_models(*self._training_data(), n_models, random_state)
+
+    def _check_target(self) -> None:
+        if self.rce.target not in (None, FAVOURABLE):
+            raise ValueError(f"CARLA's methods all aim at the class {FAVOURABLE}. Drop target=.")
 
     def _training_data(self) -> tuple[pd.DataFrame, pd.Series]:
         table = self._mlmodel.data.df_train

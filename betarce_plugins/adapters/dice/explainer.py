@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from functools import partial
-from typing import Mapping, NamedTuple, Sequence
+from typing import Iterable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,13 @@ from dice_ml.explainer_interfaces.explainer_base import ExplainerBase
 
 from ... import Backtest, BetaRCE, Constraints, Result, backtest
 from ..._types import ArrayLike, HostObject, ModelInput, Setting, Table
-from .._wrapping import Wrapper, check_rce, warn_of_losses
+from .._wrapping import Wrapper, check_rce, warn_of_losses, with_constraints
 from ..toolkit import (
     AnyConstraints,
     Schema,
     check_constraints,
     for_each_row,
+    other_row_count,
 )
 from . import tables
 from .asking import ask_dice, check_options
@@ -30,15 +31,19 @@ from .limits import (
     PermittedRange,
     check_categories,
     constraints_for,
+    to_vary,
     weights_for,
 )
 from .past import PastDice
+from .twin import method_of
+
+_ONLY_DICES_CHANGES = "Only what DiCE changed could move: pass features_to_vary= to allow more."
 
 
 class _Limits(NamedTuple):
     """DiCE's arguments that bind or steer the move."""
 
-    features_to_vary: FeaturesToVary = "all"
+    features_to_vary: FeaturesToVary | None = "all"
     permitted_range: PermittedRange | None = None
     feature_weights: FeatureWeights = "inverse_mad"
 
@@ -51,7 +56,9 @@ class RobustDice(Wrapper, ExplainerBase):
         rce: A post-processor to use, such as a loaded one. Otherwise one is trained on first use,
             on the data inside the explainer; call `fit` to use other data.
         constraints: Limits beyond those that DiCE knows, such as `increase_only`: one
-            `Constraints`, a list with one for each query, or a function of the query.
+            `Constraints`, a list with one for each query, or a function of the query. `rce` keeps
+            them, in its saved file too.
+        accept: As in `BetaRCE.fit`.
         **settings: Arguments of `BetaRCE`, such as `delta` or `trainer`.
 
     Attributes:
@@ -87,18 +94,20 @@ class RobustDice(Wrapper, ExplainerBase):
         *,
         rce: BetaRCE | None = None,
         constraints: AnyConstraints = None,
+        accept: Iterable[str] = (),
         **settings: Setting,
     ) -> None:
         if not isinstance(explainer, ExplainerBase):
             raise TypeError(f"Pass dice_ml.Dice(data, model) as the explainer; got {explainer!r}.")
         check_rce(rce, settings)
         super().__init__(explainer.data_interface)
-        self.explainer, self.model, self.constraints = explainer, explainer.model, constraints
+        self.explainer, self.model, self.accept = explainer, explainer.model, accept
         if rce is None and explainer.model.transformer.func is not None:
             settings = {"transform": explainer.model.transformer.transform, **settings}
         if rce is None and explainer.model.model_type == "regressor":
             settings = {"output": "value", **settings}
-        self.rce = BetaRCE(explainer.model.model, **settings) if rce is None else rce
+        rce = BetaRCE(explainer.model.model, **settings) if rce is None else rce
+        self.rce = with_constraints(rce, constraints)
 
     def fit(self, X: pd.DataFrame, y: ArrayLike = None, **options: Setting) -> RobustDice:
         """Train on the model's own training rows, which is best if DiCE's `Data` holds others.
@@ -112,6 +121,7 @@ class RobustDice(Wrapper, ExplainerBase):
             This object.
         """
         options.setdefault("categorical", self.data_interface.categorical_feature_names)
+        options.setdefault("accept", self.accept)
         self.rce.fit(X, y, **options)
         return self
 
@@ -134,10 +144,12 @@ class RobustDice(Wrapper, ExplainerBase):
         Args:
             query_instances: The rows to explain.
             total_CFs: How many counterfactuals DiCE should find for each.
-            desired_class: The index of the class to certify, or "opposite".
+            desired_class: The index of the class to certify, or "opposite". That gives way to the
+                post-processor's `target`, if it has one.
             desired_range: For a regressor, the interval to certify.
             permitted_range: Limits on features, which bind the result too.
-            features_to_vary: The features that may change. All others are immutable.
+            features_to_vary: The features that may change. "all" leaves out those that speak of
+                sex, race, age and the like; list one to free it.
             stopping_threshold: The probability to certify, as DiCE means it. At 0.5 the model's
                 `predict` decides.
             posthoc_sparsity_param: For DiCE alone.
@@ -167,9 +179,10 @@ class RobustDice(Wrapper, ExplainerBase):
             "verbose": verbose,
             **kwargs,
         }
+        desire = self._desire(desired_class, desired_range, stopping_threshold)
+        options.update(desired_class=desire.desired_class, desired_range=desire.desired_range)
         self._validate_counterfactual_configuration(None, total_CFs, **options)
         check_options(self.explainer, kwargs)
-        desire = Desire(desired_class, desired_range, stopping_threshold)
         limits = _Limits(
             features_to_vary, permitted_range, kwargs.get("feature_weights", "inverse_mad")
         )
@@ -179,6 +192,9 @@ class RobustDice(Wrapper, ExplainerBase):
         asked = np.flatnonzero(screened["status"] == "")
         classes = [desire.for_dice(own, rce.classes_) for own in screened["prediction"].iloc[asked]]
         seed = None if rce.random_state is None else rce.seed_ % 2**32
+        options["features_to_vary"] = to_vary(
+            self.explainer, rce.schema_, features_to_vary, constraints
+        )
         derived = constraints[0].derived  # it only steers DiCE, so one query's will do
         found = ask_dice(
             self.explainer,
@@ -203,7 +219,7 @@ class RobustDice(Wrapper, ExplainerBase):
         desired_range: Sequence[float] | None = None,
         stopping_threshold: float = 0.5,
         permitted_range: PermittedRange | None = None,
-        features_to_vary: FeaturesToVary = "all",
+        features_to_vary: FeaturesToVary | None = None,
         feature_weights: FeatureWeights = "inverse_mad",
     ) -> CounterfactualExplanations:
         """Make earlier results robust.
@@ -216,7 +232,8 @@ class RobustDice(Wrapper, ExplainerBase):
             desired_range: Overrides a regressor's range.
             stopping_threshold: As given to DiCE, whose results do not store it.
             permitted_range: Likewise.
-            features_to_vary: Likewise.
+            features_to_vary: Likewise. Without it, or `changeable` in the constraints, only what
+                DiCE changed may move.
             feature_weights: Likewise.
 
         Returns:
@@ -226,7 +243,7 @@ class RobustDice(Wrapper, ExplainerBase):
             TypeError: If `explanations` is not DiCE's result.
             ValueError: For queries or limits that do not fit the data.
         """
-        desire = Desire(desired_class, desired_range, stopping_threshold)
+        desire = self._desire(desired_class, desired_range, stopping_threshold)
         limits = _Limits(features_to_vary, permitted_range, feature_weights)
         robust = self._robustify(
             *self._earlier(explanations, query_instances, desire, limits), limits
@@ -264,13 +281,17 @@ class RobustDice(Wrapper, ExplainerBase):
             TypeError: If `explanations` is not DiCE's result.
             ValueError: For queries or limits that do not fit the data.
         """
-        desire = Desire(None, None, stopping_threshold)
+        desire = self._desire(None, None, stopping_threshold)
         flat, constraints = self._earlier(explanations, query_instances, desire, _Limits())
         derived = constraints[0].derived
         if any(set(own.derived) != set(derived) for own in constraints):
             raise ValueError("audit needs the same derived features for all queries. Split them.")
         report = self.rce.verify(
-            flat.bases, flat.targets, threshold=flat.thresholds, derived=derived
+            flat.bases,
+            flat.targets,
+            threshold=flat.thresholds,
+            derived=derived,
+            factuals=flat.factuals,
         )
         return flat.by_query(report)
 
@@ -282,10 +303,10 @@ class RobustDice(Wrapper, ExplainerBase):
         query_instances: Table = None,
         stopping_threshold: float = 0.5,
         permitted_range: PermittedRange | None = None,
-        features_to_vary: FeaturesToVary = "all",
+        features_to_vary: FeaturesToVary | None = None,
         feature_weights: FeatureWeights = "inverse_mad",
     ) -> pd.DataFrame:
-        """What robustness would cost these counterfactuals, at several deltas.
+        """Estimate what robustness would cost these counterfactuals, at several deltas.
 
         Args:
             explanations: What DiCE returned, or `from_json` loaded.
@@ -304,18 +325,13 @@ class RobustDice(Wrapper, ExplainerBase):
             TypeError: If `explanations` is not DiCE's result.
             ValueError: For queries or limits that do not fit the data.
         """
-        desire = Desire(None, None, stopping_threshold)
+        desire = self._desire(None, None, stopping_threshold)
         limits = _Limits(features_to_vary, permitted_range, feature_weights)
         flat, constraints = self._earlier(explanations, query_instances, desire, limits)
         rows = flat.bases, flat.factuals, flat.targets
-        own = self.rce.weights
-        try:  # on the post-processor itself, which must remember that its votes were seen
-            self.rce.weights = self._weighted(limits).weights
-            return self.rce.tradeoff(
-                *rows, flat.for_bases(constraints), deltas=deltas, threshold=flat.thresholds
-            )
-        finally:
-            self.rce.weights = own
+        return self._weighted(limits).tradeoff(
+            *rows, flat.for_bases(constraints), deltas=deltas, threshold=flat.thresholds
+        )
 
     def backtest(
         self,
@@ -354,13 +370,18 @@ class RobustDice(Wrapper, ExplainerBase):
         data = self.data_interface
         classes = np.unique(y).tolist() if self.model.model_type == "classifier" else []
         desire = Desire(desired_class, desired_range, stopping_threshold)
+        desire = desire.towards(self.rce.target, classes)
         target, threshold = desire.for_everybody(classes)
         asked = {**desire._asdict(), "features_to_vary": features_to_vary, **(dice_options or {})}
-        asked["desired_class"] = desired_class if classes else "opposite"  # as DiCE insists
+        asked["desired_class"] = desire.desired_class if classes else "opposite"  # as DiCE insists
         options.setdefault("categorical", data.categorical_feature_names)
         schema = Schema.learn(X, options["categorical"], options.get("one_hot"))
         limit = partial(constraints_for, data, schema, features_to_vary, permitted_range)
         own, weights = self.constraints, asked.get("feature_weights", "inverse_mad")
+        for_all = limit(Constraints(changeable="all") if callable(own) else own)
+        asked["features_to_vary"] = to_vary(self.explainer, schema, features_to_vary, [for_all])
+        if self.accept:
+            options.setdefault("accept", self.accept)
         rce = copy.copy(self.rce)
         rce.weights = weights_for(weights, rce.weights, data, schema)
         return backtest(
@@ -379,6 +400,19 @@ class RobustDice(Wrapper, ExplainerBase):
     ) -> HostObject:
         explanations = self.generate_counterfactuals(query_instance, total_CFs, **kwargs)
         return explanations.cf_examples_list[0]
+
+    def _desire(
+        self,
+        desired_class: DesiredClass | None,
+        desired_range: Sequence[float] | None,
+        threshold: float,
+    ) -> Desire:
+        desire, data = Desire(desired_class, desired_range, threshold), self.data_interface
+        if self.rce.target is None:
+            return desire
+        if self.rce.is_fitted or not hasattr(data, "data_df"):
+            return desire.towards(self.rce.target, self.rce.classes_)
+        return desire.towards(self.rce.target, np.unique(data.data_df[data.outcome_name]).tolist())
 
     def _earlier(
         self,
@@ -424,6 +458,7 @@ class RobustDice(Wrapper, ExplainerBase):
         weights_for(limits.feature_weights, None, data, schema)
         desire.check(classes if self.model.model_type == "classifier" else [])
         if not self.rce.is_fitted:
+            self._check_trained_on(X)
             self.fit(X, y)
         if bool(self.rce.classes_) != (self.model.model_type == "classifier"):
             raise ValueError(
@@ -433,6 +468,16 @@ class RobustDice(Wrapper, ExplainerBase):
         if self.rce.model is not self.model.model:
             self.rce.check_same_model(self.model.model, self._model_input)
         return constraints
+
+    def _check_trained_on(self, X: pd.DataFrame) -> None:
+        """DiCE's tutorials give its Data the whole table, test rows and all."""
+        shown = other_row_count(self.model.model, X) if self.rce.models is None else None
+        if shown is not None:
+            raise ValueError(
+                f"DiCE's Data holds {len(X):,} rows, but the model was fitted on {shown:,}, so "
+                "retraining on those would give other models than yours. Call "
+                "explainer.fit(X_train, y_train) first, with the model's own training rows."
+            )
 
     def _weighted(self, limits: _Limits) -> BetaRCE:
         """The post-processor, or a copy of it that also has DiCE's weights."""
@@ -460,8 +505,9 @@ class RobustDice(Wrapper, ExplainerBase):
         result = self._weighted(limits).robustify(
             *rows, flat.for_bases(constraints), threshold=flat.thresholds
         )
-        result = flat.fit_to_return(result)
+        result = flat.fit_to_return(result, all_borrowed=method_of(self.explainer) == "kdtree")
         explanations = flat.explanations(result)
         self.result_, self.report_ = result, result.report
-        warn_of_losses(result.report)
+        unstated = limits.features_to_vary is None and constraints[0].changeable is None
+        warn_of_losses(result.report, _ONLY_DICES_CHANGES if unstated else "")
         return explanations

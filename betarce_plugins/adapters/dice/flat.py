@@ -12,6 +12,7 @@ from dice_ml.diverse_counterfactuals import CounterfactualExamples
 
 from ... import BetaRCE, Constraints, Result
 from ..._types import HostObject, Label
+from .._wrapping import are_among, mark_borrowed
 from . import tables
 from .intent import Desire, interval, recorded_label, requested_label
 
@@ -70,8 +71,11 @@ class FlatExplanations:
             report.loc[self._query == query, ["status", "detail"]] = refusal
         return report
 
-    def fit_to_return(self, result: Result) -> Result:
-        """The result by query, without the rows that DiCE's own types would misreport."""
+    def fit_to_return(self, result: Result, all_borrowed: bool) -> Result:
+        """The result by query, without the rows that DiCE's own types would misreport.
+
+        `all_borrowed` says that DiCE's method takes every base from a real person's row.
+        """
         if self.thresholds is not None:  # a model's own cut-off can be stricter still
             certified = np.flatnonzero(result.report["certified"])
             predicted = self._rce.screen(result.to_pandas())["prediction"]
@@ -83,7 +87,12 @@ class FlatExplanations:
         keyed = result.to_pandas().assign(**{free_name: self._query[certified]})
         repeats = certified[keyed.duplicated().to_numpy()]
         result = result.withdraw(repeats, "duplicate", "an earlier row has the same result")
-        return dataclasses.replace(result, report=self.by_query(result.report))
+        borrowed = np.full(len(self.bases), all_borrowed)
+        if hasattr(self._data, "data_df") and not all_borrowed:
+            table = self._data.data_df[self._data.feature_names]
+            borrowed = are_among(self.bases, table, self._rce.schema_)
+        report = mark_borrowed(self.by_query(result.report), borrowed)
+        return dataclasses.replace(result, report=report)
 
     def explanations(self, result: Result) -> CounterfactualExplanations:
         data, owners = self._data, self._query[result.report["certified"].to_numpy()]

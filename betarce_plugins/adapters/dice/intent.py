@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import warnings
 from typing import NamedTuple, Sequence, Union
@@ -21,6 +22,20 @@ class Desire(NamedTuple):
     desired_class: DesiredClass | None
     desired_range: Sequence[float] | None
     stopping_threshold: float
+
+    def towards(self, target: Label, classes: list[Label]) -> Desire:
+        """With the post-processor's own `target`, if it has one and the call names none."""
+        if isinstance(target, Between) and self.desired_range is None:
+            low = -math.inf if target.low is None else target.low
+            return self._replace(
+                desired_range=[low, math.inf if target.high is None else target.high]
+            )
+        if target is None or isinstance(target, Between):
+            return self
+        if target not in classes:
+            raise ValueError(f"target {target!r} is no class of the model. Choose from {classes}.")
+        is_named = self.desired_class not in (None, "opposite")
+        return self if is_named else self._replace(desired_class=classes.index(target))
 
     def check(self, classes: list[Label]) -> None:
         """`classes` is empty for a regressor."""

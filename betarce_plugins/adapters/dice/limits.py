@@ -9,6 +9,7 @@ from ... import Constraints
 from ..._support import suggest
 from ..._types import HostObject, Label, Name
 from ..toolkit import Schema
+from .twin import method_of
 
 FeaturesToVary = Union[str, Sequence[str]]  # names, or "all"
 PermittedRange = Mapping[str, Sequence[Label]]
@@ -18,26 +19,34 @@ FeatureWeights = Union[str, Mapping[str, float]]  # by name, or "inverse_mad"
 def constraints_for(
     data: HostObject,
     schema: Schema,
-    features_to_vary: FeaturesToVary,
+    features_to_vary: FeaturesToVary | None,
     permitted_range: PermittedRange | None,
     extra: object,
 ) -> Constraints:
-    """All of DiCE's limits and the user's `extra` constraints together."""
+    """All of DiCE's limits and the user's `extra` constraints together.
+
+    `features_to_vary` is None for earlier results, if the user has not said what DiCE was given.
+    """
     extra = Constraints() if extra is None else extra
     if not isinstance(extra, Constraints):
         raise TypeError(f"constraints must be a Constraints object; got {extra!r}.")
+    if features_to_vary is None:
+        features_to_vary = "all"
+        if extra.changeable is None:  # whatever DiCE left alone may have been frozen
+            extra = dataclasses.replace(extra, only_base_changes=True)
     everything = isinstance(features_to_vary, str) and features_to_vary == "all"
     named = [features_to_vary] if isinstance(features_to_vary, str) else features_to_vary
     varied = data.feature_names if everything else list(named)
     for name in [*varied, *(permitted_range or {})]:
         if name not in data.feature_names:
             raise ValueError(f"There is no feature {name!r}. {suggest(name, data.feature_names)}")
+    if not everything and extra.changeable is None:  # to list a protected feature is to name it
+        extra = dataclasses.replace(extra, changeable="all")
     frozen = [name for name in data.feature_names if name not in [*varied, *extra.derived]]
 
     # Data's ranges say where a feature may move to, so they do not bind one that stays.
-    of_data = {
-        n: own for n, own in declared_ranges(data).items() if n not in [*frozen, *extra.immutable]
-    }
+    free = [name for name in free_columns(data, schema, extra) if name not in frozen]
+    of_data = {name: own for name, own in declared_ranges(data).items() if name in free}
     of_data = {**_beyond_32_bits(schema, frozen), **of_data}
     ranges, categories = dict(extra.ranges), dict(extra.categories)
     for name, limits in {**of_data, **(permitted_range or {})}.items():
@@ -59,6 +68,35 @@ def constraints_for(
         categories=categories,
         steps={**steps, **extra.steps},
     )
+
+
+def free_columns(data: HostObject, schema: Schema, constraints: Constraints) -> list[str]:
+    """DiCE's columns that are neither immutable nor protected, nor left out of `changeable`."""
+    groups = {c: [name, *own] for name, own in schema.one_hot_groups.items() for c in own}
+    changeable = constraints.changeable
+
+    def is_free(column: str) -> bool:
+        names = set(groups.get(column, [column]))
+        if names & set(constraints.immutable):
+            return False
+        if changeable is None:
+            return not names & set(schema.protected)
+        return changeable == "all" or bool(names & set(changeable))
+
+    return [name for name in data.feature_names if name in constraints.derived or is_free(name)]
+
+
+def to_vary(
+    explainer: HostObject, schema: Schema, given: FeaturesToVary, each: Sequence[Constraints]
+) -> FeaturesToVary:
+    """DiCE's `features_to_vary`, so that its advice does not lean on a change that we undo."""
+    if method_of(explainer) == "kdtree":  # it would need a training row that has all the rest
+        return given
+    data, distinct = explainer.data_interface, {id(own): own for own in each}.values()
+    free = {name for own in distinct for name in free_columns(data, schema, own)}
+    listed = data.feature_names if isinstance(given, str) and given == "all" else given
+    kept = [name for name in listed if name in free]
+    return kept if 0 < len(kept) < len(listed) else given
 
 
 def declared_ranges(data: HostObject) -> PermittedRange:

@@ -157,7 +157,30 @@ def queries_of(examples: list[HostObject], given: Table, data: HostObject) -> pd
             f"query_instances has {len(queries)} rows, but the explanations are for "
             f"{len(examples)}. Pass the queries that DiCE was given."
         )
+    _check_paired(queries, examples, data)
     return queries
+
+
+def _check_paired(queries: pd.DataFrame, examples: list[HostObject], data: HostObject) -> None:
+    """DiCE's casts change the stored queries a little, but do not turn one into another."""
+    stored = pd.concat([example.test_instance_df for example in examples])
+    names = data.feature_names
+    numbers = [name for name in names if name in data.continuous_feature_names]
+    ours, theirs = (own[numbers].to_numpy(dtype=float) for own in (queries, stored))
+    texts = [name for name in names if name not in numbers]
+    our_texts, their_texts = (own[texts].astype(str).to_numpy() for own in (queries, stored))
+
+    def n_differing(i: int, others: slice) -> np.ndarray:
+        unlike = ~np.isclose(ours[others], theirs[i], rtol=1e-4)
+        return unlike.sum(axis=-1) + (our_texts[others] != their_texts[i]).sum(axis=-1)
+
+    for i in range(len(queries)):
+        own = n_differing(i, slice(i, i + 1))[0]
+        if own and n_differing(i, slice(None)).min() < own:
+            raise ValueError(
+                f"Explanation {i} is for another row than row {i} of query_instances. Pass the "
+                "queries in the order in which DiCE was given them."
+            )
 
 
 def shown(example: HostObject) -> pd.DataFrame:

@@ -44,6 +44,10 @@ class Library:
         """Which of its input columns it treats as categories."""
         return []
 
+    def n_training_rows(self, model: Model) -> int | None:
+        """How many rows it was fitted on, if it shows that."""
+        return None
+
     # Retraining it
 
     def clone(self, estimator: Model) -> Model:
@@ -53,7 +57,7 @@ class Library:
     def recover(self, fitted: Model, fresh: Model, fit_params: dict[str, Setting]) -> list[str]:
         """Put into `fresh` or `fit_params` what only the fitted model shows of its training.
 
-        Returns a warning for each thing that could not be put back as it was.
+        Returns a sentence on each thing that could not be put back as it was.
         """
         return []
 
@@ -84,8 +88,11 @@ class Library:
 
     def confine(self, estimator: Model) -> None:
         """Make it train on one thread, since models train side by side, and leave no trace."""
-        if estimator.get_params(deep=False).get("n_jobs") is not None:
+        params = estimator.get_params(deep=False)
+        if params.get("n_jobs") is not None:
             estimator.set_params(n_jobs=1)
+        if params.get("memory") is not None:  # people's rows would stay in the user's cache
+            estimator.set_params(memory=None)
 
     # Its own validation splits, which copies of a resampled row must not straddle
 
@@ -98,10 +105,6 @@ class Library:
 
     def takes_folds(self, estimator: Model) -> bool:
         """Whether `training` can make it use our folds."""
-        return False
-
-    def takes_copies_as_weights(self, estimator: Model) -> bool:
-        """Whether it splits in a way that we cannot steer, but takes `sample_weight`."""
         return False
 
     def training(self, estimator: Model, folds: Folds | None) -> ContextManager[None]:
@@ -125,7 +128,7 @@ def temporarily(owner: Model, name: str, value: Setting) -> Iterator[None]:
 
 
 def stopped_early(library: str, n_trees: int, arguments: str) -> str:
-    """The warning for a booster whose early stopping we cannot repeat."""
+    """What to say of a booster whose early stopping we cannot repeat."""
     return (
         f"The {library} model stopped early, at {n_trees} trees, but fit was not told how. Every "
         f"retraining gets {n_trees} trees, whereas yours would each stop elsewhere. Pass "

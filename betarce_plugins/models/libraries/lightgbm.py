@@ -37,6 +37,15 @@ class LightGBM(Library):
         names = booster.feature_name()
         return [j for j, name in enumerate(names) if features.get(name, {}).get("values")]
 
+    def n_training_rows(self, model: Model) -> int | None:
+        booster = _booster(model)
+        if any("goss" in str(value) for value in booster.params.values()) or any(
+            booster.params.get(name) for name in ("bagging_freq", "subsample_freq")
+        ):
+            return None  # each tree saw a part of them
+        root = booster.dump_model(num_iteration=1)["tree_info"][0]["tree_structure"]
+        return root.get("internal_count")
+
     def is_local(self, estimator: Model) -> bool:
         return True
 

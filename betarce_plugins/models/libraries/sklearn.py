@@ -7,20 +7,36 @@ from typing import ContextManager
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import check_cv
-from sklearn.utils.validation import has_fit_parameter
 
 from ..._types import Model, Setting
 from .base import Folds, Library, is_shuffling_splitter, temporarily
 
 _SHUFFLING_SOLVERS = ("liblinear", "sag", "saga")
+# Of scalers, decompositions, neighbours, support vector machines and forests.
+_ROW_COUNTS = ("n_samples_seen_", "n_samples_", "n_samples_fit_", "shape_fit_", "_n_samples")
 
 
 class ScikitLearn(Library):
     def categorical_positions(self, model: Model) -> list[int]:
         flags = getattr(model, "is_categorical_", None)
         return [] if flags is None else np.flatnonzero(flags).tolist()
+
+    def n_training_rows(self, model: Model) -> int | None:
+        if _stops_early(model) or getattr(model, "subsample", 1) != 1:
+            return None  # it shows only a part of them
+        for name in _ROW_COUNTS:
+            if hasattr(model, name):
+                return int(np.ravel(getattr(model, name))[0])
+        if isinstance(model, (GradientBoostingClassifier, GradientBoostingRegressor)):
+            model = model.estimators_[0, 0]
+        if hasattr(model, "tree_"):
+            return int(model.tree_.n_node_samples[0])
+        if hasattr(model, "_predictors"):  # a histogram booster
+            return int(model._predictors[0][0].nodes["count"][0])  # noqa: SLF001
+        return None
 
     def recover(self, fitted: Model, fresh: Model, fit_params: dict[str, Setting]) -> list[str]:
         goes_by_size = getattr(fitted, "early_stopping", None) == "auto"
@@ -48,9 +64,6 @@ class ScikitLearn(Library):
             return False
         # The one takes only a number of folds, and the others leave one row out by algebra.
         return kind != "TargetEncoder" and not (kind.startswith("Ridge") and params["cv"] is None)
-
-    def takes_copies_as_weights(self, estimator: Model) -> bool:
-        return _stops_early(estimator) and has_fit_parameter(estimator, "sample_weight")
 
     def training(self, estimator: Model, folds: Folds | None) -> ContextManager[None]:
         if folds is None:

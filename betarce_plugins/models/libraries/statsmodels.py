@@ -29,5 +29,8 @@ class Statsmodels(Library):
         family = type(getattr(model.model, "family", None)).__name__
         return "probability" if ancestry & _DISCRETE_CHOICE or family == "Binomial" else "value"
 
+    def n_training_rows(self, model: Model) -> int | None:
+        return int(model.nobs) if hasattr(model, "nobs") else None
+
     def column_names(self, model: Model) -> list[str] | None:
         return None

@@ -21,7 +21,7 @@ class Backtest:
     Attributes:
         table: A row for each origin and each horizon that the data reaches.
         advice: The certified advice, indexed by its origin and by the person's label in `X`.
-        warnings: What `fit` warned of, by origin.
+        warnings: The refusals that `accept=` overrode, by origin.
         delta: The share of models that the advice was certified for.
     """
 
@@ -49,7 +49,7 @@ class Backtest:
             counts = ", ".join(f"{n} {status}" for status, n in unchecked.items())
             lines.append(f"not checked: {counts}; the table's detail says why")
         if self.warnings:
-            lines.append(f"fit warned at {len(self.warnings)} origins; see .warnings")
+            lines.append(f"a refusal was accepted at {len(self.warnings)} origins; see .warnings")
         return "\n".join(lines)
 
     def plot(self, ax: Axes = None) -> Axes:

@@ -57,8 +57,9 @@ def tabulate(
             people = frame.index[windows[k].start + given.certified.index.to_numpy(dtype=int)]
             origin = [windows[k].origin] * len(people)
             pieces.append(given.certified.set_index([pd.Index(origin), people.to_flat_index()]))
-            if models[k].caveats or given.warnings:
-                warned[windows[k].origin] = [*models[k].caveats, *given.warnings]
+            doubts = [*(doubt.as_accepted for doubt in models[k].doubts), *given.warnings]
+            if doubts:
+                warned[windows[k].origin] = doubts
     nothing = frame[:0].set_index([pd.Index([]), pd.Index([])])
     certified = pd.concat([piece for piece in pieces if len(piece)] or [nothing])
     table = pd.DataFrame(lines, columns=_COLUMNS).astype(dict.fromkeys(_MEASURES, float))

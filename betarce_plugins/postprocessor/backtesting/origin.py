@@ -20,9 +20,10 @@ from ...models.inputs import InputFormat
 from ...models.predictor import Predictor
 from ...models.retraining import check_trained
 from ...targets import Between, Targets
-from .. import calls
+from .. import calls, pitfalls
 from ..fitted import Fitted
-from ..fitting import Columns, learn_schema, read_model, train
+from ..fitting import Columns, Draws, learn_schema, read_model, train
+from ..refusals import Refusal, accepted
 from ..settings import Arguments, Settings
 from ..targeting import Wanted
 from ..training_data import TrainingData, model_space
@@ -41,7 +42,7 @@ class RealModel(NamedTuple):
 
     predictor: Predictor
     inputs: InputFormat
-    caveats: Sequence[str]  # where the recipe is known to differ from the user's
+    doubts: Sequence[Refusal]  # where the recipe is known to differ from the user's
 
     def judge(self, rows: pd.DataFrame, wanted: Wanted) -> np.ndarray:
         """1 where it gives a row the target, 0 where not, and NaN where it cannot read the row."""
@@ -79,6 +80,7 @@ class Plan:
     constraints: AnyConstraints
     bases: Bases | None
     n_people: int
+    accept: Sequence[str]
 
     def train_real_model(self, origin: Origin) -> RealModel:
         """By the user's recipe as it stands: on the whole window, with no change."""
@@ -87,6 +89,7 @@ class Plan:
         inputs = InputFormat(self.arguments.model, schema, self.arguments.transform)
         has_classes = not isinstance(self.wanted.target, Between)
         space = model_space(self.arguments, inputs, data, has_classes)
+        doubts = accepted(pitfalls.of_recipe(space), self.accept)
         # A clone keeps the user's own random_state. A trainer has none, so each origin gives one.
         seed = None if self.arguments.trainer is None else draw_seed(rng)
         with global_seeds(origin.seed), single_threaded():
@@ -97,17 +100,21 @@ class Plan:
         self.wanted.for_rows(1, predictor.classes)
         if self.wanted.threshold is not None:
             predictor.check_probabilities()
-        return RealModel(predictor, inputs, space.retraining.caveats)
+        return RealModel(predictor, inputs, doubts)
 
     def advise(self, origin: Origin, real: RealModel) -> Advice | None:
         """None if the model rejects nobody."""
-        data, arguments = origin.data, replace(self.arguments, model=real.predictor.model)
+        # The backtest's own target and constraints have taken the place of the recipe's.
+        arguments = replace(
+            self.arguments, model=real.predictor.model, target=None, constraints=None
+        )
+        data = origin.data
         frame = as_frame(data.X, "X").reset_index(drop=True)
         people = frame.iloc[self._choose_people(origin, real.judge(frame, self.wanted) == 0)]
         if not len(people):
             return None
         schema = learn_schema(arguments, data.X, self.columns)
-        fitted = train(arguments, self.settings, schema, data, origin.seed, quietly=True)
+        fitted = train(arguments, self.settings, schema, data, Draws(origin.seed), self.accept)
         constraints = _edited(self.constraints, partial(_within, schema))
         if self.bases is None:
             bases = _cheapest_valid(fitted, self.settings, people, self.wanted, constraints)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import replace
 from functools import partial
 from typing import Callable, Iterable, Mapping, Sequence, TypeVar
@@ -16,6 +15,7 @@ from ...features import AnyConstraints, Constraints, People, as_names, for_each_
 from ...models.fit_params import checked_fit_params
 from ..estimator import BetaRCE, recipe_of
 from ..fitting import Columns, learn_schema
+from ..refusals import OF_FIT, Refusal, checked_accept
 from ..settings import resolve_seed, resolve_settings
 from ..targeting import Wanted
 from ..training_data import TrainingData
@@ -33,7 +33,7 @@ def backtest(
     X: Table,
     y: ArrayLike,
     *,
-    target: Label,
+    target: Label = None,
     step: Span,
     window: Span | None = None,
     horizon: int = 4,
@@ -48,6 +48,7 @@ def backtest(
     carried: Iterable[Name] | None = None,
     sample_weight: ArrayLike = None,
     fit_params: Mapping[str, Setting] | None = None,
+    accept: Iterable[str] | None = None,
 ) -> Backtest:
     """Would certified advice have survived the retrainings of your own past?
 
@@ -58,7 +59,7 @@ def backtest(
         rce: Gives the recipe and the settings. Neither it nor its model need be fitted.
         X: The rows, in time order.
         y: Their labels.
-        target: The label that people want, or a `Between` for a regressor.
+        target: The label that people want, or a `Between` for a regressor. None is `rce`'s.
         step: From one origin to the next: a number of rows, or with `time` an offset like "30D".
         window: How far back a model's training rows reach, likewise. None keeps them all.
         horizon: At how many following origins the advice is checked.
@@ -66,6 +67,7 @@ def backtest(
         start: How far into the data the first origin lies. None is one window, or else one step.
         threshold: The probability that the target class must reach.
         constraints: What the advice may change: a `Constraints`, or a function of the person.
+            None is `rce`'s.
         bases: `bases(model, X, y, people)` gives an origin's counterfactuals, each with the index
             of its person. None is the cheapest valid advice that our search finds.
         n_people: The most people who get advice at an origin.
@@ -74,6 +76,8 @@ def backtest(
         carried: As in `BetaRCE.fit`.
         sample_weight: A weight for each row of `X`.
         fit_params: As in `BetaRCE.fit`, but without a fixed validation set.
+        accept: As in `BetaRCE.fit`. A fitted `rce` gives the default. An origin whose fit is
+            refused gives no advice, and has the status "refused".
 
     Returns:
         How the advice fared, by origin and horizon.
@@ -92,6 +96,10 @@ def backtest(
     """
     arguments, fitted = recipe_of(rce)
     settings = resolve_settings(arguments)
+    target = arguments.target if target is None else target
+    constraints = arguments.constraints if constraints is None else constraints
+    if target is None:
+        raise ValueError("Say which label people want: pass target= here, or once to BetaRCE.")
     check_count("horizon", horizon)
     check_count("n_people", n_people)
     if threshold is not None:
@@ -107,6 +115,7 @@ def backtest(
         categorical = schema.category_names if categorical is None else categorical
         one_hot = schema.one_hot_groups if one_hot is None else one_hot
         carried = schema.carried if carried is None else carried
+        accept = {own.name for own in fitted.doubts} & {*OF_FIT} if accept is None else accept
     data = TrainingData(X, y, sample_weight, checked_fit_params(fit_params))
     check_no_hindsight(arguments, data)
     timeline = Timeline.of(data, target)
@@ -119,17 +128,10 @@ def backtest(
     People.of(schema, for_each_row(constraints, schema.align(X)[:1]))
 
     wanted, one_worker = Wanted(target, threshold), replace(settings, n_jobs=None)
-    plan = Plan(arguments, one_worker, columns, wanted, constraints, bases, n_people)
+    accept = checked_accept(accept or (), OF_FIT)
+    plan = Plan(arguments, one_worker, columns, wanted, constraints, bases, n_people, accept)
     with global_seeds():  # so that none of several threads restores them under another
-        history = _replay(plan, timeline, windows, horizon, settings.n_jobs)
-    if history.warnings:
-        origin, (first, *_) = next(iter(history.warnings.items()))
-        warnings.warn(
-            f"fit warned at {len(history.warnings)} origins; the backtest's .warnings has them "
-            f"all. At {origin}: {first}",
-            stacklevel=2,
-        )
-    return history
+        return _replay(plan, timeline, windows, horizon, settings.n_jobs)
 
 
 def _replay(
@@ -168,7 +170,13 @@ def _at_each(
             results[k] = answer
     if errors and not results:
         raise next(iter(errors.values()))
-    return results, {k: Obstacle("failed", f"{type(e).__name__}: {e}") for k, e in errors.items()}
+    return results, {k: _obstacle(error) for k, error in errors.items()}
+
+
+def _obstacle(error: Exception) -> Obstacle:
+    if isinstance(error, Refusal):
+        return Obstacle("refused", str(error))
+    return Obstacle("failed", f"{type(error).__name__}: {error}")
 
 
 def _attempt(work: Callable[..., R], arguments: tuple[Setting, ...]) -> R | Exception:

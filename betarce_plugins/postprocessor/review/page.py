@@ -49,7 +49,7 @@ def write_review(evidence: Json, path: str | os.PathLike[str]) -> None:
         *_without_advice(evidence),
         *_provenance(evidence),
     ]
-    write_page(path, "Will this advice survive retraining?", _STYLE, parts)
+    write_page(path, "Will this advice survive retraining?", _STYLE, parts, private=True)
 
 
 def _opening(evidence: Json) -> Iterator[str]:
@@ -92,6 +92,7 @@ def _advice(evidence: Json) -> Iterator[str]:
     columns = {
         "Row": [row["position"] for row in rows],
         "Index": [wording.value(row["index"]) for row in rows],
+        **_included(evidence, rows),
         "Goal": list(map(wording.goal, rows)),
         "Changes": ["\n".join(wording.changes(row, evidence)) or "none" for row in rows],
         "Own limits": ["\n".join(wording.own_limits(row)) for row in rows],
@@ -112,14 +113,25 @@ def _advice(evidence: Json) -> Iterator[str]:
 
 
 def _without_advice(evidence: Json) -> Iterator[str]:
-    lines = [
-        (row["position"], wording.value(row["index"]), row["status"], row["detail"])
-        for row in evidence["rows"]
-        if not row["certified"]
-    ]
-    if lines:
+    rows = [row for row in evidence["rows"] if not row["certified"]]
+    columns = {
+        "Row": [row["position"] for row in rows],
+        "Index": [wording.value(row["index"]) for row in rows],
+        **_included(evidence, rows),
+        "Status": [row["status"] for row in rows],
+        "Cause": [row["detail"] for row in rows],
+    }
+    if rows:
         yield "<h2>Rows without certified advice</h2>"
-        yield _table(["Row", "Index", "Status", "Cause"], lines)
+        yield _table(list(columns), zip(*columns.values()))
+
+
+def _included(evidence: Json, rows: Sequence[Json]) -> dict[str, list[str]]:
+    """The columns that the author asked for, such as a name. Their titles differ from ours."""
+    return {
+        f"“{name}”": [wording.value((row["factual"] or row["base"])[name]) for row in rows]
+        for name in evidence["included"]
+    }
 
 
 def _provenance(evidence: Json) -> Iterator[str]:
@@ -127,8 +139,8 @@ def _provenance(evidence: Json) -> Iterator[str]:
     url = data_url("application/json", json.dumps(evidence).encode())
     yield "<h2>Checking this report</h2>"
     yield (
-        f'<p>This page holds <a download="evidence.json" href="{url}">its evidence</a>, with all '
-        "values of every row. Given the saved post-processor, "
+        f'<p>This page holds <a download="evidence.json" href="{url}">its evidence</a>, which is '
+        f"personal data: {escape(wording.contents(evidence))} Given the saved post-processor, "
         "<code>BetaRCE.load(file).check(evidence)</code> counts the votes again, and names "
         "anything that differs.</p>"
     )

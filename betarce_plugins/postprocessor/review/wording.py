@@ -10,7 +10,7 @@ from ..._types import Json
 STATUSES = {
     "unchanged": "Certified as it was proposed",
     "moved": "Certified after a further change",
-    "not_certified": "Too few retrained models accepted even the safest candidate",
+    "not_certified": "Too few retrained models accepted this, or safer advice for the same person",
     "not_found": "No allowed change that reaches the goal was found",
     "infeasible": "The limits contradict each other for this person",
     "unknown_category": "The row has a category that the training data lacks",
@@ -48,6 +48,8 @@ _LIMITS = {
     "max_changed": "The most features that may change",
     "only_base_changes": "Only what the proposed advice changed may change",
     "derived": "Computed from the other features",
+    "changeable": "Free to change",
+    "protected": "May not change, since they speak of sex, race, age or the like",
 }
 
 
@@ -84,6 +86,7 @@ def claims(evidence: Json) -> Iterator[str]:
             f"It also does so in at least {percent(claim['delta'])} of the cases in which the "
             "model is retrained as described below, and the person lands at random, evenly, "
             f"within these distances of the advice: {widths}."
+            + (" A value of 0 is met exactly." if claim["zero_is_exact"] else "")
         )
     else:
         yield (
@@ -95,10 +98,10 @@ def claims(evidence: Json) -> Iterator[str]:
     )
     if claim["guarantee"] == "holdout":
         yield (
-            f"{tested} They played no part in finding the advice. So for each row, the chance of "
-            f"certifying advice that falls short of {percent(claim['delta'])} is at most "
-            f"{percent(1 - claim['confidence'])} (an exact binomial bound, in a fixed sequence of "
-            "tests)."
+            f"{tested} They played no part in finding the advice. So for each person, the chance "
+            f"that any of their certified advice falls short of {percent(claim['delta'])} is at "
+            f"most {percent(1 - claim['confidence'])} (an exact binomial bound, in one fixed "
+            "sequence of tests)."
         )
     else:
         yield (
@@ -119,7 +122,7 @@ def disclaimers(evidence: Json) -> Iterator[str]:
         f"{percent(1 - evidence['claim']['delta'])} of them may refuse it."
     )
     yield (
-        "That every certificate is right. The chance of error is for each row, and all rows share "
+        "That every certificate is right. The chance of error is for each person, and all share "
         "the same voting models, so errors tend to come together."
     )
     if evidence["claim"]["tolerance"]:
@@ -170,7 +173,9 @@ def own_limits(owner: Json) -> Iterator[str]:
     """Of the whole evidence, or of one row."""
     for name, limit in owner["constraints"].items():
         shown = list(limit) if name == "derived" else limit
-        yield f"{_LIMITS[name]}." if limit is True else f"{_LIMITS[name]}: {listed(shown)}."
+        yield (
+            f"{_LIMITS[name]}." if limit is True else f"{_LIMITS[name]}: {listed(shown) or 'none'}."
+        )
 
 
 def changes(row: Json, evidence: Json) -> Iterator[str]:
@@ -181,6 +186,12 @@ def changes(row: Json, evidence: Json) -> Iterator[str]:
         if cell != start[name]:
             note = " (follows)" if name in derived else ""
             yield f"{name}: {value(start[name])} → {value(cell)}{note}"
+
+
+def contents(evidence: Json) -> str:
+    left_out = evidence["left_out"]
+    exception = f", but for {listed(left_out)}, which no model reads" if left_out else ""
+    return f"it has all values of every row{exception}."
 
 
 def _change(change: Json) -> str:

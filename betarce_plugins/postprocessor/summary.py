@@ -1,0 +1,110 @@
+"""A result in a few lines: what was certified, what that covers, and what it cost."""
+
+from __future__ import annotations
+
+from typing import Iterator
+
+import pandas as pd
+
+from .._types import Json
+from ..features import People
+from ..targets import HasClass, HasProbability, Target
+from .fitted import Fitted
+from .report import Findings
+from .settings import Settings
+
+_GOALS_SHOWN = 3
+
+
+def summary(report: pd.DataFrame, findings: Findings, fitted: Fitted, settings: Settings) -> str:
+    lines = [
+        *_outcomes(report, settings),
+        *_targets(findings.targets.tolist()),
+        f"covers: {_retraining(fitted)}",
+        *_landing(fitted, settings),
+        *_limits(findings.people, len(report)),
+        *(f"warning: {text}" for text in fitted.warnings),
+    ]
+    return "\n".join(lines)
+
+
+def _outcomes(report: pd.DataFrame, settings: Settings) -> Iterator[str]:
+    done, test = report[report["certified"]], settings.test
+    yield (
+        f"{len(done)} of {len(report)} counterfactuals certified at delta={test.delta:g}, "
+        f"confidence={test.confidence:g} ({test.votes_needed} of {test.n_models} models must agree)"
+    )
+    n_people = report["person"].nunique()
+    if n_people < len(report) and settings.guarantee.scope == "person":
+        yield (
+            f"people with advice: {done['person'].nunique()} of {n_people}; one guarantee covers "
+            "all the rows of a person"
+        )
+    counts = report["status"].value_counts()
+    yield "status: " + ", ".join(f"{n} {status}" for status, n in counts.items())
+    if len(done):
+        yield (
+            f"mean move from the base: distance {done['distance_to_base'].mean():.3g}, "
+            f"{done['n_changed'].mean():.1f} features"
+        )
+    if len(done) and "cost_after" in done:
+        before, after = done["cost_before"].mean(), done["cost_after"].mean()
+        yield f"mean cost from the factual: {before:.3g} before, {after:.3g} after"
+
+
+def _targets(targets: list[Target]) -> Iterator[str]:
+    goals = list(map(_goal, dict.fromkeys(targets)))
+    if len(goals) > _GOALS_SHOWN:
+        yield "target: it differs by row, as the report shows"
+    elif goals:
+        yield f"target: {'; for other rows, '.join(goals)}"
+
+
+def _goal(target: Target) -> str:
+    if isinstance(target, HasProbability):
+        return f"a probability of at least {target.threshold:g} for the class {target.label!r}"
+    if isinstance(target, HasClass):
+        return f"the class {target.label!r}, at the cut-off of the model's own predict"
+    return f"a prediction in {target}"
+
+
+def _retraining(fitted: Fitted) -> str:
+    space = fitted.provenance.space
+    if space["source"] == "models":
+        return "retrainings like those in models="
+    changes = space["changes"]
+    text = "retraining with " + " and ".join(map(_change, changes))
+    if fitted.first_model is not None:
+        text += ", by the recipe of an earlier model"
+    if {"name": "Turnover", "share": 1} in changes:
+        text += "; if fewer will be new, changes=[Turnover(share), Seed()] makes advice cheaper"
+    return text
+
+
+def _change(change: Json) -> str:
+    if not isinstance(change, dict):
+        return str(change)  # the name of the user's function
+    if change["name"] == "Turnover":
+        return "all new rows" if change["share"] == 1 else f"{change['share']:.0%} new rows"
+    words = {"Bootstrap": "about 25% new rows (Bootstrap)", "Seed": "a new seed"}
+    return str(words.get(change["name"], change["name"]))
+
+
+def _landing(fitted: Fitted, settings: Settings) -> Iterator[str]:
+    schema = fitted.deployed.schema
+    if not settings.misses(schema).widths.any():
+        if not schema.categorical.all():
+            yield "tolerance: none, so a person must land on the very values"
+    elif settings.tolerance is None:
+        yield "tolerance: a miss of about 2% of each number's usual range; tolerance=0 is cheaper"
+    else:
+        yield f"tolerance: {settings.tolerance}"
+
+
+def _limits(people: People, n_rows: int) -> Iterator[str]:
+    limits = [people.constraints(i) for i in range(n_rows)]
+    protected = list(dict.fromkeys(name for own in limits for name in own.protected))
+    if protected:
+        yield f"protected: {protected}, which may change only if Constraints(changeable=) names it"
+    if any(own.given.only_base_changes for own in limits):
+        yield "limit: only the features that the base changed may move"
