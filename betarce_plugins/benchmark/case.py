@@ -12,6 +12,7 @@ import pandas as pd
 
 from .._process import global_seeds
 from .._types import Model, Setting, Table
+from ..features import Constraints
 from .cell import Cell, Entry
 
 T = TypeVar("T")
