@@ -6,7 +6,7 @@ call's time. Here each fitted step still runs its own code; equal ones just run 
 
 from __future__ import annotations
 
-from typing import Dict, Hashable, Union
+from typing import AbstractSet, Dict, Tuple, Union
 
 import joblib
 import numpy as np
@@ -20,7 +20,13 @@ from ..models.calling import own_copy, own_output
 from ..models.fast_paths import Unsuitable
 from .direct import is_stock, on_arrays
 
-StepOutputs = Dict[Hashable, ModelInput]  # for one table of rows, shared by all the models
+
+class StepOutputs(Dict[Tuple[Tuple[Name, ...], str], ModelInput]):
+    """For one table of rows, shared by all the models. A key is the columns and the step's hash."""
+
+    def on_columns(self, names: AbstractSet[Name]) -> StepOutputs:
+        """Those that hold for any table that is the same in these columns."""
+        return StepOutputs({key: own for key, own in self.items() if names >= set(key[0])})
 
 
 class SplitPipeline:
@@ -37,9 +43,8 @@ class SplitPipeline:
             names = _names(chosen, rows.columns)
             if names and not (isinstance(step, str) and step == "drop"):
                 direct = on_arrays(step) if _are_numbers(rows[names]) else None
-                self._parts.append(
-                    (joblib.hash((step, names, self._sparse)), direct or step, names, bool(direct))
-                )
+                key = tuple(names), joblib.hash((step, self._sparse))
+                self._parts.append((key, direct or step, names, bool(direct)))
 
     def first_step(self, rows: pd.DataFrame, outputs: StepOutputs) -> ModelInput:
         for key, step, names, takes_array in self._parts:
@@ -104,7 +109,7 @@ def _split(model: Model, rows: ModelInput, outputs: StepOutputs) -> SplitPipelin
 
 
 def _array(rows: pd.DataFrame, names: list[Name], outputs: StepOutputs) -> np.ndarray:
-    key = tuple(names)
+    key = tuple(names), "as they are"
     if key not in outputs:
         outputs[key] = rows[names].to_numpy()
     return outputs[key].copy(order="K")  # a step may work in place

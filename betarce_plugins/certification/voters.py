@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, Sequence
+from itertools import repeat
+from typing import Iterator, NamedTuple, Sequence
 
 import numpy as np
 
 from .._types import ModelInput
 from ..features import Landings, People
+from ..features.distances import changed
 from ..models.bank import ModelBank
 from ..models.fast_paths import try_path
 from ..models.inputs import blocks
@@ -43,7 +45,7 @@ class Voters:
         self._guarantee, self._predictors = guarantee, bank[guarantee.voting_role]
         self._inputs = bank.deployed.inputs
         rows = self._inputs.from_points(bank.deployed.probes[::4])  # some probes of each kind
-        shared: StepOutputs = {}
+        shared = StepOutputs()
         self.shortcuts = [
             try_path(partial(shortcut_for, predictor.model, rows, shared))
             for predictor in self._predictors
@@ -55,23 +57,20 @@ class Voters:
     def answers(self, question: Question, points: np.ndarray) -> np.ndarray:
         """Each model's own answer for each of a few points: (models, points, ...)."""
         rows = self._inputs.from_points(points)
-        shared: StepOutputs = {}
+        shared = StepOutputs()
         return np.array([self._answer(i, question, rows, shared) for i in range(len(self))])
 
     def count(self, ballot: Ballot, models: range | None = None) -> np.ndarray:
         """How many of the models give each point its target. By default all are asked."""
-        votes = np.zeros(len(ballot.points), dtype=int)
-        for block in blocks(len(votes), len(self._inputs.schema.columns)):
-            points, targets, people, landings = ballot.take(block)
-            rows = self._inputs.from_points(points, people) if landings is None else None
-            shared: StepOutputs = {}
-            answers = []
-            for i in range(len(self)) if models is None else models:
-                if landings is not None:
-                    rows = self._inputs.from_points(landings.of(i, points, people), people)
-                    shared = {}
-                answers.append(self._answer(i, targets.question, rows, shared))
-            votes[block] = targets.hold(np.array(answers)).sum(axis=0)
+        models = range(len(self)) if models is None else models
+        votes, width = np.zeros(len(ballot.points), dtype=int), len(self._inputs.schema.columns)
+        for block in blocks(len(votes), width if ballot.landings is None else width * len(models)):
+            part = ballot.take(block)
+            answers = [
+                self._answer(i, part.targets.question, rows, shared)
+                for i, (rows, shared) in zip(models, self._rows_for(models, part))
+            ]
+            votes[block] = part.targets.hold(np.array(answers)).sum(axis=0)
         return votes
 
     def count_ladders(
@@ -89,6 +88,26 @@ class Voters:
             possible = np.split(votes + len(self) - 1 - stage[-1], ends[:-1])
             depths = [self._guarantee.rungs_that_matter(own, needed) for own in possible]
         return np.split(votes, ends[:-1]), np.split(cast, ends[:-1])
+
+    def _rows_for(self, models: range, ballot: Ballot) -> Iterator[tuple[ModelInput, StepOutputs]]:
+        """Each model's rows, with the work of earlier models that still applies to them."""
+        points, _, people, landings = ballot
+        schema, shared = self._inputs.schema, StepOutputs()
+        if landings is None:
+            yield from repeat((self._inputs.from_points(points, people), shared))
+            return
+        # Decoded together, since building a table costs far more than its rows do.
+        landed = np.vstack([landings.of(i, points, people) for i in models])
+        table = schema.decode(landed, people[np.tile(np.arange(len(points)), len(models))].carried)
+        alike = ~changed(landed, np.tile(points, (len(models), 1))).any(axis=0)
+        keeps_names = self._inputs.transform is None and not schema.from_array
+        unmoved = {
+            c for j in np.flatnonzero(alike & keeps_names) for c in schema.features[j].columns
+        }
+        for start in range(0, len(table), len(points)):
+            rows = table.iloc[start : start + len(points)].reset_index(drop=True)
+            yield self._inputs.from_frame(rows), shared
+            shared = shared.on_columns(unmoved)
 
     def _answer(
         self, i: int, question: Question, rows: ModelInput, shared: StepOutputs

@@ -66,7 +66,7 @@ class Landings:
         moved = self._schema.precision.snap(points + offset)
         # A count or an amount does not turn negative, and an integer stays within its dtype.
         least = np.where(points >= 0, self._usual_least, self._least)
-        exact = (offset == 0) | (self._zero_is_exact & (points == 0))
+        exact = (offset == 0) | (points == 0) if self._zero_is_exact else offset == 0
         landed = np.where(exact, points, np.minimum(np.maximum(moved, least), self._greatest))
         if people is None or not people.have_derived:
             return landed
