@@ -11,7 +11,6 @@ import pandas as pd
 
 from .._types import Json
 from .cache import digest, library_versions
-from .cell import Entry
 from .datasets import Dataset
 from .fingerprints import PACKAGE
 from .method import Method, described, knob_label
@@ -24,7 +23,7 @@ def data_digest(data: Dataset) -> str:
     return digest(list(map(str, data.X.columns)), cells, data.y.tolist())
 
 
-def configuration(suite: Suite, datasets: Sequence[Entry]) -> dict[str, Json]:
+def configuration(suite: Suite, datasets: Sequence[Dataset]) -> dict[str, Json]:
     fields = {field.name: getattr(suite, field.name) for field in dataclasses.fields(suite)}
     definitions = {}
     for field in ("models", "changes", "evaluate_on", "metrics"):
@@ -33,7 +32,7 @@ def configuration(suite: Suite, datasets: Sequence[Entry]) -> dict[str, Json]:
             definitions[field] = {name: described(value) for name, value in own}
             fields[field] = list(map(name_of, fields[field]))
     fields.update(
-        datasets={entry.name: data_digest(entry.value) for entry in datasets},
+        datasets={data.name: data_digest(data) for data in datasets},
         methods=[_described(as_method(method)) for method in suite.methods],
         base=_described(as_method(suite.base)),
         definitions={field: own for field, own in definitions.items() if own},

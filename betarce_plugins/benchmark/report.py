@@ -15,7 +15,9 @@ from .._pages import image, write_page
 from .._support import atomic_path, require
 from .._types import Figure, Json
 from . import equal_robustness, latex, one_knob, plots, ranks, summary
+from .folders import PAGE, TABLES, TABLES_START, TITLE, check_folder, figure_files, remove_report
 from .metrics import METRICS
+from .suites import Suite, name_of
 from .tables import CELL, metric_names
 
 _STYLE = """
@@ -25,7 +27,6 @@ table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabula
 th, td { padding: .15rem .5rem; text-align: right; border-bottom: 1px solid #ddd }
 td { white-space: nowrap }
 """
-_PAGE, _TABLES, _TITLE = "report.html", "report.tex", "Benchmark: "
 _MAIN_METRICS = ("found", "end_to_end", "l1_to_factual", "l2_to_factual", "n_changed")
 _NOT_COMPARABLE = "not comparable"
 
@@ -56,18 +57,18 @@ def write_report(
         page.table(missing.groupby(["status", "method", "model", "detail"]).size().to_frame("runs"))
     page.section("Configuration")
     page.parts.append(f"<pre>{escape(json.dumps(configuration, indent=1))}</pre>")
-    return page.write(folder, f"{_TITLE}{configuration['suite']['name']}")
+    return page.write(folder, configuration)
 
 
-def remove_report(folder: Path) -> None:
-    """Remove the page and the files that were written with it, which it names. Nothing else."""
-    path = folder / _PAGE
-    page = path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
-    if f"<title>{_TITLE}" in page:
-        figures = re.findall(r'<img alt="([\w-]+)"', page)
-        for name in [_TABLES, *(f"{n}.{kind}" for n in figures for kind in ("png", "pdf")), _PAGE]:
-            if (folder / name).is_file():
-                (folder / name).unlink()
+def possible_files(suite: Suite) -> list[str]:
+    """Every file that this suite's report could have, to be checked before it runs."""
+    changes = list(map(name_of, suite.changes))
+    judges = list(map(name_of, suite.evaluate_on or ()))
+    figures = ["spread", "calibration", "ratios_l1", "ratios_l2", "ranks_l1", "ranks_l2"]
+    figures += [f"ranks_l{suite.norm}_{name_of(model)}" for model in suite.models]
+    labels = [_label(change, judge) for change in changes for judge in judges or [change]]
+    figures += [f"cost_{label}{suffix}" for label in labels for suffix in ("", "_l2")]
+    return [PAGE, TABLES, *figure_files(map(_file_name, figures))]
 
 
 def overview(table: pd.DataFrame, brief: bool = False) -> pd.DataFrame:
@@ -87,7 +88,7 @@ class _Page:
     def __init__(self, highlight: Sequence[str]) -> None:
         self.highlight, self._title = highlight, ""
         self.parts: list[str] = []
-        self._files = {_TABLES: b"% These tables need \\usepackage{booktabs}.\n"}
+        self._files = {TABLES: f"{TABLES_START}\n".encode()}
 
     def section(self, title: str, text: str = "") -> None:
         self._title = title
@@ -102,11 +103,11 @@ class _Page:
             f"<details><summary>{folded}</summary>{html}</details>" if folded else html
         )
         if for_paper is not None:
-            self._files[_TABLES] += f"\n% {self._title}\n".encode()
-            self._files[_TABLES] += latex.to_latex(for_paper, self.highlight).encode()
+            self._files[TABLES] += f"\n% {self._title}\n".encode()
+            self._files[TABLES] += latex.to_latex(for_paper, self.highlight).encode()
 
     def figure(self, figure: Figure, name: str) -> None:
-        name = re.sub(r"[^\w-]", "_", name)[:80]  # a user's text must stay inside the folder
+        name = _file_name(name)
         while f"{name}.png".casefold() in map(str.casefold, self._files):
             name += "_"
         # Publishers refuse the Type 3 fonts that matplotlib embeds by default.
@@ -117,14 +118,15 @@ class _Page:
                 self._files[f"{name}.{kind}"] = content.getvalue()
         self.parts.append(image(self._files[f"{name}.png"], name))
 
-    def write(self, folder: Path, title: str) -> Path:
+    def write(self, folder: Path, configuration: dict[str, Json]) -> Path:
+        check_folder(folder, configuration, [PAGE, *self._files])
         folder.mkdir(parents=True, exist_ok=True)
         remove_report(folder)
-        write_page(folder / _PAGE, title, _STYLE, self.parts)
+        write_page(folder / PAGE, f"{TITLE}{configuration['suite']['name']}", _STYLE, self.parts)
         for name, content in self._files.items():
             with atomic_path(folder / name) as scratch:
                 scratch.write_bytes(content)
-        return folder / _PAGE
+        return folder / PAGE
 
 
 def _add_equal_robustness(
@@ -202,7 +204,7 @@ def _add_curves(page: _Page, ran: pd.DataFrame, reference: summary.Reference) ->
         page.section("Robustness under other changes than the declared one")
         page.table(ran.pivot_table("robustness", ["method", "change"], "evaluated_on"))
     for (change, judge), part in ran.groupby(["change", "evaluated_on"], sort=False):
-        label = change if change == judge else f"{change}_judged_on_{judge}"
+        label = _label(change, judge)
         if reference.rows_of(part)["l1_to_factual"].notna().any():
             page.section(f"Cost against robustness: {label.replace('_', ' ')}")
             for cost, suffix in (("l1_to_factual", ""), ("l2_to_factual", "_l2")):
@@ -212,6 +214,14 @@ def _add_curves(page: _Page, ran: pd.DataFrame, reference: summary.Reference) ->
     if len(declared):
         page.section("Calibration")
         page.figure(plots.calibration(declared), "calibration")
+
+
+def _label(change: str, judge: str) -> str:
+    return change if change == judge else f"{change}_judged_on_{judge}"
+
+
+def _file_name(figure: str) -> str:
+    return re.sub(r"[^\w-]", "_", figure)[:80]  # a user's text must stay inside the folder
 
 
 def _ratio_text(ratio: float, low: float, high: float) -> str:

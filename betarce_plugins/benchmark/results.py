@@ -178,13 +178,16 @@ class Results:
         """Write a self-contained `report.html`, its plots as PNG and PDF, and `report.tex`.
 
         Args:
-            folder: Where to. An earlier report's files there are removed.
+            folder: Where to. The files of this run's earlier report there are removed.
             method: The reference.
             knob: Its knob.
             highlight: The methods to set off from the rest. None is your own, or else BetaRCE's.
 
         Returns:
             The path of the page.
+
+        Raises:
+            ValueError: If the folder holds another run, or other files of those names.
         """
         highlighted = self._highlighted(highlight)
         reference = self._reference(method, knob) if len(summary.finished(self.table)) else None
@@ -195,6 +198,9 @@ class Results:
 
         Args:
             folder: Where to. It is made if need be.
+
+        Raises:
+            ValueError: If the folder holds another run, or other files of those names.
         """
         storage.write(Path(folder), self.table, self.configuration, self.counterfactuals)
 

@@ -24,12 +24,13 @@ from .cell import Cell, Entry, Plan
 from .configuration import configuration, data_digest
 from .datasets import Dataset, load_dataset
 from .fingerprints import fingerprint
+from .folders import check_folder, remove_report
 from .job import Outcome, Work, run_job
 from .method import NotApplicable
 from .metrics import METRICS
 from .models import make_model
-from .report import remove_report
 from .results import Results
+from .storage import FILES
 from .suites import SUITES, Suite, as_method
 from .tables import RUN_COLUMNS
 
@@ -47,7 +48,8 @@ def run_suite(
 
     Args:
         suite: A `Suite`, or a name in `SUITES`.
-        out: The folder for the results. An earlier run's report there is removed.
+        out: The folder for the results. They replace those of an earlier run of this suite on this
+            data, whose report is removed.
         data_dir: A folder with the named datasets' files. None fetches them from OpenML.
         cache_dir: The folder for models and finished work. None is `out/cache`.
         n_jobs: Cells to run at once, as in joblib; or the size of a local Dask cluster.
@@ -57,7 +59,8 @@ def run_suite(
         The results. A method that raises is recorded there as failed, and the rest go on.
 
     Raises:
-        ValueError: Before any long work, if a model cannot be trained or a change not applied.
+        ValueError: Before any long work, if `out` holds other work, a model cannot be trained, or
+            a change not applied.
 
     Examples:
         >>> import tempfile
@@ -74,11 +77,13 @@ def run_suite(
     if isinstance(dask, str) and n_jobs is not None:
         raise ValueError("A running Dask cluster has its own size. Drop n_jobs.")
     loaded = [d if isinstance(d, Dataset) else load_dataset(d, data_dir) for d in suite.datasets]
+    settings = configuration(suite, loaded)
+    check_folder(Path(out), settings, FILES)
     Path(out).mkdir(parents=True, exist_ok=True)
     cache = Cache(Path(Path(out, "cache") if cache_dir is None else cache_dir).resolve())
     with _entries(cache) as entry:
         datasets = [_dataset_entry(data, entry) for data in loaded]
-        settings, work = configuration(suite, datasets), _work(suite, entry)
+        work = _work(suite, entry)
         models = [entry(m) if isinstance(m, str) else entry(*m) for m in suite.models]
         plans = [
             Plan(data, model, repeat, suite.n_rows, suite.max_train_rows, suite.seed)

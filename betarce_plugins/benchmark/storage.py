@@ -13,10 +13,10 @@ import pandas as pd
 
 from .._support import atomic_path
 from .._types import Json, Label
+from .folders import COUNTERFACTUALS, FORMAT, MANIFEST, RUNS, VERSION, check_folder
 from .method import knob_label
 
-FORMAT, VERSION = "betarce-benchmark", 2
-_RUNS, _COUNTERFACTUALS, _MANIFEST = "results.csv", "counterfactuals.csv", "run.json"
+FILES = (RUNS, COUNTERFACTUALS, MANIFEST)
 _NAMES = ("dataset", "model", "change", "evaluated_on", "method", "knob_name", "status", "detail")
 # A spreadsheet runs a cell that starts with one of these; a leading apostrophe keeps it text.
 _FORMULA_STARTS = ("'", "=", "+", "-", "@", "\t", "\r")
@@ -25,15 +25,14 @@ _FORMULA_STARTS = ("'", "=", "+", "-", "@", "\t", "\r")
 def write(
     folder: Path, runs: pd.DataFrame, configuration: dict[str, Json], counterfactuals: pd.DataFrame
 ) -> None:
+    check_folder(folder, configuration, FILES)
     folder.mkdir(parents=True, exist_ok=True)
-    tables = {_RUNS: runs.assign(format_version=VERSION), _COUNTERFACTUALS: counterfactuals}
+    tables = {RUNS: runs.assign(format_version=VERSION), COUNTERFACTUALS: counterfactuals}
     # A category such as 02134 or NA must not come back as a number, or as missing.
     text = {file: _text_columns(table) for file, table in tables.items()}
     manifest = {"format": FORMAT, "version": VERSION, **configuration, "text_columns": text}
     with ExitStack() as stack:  # no file is replaced unless all were written
-        paths = {
-            file: stack.enter_context(atomic_path(folder / file)) for file in [*tables, _MANIFEST]
-        }
+        paths = {file: stack.enter_context(atomic_path(folder / file)) for file in FILES}
         for file, table in tables.items():
             table = table.copy()
             for name in text[file]:
@@ -41,12 +40,12 @@ def write(
             table.rename(columns=_guarded).to_csv(
                 paths[file], index=False, quoting=csv.QUOTE_NONNUMERIC
             )
-        paths[_MANIFEST].write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+        paths[MANIFEST].write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
 
 
 def read(folder: Path) -> tuple[pd.DataFrame, dict[str, Json], pd.DataFrame | None]:
     try:
-        manifest = json.loads((folder / _MANIFEST).read_text(encoding="utf-8"))
+        manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
         kind, version = manifest.pop("format"), manifest.pop("version")
     except (OSError, ValueError, KeyError) as error:
         raise ValueError(f"{folder} holds no readable benchmark results: {error}") from error
@@ -55,11 +54,11 @@ def read(folder: Path) -> tuple[pd.DataFrame, dict[str, Json], pd.DataFrame | No
             f"{folder} has the format {kind} {version}, but this betarce_plugins reads "
             f"{FORMAT} up to {VERSION}. Upgrade betarce_plugins."
         )
-    text = manifest.pop("text_columns", {_RUNS: _NAMES})  # format 1 had these, and no others
-    runs = _read_table(folder / _RUNS, text[_RUNS]).drop(columns="format_version")
+    text = manifest.pop("text_columns", {RUNS: _NAMES})  # format 1 had these, and no others
+    runs = _read_table(folder / RUNS, text[RUNS]).drop(columns="format_version")
     # The counterfactuals hold rows of the data, so people leave them out when they publish.
-    is_there = _COUNTERFACTUALS in text and (folder / _COUNTERFACTUALS).exists()
-    found = _read_table(folder / _COUNTERFACTUALS, text[_COUNTERFACTUALS]) if is_there else None
+    is_there = COUNTERFACTUALS in text and (folder / COUNTERFACTUALS).exists()
+    found = _read_table(folder / COUNTERFACTUALS, text[COUNTERFACTUALS]) if is_there else None
     return runs, manifest, found
 
 

@@ -50,7 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from ..benchmark import run_suite
-    from ..benchmark.report import overview
+    from ..benchmark.folders import check_free
+    from ..benchmark.report import overview, possible_files
     from ..benchmark.suites import name_of
 
     require("matplotlib", "plot")
@@ -59,6 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
     for name in filter(None, [arguments.reference, *(arguments.highlight or ())]):
         check_choice("method", name, map(name_of, suite.methods))
     out = arguments.out or Path(f"benchmark-{Path(arguments.suite).stem}")
+    check_free(out, possible_files(suite))
     where = {name: getattr(arguments, name) for name in ("data_dir", "cache_dir", "n_jobs", "dask")}
     results = run_suite(suite, out, **where)
     table = results.table
