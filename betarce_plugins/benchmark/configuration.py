@@ -12,7 +12,7 @@ import pandas as pd
 from .._types import Json
 from .cache import digest, library_versions
 from .datasets import Dataset
-from .fingerprints import PACKAGE
+from .fingerprints import PACKAGE, reached
 from .method import Method, described, knob_label
 from .suites import Suite, as_method, name_of
 
@@ -29,7 +29,7 @@ def configuration(suite: Suite, datasets: Sequence[Dataset]) -> dict[str, Json]:
     for field in ("models", "changes", "evaluate_on", "metrics"):
         if fields[field] is not None:
             own = (entry for entry in fields[field] if not isinstance(entry, str))
-            definitions[field] = {name: described(value) for name, value in own}
+            definitions[field] = {name: _without_rows(value) for name, value in own}
             fields[field] = list(map(name_of, fields[field]))
     fields.update(
         datasets={data.name: data_digest(data) for data in datasets},
@@ -37,13 +37,22 @@ def configuration(suite: Suite, datasets: Sequence[Dataset]) -> dict[str, Json]:
         base=_described(as_method(suite.base)),
         definitions={field: own for field, own in definitions.items() if own},
     )
-    return {"suite": fields, "commit": checkout_commit(), "libraries": library_versions()}
+    rows = {
+        data.name: {"kept": len(data.X), "left_out": {k: int(n) for k, n in data.left_out.items()}}
+        for data in datasets
+    }
+    return {
+        "suite": fields,
+        "rows": rows,
+        "commit": checkout_commit(),
+        "libraries": library_versions(),
+    }
 
 
 def _described(method: Method) -> dict[str, Json]:
     run = method.run
     settings = {
-        name: value if isinstance(value, (str, int, float)) else described(value)
+        name: value if isinstance(value, (str, int, float)) else _without_rows(value)
         for name, value in getattr(run, "keywords", {}).items()
     }
     module = getattr(run.func if isinstance(run, partial) else run, "__module__", "")
@@ -53,6 +62,14 @@ def _described(method: Method) -> dict[str, Json]:
         "settings": settings,
         "built_in": str(module).startswith(f"{__package__}."),
     }
+
+
+def _without_rows(value: object) -> str:
+    """The `repr` of anything that holds a table shows people's rows, and this is published."""
+    tables = (part for part in reached(value) if isinstance(part, (pd.DataFrame, pd.Series)))
+    if hasattr(value, "__name__") or next(tables, None) is None:
+        return described(value)
+    return f"a {type(value).__name__} with data"
 
 
 def checkout_commit() -> str | None:

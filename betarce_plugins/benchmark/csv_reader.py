@@ -6,7 +6,6 @@ import csv
 import io
 import re
 import unicodedata
-import warnings
 from pathlib import Path
 from typing import Collection
 
@@ -16,7 +15,9 @@ import pandas as pd
 from .._support import suggest
 
 _SEPARATORS = ",;\t|"
-_MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"}
+_MISSING = {"", "?", "#n/a", "<na>"}
+# Among text these may be North America, sodium, "does not apply", or a province of Thailand.
+MISSING_AMONG_NUMBERS = {"na", "n/a", "nan", "null"}
 _MOST_LEVELS = 50
 _UNIT = r"[%$€£¥₹]"
 _UNIT_AND_AMOUNT = rf"^([+-]?)\s*({_UNIT}?)\s*(.*?)\s*({_UNIT}?)$"
@@ -49,13 +50,18 @@ def read_csv(
     for name in categorical:
         if name not in cells:
             raise ValueError(f"{path} has no column {name!r}. {suggest(name, cells.columns)}")
-    # In a column that the user calls categorical, a word such as NA is a level like any other.
-    missing = cells.apply(lambda c: c.str.lower().isin([""] if c.name in categorical else _MISSING))
-    holes, cells = _holes(cells, missing), cells.mask(missing)
-    guessed = cells.drop(columns=list(categorical)).apply(_without_unit)
+    lower = cells.apply(lambda column: column.str.lower())
+    missing, words = lower.isin(_MISSING), lower.isin(MISSING_AMONG_NUMBERS)
+    guessed = cells.mask(missing | words).drop(columns=list(categorical)).apply(_without_unit)
     decimal = decimal or _decimal_mark(guessed, separator, path)
-    columns = {n: _typed(guessed[n], decimal, path) if n in guessed else cells[n] for n in cells}
-    return pd.DataFrame(columns), holes
+    columns = {}
+    for name, own in cells.items():
+        column = _typed(guessed[name], decimal, path) if name in guessed else own.mask(own == "")
+        # A class that is invented for the rows without a label would change every model.
+        has_levels = column.dtype.kind != "f" and name != target
+        columns[name] = column.mask(words[name], own) if has_levels else column
+    table = pd.DataFrame(columns)
+    return table, _holes(cells, table.isna())
 
 
 def _holes(cells: pd.DataFrame, missing: pd.DataFrame) -> str | None:
@@ -204,13 +210,12 @@ def _are_codes(parsed: dict[str, float], column: pd.Series, decimal: str, path: 
         for text, number in parsed.items()
         if decimal in text and number % 1 and text.endswith("0") and text.rstrip("0") in parsed
     ]
-    if twins and len(parsed) > _MOST_LEVELS:  # so many values are more likely measurements
-        warnings.warn(
-            f"{path}: {column.name!r} has both {' and '.join(twins[0])}, which are read as one "
-            "number. If they are codes, name the column in --categorical.",
-            stacklevel=2,
+    if twins and len(parsed) > _MOST_LEVELS:  # so many values may also be measurements
+        raise ValueError(
+            f"{path}: {column.name!r} has both {' and '.join(twins[0])}. If they are one number, "
+            "write the column with a fixed number of decimals. If they are codes, name it in "
+            "--categorical."
         )
-        return False
     return bool(padded or twins)
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import warnings
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Callable, NamedTuple, Sequence
+from typing import Callable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 import pandas as pd
@@ -15,10 +16,11 @@ from sklearn import datasets
 from .._support import check_choice, suggest
 from .._types import ArrayLike, Label
 from ..features import Constraints, ResolvedConstraints, Schema, as_names
-from .csv_reader import composed, read_csv
+from .csv_reader import MISSING_AMONG_NUMBERS, composed, read_csv
 
 _FEWEST_IN_A_CLASS = 10
 _RED_WINES = 1599
+_RED_ACIDITY = 8.32  # their mean fixed acidity; that of the white ones is 6.85
 _CAR_LEVELS = ["2", "3", "4", "5more", "more", "small", "low", "med", "big", "high", "vhigh"]
 
 
@@ -34,6 +36,7 @@ class Dataset:
         later: Marks the rows that arrive only after deployment, for the "shift" change.
         desired: The label that every counterfactual aims at. None aims each at the class that the
             deployed model ranks second.
+        left_out: How many of the source's rows are not in `X`, by reason. The report states it.
         labels: What 0, 1, ... stand for.
 
     Raises:
@@ -46,6 +49,7 @@ class Dataset:
     constraints: Constraints | None = None
     later: ArrayLike = None
     desired: Label = None
+    left_out: Mapping[str, int] = field(default_factory=dict)
     labels: Sequence[Label] = field(init=False, default=())
 
     def __post_init__(self) -> None:
@@ -87,7 +91,7 @@ def read_dataset(
     decimal: str | None = None,
     categorical: Sequence[str] = (),
 ) -> Dataset:
-    """A user's CSV file. Rows with missing values are left out, with a warning.
+    """A user's CSV file. Rows with missing values are left out, and counted in the report.
 
     Args:
         path: The file, in UTF-8. Its separator, and any title above the header, are detected.
@@ -96,7 +100,7 @@ def read_dataset(
         immutable: Features that no method may change.
         decimal: "." or ",", for a file that leaves it open.
         categorical: Columns whose cells are categories, even those that look like numbers, or
-            like a missing value such as NA.
+            like a missing value such as "?". Among text, NA is a category anyway, but for a label.
 
     Returns:
         The dataset, named after the file.
@@ -107,15 +111,16 @@ def read_dataset(
     if decimal is not None:
         check_choice("decimal", decimal, ".,")
     target, categorical = composed(target), _names(categorical)
+    if str(positive).lower() in MISSING_AMONG_NUMBERS:  # so it is a label
+        categorical.append(target)
     table, holes = read_csv(Path(path), target, decimal, categorical)
     if holes:
         warnings.warn(
             f"{path}: {table.isna().any(axis=1).sum()} of {len(table)} rows have missing values "
-            f"and are left out: {holes}. If such a word is a category, name its column in "
-            "--categorical.",
+            f"and are left out: {holes}",
             stacklevel=2,
         )
-    table = _complete(table)
+    table, left_out = _complete(table)
     if table.empty:
         raise ValueError(f"{path}: every row has a missing value. Remove or fill those columns.")
     labels = table.pop(target)
@@ -124,18 +129,23 @@ def read_dataset(
         if chosen not in spellings:
             raise ValueError(f"{target!r} has no label {chosen!r}. {suggest(chosen, spellings)}")
         labels = labels.astype(str) == chosen
-    return Dataset(Path(path).stem, table, labels, Constraints(_names(immutable)))
+    return Dataset(
+        Path(path).stem, table, labels, Constraints(_names(immutable)), left_out=left_out
+    )
 
 
 def _names(given: Sequence[str]) -> list[str]:
     return [composed(str(name)) for name in as_names(given)]
 
 
-def _complete(table: pd.DataFrame) -> pd.DataFrame:
-    """Without the rows that have holes, and with whole numbers as integers."""
+def _complete(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
+    """The rows without holes, with whole numbers as integers; and the others' count by reason."""
+    holes = table.isna().to_numpy()
+    first = Counter(table.columns[holes[holes.any(axis=1)].argmax(axis=1)])
+    left_out = {f"no value in {name!r}": count for name, count in first.items()}
     table = table.dropna().reset_index(drop=True)
     whole = [c for c in table if table[c].dtype.kind == "f" and (table[c] % 1 == 0).all()]
-    return table.astype(dict.fromkeys(whole, np.int64))
+    return table.astype(dict.fromkeys(whole, np.int64)), left_out
 
 
 def _one_of(*labels: str) -> Callable[[pd.Series], pd.Series]:
@@ -190,20 +200,28 @@ def load_dataset(name: str, data_dir: str | os.PathLike[str] | None = None) -> D
         shipped = datasets.load_breast_cancer(as_frame=True)
         return Dataset(name, shipped.data, shipped.target == 0)  # class 1 is malignant
     source = _SOURCES[name]
-    X = _complete(_fetch(name, source) if data_dir is None else _from_folder(source, data_dir))
+    table = _fetch(name, source) if data_dir is None else _from_folder(source, data_dir)
+    X, left_out = _complete(table)
     y = source.is_positive(X.pop(source.target))
     later = None
     if name == "fico":  # negative values are codes for "no record"
         recorded = (X >= 0).all(axis=1)
         X, y = X[recorded].reset_index(drop=True), y[recorded]
+        if not recorded.all():
+            left_out["a negative code, for no record"] = int((~recorded).sum())
     elif name == "car_eval":
         X = X.apply(lambda levels: levels.map(_CAR_LEVELS.index).rank(method="dense") - 1)
         X = X.astype(np.int64)
     elif name == "wine_shift":
         later = np.arange(len(X)) >= _RED_WINES
+        if not np.isclose(X.iloc[:_RED_WINES, 0].mean(), _RED_ACIDITY, atol=0.005):
+            raise ValueError(
+                f"wine_shift needs the {_RED_WINES} red wines first, and fixed acidity as the "
+                f"first column. Put {source.file} in that order, in the folder of --data-dir."
+            )
     elif name == "student_shift":
         later = (X.pop("school") == "MS").to_numpy()
-    return Dataset(name, X, y, Constraints(source.immutable), later)
+    return Dataset(name, X, y, Constraints(source.immutable), later, left_out=left_out)
 
 
 def _from_folder(source: _Source, data_dir: str | os.PathLike[str]) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import hashlib
 import site
 import sys
@@ -20,6 +21,7 @@ _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, type(...))
 # What Python itself keeps in a class or a module. Some of it differs from process to process.
 _BOOKKEEPING = {"__builtins__", "__dict__", "__doc__", "__firstlineno__", "__loader__"}
 _BOOKKEEPING |= {"__slotnames__", "__spec__", "__warningregistry__", "__weakref__", "_abc_impl"}
+_BOOKKEEPING |= {"__cached__", "__file__"}
 
 
 def fingerprint(value: object) -> str:
@@ -27,19 +29,42 @@ def fingerprint(value: object) -> str:
 
     An installed library counts by its name and version, and this package by its source.
     """
-    hasher, waiting = hashlib.sha256(), [value]
+    hasher = hashlib.sha256()
+    for item in reached(value):
+        if type(item) in _PLAIN:
+            hasher.update(item if isinstance(item, bytes) else f"{item!r},".encode())
+    return hasher.hexdigest()[:20]
+
+
+def reached(value: object) -> Iterator[object]:
+    """Each object on the way, down to plain values that also spell out how they are linked."""
+    waiting = [value]
     seen: dict[int, tuple[int, object]] = {}  # holding each object keeps its id from being reused
     while waiting:
         item = waiting.pop()
-        if type(item) in _PLAIN:
-            hasher.update(item if isinstance(item, bytes) else f"{item!r},".encode())
-        elif id(item) in seen:
-            hasher.update(f"@{seen[id(item)][0]},".encode())
-        else:
+        if id(item) in seen:
+            yield f"@{seen[id(item)][0]},".encode()
+            continue
+        yield item
+        if type(item) not in _PLAIN:
             seen[id(item)] = len(seen), item
             parts = _parts(item)
             waiting += [*parts, len(parts), type(item).__qualname__]
-    return hasher.hexdigest()[:20]
+
+
+def imports_of(code: CodeType, package: str | None) -> list[str]:
+    """The top-level modules that code imports. A relative import means its own `package`."""
+    names = []
+    for part in _blocks(code):
+        steps = [step for step in dis.get_instructions(part) if step.opname != "EXTENDED_ARG"]
+        for dots, step in zip(steps, steps[2:]):  # the names after `import` lie between the two
+            if step.opname == "IMPORT_NAME":
+                names.append(package if dots.argval else step.argval)
+    return [name.partition(".")[0] for name in names if name]
+
+
+def is_users(function: FunctionType) -> bool:
+    return not _installed(function.__globals__.get("__name__", ""))
 
 
 @lru_cache(maxsize=1)
@@ -85,8 +110,13 @@ def _of_function(function: FunctionType) -> list[object]:
     library = _installed(scope.get("__name__", ""), function.__qualname__)
     if library:  # which may still close over the user's own, as a decorator does
         return [*library, *settings]
-    used = {name: scope[name] for name in _names_in(function.__code__) if name in scope}
-    return [function.__code__, *settings, vars(function), _members(used)]
+    names = [name for block in _blocks(function.__code__) for name in block.co_names]
+    used = {name: scope[name] for name in names if name in scope}
+    # An import in the body gets a loaded module as it is, whatever its file says by now.
+    packages = imports_of(function.__code__, scope.get("__package__"))
+    loaded = [name for name in list(sys.modules) if name.partition(".")[0] in packages]
+    modules = [sys.modules[name] for name in sorted(loaded) if not _installed(name)]
+    return [function.__code__, *settings, vars(function), _members(used), modules]
 
 
 def _is_filled(cell: Setting) -> bool:
@@ -97,11 +127,11 @@ def _is_filled(cell: Setting) -> bool:
     return True
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _blocks(code: CodeType) -> Iterator[CodeType]:
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+            yield from _blocks(constant)
 
 
 def _members(members: Mapping[str, object]) -> dict[str, object]:
@@ -128,15 +158,15 @@ def _installed(module: str, *names: str) -> list[object]:
     package = sys.modules.get(str(module).partition(".")[0])
     file = getattr(sys.modules.get(module), "__file__", None) or getattr(package, "__file__", None)
     is_built_in = str(module).partition(".")[0] in sys.builtin_module_names
-    if module == "__main__" or not (is_built_in or (file and _is_installed(file))):
+    if module == "__main__" or not (is_built_in or (file and is_installed(file))):
         return []
     return [module, *names, str(getattr(package, "__version__", ""))]
 
 
 @lru_cache(maxsize=None)
-def _is_installed(file: str) -> bool:
+def is_installed(file: str) -> bool:
     folders = [str(PACKAGE), sysconfig.get_path("stdlib"), site.getusersitepackages()]
     folders += site.getsitepackages()
     return not {Path(folder).resolve() for folder in folders}.isdisjoint(
-        Path(file).resolve().parents
+        [Path(file).resolve(), *Path(file).resolve().parents]
     )

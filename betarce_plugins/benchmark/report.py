@@ -39,6 +39,7 @@ def write_report(
     highlight: Sequence[str],
 ) -> Path:
     page, ran = _Page(highlight), summary.finished(table)
+    _add_left_out(page, configuration.get("rows", {}))  # which 0.2.0 did not record
     if reference is not None:
         first = configuration["suite"].get("norm", 1)
         for norm in (1, 2) if first == 1 else (2, 1):
@@ -127,6 +128,17 @@ class _Page:
             with atomic_path(folder / name) as scratch:
                 scratch.write_bytes(content)
         return folder / PAGE
+
+
+def _add_left_out(page: _Page, rows: dict[str, Json]) -> None:
+    sentences = []
+    for name, own in rows.items():
+        count = sum(own["left_out"].values())
+        reasons = "; ".join(f"{n} with {reason}" for reason, n in own["left_out"].items())
+        if count:
+            sentences.append(f"{name}: {count} of {count + own['kept']} rows ({reasons}).")
+    if sentences:
+        page.section("Rows that are left out", " ".join(sentences))
 
 
 def _add_equal_robustness(

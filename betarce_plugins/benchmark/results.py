@@ -31,7 +31,8 @@ class Results:
 
     Attributes:
         table: A row for each cell, repeat, judging change, method and knob.
-        configuration: The suite with its seed, a digest of each dataset, the commit, and versions.
+        configuration: The suite with its seed, a digest of each dataset, how many of its `rows`
+            are kept and left out, the commit, and versions.
         counterfactuals: A row for each of those and each factual, with its `status`, its metrics,
             its features, and the factual's as `factual_<name>`. Empty for results of format 1.
     """

@@ -3,9 +3,10 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 from sklearn import datasets
+from small_suite import far, run
 from support import data_dir, loans
 
-from betarce_plugins.benchmark import load_dataset, read_dataset
+from betarce_plugins.benchmark import Results, load_dataset, read_dataset
 from betarce_plugins.benchmark.models import MODEL_KINDS, architectures, make_model
 
 X, Y = loans(60)
@@ -36,6 +37,7 @@ def test_named_datasets_match_the_protocol(name, shape, positives):
     data = load_dataset(name, data_dir())
     assert data.X.shape == shape
     assert positives in (None, data.y.sum())
+    assert sum(data.left_out.values()) == {"fico": 7957, "adult": 2399}.get(name, 0)
 
 
 def test_car_levels_are_coded_in_increasing_order():
@@ -99,19 +101,62 @@ def test_files_as_people_save_them(tmp_path, content):
         ("", "no header"),
         (PLAIN.replace("Master", "master", 1), "letter case"),
         (TABLE.assign(bmi="").to_csv(index=False), "'bmi' has no values"),
+        (TABLE.assign(bmi=["1.1", "1.10", *range(58)]).to_csv(), "both 1.10 and 1.1.*decimals"),
     ],
-    ids=["utf-16", "total", "typo", "ambiguous", "units", "rare labels", "empty", "case", "blank"],
+    ids=[
+        "utf-16",
+        "total",
+        "typo",
+        "ambiguous",
+        "units",
+        "rare labels",
+        "empty",
+        "case",
+        "blank",
+        "twins",
+    ],
 )
 def test_unreadable_files_name_the_cause(tmp_path, content, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, content)
 
 
-def test_a_dropped_row_is_explained_and_can_be_kept(tmp_path):
-    content = TABLE.assign(region=["EU"] * 3 + ["NA"] + ["EU"] * 56).to_csv(index=False)
-    with pytest.warns(UserWarning, match="1 of 60 rows.*'region' is 'NA' in 1, first on line 5"):
-        assert len(read(tmp_path, content).X) == 59
-    assert read(tmp_path, content, categorical=["region"]).X["region"][3] == "NA"
+@pytest.mark.parametrize("word", ["NA", "Na", "N/A", "Nan", "null"])
+def test_a_word_for_missing_is_a_category_among_text_and_a_hole_among_numbers(tmp_path, word):
+    table = TABLE.assign(region=["EU", word, "APAC"] * 20, bmi=[word, *X.bmi[1:]])
+    with pytest.warns(UserWarning, match=f"1 of 60 rows.*'bmi' is '{word}' in 1, first on line 2$"):
+        data = read(tmp_path, table.to_csv(index=False))
+    assert list(data.X["region"]) == list(table["region"][1:])
+    assert list(data.X["bmi"]) == list(X.bmi[1:])
+
+
+@pytest.mark.filterwarnings("ignore:.*left out")
+def test_rows_that_are_left_out_are_counted_in_the_stored_run_and_its_report(tmp_path):
+    table = TABLE.astype(object)
+    table.loc[:2, "bmi"], table.loc[2:3, "education"], table.loc[4, "granted"] = "", "?", "NA"
+    run(tmp_path / "out", far, datasets=[read(tmp_path, table.to_csv(index=False))])
+    results = Results.load(tmp_path / "out")
+    reasons = {"no value in 'bmi'": 3, "no value in 'education'": 1, "no value in 'granted'": 1}
+    assert results.configuration["rows"] == {"t": {"kept": 55, "left_out": reasons}}
+    pytest.importorskip("matplotlib")
+    assert "t: 5 of 60 rows" in results.write_report(tmp_path / "out").read_text(encoding="utf-8")
+
+
+def test_a_label_that_is_said_to_be_a_class_is_never_missing(tmp_path):
+    content = TABLE.assign(granted=["EU", "NA", "APAC"] * 20).to_csv(index=False)
+    assert read(tmp_path, content, categorical=["granted"]).labels == ("APAC", "EU", "NA")
+    assert list(read(tmp_path, content, positive="NA").y) == [0, 1, 0] * 20
+
+
+def test_wines_in_another_order_are_refused_for_the_shift(tmp_path):
+    wines = pd.read_csv(data_dir() / "wine_quality.csv")
+    wines[::-1].to_csv(tmp_path / "wine_quality.csv", index=False)
+    with pytest.raises(ValueError, match="red wines first"):
+        load_dataset("wine_shift", tmp_path)
+
+
+def test_an_unknown_categorical_column_is_refused(tmp_path):
+    content = TABLE.assign(region="EU").to_csv(index=False)
     with pytest.raises(ValueError, match="Did you mean 'region'"):
         read(tmp_path, content, categorical=["regio"])
 
