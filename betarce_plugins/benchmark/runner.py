@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import uuid
 import warnings
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -13,13 +14,14 @@ from typing import Callable, Iterable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
+from joblib.externals.loky import get_reusable_executor
 from tqdm.auto import tqdm
 
 from .._process import global_seeds, parallel_map, single_threaded
 from .._support import check_choice, require
 from .._types import Setting
 from ..models.changes import apply_changes
-from .cache import Cache
+from .cache import Cache, default_folder, digest, remove_old_cache
 from .cell import Cell, Entry, Plan
 from .configuration import configuration, data_digest
 from .datasets import Dataset, load_dataset
@@ -29,6 +31,7 @@ from .job import Outcome, Work, run_job
 from .method import NotApplicable
 from .metrics import METRICS
 from .models import make_model
+from .outside import outside
 from .results import Results
 from .storage import FILES
 from .suites import SUITES, Suite, as_method
@@ -51,7 +54,8 @@ def run_suite(
         out: The folder for the results. They replace those of an earlier run of this suite on this
             data, whose report is removed.
         data_dir: A folder with the named datasets' files. None fetches them from OpenML.
-        cache_dir: The folder for models and finished work. None is `out/cache`.
+        cache_dir: The folder for models and finished work. None is one for this `out`, under
+            `$XDG_CACHE_HOME` or `~/.cache`.
         n_jobs: Cells to run at once, as in joblib; or the size of a local Dask cluster.
         dask: True for a local Dask cluster, or the address of one that can reach `cache_dir`.
 
@@ -80,7 +84,10 @@ def run_suite(
     settings = configuration(suite, loaded)
     check_folder(Path(out), settings, FILES)
     Path(out).mkdir(parents=True, exist_ok=True)
-    cache = Cache(Path(Path(out, "cache") if cache_dir is None else cache_dir).resolve())
+    if cache_dir is None:
+        cache_dir = default_folder(Path(out))
+        remove_old_cache(Path(out))
+    cache = Cache(Path(cache_dir).resolve())
     with _entries(cache) as entry:
         datasets = [_dataset_entry(data, entry) for data in loaded]
         work = _work(suite, entry)
@@ -110,19 +117,34 @@ def _entries(cache: Cache) -> Iterator[Callable[..., Entry]]:
     A method may change its own state as it runs, say by keeping a log. That is no edit, so the
     state that it ends in leads to the same key.
     """
-    made: list[Entry] = []
+    made: list[tuple[Entry, str, dict[str, str]]] = []
 
     def entry(name: str, value: Setting = None) -> Entry:
-        key = fingerprint(value)
-        made.append(Entry(name, value, cache.find(("became", key)) or key))
-        return made[-1]
+        contents, blind_spot = outside(value)
+        if blind_spot:
+            warnings.warn(
+                f"{name!r} is computed anew in every run, lest an edit be missed: its code "
+                f"{blind_spot}. For a run that can resume, load that beforehand and pass it in.",
+                stacklevel=2,
+            )
+            return Entry(name, value, uuid.uuid4().hex)
+        state = _state(value, contents)
+        found = Entry(name, value, cache.find(("became", state)) or state)
+        made.append((found, state, contents))
+        return found
 
     try:
         yield entry
     finally:
-        for _, value, key in made:
-            if fingerprint(value) != key:
-                cache.store(("became", fingerprint(value)), key)
+        for (_, value, key), state, before in made:
+            after = outside(value).contents
+            # A file that changed meanwhile may well be an edit.
+            if before.items() <= after.items() and _state(value, after) != state:
+                cache.store(("became", _state(value, after)), key)
+
+
+def _state(value: Setting, contents: dict[str, str]) -> str:
+    return digest(fingerprint(value), sorted(contents.items()))
 
 
 def _dataset_entry(data: Dataset, entry: Callable[..., Entry]) -> Entry:
@@ -177,10 +199,11 @@ def _try_out(plan: Plan, changes: Sequence[Entry], cache: Cache) -> None:
 def _mapper(n_jobs: int | None, dask: bool | str) -> Iterator[Callable[..., Iterable[Outcome]]]:
     """A function like `map`, whose results keep their order."""
     if not dask:
+        if effective_n_jobs(n_jobs) > 1:  # idle workers keep the modules of an earlier run
+            get_reusable_executor(reuse=True).shutdown()
         yield partial(parallel_map, n_jobs=n_jobs, batch_size=1, max_nbytes=None)
         return
     distributed = require("distributed", "dask")
-    # One thread a worker, because methods may draw from the global generators.
     local = {
         "n_workers": effective_n_jobs(n_jobs or -1),
         "threads_per_worker": 1,
@@ -188,4 +211,9 @@ def _mapper(n_jobs: int | None, dask: bool | str) -> Iterator[Callable[..., Iter
         "dashboard_address": None,
     }
     with distributed.Client(**local) if dask is True else distributed.Client(dask) as client:
+        if max(client.nthreads().values(), default=1) > 1:
+            raise ValueError(
+                "The cluster's workers have several threads, which would share the random "
+                "generators that methods draw from. Start each with --nthreads 1."
+            )
         yield lambda work, items: (f.result() for f in client.map(work, items, pure=False))

@@ -32,7 +32,10 @@ def write(
     text = {file: _text_columns(table) for file, table in tables.items()}
     manifest = {"format": FORMAT, "version": VERSION, **configuration, "text_columns": text}
     with ExitStack() as stack:  # no file is replaced unless all were written
-        paths = {file: stack.enter_context(atomic_path(folder / file)) for file in FILES}
+        paths = {
+            file: stack.enter_context(atomic_path(folder / file, private=file == COUNTERFACTUALS))
+            for file in FILES
+        }
         for file, table in tables.items():
             table = table.copy()
             for name in text[file]:

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--suite", default="quick", help="a suite's name, or a Python file that defines `suite`")
     add("--out", type=Path, help="the folder for the results (default: benchmark-<suite>)")
     add("--data-dir", type=Path, help="a folder with the datasets' CSV files, instead of OpenML")
-    add("--cache-dir", type=Path, help="for models and finished work (default: <out>/cache)")
+    add("--cache-dir", type=Path, help="for models and finished work (default: under ~/.cache)")
     add("--n-jobs", type=int, help="cells to run at once")
     add("--dask", nargs="?", const=True, default=False, metavar="ADDRESS", help="run on Dask")
     add = parser.add_argument_group("your own data").add_argument
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--positive", help="the label of class 1, against all others")
     add("--immutable", nargs="+", metavar="FEATURE", help="features that may not change")
     add("--decimal", choices=[".", ","], help="the decimal mark, if the file leaves it open")
-    add("--categorical", nargs="+", metavar="COLUMN", help="columns of codes, or with a level NA")
+    add("--categorical", nargs="+", metavar="COLUMN", help="columns of codes, or labels such as NA")
     add = parser.add_argument_group("the report").add_argument
     add("--reference", metavar="METHOD", help="what the other methods are measured against")
     add("--highlight", nargs="+", metavar="METHOD", help="methods to set off from the rest")

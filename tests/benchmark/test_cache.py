@@ -1,17 +1,29 @@
+import dataclasses
+import importlib
 import os
 import signal
 import subprocess
 import sys
 import threading
 from functools import lru_cache, partial
+from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
-from small_suite import assert_ran, far, run
+from small_suite import DATA, SUITE, X, Y, assert_ran, far, run
 
-from betarce_plugins.benchmark import Results, betarce_method, cache
+from betarce_plugins import LabelNoise
+from betarce_plugins.benchmark import (
+    Method,
+    Results,
+    betarce_method,
+    cache,
+    read_dataset,
+    run_suite,
+)
 from betarce_plugins.benchmark.fingerprints import fingerprint
 
 KILLED_SUITE = """
@@ -36,14 +48,25 @@ run_suite(Suite("s", ["breast_cancer"], methods, ["logistic"], **sizes), ".")
 """
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
-def test_a_killed_run_resumes_without_recomputing(tmp_path):
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and file modes")
+
+
+@pytest.fixture
+def cached(tmp_path_factory, monkeypatch):
+    """A function that lists the files in a cache directory of this test's own."""
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(home))
+    return lambda: [path for path in home.rglob("*") if path.is_file()]
+
+
+@posix_only
+def test_a_killed_run_resumes_without_recomputing(tmp_path, cached):
     def once():
         return subprocess.run([sys.executable, "-c", KILLED_SUITE], cwd=tmp_path).returncode
 
     assert once() == -signal.SIGKILL
-    done = {path: path.stat().st_mtime_ns for path in (tmp_path / "cache").iterdir()}
-    assert once() == 0
+    done = {path: path.stat().st_mtime_ns for path in cached()}
+    assert done and once() == 0
     assert (tmp_path / "log").read_text() == "123"
     assert done == {path: path.stat().st_mtime_ns for path in done}
     assert list(Results.load(tmp_path).table["status"]) == ["ok"] * 3
@@ -69,7 +92,7 @@ def test_a_new_metric_needs_no_rerun_even_of_a_method_that_keeps_a_log(tmp_path)
     assert (len(log), table["two"][0]) == (1, 2)
 
 
-def test_an_edit_to_the_search_or_a_damaged_file_is_made_anew(tmp_path, monkeypatch):
+def test_an_edit_to_the_search_or_a_damaged_file_is_made_anew(tmp_path, monkeypatch, cached):
     log = []
 
     def logged(case, knob):
@@ -77,7 +100,7 @@ def test_an_edit_to_the_search_or_a_damaged_file_is_made_anew(tmp_path, monkeypa
         return far(case)
 
     first = run(tmp_path, logged).table.drop(columns="seconds")
-    for path in (tmp_path / "cache").iterdir():
+    for path in cached():
         path.write_bytes(path.read_bytes()[:-9])
     again = run(tmp_path, logged)
     assert_ran(again)
@@ -95,6 +118,163 @@ def test_an_edited_model_is_trained_again(tmp_path):
         for C in (1, 0.02)
     ]
     assert costs[0] != costs[1]
+
+
+@posix_only
+def test_peoples_rows_are_for_the_owner_alone_and_the_cache_is_not_published(tmp_path, cached):
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache" / f"{'0a' * 10}.pkl").write_text("as the last release left it")
+    run(tmp_path, far)
+    (tmp_path / "counterfactuals.csv").chmod(0o644)
+    run(tmp_path, far)
+    assert sorted(os.listdir(tmp_path)) == ["counterfactuals.csv", "results.csv", "run.json"]
+    files = [*cached(), tmp_path / "counterfactuals.csv"]
+    assert {path.stat().st_mode & 0o777 for path in files} == {0o600}
+    assert {path.parent.stat().st_mode & 0o777 for path in cached()} == {0o700}
+
+
+@posix_only
+def test_a_cache_that_anyone_can_write_to_is_refused(tmp_path):
+    tmp_path.chmod(0o777)
+    with pytest.raises(ValueError, match=r"Other users can write.*--cache-dir"):
+        run_suite(SUITE, tmp_path / "out", cache_dir=tmp_path)
+
+
+def test_names_that_are_no_feature_are_in_no_file(tmp_path, cached):
+    names = [f"Planted {i}" for i in range(len(X))]
+    people = X.assign(name=names)
+    table = X.assign(granted=np.where(Y == "yes", "yes", names))
+    (tmp_path / "in.csv").write_text("Planted by a clerk\n" + table.to_csv(index=False))
+    datasets = [
+        read_dataset(tmp_path / "in.csv", "granted", positive="yes", categorical=["granted"]),
+        dataclasses.replace(DATA, X=people.set_index("name")),
+    ]
+    method = Method("mine", partial(lambda case, knob, people: far(case), people=people))
+    assert_ran(run(tmp_path / "out", method, datasets=datasets))
+    assert cached()
+    for path in [*cached(), *(tmp_path / "out").iterdir()]:
+        assert b"Planted" not in path.read_bytes(), path.name
+
+
+@pytest.fixture
+def edit(tmp_path, monkeypatch):
+    """A function that sets SHARE in the user's modules, a file and the environment."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # which misses edits within a second
+    (tmp_path / "own_kit").mkdir()
+    (tmp_path / "own_kit" / "__init__.py").touch()
+    (tmp_path / "own_front.py").write_text("from own_kit.knobs import SHARE")
+
+    def forget():
+        for name in [name for name in sys.modules if name.startswith("own_")]:
+            del sys.modules[name]
+
+    def edit(share, restart=True):
+        (tmp_path / "own_kit" / "knobs.py").write_text(f"SHARE = {share}")
+        (tmp_path / "share.txt").write_text(str(share))
+        monkeypatch.setenv("OWN_SHARE", str(share))
+        importlib.invalidate_caches()
+        if restart:
+            forget()
+
+    yield edit
+    forget()
+
+
+def answering(statement):
+    """A method that answers the SHARE of its rows, as `statement` sets it, and logs its runs."""
+    scope = {"__name__": "__main__", "__package__": "own_kit", "far": far}
+    scope.update(np=np, os=os, Path=Path)
+    lines = [
+        "def f(case, knob):",
+        statement,
+        "with open('log', 'a') as log: log.write('.')",
+        "return far(case).reindex(range(int(4 * SHARE))).reindex(range(4))",
+    ]
+    exec("\n    ".join(lines), scope)
+    return Method("mine", scope["f"])
+
+
+@pytest.mark.filterwarnings("ignore:__package__")
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "import own_kit.knobs; SHARE = own_kit.knobs.SHARE",
+        "from own_front import SHARE",
+        "from .knobs import SHARE",
+        "SHARE = np.loadtxt('share.txt')",
+        "SHARE = float(os.environ['OWN_SHARE'])",
+    ],
+)
+def test_what_a_method_fetches_as_it_runs_is_never_stale_and_still_cached(edit, statement):
+    for share, runs in ((0.25, 1), (0.25, 1), (0.75, 2)):
+        edit(share)
+        assert run("out", answering(statement)).table["found"][0] == share
+        assert os.path.getsize("log") <= runs
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "import importlib; SHARE = importlib.import_module('own_' + 'front').SHARE",
+        "import sys; sys.path.append('own_kit'); from knobs import SHARE; del sys.modules['knobs']"
+        "; sys.path.pop()",
+        "SHARE = np.loadtxt('.'.join(['share', 'txt']))",
+        "Path('own_front.py').read_text(); SHARE = np.loadtxt('.'.join(['share', 'txt']))",
+    ],
+)
+def test_what_the_cache_cannot_follow_is_run_again(edit, statement):
+    for share in (0.25, 0.75):
+        edit(share)
+        with pytest.warns(UserWarning, match="'mine' is computed anew"):
+            assert run("out", answering(statement)).table["found"][0] == share
+        os.remove("log")
+
+
+def test_a_run_on_a_module_that_was_edited_but_not_reloaded_is_not_kept_for_the_edit(edit):
+    method = answering("from own_front import SHARE")
+    for share, restart, found in ((0.25, True, 0.25), (0.75, False, 0.25), (0.75, True, 0.75)):
+        edit(share, restart)
+        assert run("out", method).table["found"][0] == found
+
+
+def test_workers_do_not_keep_a_module_that_was_edited(edit):
+    scope = {"__name__": "__main__"}
+    exec("def f(case, knob):\n    from own_front import SHARE\n    raise Exception(SHARE)", scope)
+    suite = dataclasses.replace(SUITE, methods=[Method("mine", scope["f"])])
+    edit(0.25)
+    # These settings are the run's, so joblib would hand it the same workers.
+    priming = f"import sys; sys.path.append({os.getcwd()!r}); import own_front"
+    imports = [joblib.delayed(exec)(priming, {})] * 8
+    joblib.Parallel(2, batch_size=1, max_nbytes=None)(imports)
+    edit(0.125)
+    assert set(run_suite(suite, "out", n_jobs=2).table["detail"]) == {"Exception: 0.125"}
+
+
+def test_a_model_a_change_and_a_metric_that_import_are_never_stale(edit):
+    def trainer(X, y, seed):
+        from own_front import SHARE
+
+        return LogisticRegression(C=SHARE).fit(X, y)
+
+    def change(recipe, rng):
+        from own_front import SHARE
+
+        return LabelNoise(SHARE)(recipe, rng)
+
+    def metric(case, rows):
+        from own_front import SHARE
+
+        return [SHARE] * len(rows)
+
+    def figures(share):
+        edit(share)
+        trained = run("out", "nearest", models=[("m", trainer)]).table
+        judged = run("out", far, changes=[("c", [change])], metrics=[("share", metric)]).table
+        return np.array([trained["l1_to_factual"], judged["robustness"], judged["share"]])
+
+    assert (figures(0.02) != figures(0.98)).all()
 
 
 def defined(source):

@@ -271,6 +271,14 @@ def test_a_dask_cluster_gives_the_serial_results(serial, tmp_path, lender, monke
         assert spread.equals(lender.rce.robustify(lender.bases).counterfactuals)
 
 
+def test_a_cluster_whose_threads_would_share_the_global_generators_is_refused(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "dashboard_address": None, "processes": False}
+    cluster = distributed.LocalCluster(n_workers=1, threads_per_worker=2, protocol="tcp", **local)
+    with cluster, pytest.raises(ValueError, match="--nthreads 1"):
+        run_suite(SUITE, tmp_path, dask=cluster.scheduler_address)
+
+
 def test_dice_plugs_in_as_a_method_and_as_the_base(tmp_path):
     if sys.version_info < (3, 9):
         pytest.skip("DiCE 0.12 needs Python 3.9")
@@ -289,7 +297,7 @@ def test_the_command_runs_on_a_users_file(tmp_path, capsys):
     assert main([*arguments, "--target", "grantd"]) == 2
     assert "Did you mean 'granted'" in capsys.readouterr().err
     assert main([*arguments, "--target", "granted", "--reference", "fase"]) == 2
-    assert not (tmp_path / "cache").exists()
+    assert not (tmp_path / "run.json").exists()
     own = ["--immutable", "age", "--categorical", "job", "--norm", "2", "--highlight", "face"]
     assert main([*arguments, "--target", "granted", *own]) == 0
     results = Results.load(tmp_path)
