@@ -1,7 +1,10 @@
 """Tables and models that several test modules use."""
 
+import base64
 import pickle
 import random
+import re
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +14,14 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from betarce_plugins import Bootstrap, Seed
 from betarce_plugins.models.calling import own_output
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
 FEW = {"delta": 0.8, "n_models": 20, "n_search_models": 8}
+# For tests that judge the very advice, on bootstraps.
+NARROW = {"changes": [Bootstrap(), Seed()], "tolerance": 0}
 EDUCATION = ["School", "Bachelor", "Master"]
 
 
@@ -122,3 +128,18 @@ def assert_disjoint(rce, judges, rows):
         for m in models
     ]
     assert len({output.tobytes() for output in outputs}) == len(models)
+
+
+def other_class(model, rows):
+    """For each row, the one of two classes that the model does not give it."""
+    first, second = model.classes_
+    return np.where(model.predict(rows) == first, second, first)
+
+
+def unpacked(path):
+    """All the bytes of a file, and of whatever is zipped or encoded in it."""
+    content = path.read_bytes()
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as file:
+            return b"".join(map(file.read, file.namelist()))
+    return b"".join([content, *map(base64.b64decode, re.findall(rb'base64,([^"]+)', content))])

@@ -37,9 +37,10 @@ class Concealing:
         frame = frame.copy()
         for name in self._unread:
             dtype = frame[name].dtype
-            cell = {"b": False, "i": 0, "u": 0, "f": 0.0}.get(dtype.kind)
-            bare = "category" if dtype.name == "category" else dtype  # which would list the cells
-            frame[name] = pd.Series([cell] * len(frame), frame.index, bare)
+            cell: object = {"b": False, "i": 0, "u": 0, "f": 0.0}.get(dtype.kind)
+            if dtype.name == "category":  # its own dtype would list the cells
+                cell, dtype = "", "category"
+            frame[name] = pd.Series([cell] * len(frame), frame.index, dtype)
         return frame
 
     def _unlisted(self, container: Container) -> Container:

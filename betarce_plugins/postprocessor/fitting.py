@@ -113,24 +113,22 @@ def train(
     )
     draw = partial(draws.draw, n_jobs=settings.n_jobs)
 
-    def models_for(role: Role) -> list[Model]:
-        if space is None:
-            return share_out(arguments.models or (), counts, seed)[role]
-        return draw(space, role, counts[role])
-
-    # The search models come first, since they show most faults before the rest have trained.
-    role = guarantee.search_role
-    bank = ModelBank(deployed, seed).with_models(role, models_for(role))
-    search_models = SearchModels(deployed, bank[role], pool)
+    bank, searching = ModelBank(deployed, seed), guarantee.search_role
+    if space is None:
+        for role, models in share_out(arguments.models or (), counts, seed).items():
+            bank = bank.with_models(role, models)
+        doubts += accepted(pitfalls.of_given_bank(bank), accept)
+    else:  # the search models come first, since they show most faults before the rest have trained
+        bank = bank.with_models(searching, draw(space, searching, counts[searching]))
+    search_models = SearchModels(deployed, bank[searching], pool)
     pitfalls.check_variety(search_models)
     doubts += accepted(mismatch.check(search_models, space, draw), accept)
 
-    for role in set(counts) - {guarantee.search_role}:
-        bank = bank.with_models(role, models_for(role))
-    if space is None:
-        doubts += accepted(pitfalls.of_given_bank(bank), accept)
-    elif arguments.trainer is not None:
-        doubts += accepted(pitfalls.of_trained_bank(bank), accept)
+    if space is not None:
+        for role in set(counts) - {searching}:
+            bank = bank.with_models(role, draw(space, role, counts[role]))
+        if arguments.trainer is not None:
+            doubts += accepted(pitfalls.of_trained_bank(bank), accept)
     return Fitted(
         bank, guarantee, search_models, Voters(bank, guarantee), doubts, given, provenance
     )

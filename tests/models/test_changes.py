@@ -135,7 +135,7 @@ def test_resampling_keeps_a_category_that_was_seen_once():
     X.loc[0, "education"] = "Doctor"
     model = pipeline(LogisticRegression(), X).fit(X, y)
     rce = BetaRCE(model, changes=[Subsample(0.3)], random_state=0, **FEW).fit(X, y)
-    assert rce.verify(X.iloc[:1])["agreeing"].notna().all()
+    assert rce.verify(X.iloc[:1], "yes")["agreeing"].notna().all()
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 from support import FEW, Cutoff, Logit, assert_disjoint, banked, blobs, global_seeds, loans
 
-from betarce_plugins import Architecture, BetaRCE, Seed
+from betarce_plugins import Architecture, BetaRCE, Refusal, Seed
+from betarce_plugins.certification import Voters
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 X, Y = blobs()
@@ -97,10 +98,10 @@ def test_copies_among_the_users_models_are_refused():
 
 
 @pytest.mark.parametrize("original", ["deployed", "sampled"])
-def test_a_single_copy_is_pointed_out(original):
+def test_a_single_copy_is_refused(original):
     models = [LogisticRegression().fit(*blobs(seed=seed)) for seed in range(1, 40)]
     models.append(copy.deepcopy(MODEL if original == "deployed" else models[0]))
-    with pytest.warns(UserWarning, match="1 of the 40"):
+    with pytest.raises(Refusal, match="1 of the 40"):
         BetaRCE(MODEL, models=models).fit(X)
 
 
@@ -112,26 +113,35 @@ def test_models_that_give_only_labels_are_told_apart_by_their_state():
         BetaRCE(Cutoff(57_000), models=[copy.copy(m) for m in close[::10] * 10]).fit(rows)
 
 
-def test_a_discrete_space_may_repeat_but_says_so():
-    model = DecisionTreeClassifier(max_depth=2, random_state=0).fit(X, Y)
-    changes = [Architecture({"max_depth": [1, 2, 3]})]
-    with pytest.warns(UserWarning, match="Only 3 of the 28"):
-        BetaRCE(model, changes=changes, random_state=0, **FEW).fit(X, Y)
+def test_clones_may_repeat_in_a_discrete_space_but_a_trainers_models_are_refused():
+    def trainer(X, y, seed, max_depth=2):
+        return DecisionTreeClassifier(max_depth=max_depth, random_state=0).fit(X, y)
+
+    settings = {"changes": [Architecture({"max_depth": [1, 2, 3]})], "random_state": 0, **FEW}
+    assert not BetaRCE(trainer(X, Y, 0), **settings).fit(X, Y).robustify(X[:1], target=1).warnings
+    with pytest.raises(Refusal, match=r'Only 3 of the 28.*accept=\["copies"\]'):
+        BetaRCE(trainer(X, Y, 0), trainer=trainer, **settings).fit(X, Y)
 
 
-def test_judging_on_the_banks_own_models_is_pointed_out():
+def test_judging_on_the_banks_own_models_is_refused():
     models = [LogisticRegression().fit(*blobs(seed=seed)) for seed in range(1, 40)]
-    result = BetaRCE(MODEL, models=models).fit(X).robustify(X[:2])
-    with pytest.warns(UserWarning, match="3 of these models"):
+    result = BetaRCE(MODEL, models=models).fit(X).robustify(X[:2], target=1)
+    with pytest.raises(Refusal, match="3 of these models"):
         result.survival(models[:3])
+    assert len(result.survival(models[:3], accept=["own_models"])) == 2
 
 
-def test_choosing_delta_by_the_same_fits_votes_is_pointed_out():
-    rce = BetaRCE(MODEL, random_state=0, **FEW).fit(X, Y)
-    rce.tradeoff(X[:2], deltas=[0.6])
-    rce.robustify(X[:2])  # this delta was fixed beforehand
-    rce.delta = 0.6
-    with pytest.warns(UserWarning, match="another random_state"):
-        rce.robustify(X[:2])
-    rce.random_state = 1
-    assert rce.fit(X, Y).robustify(X[:2]).report["certified"].all()
+def test_tradeoff_asks_no_voter_and_foretells_the_cost(monkeypatch):
+    rce = BetaRCE(MODEL, target=1, random_state=0).fit(X, Y)
+    people = X[MODEL.predict(X) == 0][:20]
+    with monkeypatch.context() as patch:
+        patch.setattr(Voters, "_answer", lambda *_: pytest.fail("a voter was asked"))
+        table = rce.tradeoff(people, people, deltas=[0.7, 0.9, 0.99])  # 65 cannot certify 0.99
+    assert table["cost_after"].is_monotonic_increasing
+    for delta in (0.7, 0.9):
+        rce.delta = delta
+        result = rce.robustify(people, people)
+        assert not result.warnings
+        assert result.report["cost_after"].mean() == pytest.approx(
+            table["cost_after"][delta], rel=0.15
+        )

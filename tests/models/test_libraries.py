@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import sklearn
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
@@ -21,7 +22,9 @@ from betarce_plugins import (
     BetaRCE,
     Bootstrap,
     ModelMismatchWarning,
+    Refusal,
     Seed,
+    Subsample,
     empirical_robustness,
 )
 
@@ -108,11 +111,13 @@ def test_early_stopping_is_repeated_with_fit_params(build):
 
 
 @pytest.mark.parametrize("build", STOPPED)
-def test_without_them_retrainings_get_the_deployed_trees_and_a_warning(build):
+def test_without_them_the_fit_is_refused_or_retrainings_get_the_deployed_trees(build):
     model, params, n_trees = build()
     deployed = n_trees(model.fit(X, Y, **params))
-    with pytest.warns(ModelMismatchWarning, match=f"stopped early, at {deployed} trees") as caught:
-        assert set(map(n_trees, retrainings(model))) == {deployed}
+    with pytest.raises(Refusal, match=f"stopped early, at {deployed} trees"):
+        retrainings(model)
+    with pytest.warns(ModelMismatchWarning, match="stopped early") as caught:
+        assert set(map(n_trees, retrainings(model, fit={"accept": ["mismatch"]}))) == {deployed}
     assert sum(w.category is ModelMismatchWarning for w in caught) == 1
 
 
@@ -120,7 +125,9 @@ def test_a_validation_set_without_its_stopping_rule_is_not_enough():
     model, params, n_trees = stopped_lightgbm()
     piped = make_pipeline(model.fit(X, Y, **params))
     with pytest.warns(ModelMismatchWarning, match="callbacks"):
-        drawn = retrainings(piped, fit={"fit_params": {"eval_set": params["eval_set"]}})
+        drawn = retrainings(
+            piped, fit={"fit_params": {"eval_set": params["eval_set"]}, "accept": ["mismatch"]}
+        )
     assert {n_trees(each[-1]) for each in drawn} == {n_trees(model)}
 
 
@@ -295,14 +302,28 @@ def test_copies_become_weights_where_the_split_cannot_be_steered():
     assert {(copies, weight) for _, copies, weight in (m.rows_ for m in drawn)} == {(0, 400)}
 
 
-def test_a_split_behind_an_imblearn_sampler_cannot_be_steered_and_says_so():
+def test_a_target_encoder_gets_no_copies():
+    encoder = pytest.importorskip("sklearn.preprocessing").TargetEncoder
+
+    class Watched(encoder):
+        def fit_transform(self, X, y):
+            self.n_rows_ = len(X)
+            return super().fit_transform(X, y)
+
+    steps = (Watched(), ["education"]), (StandardScaler(), ["income", "bmi"])
+    model = make_pipeline(make_column_transformer(*steps), LogisticRegression()).fit(TEXT, Y)
+    assert all(each[0].transformers_[0][1].n_rows_ < 200 for each in retrainings(model, TEXT))
+
+
+def test_a_split_behind_an_imblearn_sampler_cannot_be_steered_and_is_refused():
     imblearn = pytest.importorskip("imblearn")
     search = GridSearchCV(LogisticRegression(), {}, cv=2)
     model = imblearn.pipeline.make_pipeline(
         StandardScaler(), imblearn.over_sampling.SMOTE(random_state=0), search
     )
-    with pytest.warns(UserWarning, match="Subsample"):
-        drawn = retrainings(model.fit(X, Y))
+    with pytest.raises(Refusal, match=r"Subsample.*inner_split"):
+        retrainings(model.fit(X, Y))
+    drawn = retrainings(model, changes=[Subsample(0.2), Seed()])
     assert len({each[1].random_state for each in drawn}) == 20
 
 

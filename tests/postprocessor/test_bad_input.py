@@ -116,7 +116,7 @@ def test_a_failed_or_interrupted_fit_leaves_the_object_as_it_was(raised, seen):
         return LogisticRegression().fit(X, y)
 
     rce = BetaRCE(MODEL, trainer=trainer, random_state=0, **FEW).fit(X, Y)
-    before = rce.robustify(X[:3], X[:3]).counterfactuals
+    before = rce.robustify(X[:3], X[:3], 1).counterfactuals
     with pytest.raises(seen):
         rce.fit(np.flip(X) * 2, Y)
-    assert rce.robustify(X[:3], X[:3]).counterfactuals.equals(before)
+    assert rce.robustify(X[:3], X[:3], 1).counterfactuals.equals(before)

@@ -212,14 +212,23 @@ def test_the_users_text_stays_text_and_warnings_cannot_be_dropped(tmp_path):
     names = ["<script>alert(1)</script>", r"$\frac$ {0} & <b>"]
     X, y = pd.DataFrame(X, columns=names), np.array(["<i>no", "<u>yes"])[y]
     model = LogisticRegression().fit(X, y, sample_weight=np.where(y == "<u>yes", 3, 1))
+    rce = BetaRCE(model, changes=Bootstrap(), guarantee="paper", random_state=0)
     with pytest.warns(ModelMismatchWarning):
-        rce = BetaRCE(model, changes=Bootstrap(), guarantee="paper", random_state=0).fit(X, y)
+        rce.fit(X, y, accept=["mismatch"])
     rows = pd.DataFrame([[-1.0, -1.0]] * 2, ["<svg>", "</table>"], names)
     result = rce.robustify(rows, rows, "<u>yes", Constraints(immutable=names[1]))
     result.withdraw([1], "<em>", "<iframe>").write_report(tmp_path / "review.html")
     page = Page(tmp_path / "review.html")
     assert not {"script", "svg", "i", "u", "em", "iframe"} & set(page.tags)
-    for words in (*names, "<svg>", "</table>", "<u>yes", "<iframe>", "unlike its retrainings"):
+    for words in (
+        *names,
+        "<svg>",
+        "</table>",
+        "<u>yes",
+        "<iframe>",
+        "unlike its retrainings",
+        'Accepted as "mismatch"',
+    ):
         assert words in page.text
     assert "optimistic" in page.text
 

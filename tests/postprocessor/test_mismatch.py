@@ -1,9 +1,13 @@
 """`fit` notices a deployed model that was trained another way, and only that."""
 
+import pickle
+
 import numpy as np
 import pytest
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils import resample
 from support import blobs
 
@@ -14,6 +18,7 @@ from betarce_plugins import (
     Bootstrap,
     LabelNoise,
     ModelMismatchWarning,
+    Refusal,
     Seed,
     Subsample,
 )
@@ -22,7 +27,7 @@ pytestmark = pytest.mark.filterwarnings("error::betarce_plugins.ModelMismatchWar
 X, Y = blobs(1500, n_features=3)
 WEIGHTS = np.where(Y, 1.0, 1.3)
 WEIGHTED = LogisticRegression().fit(X, Y, sample_weight=WEIGHTS)
-SIZES = {"delta": 0.5, "n_models": 4, "n_search_models": 20, "random_state": 0}
+SIZES = {"delta": 0.5, "n_models": 4, "n_search_models": 20, "random_state": 0, "target": 1}
 
 
 def logistic(X, y, seed):
@@ -30,19 +35,27 @@ def logistic(X, y, seed):
 
 
 @pytest.mark.parametrize("source", ["cloned", "trainer", "models"])
-def test_a_lost_weight_is_noticed_and_remembered(source, tmp_path):
+def test_a_lost_weight_is_refused_and_if_accepted_remembered(source, tmp_path):
     settings = {
         "cloned": {},
         "trainer": {"trainer": logistic},
         "models": {"models": [logistic(*resample(X, Y, random_state=i), 0) for i in range(24)]},
     }[source]
-    with pytest.warns(ModelMismatchWarning, match=r"is 0\.4\d+, against.*deviations.*weights"):
-        rce = BetaRCE(WEIGHTED, **SIZES, **settings).fit(X, Y)
+    rce = BetaRCE(WEIGHTED, **SIZES, **settings)
+    with pytest.raises(
+        Refusal, match=r'is 0\.4\d+, against.*weights.*accept=\["mismatch"\]'
+    ) as caught:
+        rce.fit(X, Y)
+    figures = caught.value.figures
+    assert not rce.is_fitted and figures["deployed"] < figures["retrained"] - 0.02
+    with pytest.warns(ModelMismatchWarning):
+        rce.fit(X, Y, accept=[caught.value.name])
     rce.save(tmp_path / "rce")
     for remembering in (rce, BetaRCE.load(tmp_path / "rce")):
         result = remembering.robustify(X[:1])
         assert "unlike its retrainings" in result.warnings[0]
         assert "unlike its retrainings" in result.summary()
+        assert result.evidence()["accepted"] == ["mismatch"]
 
 
 @pytest.mark.parametrize(
@@ -56,19 +69,19 @@ def test_lost_early_stopping_is_noticed():
     def trainer(X, y, seed, n_trees=30):
         return GradientBoostingClassifier(n_estimators=n_trees, max_depth=1).fit(X, y)
 
-    with pytest.warns(ModelMismatchWarning, match="early stopping"):
+    with pytest.raises(Refusal, match="early stopping"):
         BetaRCE(trainer(X[:400], Y[:400], 0, 8), trainer=trainer, **SIZES).fit(X[:400], Y[:400])
 
 
 def test_models_of_another_task_with_the_same_mean_and_spread_are_noticed():
-    with pytest.warns(ModelMismatchWarning, match="distance from the average"):
+    with pytest.raises(Refusal, match="distance from the average"):
         BetaRCE(logistic(X[:, ::-1], Y, 0), **SIZES).fit(X, Y)
 
 
 def test_a_regressor_of_other_labels_is_noticed():
     y = X[:, 0] + blobs(1500, seed=1)[0][:, 0]
-    with pytest.warns(ModelMismatchWarning, match="mean output"):
-        BetaRCE(LinearRegression().fit(X, y + 0.2), **SIZES).fit(X, y)
+    with pytest.raises(Refusal, match="mean output"):
+        BetaRCE(LinearRegression().fit(X, y + 0.2), **{**SIZES, "target": None}).fit(X, y)
 
 
 @pytest.mark.parametrize(
@@ -96,3 +109,39 @@ def test_a_trainer_that_needs_its_architecture_is_no_mismatch():
     changes = [Bootstrap(), Architecture({"C": [1e-3, 2e-3]})]
     rce = BetaRCE(logistic(X, Y, 0), trainer=trainer, changes=changes, **SIZES).fit(X, Y)
     assert rce.robustify(X[:1]).warnings == []
+
+
+class Counting:
+    def __init__(self):
+        self.n_trained = 0
+
+    def __call__(self, X, y, seed):
+        self.n_trained += 1
+        return logistic(X, y, seed)
+
+
+@pytest.mark.parametrize("seed", [None, 0])
+@pytest.mark.parametrize(("rows", "n_again"), [(slice(None), 0), (slice(1, None), 44)])
+def test_accepting_trains_nothing_again_unless_the_rows_differ(seed, rows, n_again):
+    trainer = Counting()
+    heavy = LogisticRegression().fit(X, Y, sample_weight=WEIGHTS**3)
+    rce = BetaRCE(heavy, trainer=trainer, **{**SIZES, "random_state": seed})
+    with pytest.raises(Refusal):
+        rce.fit(X, Y)
+    assert trainer.n_trained == 20 + 24  # the refusal comes before any voter is trained
+    with pytest.warns(ModelMismatchWarning):
+        rce.fit(X[rows], Y[rows], accept="mismatch")
+    assert trainer.n_trained == 44 + n_again + 4
+
+
+def test_a_table_far_longer_than_the_models_own_is_refused_before_any_training():
+    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X[:500], Y[:500])
+    with pytest.raises(Refusal, match="fitted on 500 rows, but X has 1,500"):
+        BetaRCE(model, changes=lambda *_: pytest.fail("it drew a model")).fit(X, Y)
+
+
+def test_a_refusal_travels_between_processes_and_its_name_is_checked():
+    refusal = pickle.loads(pickle.dumps(Refusal("copies", "Cause.", {"copies": 2})))
+    assert (refusal.name, refusal.figures) == ("copies", {"copies": 2})
+    with pytest.raises(ValueError, match="Did you mean 'mismatch'"):
+        BetaRCE(WEIGHTED).fit(X, Y, accept=["mismatched"])

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
-from support import FEW, blobs, loans, pipeline
+from support import FEW, blobs, loans, other_class, pipeline
 
 from betarce_plugins import BetaRCE, Constraints
 
@@ -31,7 +31,7 @@ class Strict(LogisticRegression):
 def flipped(model, X, y, **settings):
     """Robust rows of the other class, with their survival on fresh models."""
     rce = BetaRCE(model, random_state=0, **settings).fit(X, y)
-    result = rce.robustify(X[:10], X[:10])
+    result = rce.robustify(X[:10], X[:10], other_class(model, X[:10]))
     assert result.report["certified"].all()
     return result, result.survival(rce.sample_models(X, y, 50, random_state=0))["robust"].mean()
 
@@ -76,9 +76,6 @@ def test_multiclass_targets():
     rce = BetaRCE(model, random_state=0, **FEW).fit(X, y)
     rows, targets = X.iloc[[0, 60, 120]], ["virginica", "setosa", "versicolor"]
     assert list(model.predict(rce.robustify(rows, target=targets).counterfactuals)) == targets
-    report = rce.robustify(rows, X.iloc[[0, 0, 0]]).report
-    assert report["status"].iloc[0] == "same_class"
-    assert list(report["target"])[1:] == ["versicolor", "virginica"]
 
 
 def test_a_missing_cell_stays_missing_if_the_model_takes_it():
@@ -94,7 +91,7 @@ def test_a_missing_cell_stays_missing_if_the_model_takes_it():
 def test_models_that_the_user_already_has_are_all_used():
     X, _ = blobs()
     model, *models = (LogisticRegression().fit(*blobs(seed=seed)) for seed in range(46))
-    report = BetaRCE(model, models=models, random_state=0).fit(X).robustify(X[:5], X[:5]).report
+    report = BetaRCE(model, models=models, random_state=0).fit(X).robustify(X[:5], X[:5], 1).report
     assert set(report["n_models"]) == {30}
     assert report["certified"].all()
 
@@ -118,6 +115,6 @@ def test_encoded_frames_keep_their_one_hot_groups():
     model = LogisticRegression(solver="newton-cg").fit(X, y)
     rce = BetaRCE(model, random_state=0, **FEW).fit(X, y, one_hot=groups)
     broken = X[:5] * 0.9 + 0.07
-    rows = rce.robustify(broken, X[:5], constraints=Constraints(immutable=["job"])).counterfactuals
+    rows = rce.robustify(broken, X[:5], "yes", Constraints(immutable=["job"])).counterfactuals
     assert rows[groups["job"]].equals(X[:5][groups["job"]])
     assert np.sort(rows[groups["education"]].to_numpy()).tolist() == [[0, 0, 1]] * 5

@@ -1,7 +1,5 @@
 """Ways to get a certificate for the wrong thing, and what stops each."""
 
-import copy
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,15 +7,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from support import FEW, Cutoff, blobs, loans, pipeline, train_cutoff
+from support import FEW, blobs, loans, pipeline
 
-from betarce_plugins import AddData, BetaRCE, Bootstrap, Seed, Subsample, Turnover
+from betarce_plugins import AddData, BetaRCE, Bootstrap, Refusal, Turnover
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
-
-
-def half_by_hand(recipe, rng):
-    return recipe.take(rng.permutation(len(recipe.y))[::2], rng)
 
 
 def test_sample_weights_are_resampled_and_their_absence_is_noticed():
@@ -25,11 +19,11 @@ def test_sample_weights_are_resampled_and_their_absence_is_noticed():
     weights = np.where(y, 1.0, 12.0)
     model = make_pipeline(StandardScaler(), LogisticRegression())
     model.fit(X, y, logisticregression__sample_weight=weights)
-    with pytest.warns(UserWarning, match="sample_weight"):
+    with pytest.raises(Refusal, match="sample_weight"):
         BetaRCE(model, random_state=0, **FEW).fit(X, y)
     changes = [AddData(*blobs(seed=1)), Bootstrap()]
     rce = BetaRCE(model, changes=changes, random_state=0, **FEW).fit(X, y, sample_weight=weights)
-    assert rce.verify(X)["agreeing"].mean() > 18
+    assert rce.verify(X, model.predict(X))["agreeing"].mean() > 18
 
 
 def test_a_search_over_pipelines_keeps_its_categories():
@@ -37,24 +31,7 @@ def test_a_search_over_pipelines_keeps_its_categories():
     X = X[["bmi"]].assign(job=X["job"] * 10)
     model = GridSearchCV(pipeline(LogisticRegression(), X), {}, cv=2).fit(X, y)
     rce = BetaRCE(model, delta=0.5, n_models=4, n_search_models=3, random_state=0).fit(X, y)
-    assert list(rce.verify(X[:1].assign(job=4))["status"]) == ["unknown_category"]
-
-
-@pytest.mark.parametrize("change", [Bootstrap(), Subsample(0.5), Turnover(1), half_by_hand])
-def test_many_rare_categories_are_pointed_out_under_every_change(change):
-    X, y = loans()
-    table = X.assign(postcode=(X.index // 2).astype(str))
-    with pytest.warns(UserWarning, match="'postcode' has many rare categories"):
-        BetaRCE(Cutoff(59_000), trainer=train_cutoff, changes=[change, Seed()], **FEW).fit(table, y)
-
-
-def test_turnover_warns_when_it_leaves_too_little_of_a_class():
-    X, y = blobs(1000)
-    rare = y * (X[:, 0] > 1.2)
-    with pytest.warns(UserWarning, match=rf"about \d+ of the {rare.sum()} rows of the class 1"):
-        BetaRCE(LogisticRegression().fit(X, rare), changes=Turnover(1), **FEW).fit(X, rare)
-    rce = BetaRCE(LogisticRegression().fit(X, y), changes=Turnover(1), random_state=0, **FEW)
-    assert rce.fit(X, y).robustify(X[:1]).warnings == []
+    assert list(rce.verify(X[:1].assign(job=4), "yes")["status"]) == ["unknown_category"]
 
 
 def test_codes_as_text_are_refused(lender):
@@ -66,10 +43,10 @@ def test_a_model_that_was_refitted_in_place_is_refused():
     X, y = blobs()
     model = LogisticRegression().fit(X, y)
     rce = BetaRCE(model, **FEW).fit(pd.DataFrame(X, columns=["a", "b"]), y)
-    assert len(rce.verify(X)) == len(X)  # and it is given arrays, or scikit-learn would warn
+    assert len(rce.verify(X, 1)) == len(X)  # and it is given arrays, or scikit-learn would warn
     model.fit(*blobs(40, seed=1))
     with pytest.raises(ValueError, match="retrained in place"):
-        rce.verify(X)
+        rce.verify(X, 1)
 
 
 def test_a_cell_that_only_the_base_lacks_comes_from_the_factual(lender):
@@ -77,20 +54,6 @@ def test_a_cell_that_only_the_base_lacks_comes_from_the_factual(lender):
     assert result.counterfactuals.equals(
         lender.rce.robustify(lender.bases, lender.factuals).counterfactuals
     )
-
-
-def test_a_delta_chosen_by_tradeoff_warns_for_as_long_as_the_voters_are_the_same(tmp_path):
-    X, y = blobs()
-    rce = BetaRCE(LogisticRegression().fit(X, y), random_state=0, **FEW).fit(X, y)
-    rce.tradeoff(X[:2], deltas=[0.7])
-    assert not rce.robustify(X[:2]).warnings
-    rce.delta = 0.7
-    rce.save(tmp_path / "seen")
-    for same in (copy.copy(rce), BetaRCE.load(tmp_path / "seen"), rce.fit(X, y)):
-        with pytest.warns(UserWarning, match="after tradeoff"):
-            assert "voids the guarantee" in same.robustify(X[:2]).warnings[-1]
-    rce.random_state = 1
-    assert not rce.fit(X, y).robustify(X[:2]).warnings
 
 
 def test_a_list_of_changes_that_is_edited_after_fit_is_noticed():

@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from support import global_seeds, pipeline
+from support import global_seeds, other_class, pipeline
 
 from betarce_plugins import BetaRCE, Constraints
 from betarce_plugins.adapters.toolkit import as_frame
@@ -92,13 +92,13 @@ def test_returned_rows_keep_the_limits_on_changes(seed):
     rce = BetaRCE(model, delta=0.6, n_models=8, n_search_models=4, budget=150, **settings)
     rce.random_state = seed
 
-    result = rce.fit(X, y).robustify(bases, factuals, constraints=limits)
+    result = rce.fit(X, y).robustify(bases, factuals, other_class(model, factuals), limits)
 
     rows = result.counterfactuals
     assert len(rows) > 0
     assert (model.predict(rows) != model.predict(factuals.loc[rows.index])).all()
     assert np.allclose(rows["total"], total_of(rows), rtol=1e-6, atol=0)
-    recount = rce.verify(rows, derived={"total": total_of})
+    recount = rce.verify(rows, model.predict(rows), derived={"total": total_of})
     assert list(recount["agreeing"]) == list(result.report["agreeing"][rows.index])
     for i, said in zip(rows.index, result.advice()):
         limit, own = limits[i], factuals.loc[i]
@@ -136,7 +136,7 @@ def test_returned_rows_keep_every_promise(seed):
             **({"guarantee": "paper"} if seed % 4 == 0 else {"n_search_models": 4}),
         )
         .fit(X, y)
-        .robustify(bases, factuals, constraints=constraints)
+        .robustify(bases, factuals, other_class(model, factuals), constraints)
     )
 
     rows, own = result.counterfactuals, factuals[result.report["certified"]]
@@ -192,12 +192,15 @@ def test_any_container_with_any_kinds_of_column(container, seed, tmp_path):
     settings = {"delta": 0.6, "n_models": 8, "n_search_models": 4, "budget": 200}
     rce = BetaRCE(model.fit(X, y), random_state=seed, **settings).fit(X, y)
 
-    result = rce.robustify(X[10:20], X[:10], constraints=limits)
+    targets = other_class(model, X[:10])
+    result = rce.robustify(X[10:20], X[:10], targets, limits)
 
     rows, certified = result.to_pandas(), result.report["certified"].to_numpy()
     own = frame[:10][certified].set_index(rows.index)
     assert len(rows) > 0 and (rows.dtypes == frame.dtypes).all()
     returned = rows.to_numpy() if container == "array" else result.counterfactuals
+    if container == "polars":
+        returned = returned.drop("position")
     assert type(returned) is type(X) and getattr(returned, "schema", 0) == getattr(X, "schema", 0)
     assert (model.predict(returned) != model.predict(X[:10])[certified]).all()
     kept = [*limits.immutable, *rce.schema_.carried]
@@ -206,5 +209,5 @@ def test_any_container_with_any_kinds_of_column(container, seed, tmp_path):
     if container != "array":
         assert set(carried) <= set(kept) and rows[list(dummies)].sum(axis=1).max() <= 1
     rce.save(tmp_path / "rce")
-    again = BetaRCE.load(tmp_path / "rce").robustify(X[10:20], X[:10], constraints=limits)
+    again = BetaRCE.load(tmp_path / "rce").robustify(X[10:20], X[:10], targets, limits)
     assert again.table().astype(str).equals(result.table().astype(str))

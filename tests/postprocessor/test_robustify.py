@@ -7,7 +7,7 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import resample
-from support import FEW, banked, blobs, global_seeds, loans, pipeline
+from support import FEW, NARROW, banked, blobs, global_seeds, loans, pipeline
 
 from betarce_plugins import BetaRCE, Constraints, empirical_robustness
 from betarce_plugins.optimizers import GrowingSpheres
@@ -31,8 +31,9 @@ def test_every_optimizer_makes_advice_robust_under_both_guarantees(optimizer, gu
     fresh = [LogisticRegression().fit(*resample(X, y, random_state=i)) for i in range(100)]
     targets, robustness = model.predict(bases), []
     for seed in range(4):  # rows share a fit's models, so one fit's luck is every row's
-        rce = BetaRCE(model, optimizer=optimizer, guarantee=guarantee, random_state=seed).fit(X, y)
-        result = rce.robustify(bases)
+        rce = BetaRCE(model, optimizer=optimizer, guarantee=guarantee, random_state=seed, **NARROW)
+        rce.fit(X, y)
+        result = rce.robustify(bases, target=targets)
         assert result.report["certified"].all()
         assert set(result.report["n_models"]) == {65 if guarantee == "holdout" else 13}
         assert result.report["distance_to_base"].mean() < 0.12
@@ -151,7 +152,7 @@ def test_the_same_seed_gives_the_same_result_for_any_n_jobs(monkeypatch):
     model = pipeline(RandomForestClassifier(5), X).fit(X, y)
     before, seeds = pickle.dumps(model), global_seeds()
     one, two = (
-        BetaRCE(model, n_jobs=n_jobs, random_state=1, **FEW).fit(X, y).robustify(X[:8])
+        BetaRCE(model, n_jobs=n_jobs, random_state=1, **FEW).fit(X, y).robustify(X[:8], target=1)
         for n_jobs in (1, 2)
     )
     pd.testing.assert_frame_equal(one.report, two.report, check_exact=True)

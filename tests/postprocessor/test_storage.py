@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from support import FEW, FIXTURES, Cutoff, Logit, blobs, loans, train_cutoff
 
-from betarce_plugins import BetaRCE, Bootstrap, Mixture, Seed, Subsample
+from betarce_plugins import BetaRCE, Bootstrap, Constraints, Mixture, Seed, Subsample
 from betarce_plugins.optimizers import GrowingSpheres
 from betarce_plugins.postprocessor import records
 
@@ -53,7 +53,8 @@ def test_settings_come_back_without_pickling_our_classes(tmp_path):
     X = X.astype({"education": "category"}).assign(age=pd.cut(X["age"], [0, 40, 99]))
     changes = [Mixture([Bootstrap(), Subsample(0.5)], [1, 2]), Seed()]
     optimizer = GrowingSpheres(0.2)
-    rce = BetaRCE(Cutoff(55_000), trainer=train_cutoff, changes=changes, optimizer=optimizer, **FEW)
+    rce = BetaRCE(Cutoff(58_500), trainer=train_cutoff, changes=changes, optimizer=optimizer, **FEW)
+    rce.target, rce.constraints = "yes", Constraints(steps={"income": 100})
     rce.distance = lambda rows, others: (rows["income"] - others["income"]).abs()
     rce.fit(X, y).save(tmp_path / "rce")
     assert b"betarce_plugins" not in zipfile.ZipFile(tmp_path / "rce").read("objects.pkl")
@@ -104,7 +105,9 @@ def test_tuples_as_names_and_categories_come_back(tmp_path):
     X = pd.DataFrame(X, columns=pd.MultiIndex.from_tuples([("a", 1), ("a", 2)]))
     X["b", 0] = [("x", i % 2) for i in range(len(X))]
     models = [Logit(cut / 100) for cut in range(1, 29)]
-    rce = BetaRCE(Logit(0.0), models=models, transform=lambda rows: rows["a"], **FEW).fit(X, y)
+    rce = BetaRCE(Logit(0.0), target=1, models=models, transform=lambda rows: rows["a"], **FEW).fit(
+        X, y
+    )
     rce.save(tmp_path / "rce")
     expected = rce.robustify(X[:4], X[:4]).counterfactuals
     loaded = BetaRCE.load(tmp_path / "rce").robustify(X[:4], X[:4]).counterfactuals

@@ -10,7 +10,14 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 from support import FEW, banked, blobs
 
-from betarce_plugins import Architecture, BetaRCE, Bootstrap, LabelNoise, ModelMismatchWarning
+from betarce_plugins import (
+    Architecture,
+    BetaRCE,
+    Bootstrap,
+    LabelNoise,
+    ModelMismatchWarning,
+    Refusal,
+)
 
 POINTS, y = blobs(1000)
 X = pd.DataFrame(POINTS, columns=["a", "b"])
@@ -45,28 +52,35 @@ def test_it_trains_nothing_and_leaves_the_first_as_it_was(rce, monkeypatch):
     assert rce.robustify(REJECTED, target=1).evidence() == before.evidence()
 
 
-def test_an_unlike_model_is_warned_of_and_still_binds_the_advice(rce, tmp_path):
+def test_an_unlike_model_is_refused_and_if_accepted_still_binds_the_advice(rce, tmp_path):
     stricter = trained(weight=4)
-    with pytest.warns(ModelMismatchWarning, match="The new model is unlike .* mean score"):
-        successor = rce.with_model(stricter)
+    with pytest.raises(Refusal, match=r"The new model is unlike .* mean score"):
+        rce.with_model(stricter)
+    with pytest.warns(ModelMismatchWarning):
+        successor = rce.with_model(stricter, accept=["mismatch"])
     successor.save(tmp_path / "rce")
     loaded = BetaRCE.load(tmp_path / "rce")
     result = loaded.robustify(REJECTED, target=1)
     assert len(result.warnings) == 1 and stricter.predict(result.counterfactuals).all()
     assert not stricter.predict(rce.robustify(REJECTED, target=1).counterfactuals).any()
     successor.check(result.evidence())
-    assert not loaded.with_model(trained(slice(50, None))).robustify(REJECTED).warnings
+    assert not loaded.with_model(trained(slice(50, None))).robustify(REJECTED, target=1).warnings
 
 
 def test_a_chain_of_small_steps_cannot_creep_past_the_check(rce):
-    with pytest.raises(ModelMismatchWarning):
-        for weight in np.arange(1.05, 2, 0.05):
+    with pytest.raises(Refusal):
+        for weight in np.arange(1.05, 3, 0.05):
             rce = rce.with_model(trained(weight=weight))
 
 
 def test_a_space_that_is_off_centre_on_purpose_is_no_mismatch():
     rce = BetaRCE(trained(), changes=[Bootstrap(), LabelNoise(0.2)], random_state=0, **FEW)
-    assert not rce.fit(X, y).with_model(trained(slice(100, None))).robustify(REJECTED).warnings
+    assert (
+        not rce.fit(X, y)
+        .with_model(trained(slice(100, None)))
+        .robustify(REJECTED, target=1)
+        .warnings
+    )
 
 
 def test_fresh_models_still_come_from_the_first_space(rce, tmp_path):
@@ -86,9 +100,7 @@ def test_in_a_space_with_few_models_an_equal_one_is_no_copy():
         return DecisionTreeClassifier(max_depth=2, random_state=0).fit(X, y)
 
     rce = BetaRCE(tree(), changes=Architecture({"max_depth": [1, 2, 3]}), random_state=0, **FEW)
-    with pytest.warns(UserWarning, match="sampled models differ"):
-        rce.fit(X, y)
-    assert len(rce.with_model(tree()).robustify(REJECTED).warnings) == 1
+    assert not rce.fit(X, y).with_model(tree()).robustify(REJECTED, target=1).warnings
 
 
 @pytest.mark.parametrize(

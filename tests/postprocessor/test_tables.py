@@ -20,7 +20,7 @@ from betarce_plugins.adapters.toolkit import Schema
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:pandas.DataFrame with sparse")
 X, LABELS = loans()
 X, Y = X[["income", "bmi", "education"]], (LABELS == "yes").astype(int)
-SMALL = {"delta": 0.7, "n_models": 12, "n_search_models": 6, "random_state": 0}
+SMALL = {"delta": 0.7, "n_models": 12, "n_search_models": 6, "random_state": 0, "target": 1}
 
 
 def scorecard(*further):
@@ -141,9 +141,9 @@ def test_polars_is_matched_by_name_and_comes_back_as_polars(clean, tmp_path):
     table = pl.from_pandas(X).cast({"income": pl.Int32, "education": pl.Categorical})
     table = table.with_columns(day=pl.lit(datetime.date(2024, 5, 1)))
     rce, result = advise(table, changes=Subsample(0.5))
-    assert result.counterfactuals.schema == table.schema
+    assert result.counterfactuals.drop("position").schema == table.schema
     assert result.counterfactuals["income"].to_list() == list(result.to_pandas()["income"])
-    assert (rce.model.predict(result.counterfactuals) != rce.model.predict(table[:6])).all()
+    assert rce.model.predict(result.counterfactuals.drop("position")).all()
 
     rce.save(tmp_path / "rce")
     shuffled, kinds = table[:6].select(table.columns[::-1]), set()
@@ -154,6 +154,14 @@ def test_polars_is_matched_by_name_and_comes_back_as_polars(clean, tmp_path):
     assert on_pandas.counterfactuals.equals(clean.counterfactuals)
     found = backtest(rce, table, Y, target=1, step=150, n_people=2)
     assert found.table["certified"][0] == 1
+
+
+def test_polars_rows_say_whose_they_are_when_some_are_not_certified():
+    pl = pytest.importorskip("polars")
+    table = pl.from_pandas(X)
+    people = table[:4].with_columns(education=pl.Series(["Master", "?", "School", "School"]))
+    rows = advise(table)[0].robustify(people, people).counterfactuals
+    assert rows.columns == ["position", *X] and rows["position"].to_list() == [0, 2, 3]
 
 
 def test_a_container_that_we_do_not_know_is_refused_and_records_go_by_name(clean):

@@ -8,9 +8,18 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
-from support import FIXTURES
+from support import FIXTURES, unpacked
 
-from betarce_plugins import BetaRCE, Bootstrap, Mixture, Seed, Subsample, Turnover
+from betarce_plugins import (
+    BetaRCE,
+    Bootstrap,
+    Constraints,
+    Mixture,
+    Refusal,
+    Seed,
+    Subsample,
+    Turnover,
+)
 from betarce_plugins.benchmark import Results
 from betarce_plugins.models.bank import ModelBank
 from betarce_plugins.optimizers import GrowingSpheres
@@ -18,10 +27,17 @@ from betarce_plugins.optimizers import GrowingSpheres
 pytestmark = pytest.mark.filterwarnings("ignore:.*was saved with")
 DIGESTS = {
     "evidence_1.json": "442e7cbaf4ad8c70",
+    "evidence_1_defaults.json": "e1aecdb561057d09",
+    "evidence_1_pipeline.json": "4a0212de24ea91cd",
     "format_1.betarce": "9fd3e5d876fe4198",
     "format_1_multiindex.betarce": "e07dfe5e532217f2",
     "format_1_paper_logits.betarce": "9d22613847931891",
     "format_2.betarce": "fc99281980bf3291",
+    "format_2_defaults.betarce": "251b20652bb44cb0",
+    "format_2_pipeline.betarce": "08e1122e099c6e4c",
+    "results_0.2.0/counterfactuals.csv": "7e51e2f3d6164a38",
+    "results_0.2.0/results.csv": "2701acbafd7659a8",
+    "results_0.2.0/run.json": "8896bf5a8775683e",
     "results_format_1/results.csv": "e062982a6a8fa82d",
     "results_format_1/run.json": "29e6d0efd231bff2",
     "results_format_2/counterfactuals.csv": "d13f5e2dd7144c77",
@@ -58,7 +74,7 @@ def test_format_1_with_the_papers_guarantee_logits_and_arrays(tmp_path):
         settings = rce.guarantee, rce.optimizer, rce.distance, rce.budget, len(rce.models)
         assert settings == ("paper", GrowingSpheres(0.05), "l2", 500, 14)
         assert list(rce.verify([[-1, 0], [0.1, 0], [1, 0]], 1)["agreeing"]) == [0, 9, 14]
-        assert 0.3 < rce.robustify([[0.05, 0.0]]).counterfactuals.iloc[0, 0] < 0.4
+        assert 0.3 < rce.robustify([[0.05, 0.0]], target=1).counterfactuals.iloc[0, 0] < 0.4
 
 
 def test_a_post_processor_of_format_2_and_its_evidence_of_format_1():
@@ -106,14 +122,54 @@ def test_benchmark_results_of_format_2():
 
 def test_format_1_with_tuples_as_column_names():
     rce = BetaRCE.load(FIXTURES / "format_1_multiindex.betarce")
-    rows = rce.robustify([[0.05, 0.0]]).counterfactuals
+    rows = rce.robustify([[0.05, 0.0]], target=1).counterfactuals
     assert list(rows.columns) == [("a", "x"), ("a", "y")]
     assert rows.iloc[0, 0] > 0.1
 
 
-def test_copies_in_format_1_stay_on_the_record(tmp_path, monkeypatch):
+def test_format_1_with_copies_opens_but_certifies_only_if_that_is_accepted(tmp_path, monkeypatch):
     monkeypatch.setattr(ModelBank, "count_copies", lambda bank: len(bank.predictors) - 1)
-    with pytest.warns(UserWarning, match="copies of others"):
-        BetaRCE.load(FIXTURES / "format_1_multiindex.betarce").save(tmp_path / "again")
-    evidence = BetaRCE.load(tmp_path / "again").robustify([[0.05, 0.0]]).evidence()
-    assert "certificates do not hold" in evidence["warnings"][0]
+    path = FIXTURES / "format_1_multiindex.betarce"
+    opened = BetaRCE.load(path)
+    with pytest.raises(Refusal, match=r"Only 1 of the .*BetaRCE.load"):
+        opened.robustify([[0.05, 0.0]], target=1)
+    BetaRCE.load(path, accept=["copies"]).save(tmp_path / "again")
+    evidence = BetaRCE.load(tmp_path / "again").robustify([[0.05, 0.0]], target=1).evidence()
+    assert evidence["accepted"] == ["copies"]
+
+
+def stored(name):
+    """A fit of 0.2.0, its evidence, and the people and the advice in that."""
+    evidence = json.loads((FIXTURES / f"evidence_1_{name}.json").read_text(encoding="utf-8"))
+    tables = ([row[part] for row in evidence["rows"]] for part in ("factual", "counterfactual"))
+    people, advice = map(pd.DataFrame, tables)
+    return BetaRCE.load(FIXTURES / f"format_2_{name}.betarce"), evidence, people, advice
+
+
+def test_a_fit_with_nothing_set_keeps_the_defaults_of_its_release(tmp_path):
+    old, evidence, people, advice = stored("defaults")
+    old.save(tmp_path / "again")
+    for rce in (old, BetaRCE.load(tmp_path / "again")):
+        assert (rce.changes, rce.tolerance, rce.schema_.protected) == ([Bootstrap(), Seed()], 0, [])
+        rce.check(evidence)
+        assert rce.robustify(people, people, 1).counterfactuals.equals(advice)
+
+
+def test_a_pipeline_keeps_its_settings_and_warning_but_is_saved_again_without_names(tmp_path):
+    """It needs the scikit-learn that it was saved with, or one near it."""
+    old, evidence, people, advice = stored("pipeline")
+    old.save(tmp_path / "again")
+    for rce in (old, BetaRCE.load(tmp_path / "again")):
+        assert (rce.changes, rce.tolerance) == ([Turnover(1), Seed()], 0.02)
+        rce.check(evidence)
+        result = rce.robustify(people, people, "yes", Constraints(immutable=["age"]))
+        assert result.counterfactuals.equals(advice) and result.warnings == evidence["warnings"]
+    assert b"Quenby" in unpacked(FIXTURES / "format_2_pipeline.betarce")
+    assert b"Quenby" not in unpacked(tmp_path / "again")
+
+
+def test_benchmark_results_of_0_2_0():
+    results = Results.load(FIXTURES / "results_0.2.0")
+    written = pd.read_csv(FIXTURES / "results_0.2.0" / "results.csv")
+    assert results.table["robustness"].tolist() == pytest.approx(written["robustness"].tolist())
+    assert len(results.counterfactuals) == 6

@@ -11,9 +11,16 @@ RELEASED = json.loads((FIXTURES / "surface_0.1.0.json").read_text(encoding="utf-
 # DiCE 0.12 needs Python 3.9.
 MODULES = [m for m in RELEASED["modules"] if sys.version_info >= (3, 9) or "dice" not in m]
 
+# The changelog has the upgrade step for these defaults.
+NEW_DEFAULTS = {
+    ("RobustDice.robustify", "features_to_vary"): "None",
+    ("RobustDice.tradeoff", "features_to_vary"): "None",
+}
+
 
 def assert_extends(now, then, where):
     """Every call that bound to the parameters `then` binds in the same way `now`."""
+    then = [[name, kind, NEW_DEFAULTS.get((where, name), default)] for name, kind, default in then]
     positional = [p for p in then if p[1] == "POSITIONAL_OR_KEYWORD"]
     assert now[: len(positional)] == positional, where
     assert [p for p in then if p not in now] == [], where

@@ -12,10 +12,12 @@ import pytest
 from betarce_plugins import BetaRCE, Constraints
 from betarce_plugins.certification import Voters, guarantees
 from betarce_plugins.certification.guarantees import rungs_passed
+from betarce_plugins.features import Misses
 from betarce_plugins.models.bank import Role
 from betarce_plugins.optimizers.protocol import GeneratorState
 from betarce_plugins.search import Search
 
+pytestmark = pytest.mark.filterwarnings("ignore::betarce_plugins.ModelMismatchWarning")
 N_ROWS, TOP, DELTA, TRUTH = 1200, 7, 0.9, 0.899
 COST_OF_HEIGHT = 2.0 ** np.arange(TOP + 1)
 
@@ -50,9 +52,10 @@ def fitted(certification_seed):
         models=[Lottery(seed) for seed in range(1, 98)],
         delta=DELTA,
         optimizer=EveryHeight(),
+        tolerance=0,
         distance=lambda a, b: np.abs(COST_OF_HEIGHT[a[:, 1]] - COST_OF_HEIGHT[b[:, 1]]),
         random_state=0,
-    ).fit(X)
+    ).fit(X, accept=["mismatch"])  # the deployed model accepts everything
     models = [Lottery([certification_seed, i]) for i in range(65)]
     old = rce._fit.fitted
     bank = old.bank.with_models(Role.CERTIFICATION, models)
@@ -90,6 +93,40 @@ def test_false_certificates_stay_within_one_minus_confidence():
 def test_the_same_check_catches_procedures_that_peek(monkeypatch, broken):
     monkeypatch.setattr(guarantees, "rungs_passed", broken)
     assert false_certificates(fitted(1)) > LIMIT
+
+
+N_ANSWERS = 8
+N_PEOPLE = N_ROWS // N_ANSWERS
+
+
+def eight_answers_each():
+    """A person's answers differ in their row, which the search may not change, and nothing else."""
+    bases = np.column_stack([np.arange(N_ROWS), np.zeros(N_ROWS, dtype=int)])
+    factuals = np.column_stack([np.arange(N_ROWS) % N_PEOPLE, np.full(N_ROWS, TOP)])
+    return bases, factuals, [Constraints(ranges={0: (row, row)}) for row in range(N_ROWS)]
+
+
+@pytest.mark.parametrize("scope", ["person", "row"])
+def test_a_person_with_eight_answers_gets_any_false_one_at_most_that_often(monkeypatch, scope):
+    monkeypatch.setattr(guarantees.Holdout, "scope", scope)  # "row" tests each at the full level
+    bases, factuals, limits = eight_answers_each()
+    moved, audited = [], []
+    for rce in map(fitted, (1, 2, 3)):
+        result = rce.robustify(bases, factuals, 1, limits)
+        assert result.report["certified"].mean() > 0.9
+        is_false = result.counterfactuals[1] < TOP
+        moved.append(result.report["person"][is_false.index[is_false]].nunique() / N_PEOPLE)
+        audited.append(
+            rce.verify(bases, 1, factuals=factuals).query("certified")["person"].nunique()
+            / N_PEOPLE
+        )
+    print(scope, moved, audited)
+    for share in (np.mean(moved), np.mean(audited)):
+        assert (
+            0.05 < share < 0.1 + 2 * np.sqrt(0.09 / 3 / N_PEOPLE)
+            if scope == "person"
+            else share > 0.4
+        )
 
 
 def test_other_certification_models_leave_the_ladders_identical(monkeypatch):
@@ -149,7 +186,7 @@ def test_the_search_never_sees_the_voters_landing_points(monkeypatch):
     seen, build = [], Search.ladders
     monkeypatch.setattr(Search, "ladders", lambda s, t: seen.append(s.safety) or build(s, t))
     rce.robustify([[0.1]], target=1)
-    of_voters = rce._fit.fitted.bank.landings(Role.CERTIFICATION, np.ones(1)).offsets
+    of_voters = rce._fit.fitted.bank.landings(Role.CERTIFICATION, Misses(np.ones(1))).offsets
     assert len(set(of_voters.ravel()) | set(seen[0]._landings.offsets.ravel())) == 69
 
 

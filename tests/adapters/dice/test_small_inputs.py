@@ -403,7 +403,7 @@ def test_dice_sees_the_derived_features_follow():
     assert np.allclose(rows["ratio"], derived["ratio"](rows), rtol=1e-6)
 
 
-def test_audit_heeds_derived_features_and_a_weighted_tradeoff_is_remembered():
+def test_audit_heeds_derived_features_and_a_weighted_tradeoff_leaves_the_weights():
     derived = {"ratio": lambda rows: rows["income"] / rows["bmi"]}
     table = X[["income", "bmi"]].assign(**derived)
     model = pipeline(LogisticRegression(), table).fit(table, Y)
@@ -414,9 +414,6 @@ def test_audit_heeds_derived_features_and_a_weighted_tradeoff_is_remembered():
 
     robust.tradeoff(stale, deltas=[0.7], feature_weights={"income": 2})
     assert robust.rce.weights is None
-    robust.rce.delta = 0.7
-    with pytest.warns(UserWarning, match="after tradeoff"):
-        robust.robustify(stale)
 
 
 def test_a_setting_made_on_the_wrapper_reaches_the_post_processor(lender):
