@@ -33,7 +33,7 @@ def limits(applicant):
     """They may borrow less, though still half; and repay faster, if a month costs little more."""
     affordable = 1.25 * applicant["credit_amount"] / applicant["duration"]
     return Constraints(
-        immutable=[name for name in X if name not in IN_THEIR_HANDS],
+        changeable=IN_THEIR_HANDS,
         ranges={
             name: (applicant[name] / 2, applicant[name]) for name in ("credit_amount", "duration")
         },

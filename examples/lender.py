@@ -5,7 +5,6 @@ It writes lender.betarce, and the README's picture lender.png, into the working 
 
 import dice_ml
 import matplotlib.pyplot as plt
-import pandas as pd
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -40,12 +39,11 @@ result = explainer.result_
 print(result, result.changes(), sep="\n", end="\n\n")
 
 explainer.rce.save("lender.betarce")
-in_production = RobustDice(dice, rce=BetaRCE.load("lender.betarce"), constraints=rules)
+in_production = RobustDice(dice, rce=BetaRCE.load("lender.betarce"))
 in_production.generate_counterfactuals(rejected[:1], 2, posthoc_sparsity_param=None, **limits)
 
-print("Share of the advice that holds once a quarter of the loans are new:")
-new_X, new_y = synthetic_loans(50, random_state=1)
-next_model = clone(model).fit(pd.concat([X[50:], new_X]), pd.concat([y[50:], new_y]))
+print("Share of the advice that holds once all the loans are new:")
+next_model = clone(model).fit(*synthetic_loans(200, random_state=1))
 print(result.survival(next_model)[["base", "robust"]].mean())
 
 position = result.report.sort_values("distance_to_base")["position"].iloc[-1]

@@ -13,7 +13,7 @@ from sklearn.ensemble import GradientBoostingClassifier
 from .. import Constraints, Result
 from .._process import global_seeds
 from .._support import require
-from .._types import Model, Name
+from .._types import Name
 from ..datasets import synthetic_loans
 
 _N_ROWS, _N_PEOPLE, _N_SHOWN, _N_LATER_MODELS = 1000, 20, 3, 50
@@ -53,17 +53,11 @@ def run(arguments: argparse.Namespace) -> int:
         )
     print("BetaRCE retrains the model, and moves that advice until it holds ...", flush=True)
     robust.robustify(advice, query_instances=rejected, features_to_vary=movable)
-    print(f"To check, the lender retrains {_N_LATER_MODELS} times with a quarter of new loans ...")
-    later = [_retrained(model, X, y, seed) for seed in range(2, 2 + _N_LATER_MODELS)]
+    print(f"To check, the lender retrains {_N_LATER_MODELS} times, each time on new loans ...")
+    years = (synthetic_loans(_N_ROWS, seed) for seed in range(2, 2 + _N_LATER_MODELS))
+    later = [clone(model).fit(*loans) for loans in years]
     _tell(robust.result_, robust.result_.survival(later))
     return 0
-
-
-def _retrained(model: Model, X: pd.DataFrame, y: pd.Series, seed: int) -> Model:
-    """On rows that neither the search nor the certificate has seen, as it would really be."""
-    X_new, y_new = synthetic_loans(len(X) // 4, random_state=seed)
-    kept = X.sample(len(X) - len(X_new), random_state=seed).index
-    return clone(model).fit(pd.concat([X.loc[kept], X_new]), pd.concat([y[kept], y_new]))
 
 
 def _tell(result: Result, survival: pd.DataFrame) -> None:

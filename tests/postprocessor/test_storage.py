@@ -80,7 +80,7 @@ def test_other_library_versions_are_named(saved, tmp_path):
 
 
 def test_a_failed_save_keeps_the_old_file(tmp_path):
-    model = Cutoff(55_000)
+    model = Cutoff(58_500)
     model.unpicklable = (i for i in ())
     rce = BetaRCE(model, trainer=train_cutoff, **FEW).fit(*loans())
     (tmp_path / "rce").write_text("old")

@@ -11,8 +11,9 @@ RELEASED = json.loads((FIXTURES / "surface_0.1.0.json").read_text(encoding="utf-
 # DiCE 0.12 needs Python 3.9.
 MODULES = [m for m in RELEASED["modules"] if sys.version_info >= (3, 9) or "dice" not in m]
 
-# The changelog has the upgrade step for these defaults.
+# The first means the same to a released program. The changelog has the others' upgrade step.
 NEW_DEFAULTS = {
+    ("RobustDice.generate_counterfactuals", "desired_class"): "None",
     ("RobustDice.robustify", "features_to_vary"): "None",
     ("RobustDice.tradeoff", "features_to_vary"): "None",
 }

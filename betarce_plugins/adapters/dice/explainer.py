@@ -129,7 +129,7 @@ class RobustDice(Wrapper, ExplainerBase):
         self,
         query_instances: Table,
         total_CFs: int,
-        desired_class: DesiredClass = "opposite",
+        desired_class: DesiredClass | None = None,
         desired_range: Sequence[float] | None = None,
         permitted_range: PermittedRange | None = None,
         features_to_vary: FeaturesToVary = "all",
@@ -144,8 +144,8 @@ class RobustDice(Wrapper, ExplainerBase):
         Args:
             query_instances: The rows to explain.
             total_CFs: How many counterfactuals DiCE should find for each.
-            desired_class: The index of the class to certify, or "opposite". That gives way to the
-                post-processor's `target`, if it has one.
+            desired_class: The index of the class to certify, or "opposite". None is the
+                post-processor's `target` if it has one, and else "opposite".
             desired_range: For a regressor, the interval to certify.
             permitted_range: Limits on features, which bind the result too.
             features_to_vary: The features that may change. "all" leaves out those that speak of
@@ -168,9 +168,12 @@ class RobustDice(Wrapper, ExplainerBase):
             UserWarning: If some rows have no certified counterfactual.
         """
         queries = tables.in_order(query_instances, self.data_interface)
+        desire = self._desire(desired_class, desired_range, stopping_threshold)
+        if desire.desired_class is None:
+            desire = desire._replace(desired_class="opposite")
         options = {
-            "desired_class": desired_class,
-            "desired_range": desired_range,
+            "desired_class": desire.desired_class,
+            "desired_range": desire.desired_range,
             "permitted_range": permitted_range,
             "features_to_vary": features_to_vary,
             "stopping_threshold": stopping_threshold,
@@ -179,8 +182,6 @@ class RobustDice(Wrapper, ExplainerBase):
             "verbose": verbose,
             **kwargs,
         }
-        desire = self._desire(desired_class, desired_range, stopping_threshold)
-        options.update(desired_class=desire.desired_class, desired_range=desire.desired_range)
         self._validate_counterfactual_configuration(None, total_CFs, **options)
         check_options(self.explainer, kwargs)
         limits = _Limits(

@@ -34,7 +34,7 @@ class Desire(NamedTuple):
             return self
         if target not in classes:
             raise ValueError(f"target {target!r} is no class of the model. Choose from {classes}.")
-        is_named = self.desired_class not in (None, "opposite")
+        is_named = self.desired_class is not None
         return self if is_named else self._replace(desired_class=classes.index(target))
 
     def check(self, classes: list[Label]) -> None:

@@ -87,9 +87,9 @@ def backtest(
 
     Examples:
         >>> from sklearn.linear_model import RidgeClassifier
-        >>> from betarce_plugins import BetaRCE, Turnover, backtest
+        >>> from betarce_plugins import BetaRCE, backtest
         >>> from betarce_plugins.datasets import synthetic_loans
-        >>> rce = BetaRCE(RidgeClassifier(), changes=[Turnover(1)], delta=0.7, random_state=0)
+        >>> rce = BetaRCE(RidgeClassifier(), delta=0.7, random_state=0)
         >>> history = backtest(rce, *synthetic_loans(1200), target=1, window=400, step=400)
         >>> history.table[["origin", "horizon"]].to_numpy().tolist()
         [[400, 1], [400, 2], [800, 1]]

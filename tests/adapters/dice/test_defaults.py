@@ -72,10 +72,12 @@ def test_of_earlier_results_only_what_dice_changed_moves_unless_the_limits_are_s
         explainer.robustify(earlier, query_instances=REJECTED[::-1])
 
 
-def test_a_target_that_was_named_once_takes_the_place_of_the_opposite():
+def test_a_target_that_was_named_once_is_the_default_for_desired_class():
     explainer = RobustDice(DICE, target=1, random_state=0, **FEW)
     rows = rows_of(explainer.generate_counterfactuals(X[:8], 1, **QUICK))
     assert set(MODEL.predict(X[:8])) == {0, 1} and MODEL.predict(rows[list(X)]).all()
+    explainer.generate_counterfactuals(X[:8], 1, desired_class="opposite", **QUICK)
+    assert list(explainer.report_["target"]) == list(1 - MODEL.predict(X[:8]))
 
 
 def test_data_that_holds_the_test_rows_too_is_refused_until_fit_is_called():
