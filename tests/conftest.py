@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
-from support import FEW, loans, pipeline
+from support import FEW, NARROW, loans, pipeline
 
 from betarce_plugins import BetaRCE
 
@@ -42,7 +42,7 @@ def lender():
     """A fitted post-processor on mixed data, with rejected rows and barely valid advice."""
     X, y = loans()
     model = pipeline(LogisticRegression(), X).fit(X, y)
-    rce = BetaRCE(model, target="yes", random_state=0, **FEW).fit(X, y)
+    rce = BetaRCE(model, target="yes", random_state=0, **FEW, **NARROW).fit(X, y)
     factuals = X[model.predict_proba(X)[:, 1] < 0.35].iloc[:6]
     bases = factuals.copy()
     while (model.predict(bases) == "no").any():

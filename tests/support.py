@@ -132,7 +132,7 @@ def assert_disjoint(rce, judges, rows):
 
 def other_class(model, rows):
     """For each row, the one of two classes that the model does not give it."""
-    first, second = model.classes_
+    first, second = getattr(model, "classes_", (0, 1))
     return np.where(model.predict(rows) == first, second, first)
 
 

@@ -25,7 +25,7 @@ from . import calls, recount, storage
 from .batch import Batch
 from .fitted import Fitted
 from .fitting import Columns, Draws, learn_schema, train
-from .refusals import OF_FIT, ModelMismatchWarning, Refusal, checked_accept
+from .refusals import OF_FIT, ModelMismatchWarning, Refusal, as_accepted, checked_accept
 from .result import Result
 from .settings import Arguments, RandomState, Settings, resolve_seed, resolve_settings
 from .succession import succeed
@@ -569,7 +569,7 @@ class BetaRCE:
 def _warn_of(doubts: Iterable[Refusal]) -> None:
     for doubt in doubts:
         category = ModelMismatchWarning if doubt.name == "mismatch" else UserWarning
-        warnings.warn(doubt.as_accepted, category, stacklevel=3)
+        warnings.warn(as_accepted(doubt), category, stacklevel=3)
 
 
 def recipe_of(rce: BetaRCE) -> tuple[Arguments, Fitted | None]:

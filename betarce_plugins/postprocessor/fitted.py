@@ -16,7 +16,7 @@ from ..models.fast_paths import FastPath, Trial
 from ..search import SearchModels
 from ..targets import Question
 from .provenance import Provenance
-from .refusals import Refusal
+from .refusals import Refusal, as_accepted
 from .training_data import FitArguments
 
 
@@ -40,7 +40,7 @@ class Fitted:
 
     @property
     def warnings(self) -> list[str]:
-        return [doubt.as_accepted for doubt in self.doubts]
+        return [as_accepted(doubt) for doubt in self.doubts]
 
     def on_bank(self, bank: ModelBank, guarantee: Guarantee) -> Fitted:
         """The same fit, with its two views on other models."""

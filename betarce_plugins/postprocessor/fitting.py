@@ -99,7 +99,8 @@ def train(
 
     points = schema.encode(frame).points
     decisions = decide(predictor, inputs, points)
-    pool = sample_pool(points, decisions, has_classes, schema, Stream.ANCHORS.generator(seed))
+    # The same under any seed, so that the digest of the model on these rows is too.
+    pool = sample_pool(points, decisions, has_classes, schema, Stream.ANCHORS.generator(0))
     rng = Stream.PROBES.generator(seed)
     deployed = DeployedModel.probed(predictor, inputs, arguments.output, pool, rng)
 

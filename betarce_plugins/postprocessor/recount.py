@@ -16,6 +16,7 @@ from . import calls
 from .evidence import FORMAT, VERSION, checksum, of_claim, of_fit
 from .fitted import Fitted
 from .plain import plain_cell
+from .refusals import as_accepted
 from .settings import Settings
 from .targeting import Wanted
 
@@ -62,8 +63,8 @@ def _of_fit(fitted: Fitted, evidence: Json) -> Iterator[str]:
         yield from _compare(f"{part} ({_PARTS[part]})", evidence[part], ours)
     for doubt in fitted.doubts:
         known_then = evidence["version"] > 1 or not doubt.name  # version 1 had no refusals
-        if known_then and doubt.as_accepted not in evidence["warnings"]:
-            yield f"warnings: it leaves out {doubt.as_accepted!r}"
+        if known_then and as_accepted(doubt) not in evidence["warnings"]:
+            yield f"warnings: it leaves out {as_accepted(doubt)!r}"
 
 
 def _edits(evidence: Json) -> Iterator[str]:

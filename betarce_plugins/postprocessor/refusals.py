@@ -26,11 +26,6 @@ class Refusal(ValueError):
     def __str__(self) -> str:
         return f'{self.cause} To go on all the same, pass accept=["{self.name}"].'
 
-    @property
-    def as_accepted(self) -> str:
-        """What a result says of it. A warning in a file of format 1 or 2 has no name."""
-        return f'{self.cause} (Accepted as "{self.name}".)' if self.name else self.cause
-
 
 class ModelMismatchWarning(UserWarning):
     """The deployed model is unlike its retrainings, and `accept=["mismatch"]` let that pass."""
@@ -53,3 +48,8 @@ def accepted(found: Iterable[Refusal], accept: Sequence[str]) -> list[Refusal]:
             raise refusal
         passed.append(refusal)
     return passed
+
+
+def as_accepted(refusal: Refusal) -> str:
+    """What a result says of it. A warning in a file of format 1 or 2 has no name."""
+    return f'{refusal.cause} (Accepted as "{refusal.name}".)' if refusal.name else refusal.cause

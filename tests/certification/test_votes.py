@@ -62,11 +62,11 @@ def test_an_output_that_could_be_either_needs_saying():
 def test_output_settles_logits_that_look_like_probabilities(tmp_path):
     inside = np.column_stack([np.linspace(0.01, 0.24, 200), X[:, 1]])  # logits of 0.04 to 0.96
     models = [Logit(cut / 100) for cut in CUTS]
-    rce = BetaRCE(Logit(0.0), models=models, output="logit", **FEW).fit(inside)
+    rce = BetaRCE(Logit(0.0), random_state=0, models=models, output="logit", **FEW).fit(inside)
     rce.save(tmp_path / "rce")
     for told in (rce, BetaRCE.load(tmp_path / "rce")):
         assert list(told.verify(NEAR, 1)["agreeing"]) == [20] * 6
-    guessing = BetaRCE(Logit(0.0), models=models, **FEW).fit(inside)
+    guessing = BetaRCE(Logit(0.0), random_state=0, models=models, **FEW).fit(inside)
     with pytest.raises(ValueError, match='output="logit"'):
         guessing.verify(NEAR - 1, 1)
 
@@ -83,7 +83,9 @@ def test_output_settles_logits_that_look_like_probabilities(tmp_path):
 )
 def test_an_output_that_the_models_contradict_is_refused(model, sampled, output, message):
     with pytest.raises(ValueError, match=message):
-        BetaRCE(model, models=list(map(sampled, CUTS)), output=output, **FEW).fit(X, Y)
+        BetaRCE(model, random_state=0, models=list(map(sampled, CUTS)), output=output, **FEW).fit(
+            X, Y
+        )
 
 
 class LabelColumn(LogisticRegression):
@@ -132,7 +134,7 @@ def test_a_shortcut_is_taken_only_where_it_is_the_models_own_predict(patch):
     model, *models = (clone(template).fit(*loans(seed=seed)) for seed in range(15))
     for each in (model, *models):
         patch(each)
-    rce = BetaRCE(model, models=models, guarantee="paper").fit(rows, y)
+    rce = BetaRCE(model, random_state=0, models=models, guarantee="paper", tolerance=0).fit(rows, y)
     asked = rows[:30].assign(age=[30, 200] * 15)
     own = sum(each.predict(asked) == "yes" for each in models)
     assert list(rce.verify(asked, "yes")["agreeing"]) == list(own)
@@ -143,7 +145,7 @@ def test_a_patched_class_keeps_its_own_predict(monkeypatch):
     monkeypatch.setattr(RandomForestClassifier, "predict", lambda f, X: StrictPredict(f)(X))
     template = pipeline(RandomForestClassifier(10, random_state=0), rows)
     model, *models = (clone(template).fit(*loans(seed=seed)) for seed in range(15))
-    rce = BetaRCE(model, models=models, guarantee="paper").fit(rows, y)
+    rce = BetaRCE(model, random_state=0, models=models, guarantee="paper", tolerance=0).fit(rows, y)
     own = sum(each.predict(rows[:30]) == "yes" for each in models)
     assert list(rce.verify(rows[:30], "yes")["agreeing"]) == list(own)
 
@@ -153,7 +155,7 @@ def test_a_patched_model_is_not_retrained_without_its_patch():
     model = pipeline(RandomForestClassifier(5), rows).fit(rows, y)
     patch_predict(model)
     with pytest.raises(ValueError, match=r"predict was replaced.*trainer="):
-        BetaRCE(model, **FEW).fit(rows, y)
+        BetaRCE(model, random_state=0, **FEW).fit(rows, y)
 
 
 class Vetoing(Logit):
@@ -207,10 +209,16 @@ def test_a_fit_says_which_fast_paths_it_uses_and_why_not(lender):
     assert list(paths["path"]) == ["matrix products", "matrix products", "shared preprocessing"]
     assert paths["fast"].all()
     model = LogisticRegression().fit(X**3, Y)
-    slow = BetaRCE(model, transform=lambda rows: rows**3, **FEW).fit(X, Y).fast_paths()
+    slow = (
+        BetaRCE(model, random_state=0, transform=lambda rows: rows**3, **FEW).fit(X, Y).fast_paths()
+    )
     assert list(slow["fast"]) == [False, False, True]
     assert "transform=" in slow["reason"].iloc[0]
-    own = BetaRCE(Logit(0.0), models=list(map(Logit, CUTS)), **FEW).fit(X, Y).fast_paths()
+    own = (
+        BetaRCE(Logit(0.0), random_state=0, models=list(map(Logit, CUTS)), **FEW)
+        .fit(X, Y)
+        .fast_paths()
+    )
     assert "ColumnTransformer" in own["reason"].iloc[2]
 
 
@@ -224,9 +232,9 @@ def test_votes_on_a_plain_matrix_are_the_models_own(library, n_classes):
         "lightgbm": lambda: pytest.importorskip("lightgbm").LGBMClassifier(verbose=-1),
         "xgboost": lambda: pytest.importorskip("xgboost").XGBClassifier(),
         "forest": RandomForestClassifier,
-    }[library]().set_params(n_estimators=6)
+    }[library]().set_params(n_estimators=6, random_state=0)
     model, *models = (clone(kind).fit(rows[i::2], y[i::2]) for i in range(15))
-    rce = BetaRCE(model, models=models, guarantee="paper").fit(rows, y)
+    rce = BetaRCE(model, random_state=0, models=models, guarantee="paper", tolerance=0).fit(rows, y)
     assert rce.fast_paths()["path"].iloc[-1] == "one array for all"
     own = sum(each.predict(rows) == 1 for each in models)
     assert list(rce.verify(rows, 1)["agreeing"]) == list(own)

@@ -23,7 +23,9 @@ def test_an_immutable_finer_than_its_column_keeps_its_value():
 
 
 def test_bounds_between_steps_round_inwards():
-    rows = reachable(Constraints(ranges={"bmi": (20.04, 20.26), "age": (30.5, None)}))
+    rows = reachable(
+        Constraints(ranges={"bmi": (20.04, 20.26), "age": (30.5, None)}, changeable="all")
+    )
     assert set(rows.bmi) == {20.1, 20.2}
     assert rows.age.min() == 31
 

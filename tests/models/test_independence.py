@@ -94,7 +94,7 @@ def test_copies_among_the_users_models_are_refused():
     joined = [model for _ in "12" for model in rce.sample_models(X, Y, 20, random_state=0)]
     for models in ([copy.deepcopy(model) for model in three * 33], joined):
         with pytest.raises(ValueError, match="are copies"):
-            BetaRCE(MODEL, models=models).fit(X)
+            BetaRCE(MODEL, random_state=0, models=models).fit(X)
 
 
 @pytest.mark.parametrize("original", ["deployed", "sampled"])
@@ -102,15 +102,17 @@ def test_a_single_copy_is_refused(original):
     models = [LogisticRegression().fit(*blobs(seed=seed)) for seed in range(1, 40)]
     models.append(copy.deepcopy(MODEL if original == "deployed" else models[0]))
     with pytest.raises(Refusal, match="1 of the 40"):
-        BetaRCE(MODEL, models=models).fit(X)
+        BetaRCE(MODEL, random_state=0, models=models).fit(X)
 
 
 def test_models_that_give_only_labels_are_told_apart_by_their_state():
     rows, _ = loans()
     close = [Cutoff(55_000 + 100 * i + 0.5) for i in range(40)]  # many give the probes one answer
-    assert BetaRCE(Cutoff(57_000), models=close).fit(rows).is_fitted
+    assert BetaRCE(Cutoff(57_000), random_state=0, models=close).fit(rows).is_fitted
     with pytest.raises(ValueError, match="are copies"):
-        BetaRCE(Cutoff(57_000), models=[copy.copy(m) for m in close[::10] * 10]).fit(rows)
+        BetaRCE(
+            Cutoff(57_000), random_state=0, models=[copy.copy(m) for m in close[::10] * 10]
+        ).fit(rows)
 
 
 def test_clones_may_repeat_in_a_discrete_space_but_a_trainers_models_are_refused():
@@ -125,7 +127,7 @@ def test_clones_may_repeat_in_a_discrete_space_but_a_trainers_models_are_refused
 
 def test_judging_on_the_banks_own_models_is_refused():
     models = [LogisticRegression().fit(*blobs(seed=seed)) for seed in range(1, 40)]
-    result = BetaRCE(MODEL, models=models).fit(X).robustify(X[:2], target=1)
+    result = BetaRCE(MODEL, random_state=0, models=models).fit(X).robustify(X[:2], target=1)
     with pytest.raises(Refusal, match="3 of these models"):
         result.survival(models[:3])
     assert len(result.survival(models[:3], accept=["own_models"])) == 2

@@ -14,13 +14,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
-from support import FEW, banked, loans, pipeline
+from support import FEW, NARROW, banked, loans, pipeline
 
 from betarce_plugins import (
     AddData,
     Architecture,
     BetaRCE,
     Bootstrap,
+    Constraints,
     ModelMismatchWarning,
     Refusal,
     Seed,
@@ -150,7 +151,7 @@ def test_arguments_with_an_entry_for_each_row_follow_their_rows():
         return LogisticRegression().fit(rows, y)
 
     params = {"ages": X["age"], "X_val": X[::-1], "depth": 3}
-    rce = BetaRCE(LogisticRegression().fit(X, Y), trainer=trainer, **FEW)
+    rce = BetaRCE(LogisticRegression().fit(X, Y), random_state=0, trainer=trainer, **FEW)
     assert len(rce.fit(X, Y, fit_params=params).sample_models(X, Y, 2)) == 2
     with pytest.raises(ValueError, match="other rows"):
         rce.sample_models(X[::-1], Y[::-1], 2)
@@ -298,7 +299,9 @@ def test_copies_become_weights_where_the_split_cannot_be_steered():
             self.rows_ = (len(X), X.duplicated().sum(), np.sum(sample_weight))
             return super().fit(X, y, sample_weight=sample_weight)
 
-    drawn = retrainings(Watched(n_iter_no_change=3, max_depth=2, random_state=0).fit(X, Y))
+    drawn = retrainings(
+        Watched(n_iter_no_change=3, max_depth=2, random_state=0).fit(X, Y), **NARROW
+    )
     assert {(copies, weight) for _, copies, weight in (m.rows_ for m in drawn)} == {(0, 400)}
 
 
@@ -427,9 +430,10 @@ def own_probability(model, rows):
 )
 def test_models_that_need_only_a_trainer(trainer):
     model = trainer(X, Y, 0)
-    rce = BetaRCE(model, trainer=trainer, random_state=0, **FEW).fit(X, Y, categorical=["job"])
+    rce = BetaRCE(model, trainer=trainer, random_state=0, **FEW, **NARROW)
+    rce.fit(X, Y, categorical=["job"])
     for threshold in (None, 0.7):
-        result = rce.robustify(X[:4], target=1, threshold=threshold)
+        result = rce.robustify(X[:4], None, 1, Constraints(changeable="all"), threshold=threshold)
         rows, cut = result.counterfactuals, threshold or 0.5
         assert (own_probability(model, rows) >= cut).sum() == 4
         votes = sum(own_probability(m, rows) >= cut for m in banked(rce)["certification"])
@@ -451,7 +455,9 @@ def test_a_function_that_returns_bare_numbers_must_say_what_they_are():
 
     with pytest.raises(ValueError, match='output="logit"'):
         retrainings(trainer(X, Y, 0), trainer=trainer)
-    rce = BetaRCE(trainer(X, Y, 0), trainer=trainer, output="logit", **FEW).fit(X, Y)
+    rce = BetaRCE(trainer(X, Y, 0), random_state=0, trainer=trainer, output="logit", **FEW).fit(
+        X, Y
+    )
     assert list(rce.screen(X)["prediction"]) == list(trainer(X, Y, 0)(X) > 0)
 
 

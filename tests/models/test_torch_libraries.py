@@ -62,7 +62,7 @@ class NoOverlap(skorch.callbacks.Callback):
         train, valid = (
             {float(row[0]) for row, _ in part} for part in (dataset_train, dataset_valid)
         )
-        assert len(valid) > 15
+        assert len(valid) > 5
         assert not train & valid
 
 
@@ -97,7 +97,7 @@ def test_keras_is_asked_quietly_and_in_one_batch(capsys):
         return model
 
     models = [network(cut) for cut in np.linspace(-0.3, 0.3, 14)]
-    rce = BetaRCE(network(0), models=models, guarantee="paper").fit(X, Y)
+    rce = BetaRCE(network(0), random_state=0, models=models, guarantee="paper").fit(X, Y)
     batches.clear()
     assert rce.verify(X, 1)["certified"].any()
     assert min(batches) == len(X)

@@ -202,7 +202,7 @@ def test_an_unfitted_booster_is_a_recipe(library):
         "xgboost": lambda: module.XGBClassifier(n_estimators=10),
         "catboost": lambda: module.CatBoostClassifier(10, depth=2),
     }[library]()
-    rce = recipe(model, changes=None, delta=0.5, n_models=4, n_search_models=2)
+    rce = recipe(model, changes=Turnover(0.25), delta=0.5, n_models=4, n_search_models=2)
     table = backtest(rce, *history(400), **SMALL).table
     assert list(table["status"]) == ["ok"] and table["certified"][0] > 0.5
 

@@ -107,7 +107,7 @@ def test_a_setting_that_needs_other_models_is_not_ignored_after_fit(lender):
     ("raised", "seen"), [(KeyboardInterrupt, KeyboardInterrupt), (MemoryError, RuntimeError)]
 )
 def test_a_failed_or_interrupted_fit_leaves_the_object_as_it_was(raised, seen):
-    fuel = [28 + 15]
+    fuel = [1000]
 
     def trainer(X, y, seed):
         fuel[0] -= 1
@@ -117,6 +117,7 @@ def test_a_failed_or_interrupted_fit_leaves_the_object_as_it_was(raised, seen):
 
     rce = BetaRCE(MODEL, trainer=trainer, random_state=0, **FEW).fit(X, Y)
     before = rce.robustify(X[:3], X[:3], 1).counterfactuals
+    fuel[0] = 5
     with pytest.raises(seen):
         rce.fit(np.flip(X) * 2, Y)
     assert rce.robustify(X[:3], X[:3], 1).counterfactuals.equals(before)

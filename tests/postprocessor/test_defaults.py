@@ -46,7 +46,7 @@ def test_a_long_tail_does_not_widen_the_tolerance_and_zero_is_met_exactly():
     models = [
         lambda rows, i=i: (rows["arrears"] == 0) * (rows["income"] > i / 9) for i in range(29)
     ]
-    rce = BetaRCE(models.pop(14), models=models, target=True, **FEW).fit(table)
+    rce = BetaRCE(models.pop(14), random_state=0, models=models, target=True, **FEW).fit(table)
     person = table[(table["arrears"] > 0) & (table["income"] > 5)][:1]
     result = rce.robustify(person, person)
     assert result.advice() == [[f"Lower arrears from {person['arrears'].iloc[0]:,.0f} to 0"]]

@@ -12,7 +12,7 @@ import pytest
 from scipy.stats import randint
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
-from support import FEW, blobs, pipeline
+from support import FEW, NARROW, blobs, pipeline
 
 from betarce_plugins import (
     AddData,
@@ -43,7 +43,7 @@ def through_text(evidence):
 def test_the_record_states_the_claim_and_every_row(lender, result):
     evidence = result.evidence()
     assert evidence == through_text(evidence)
-    assert (evidence["format"], evidence["version"]) == ("betarce-evidence", 1)
+    assert (evidence["format"], evidence["version"]) == ("betarce-evidence", 2)
     claim = evidence["claim"]
     assert [claim[name] for name in ("delta", "confidence", "votes_needed")] == [0.8, 0.9, 19]
     assert evidence["space"]["changes"] == [{"name": "Bootstrap"}, {"name": "Seed"}]
@@ -110,7 +110,7 @@ def test_an_edit_fails_even_with_forged_checksums(lender, result, path, value, m
         (lambda e: e["rows"].pop(2), "rows were added, removed"),
         (lambda e: e["constraints"].clear(), "constraints"),
         (lambda e: e.pop("claim"), "lacks 'claim'"),
-        (lambda e: e.update(version=2), "Upgrade"),
+        (lambda e: e.update(version=3), "Upgrade"),
         (lambda e: e.clear(), "no evidence"),
     ],
 )
@@ -125,7 +125,7 @@ def test_an_edit_that_keeps_the_votes_fails_too(lender, result, edit, message):
 def test_another_fit_names_what_differs(lender, result):
     X, y, evidence = lender.X, lender.y, result.evidence()
     with pytest.raises(ValueError, match="the sampled models") as error:
-        BetaRCE(lender.model, random_state=1, **FEW).fit(X, y).check(evidence)
+        BetaRCE(lender.model, random_state=1, **FEW, **NARROW).fit(X, y).check(evidence)
     assert "the deployed model" not in str(error.value) and "training data" not in str(error.value)
     next_model = pipeline(LogisticRegression(), X).fit(X[1:], y[1:])
     with pytest.raises(ValueError, match="the deployed model"):

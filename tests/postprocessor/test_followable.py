@@ -87,7 +87,9 @@ def test_one_step_within_the_range_is_enough(lender):
 
 
 def test_limits_that_force_too_many_changes_are_reported(lender):
-    limits = Constraints(ranges={"age": (75, 80), "bmi": (18, 18.5)}, max_changed=1)
+    limits = Constraints(
+        ranges={"age": (75, 80), "bmi": (18, 18.5)}, max_changed=1, changeable="all"
+    )
     person = lender.factuals[:1].assign(age=30, bmi=30.0)
     report = lender.rce.robustify(person.assign(age=78), person, "yes", limits).report
     assert list(report["status"]) == ["infeasible"]
@@ -122,7 +124,7 @@ def test_a_derived_feature_follows_the_landing_point_and_the_evidence_says_so(bo
 def test_constraints_for_each_person_as_a_list_or_a_function(lender):
     def own(factual):
         assert isinstance(factual["age"], int)
-        return Constraints(ranges={"income": (None, 1.2 * factual["income"])})
+        return Constraints(ranges={"income": (None, 1.2 * factual["income"])}, changeable="all")
 
     factuals = lender.factuals.copy()
     factuals.iloc[2, factuals.columns.get_loc("education")] = "unheard of"
@@ -156,7 +158,7 @@ def test_a_column_without_a_precision_still_gets_readable_advice():
     result = rce.robustify([[-0.123456789, -0.5]], target=1, constraints=Constraints([1]))
     advised = result.counterfactuals.iloc[0, 0]
     assert advised == round(advised, 4)
-    assert result.advice() == [[f"Raise 0 from -0.1235 to {advised}"]]
+    assert result.advice() == [[f"Raise 0 from -0.1235 to {advised} (within 0.12)"]]
 
 
 def test_the_table_keeps_every_row_and_every_name():

@@ -42,7 +42,7 @@ def test_codes_as_text_are_refused(lender):
 def test_a_model_that_was_refitted_in_place_is_refused():
     X, y = blobs()
     model = LogisticRegression().fit(X, y)
-    rce = BetaRCE(model, **FEW).fit(pd.DataFrame(X, columns=["a", "b"]), y)
+    rce = BetaRCE(model, random_state=0, **FEW).fit(pd.DataFrame(X, columns=["a", "b"]), y)
     assert len(rce.verify(X, 1)) == len(X)  # and it is given arrays, or scikit-learn would warn
     model.fit(*blobs(40, seed=1))
     with pytest.raises(ValueError, match="retrained in place"):
@@ -58,7 +58,9 @@ def test_a_cell_that_only_the_base_lacks_comes_from_the_factual(lender):
 
 def test_a_list_of_changes_that_is_edited_after_fit_is_noticed():
     X, y = blobs()
-    rce = BetaRCE(LogisticRegression().fit(X, y), changes=[Bootstrap()], **FEW).fit(X, y)
+    rce = BetaRCE(LogisticRegression().fit(X, y), random_state=0, changes=[Bootstrap()], **FEW).fit(
+        X, y
+    )
     rce.changes.append(Turnover(1))
     with pytest.raises(ValueError, match="changes has changed since fit"):
         rce.robustify(X[:2])
@@ -71,7 +73,7 @@ def test_weights_in_a_tuple_follow_their_rows():
         assert list(importance) == list(1 + y)
         return LogisticRegression().fit(X, y)
 
-    rce = BetaRCE(LogisticRegression().fit(X, y), trainer=trainer, **FEW)
+    rce = BetaRCE(LogisticRegression().fit(X, y), random_state=0, trainer=trainer, **FEW)
     assert rce.fit(X, y, fit_params={"importance": tuple(1 + y)}).is_fitted
 
 

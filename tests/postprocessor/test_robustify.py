@@ -119,9 +119,10 @@ def test_no_rows(lender):
 
 def test_cost_from_the_factual_undoes_needless_changes(lender):
     wasteful = lender.bases.assign(age=69, income=90_000)
-    near_base = lender.rce.robustify(wasteful, lender.factuals).report
+    asked = wasteful, lender.factuals, None, Constraints(changeable="all")
+    near_base = lender.rce.robustify(*asked).report
     rce = with_settings(lender.rce, cost_from="factual")
-    assert (rce.robustify(wasteful, lender.factuals).report.cost_after < near_base.cost_after).all()
+    assert (rce.robustify(*asked).report.cost_after < near_base.cost_after).all()
     with pytest.raises(ValueError, match="factuals"):
         rce.robustify(wasteful)
 
@@ -149,10 +150,12 @@ def test_the_budget_bounds_an_endless_search(lender):
 def test_the_same_seed_gives_the_same_result_for_any_n_jobs(monkeypatch):
     monkeypatch.setattr(solving, "_ROWS_PER_CHUNK", 3)
     X, y = loans()
-    model = pipeline(RandomForestClassifier(5), X).fit(X, y)
+    model = pipeline(RandomForestClassifier(5, random_state=0), X).fit(X, y)
     before, seeds = pickle.dumps(model), global_seeds()
     one, two = (
-        BetaRCE(model, n_jobs=n_jobs, random_state=1, **FEW).fit(X, y).robustify(X[:8], target=1)
+        BetaRCE(model, n_jobs=n_jobs, random_state=1, **FEW)
+        .fit(X, y)
+        .robustify(X[:8], target="yes")
         for n_jobs in (1, 2)
     )
     pd.testing.assert_frame_equal(one.report, two.report, check_exact=True)
@@ -162,10 +165,10 @@ def test_the_same_seed_gives_the_same_result_for_any_n_jobs(monkeypatch):
 
 def test_higher_delta_costs_more(lender):
     table = lender.rce.tradeoff(lender.bases, lender.factuals)
-    assert list(table.index) == [0.6, 0.7, 0.8]
+    assert list(table.index) == [0.6, 0.7, 0.8, 0.9, 0.95]
     assert table["distance_to_base"].is_monotonic_increasing
-    with pytest.raises(ValueError, match="at least 45 models"):
-        lender.rce.tradeoff(lender.bases, deltas=[0.95])
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        lender.rce.tradeoff(lender.bases, deltas=[95])
 
 
 def test_changes_are_shown_in_the_users_units(lender):

@@ -53,7 +53,14 @@ def test_settings_come_back_without_pickling_our_classes(tmp_path):
     X = X.astype({"education": "category"}).assign(age=pd.cut(X["age"], [0, 40, 99]))
     changes = [Mixture([Bootstrap(), Subsample(0.5)], [1, 2]), Seed()]
     optimizer = GrowingSpheres(0.2)
-    rce = BetaRCE(Cutoff(58_500), trainer=train_cutoff, changes=changes, optimizer=optimizer, **FEW)
+    rce = BetaRCE(
+        Cutoff(58_500),
+        random_state=0,
+        trainer=train_cutoff,
+        changes=changes,
+        optimizer=optimizer,
+        **FEW,
+    )
     rce.target, rce.constraints = "yes", Constraints(steps={"income": 100})
     rce.distance = lambda rows, others: (rows["income"] - others["income"]).abs()
     rce.fit(X, y).save(tmp_path / "rce")
@@ -82,7 +89,7 @@ def test_other_library_versions_are_named(saved, tmp_path):
 def test_a_failed_save_keeps_the_old_file(tmp_path):
     model = Cutoff(58_500)
     model.unpicklable = (i for i in ())
-    rce = BetaRCE(model, trainer=train_cutoff, **FEW).fit(*loans())
+    rce = BetaRCE(model, random_state=0, trainer=train_cutoff, **FEW).fit(*loans())
     (tmp_path / "rce").write_text("old")
     with pytest.raises(TypeError, match="Cannot save"):
         rce.save(tmp_path / "rce")
@@ -105,9 +112,9 @@ def test_tuples_as_names_and_categories_come_back(tmp_path):
     X = pd.DataFrame(X, columns=pd.MultiIndex.from_tuples([("a", 1), ("a", 2)]))
     X["b", 0] = [("x", i % 2) for i in range(len(X))]
     models = [Logit(cut / 100) for cut in range(1, 29)]
-    rce = BetaRCE(Logit(0.0), target=1, models=models, transform=lambda rows: rows["a"], **FEW).fit(
-        X, y
-    )
+    rce = BetaRCE(
+        Logit(0.0), random_state=0, target=1, models=models, transform=lambda rows: rows["a"], **FEW
+    ).fit(X, y)
     rce.save(tmp_path / "rce")
     expected = rce.robustify(X[:4], X[:4]).counterfactuals
     loaded = BetaRCE.load(tmp_path / "rce").robustify(X[:4], X[:4]).counterfactuals

@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
-from support import FEW, blobs, loans, never_trains
+from support import FEW, NARROW, blobs, loans, never_trains
 
 from betarce_plugins import BetaRCE, Constraints, Subsample, backtest, empirical_robustness
 from betarce_plugins.adapters.toolkit import Schema
@@ -193,7 +193,7 @@ def test_dummies_that_the_rows_prove_are_kept_whole(regions, dtype, drop_first):
     table = pd.get_dummies(regions[0], dtype=dtype, drop_first=drop_first)
     dummies = [name for name in table if name.startswith("region")]
     model = make_pipeline(StandardScaler(), LogisticRegression()).fit(table, regions[1])
-    rce = BetaRCE(model, **SMALL).fit(table, regions[1])
+    rce = BetaRCE(model, **SMALL, **NARROW).fit(table, regions[1])
     assert rce.schema_.one_hot_groups == {"region": tuple(dummies)}
     people = table[(regions[0]["region"] == "east") & (table["income"] > 75_000)][:12]
     result = rce.robustify(people, people, 1, Constraints(["income"]))
@@ -242,6 +242,8 @@ def test_a_huge_constant_column_has_no_effect():
         table = pd.DataFrame(rows).assign(**{"2": value}).rename(columns=str)
         model = make_pipeline(FunctionTransformer(lambda r: r[["0", "1"]]), LogisticRegression())
         rce = BetaRCE(model.fit(table, y), random_state=0, **FEW).fit(table, y)
-        return rce.robustify(table[:20], table[:20]).report[["n_candidates", "cost_after"]].mean()
+        return (
+            rce.robustify(table[:20], table[:20], 1).report[["n_candidates", "cost_after"]].mean()
+        )
 
     assert np.allclose(report(1.7e18), report(1.0), rtol=0.15)

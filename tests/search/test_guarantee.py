@@ -120,7 +120,6 @@ def test_a_person_with_eight_answers_gets_any_false_one_at_most_that_often(monke
             rce.verify(bases, 1, factuals=factuals).query("certified")["person"].nunique()
             / N_PEOPLE
         )
-    print(scope, moved, audited)
     for share in (np.mean(moved), np.mean(audited)):
         assert (
             0.05 < share < 0.1 + 2 * np.sqrt(0.09 / 3 / N_PEOPLE)

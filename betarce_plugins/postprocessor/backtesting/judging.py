@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..._types import Label
 from ...features import as_frame
+from ..refusals import as_accepted
 from ..targeting import Wanted
 from .history import Backtest
 from .origin import Advice, Plan, RealModel
@@ -57,7 +58,7 @@ def tabulate(
             people = frame.index[windows[k].start + given.certified.index.to_numpy(dtype=int)]
             origin = [windows[k].origin] * len(people)
             pieces.append(given.certified.set_index([pd.Index(origin), people.to_flat_index()]))
-            doubts = [*(doubt.as_accepted for doubt in models[k].doubts), *given.warnings]
+            doubts = [*(as_accepted(doubt) for doubt in models[k].doubts), *given.warnings]
             if doubts:
                 warned[windows[k].origin] = doubts
     nothing = frame[:0].set_index([pd.Index([]), pd.Index([])])

@@ -113,9 +113,15 @@ def test_a_bad_query_leaves_the_others_alone(german):
 
 def test_audit_and_tradeoff(german):
     audit = german.robust.audit(german.earlier)
-    expected = german.robust.rce.verify(rows_of(german.earlier).drop(columns="y"))
+    expected = german.robust.rce.verify(
+        rows_of(german.earlier).drop(columns="y"), audit["target"].tolist()
+    )
     assert list(audit["agreeing"]) == list(expected["agreeing"])
-    assert list(german.robust.tradeoff(german.earlier, deltas=[0.6, 0.8])["certified"]) == [1, 1]
+    assert list(
+        german.robust.tradeoff(german.earlier, deltas=[0.6, 0.8], features_to_vary="all")[
+            "certified"
+        ]
+    ) == [1, 1]
 
 
 def test_feature_importance(german):
@@ -164,7 +170,9 @@ def test_private_data_needs_rows_to_retrain_on(german):
     data = dice_ml.Data(
         features={"duration": [4, 60], "credit_amount": [250, 15000]}, outcome_name="y"
     )
-    robust = RobustDice(dice_ml.Dice(data, dice_ml.Model(model, backend="sklearn")), **FEW)
+    robust = RobustDice(
+        dice_ml.Dice(data, dice_ml.Model(model, backend="sklearn")), random_state=0, **FEW
+    )
     with pytest.raises(ValueError, match="nothing to retrain on"):
         robust.generate_counterfactuals(X[1:2], 1)
     robust.fit(X, (german.y == "good").astype(int)).generate_counterfactuals(

@@ -12,7 +12,7 @@ import pytest
 from dice_support import QUICK, dice_for, dice_ml, rows_of
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from support import EDUCATION, FEW, ROOT, global_seeds, loans, never_trains, pipeline
+from support import EDUCATION, FEW, NARROW, ROOT, global_seeds, loans, never_trains, pipeline
 
 from betarce_plugins import Constraints
 from betarce_plugins.adapters.dice import RobustDice
@@ -56,12 +56,13 @@ def test_a_frozen_feature_keeps_every_digit(lender, shared, method):
 
 def test_a_forests_tie_is_judged_by_predict():
     model = pipeline(RandomForestClassifier(2, random_state=0), X).fit(X, Y)
-    robust, queries = wrapped(model), X[model.predict_proba(X)[:, 1] == 0][:4]
+    robust, queries = wrapped(model, **NARROW), X[model.predict_proba(X)[:, 1] == 0][:4]
+    robust.constraints = Constraints(changeable="all")
     earlier = robust.generate_counterfactuals(queries, 2, **QUICK)
     assert set(model.predict(robust.result_.bases)) == {"yes"}
     tie = X[model.predict_proba(X)[:, 1] == 0.5][:1].assign(y="yes")  # which plain DiCE accepts
     earlier.cf_examples_list[0].final_cfs_df_sparse = tie
-    rows = rows_of(robust.robustify(earlier, query_instances=queries))
+    rows = rows_of(robust.robustify(earlier, query_instances=queries, features_to_vary="all"))
     assert robust.report_["status"].iloc[0] == "moved"
     assert set(model.predict(rows[X.columns])) == {"yes"}
 
@@ -129,7 +130,7 @@ def test_nan_in_the_training_data_gives_finite_advice(lender):
     robust, rejected = wrapped(model, holed), holed[model.predict(holed) == "no"]
     assert advice(robust, rejected.dropna()[:2])["bmi"].between(18, 40).all()
     query = rejected[rejected["bmi"].isna()][:1]  # DiCE takes no such query, so ask the core
-    assert list(robust.rce.robustify(query, query).counterfactuals["bmi"].isna()) == [True]
+    assert list(robust.rce.robustify(query, query, "yes").counterfactuals["bmi"].isna()) == [True]
 
 
 def test_a_query_that_went_through_a_series_does_not_set_the_dtypes(lender):
@@ -186,7 +187,7 @@ def test_no_continuous_feature(method):
 
 def test_queries_of_both_classes_keep_their_own_targets(lender, shared):
     robust, queries = shared(), X[:6]
-    advice(robust, queries, 1)
+    advice(robust, queries, 1, desired_class="opposite")
     own = lender.model.predict(queries)
     assert set(own) == {"no", "yes"}
     assert (lender.model.predict(robust.result_.counterfactuals) != own).all()
@@ -206,11 +207,11 @@ def test_feature_weights_steer_the_move(lender, shared):
     rce = copy.copy(lender.rce)
     rce.cost_from = "factual"
     robust = RobustDice(shared().explainer, rce=rce)
-    people = lender.factuals[:3].assign(income=60_000, bmi=39.0, education="Bachelor")
+    people = lender.factuals[:3].assign(income=60_000, bmi=36.0, education="Bachelor")
     varied = {"features_to_vary": ["income", "bmi"], "desired_class": 1}
     plain = advice(robust, people, 1, feature_weights={"bmi": 1000}, **varied)
     weighted = advice(robust, people, 1, feature_weights={"income": 1000}, **varied)
-    assert set(plain["bmi"]) == {39} and set(weighted["income"]) == {60_000}
+    assert set(plain["bmi"]) == {36} and set(weighted["income"]) == {60_000}
     assert robust.rce.weights is None
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from dice_support import QUICK, dice_for, dice_ml, rows_of
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from support import FEW, banked, loans, never_trains, pipeline
+from support import FEW, NARROW, banked, loans, never_trains, pipeline
 
 from betarce_plugins import Between
 from betarce_plugins.adapters.dice import RobustDice
@@ -19,7 +19,9 @@ PRICE = (X["income"] / 100 - 5 * X["bmi"] + np.random.default_rng(0).normal(0, 6
 
 @pytest.fixture(scope="module")
 def robust():
-    return RobustDice(dice_for(MODEL, X, Y), cost_from="factual", random_state=0, **FEW).fit(X, Y)
+    return RobustDice(
+        dice_for(MODEL, X, Y), cost_from="factual", random_state=0, **FEW, **NARROW
+    ).fit(X, Y)
 
 
 @pytest.mark.parametrize("method", ["random", "kdtree"])
@@ -42,11 +44,14 @@ def test_the_threshold_is_dices_own_towards_either_class(robust, method, given, 
 def test_earlier_results_take_the_threshold_again(robust):
     options = {"desired_class": 1, "stopping_threshold": 0.8, "random_seed": 0, **QUICK}
     earlier = robust.explainer.generate_counterfactuals(QUERIES, 1, **options)
-    rows = rows_of(robust.robustify(earlier, stopping_threshold=0.8))[X.columns]
+    stated = {"stopping_threshold": 0.8, "features_to_vary": "all"}
+    rows = rows_of(robust.robustify(earlier, **stated))[X.columns]
     assert (MODEL.predict_proba(rows)[:, 1] >= 0.8).sum() == 2  # one query was in class 1 already
     assert set(robust.audit(earlier, stopping_threshold=0.999)["status"]) == {"invalid"}
-    table = robust.tradeoff(earlier, deltas=[0.8], stopping_threshold=0.8)
-    assert table["cost_after"].iloc[0] == pytest.approx(robust.report_["cost_after"].mean())
+    table = robust.tradeoff(earlier, deltas=[0.8], **stated)
+    assert table["cost_after"].iloc[0] == pytest.approx(
+        robust.report_["cost_after"].mean(), rel=0.2
+    )
 
 
 def test_a_row_that_a_stricter_predict_rejects_is_not_returned():

@@ -61,7 +61,7 @@ def test_the_gradient_method_end_to_end(tmp_path):
     earlier = dice.generate_counterfactuals(queries, 1, **options, **QUICK)
     assert list(robust.audit(earlier)["target"]) == [1, 1]
     robust.rce.save(tmp_path / "rce")
-    assert BetaRCE.load(tmp_path / "rce").verify(rows)["certified"].all()
+    assert BetaRCE.load(tmp_path / "rce").verify(rows, 1)["certified"].all()
 
 
 def test_a_module_that_returns_logits_is_read_in_eval_mode_and_left_as_it_was():
