@@ -17,6 +17,12 @@ from betarce_plugins.benchmark import load_dataset
 
 N_ROWS, N_FRESH = 12, 50
 IMMUTABLE = {"german": ["age", "personal_status"], "diabetes": ["Age"]}
+# The judges are trained on bootstraps and judge the very advice, which only CARLA's limits bind.
+NARROW = {
+    "changes": [Bootstrap(), Seed()],
+    "tolerance": 0,
+    "constraints": Constraints(changeable="all"),
+}
 TRAINING = {
     "pytorch": {"learning_rate": 0.005, "epochs": 12, "batch_size": 64},
     "tensorflow": {"epochs": 25, "batch_size": 32},
@@ -122,7 +128,7 @@ def records(name, data_dir):
         model = MLModelCatalog(data, kind, backend=backend, load_online=False)
         model.train(force_train=True, hidden_size=[32, 16], n_estimators=20, **TRAINING[backend])
         first = RobustRecourse(
-            methods.GrowingSpheres(model), model, random_state=0, **TRAINING[backend]
+            methods.GrowingSpheres(model), model, random_state=0, **NARROW, **TRAINING[backend]
         )
         robustness = EmpiricalRobustness(model, first.sample_models(N_FRESH, random_state=0))
         for method, build in builders.items():

@@ -16,6 +16,8 @@ from sklearn.base import clone
 from sklearn.utils import resample
 from threadpoolctl import threadpool_limits
 
+import betarce_plugins
+
 RELEASE = "4ae3fb5"
 N_SAMPLED, N_JUDGES, N_PEOPLE, N_BASES = 97, 100, 100, 24
 N_TRAIN = {"adult": 2000, "fico": 2000, "wine_quality": 2000}  # else three quarters of the rows
@@ -73,7 +75,11 @@ def _dice_bases(model, X, y, people, immutable):
 
 
 def fitted(library, world):
-    return library.BetaRCE(world.model, models=world.sampled, random_state=0).fit(world.X, world.y)
+    """For the very advice, with a limit on nothing but the table's immutable features."""
+    rce, limits = library.BetaRCE(world.model, models=world.sampled, random_state=0), {}
+    if library is betarce_plugins:
+        rce.tolerance, limits = 0, {"changeable": "all"}
+    return rce.fit(world.X, world.y), library.Constraints(world.immutable, **limits)
 
 
 def robustness(rows, judges):

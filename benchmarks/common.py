@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import dataclasses
 import io
 import time
 import warnings
@@ -18,11 +19,14 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from betarce_plugins import Bootstrap, Seed
 from betarce_plugins._support import atomic_path
 from betarce_plugins.benchmark import load_dataset
 from betarce_plugins.benchmark.configuration import checkout_commit
 
 RESULTS = Path(__file__).resolve().parent / "results"
+# For the scripts whose judges are trained on bootstraps, and judge the very advice.
+NARROW = {"changes": [Bootstrap(), Seed()], "tolerance": 0}
 
 
 def arguments(description):
@@ -41,7 +45,7 @@ def split(name, data_dir, n_train=None):
     text = X_train.select_dtypes(exclude="number")
     for name in text:
         X_test = X_test[X_test[name].isin(text[name])]
-    return X_train, X_test, y_train, data.constraints
+    return X_train, X_test, y_train, dataclasses.replace(data.constraints, changeable="all")
 
 
 def one_hot_pipeline(kind, X):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from common import arguments, dice_random, one_hot_pipeline, publish, split, timed
+from common import NARROW, arguments, dice_random, one_hot_pipeline, publish, split, timed
 
 from betarce_plugins import empirical_robustness
 from betarce_plugins.adapters.dice import RobustDice
@@ -23,7 +23,8 @@ def measure(name, kind, options):
     advice, _ = timed(
         lambda: dice.generate_counterfactuals(queries, PER_QUERY, random_seed=0, **varied)
     )
-    robust = RobustDice(dice, delta=DELTA, n_jobs=options.n_jobs, random_state=0).fit(X, y)
+    robust = RobustDice(dice, delta=DELTA, n_jobs=options.n_jobs, random_state=0, **NARROW)
+    robust.fit(X, y)
     repaired = robust.robustify(advice, query_instances=queries, **varied)
     fresh = robust.rce.sample_models(X, y, N_FRESH, random_state=0)
     report = robust.report_[robust.report_["status"] != "no_counterfactual"]

@@ -54,7 +54,7 @@ def runs(name, kind, world, options):
     """Each search starts from the person, unless its name says that it starts from DiCE's base."""
     people, owners = world.people[:N_BASES], world.people.loc[world.bases.index]
     for label, library in (("release", released(options.cache_dir)), ("now", betarce_plugins)):
-        rce, limits = fitted(library, world), library.Constraints(world.immutable)
+        rce, limits = fitted(library, world)
         yield label, judged(rce.robustify(people, people, 1, limits), people, world)
         result = rce.robustify(world.bases, owners, 1, limits)
         yield f"{label}, from DiCE", judged(result, world.bases, world)
@@ -63,14 +63,14 @@ def runs(name, kind, world, options):
         yield f"fee {fee}", judged(rce.robustify(people, people, 1, limits), people, world)
     rce.change_cost, rce.tolerance = None, TOLERANCE
     yield "tolerance", judged(rce.robustify(people, people, 1, limits), people, world)
-    rce.tolerance = None
+    rce.tolerance = 0
     if name == "german":
         yield "steps", in_steps(rce, world, owners)
         yield from three_answers(rce, world)
 
 
 def in_steps(rce, world, owners):
-    limits = Constraints(world.immutable, steps=STEPS, max_changed=MAX_CHANGED)
+    limits = Constraints(world.immutable, steps=STEPS, max_changed=MAX_CHANGED, changeable="all")
     result = rce.robustify(world.bases, owners, 1, limits)
     rows = result.counterfactuals
     changed = rows != owners.loc[rows.index]

@@ -6,7 +6,7 @@ cone whose robustness, counted on those models, equals the result's.
 """
 
 import numpy as np
-from common import arguments, geometric_mean, publish, split
+from common import NARROW, arguments, geometric_mean, publish, split
 from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import MinMaxScaler
@@ -56,7 +56,7 @@ def measure(name, options):
     scaler = MinMaxScaler().fit(X)
     X, factuals = scaler.transform(X), scaler.transform(X_test[:N_ROWS])
     model = LogisticRegression().fit(X, y)
-    rce = BetaRCE(model, random_state=0).fit(X, y)
+    rce = BetaRCE(model, random_state=0, **NARROW).fit(X, y)
     fresh = rce.sample_models(X, y, N_MODELS, random_state=0)
     weights = np.array([[*other.coef_[0], *other.intercept_] for other in fresh])
     signs = 1 - 2 * model.predict(factuals)

@@ -1,4 +1,4 @@
-"""How often `fit` notices a deployed model that was trained another way, and how often it errs."""
+"""How often `fit` refuses a deployed model that was trained another way, and how often it errs."""
 
 import warnings
 from itertools import product
@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier
 
-from betarce_plugins import BetaRCE, Bootstrap, LabelNoise, ModelMismatchWarning, Seed
+from betarce_plugins import BetaRCE, Bootstrap, LabelNoise, Refusal, Seed
 
 N_TRAIN = {"german": 750, "fico": 1800, "wine_quality": 1800, "rice": 1800}
 ESTIMATORS = {
@@ -31,11 +31,12 @@ SIZES = {"delta": 0.5, "n_models": 4}
 UNSTOPPED_TREES = 200
 
 
-def warns(model, X, y, seed, **settings):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", ModelMismatchWarning)
+def is_refused(model, X, y, seed, **settings):
+    try:
         BetaRCE(model, random_state=seed, **SIZES, **settings).fit(X, y)
-    return any(warning.category is ModelMismatchWarning for warning in caught)
+    except Refusal:
+        return True
+    return False
 
 
 def lost_early_stopping(kind, X, y, trained):
@@ -49,7 +50,7 @@ def lost_early_stopping(kind, X, y, trained):
     def trainer(X, y, seed):
         return trained(X, y, seed, {"n_estimators": UNSTOPPED_TREES})
 
-    return warns(trained(X, y, 0, stopping, **params), X, y, 0, trainer=trainer)
+    return is_refused(trained(X, y, 0, stopping, **params), X, y, 0, trainer=trainer)
 
 
 def cases(name, kind, data_dir):
@@ -60,15 +61,19 @@ def cases(name, kind, data_dir):
         steps = [("encode", one_hot_pipeline("logistic", X)[0]), ("model", estimator)]
         return Pipeline(steps).fit(X, y, **params)
 
-    yield "faithful", False, warns(trained(X, y, 0), X, y, 0)
+    yield "faithful", False, is_refused(trained(X, y, 0), X, y, 0)
     wide = [Bootstrap(), LabelNoise(0.15), Seed()]
-    yield "wide space", False, warns(trained(X, y, 1), X, y, 1, changes=wide)
+    yield "wide space", False, is_refused(trained(X, y, 1), X, y, 1, changes=wide)
     for seed, share in enumerate((0.8, 0.8, 0.75), start=2):
         X_own, _, y_own, _ = train_test_split(X, y, train_size=share, random_state=seed)
-        yield "table holds the test rows", False, warns(trained(X_own, y_own, seed), X, y, seed)
+        yield (
+            "table holds the test rows",
+            False,
+            is_refused(trained(X_own, y_own, seed), X, y, seed),
+        )
     for seed, (weight, label) in enumerate([(1.3, 0), (1.3, 1), (2, 0)], start=5):
         model = trained(X, y, seed, model__sample_weight=np.where(y == label, weight, 1.0))
-        yield f"lost weight of {weight}", True, warns(model, X, y, seed)
+        yield f"lost weight of {weight}", True, is_refused(model, X, y, seed)
     if kind in ("lightgbm", "xgboost"):
         yield "lost early stopping", True, lost_early_stopping(kind, X, y, trained)
 
@@ -77,8 +82,8 @@ def measure(name, kind, data_dir):
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
         return [
-            {"dataset": name, "model": kind, "case": case, "mismatch": mismatch, "warned": warned}
-            for case, mismatch, warned in cases(name, kind, data_dir)
+            {"dataset": name, "model": kind, "case": case, "mismatch": mismatch, "refused": refused}
+            for case, mismatch, refused in cases(name, kind, data_dir)
         ]
 
 
@@ -87,4 +92,4 @@ if __name__ == "__main__":
     jobs = (delayed(measure)(*cell, options.data_dir) for cell in product(N_TRAIN, ESTIMATORS))
     table = publish("mismatch", [line for cell in Parallel(options.n_jobs)(jobs) for line in cell])
     for by in (["mismatch", "case"], ["mismatch", "dataset"], ["mismatch", "model"], "mismatch"):
-        print(table.groupby(by)["warned"].agg(["sum", "count", "mean"]).round(3))
+        print(table.groupby(by)["refused"].agg(["sum", "count", "mean"]).round(3))

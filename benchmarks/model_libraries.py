@@ -15,7 +15,7 @@ import skorch
 import statsmodels.api as sm
 import torch
 from catboost import CatBoostClassifier
-from common import arguments, one_hot_pipeline, publish, split
+from common import NARROW, arguments, one_hot_pipeline, publish, split
 from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from joblib import Parallel, delayed
@@ -26,7 +26,7 @@ from sklearn.utils import resample
 from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier
 
-from betarce_plugins import BetaRCE, Between, Constraints, ModelMismatchWarning
+from betarce_plugins import BetaRCE, Between, Constraints
 
 N_ROWS, N_FITS, N_JUDGES, DELTA = 40, 3, 100, 0.9
 
@@ -168,9 +168,9 @@ def measure(build, data_dir):
             for seed in range(1, N_JUDGES + 1)
         ]
         fits = [certify(user, model, rejected, seed) for seed in range(N_FITS)]
-        rows = pd.concat([result.counterfactuals for result, _ in fits])
+        rows = pd.concat([result.counterfactuals for result in fits])
         robustness = np.mean([user.accepts(judge, rows) for judge in judges], axis=0)
-    report = pd.concat([result.report for result, _ in fits])
+    report = pd.concat([result.report for result in fits])
     return {
         "set_up": build.__name__,
         "rows": len(report),
@@ -179,18 +179,14 @@ def measure(build, data_dir):
         "robustness": robustness.mean(),
         "hit_rate": (robustness >= DELTA).mean(),
         "cost": report["cost_after"].mean(),
-        "mismatch_warnings": sum(warned for _, warned in fits),
     }
 
 
 def certify(user, model, rejected, seed):
     """Searching from the people themselves gives the cheapest advice, which is the most fragile."""
-    rce = BetaRCE(model, trainer=user.trainer, delta=DELTA, random_state=seed)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", ModelMismatchWarning)
-        rce.fit(user.X, user.y, **user.told)
-    result = rce.robustify(rejected, rejected, constraints=user.constraints, **user.wanted)
-    return result, any(warning.category is ModelMismatchWarning for warning in caught)
+    rce = BetaRCE(model, trainer=user.trainer, delta=DELTA, random_state=seed, **NARROW)
+    rce.fit(user.X, user.y, **user.told)
+    return rce.robustify(rejected, rejected, constraints=user.constraints, **user.wanted)
 
 
 SET_UPS = [

@@ -6,7 +6,7 @@ from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
-from common import arguments, one_hot_pipeline, publish, split, timed
+from common import NARROW, arguments, one_hot_pipeline, publish, split, timed
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
@@ -16,28 +16,29 @@ from betarce_plugins import BetaRCE
 
 def searched(rce, rows, constraints=None):
     """The factual as its own base is the most work: every row needs a full search."""
-    result, seconds = timed(lambda: rce.robustify(rows, rows, constraints=constraints))
+    opposite = 1 - rce.model.predict(rows)
+    result, seconds = timed(lambda: rce.robustify(rows, rows, opposite, constraints))
     return {"seconds": seconds, "certified": result.report["certified"].mean()}
 
 
 def rows_of_adult(n_rows, data_dir):
     X, rows, y, constraints = split("adult", data_dir, n_train=2000)
-    rce = BetaRCE(one_hot_pipeline("logistic", X).fit(X, y), random_state=0).fit(X, y)
+    rce = BetaRCE(one_hot_pipeline("logistic", X).fit(X, y), random_state=0, **NARROW).fit(X, y)
     return searched(rce, rows[:n_rows], constraints)
 
 
 def features_for_100_rows(n_features, data_dir):
     X, y = make_classification(3000, n_features, n_informative=n_features // 2, random_state=0)
-    rce = BetaRCE(LogisticRegression(max_iter=2000).fit(X, y), random_state=0).fit(X, y)
+    rce = BetaRCE(LogisticRegression(max_iter=2000).fit(X, y), random_state=0, **NARROW).fit(X, y)
     return searched(rce, X[:100])
 
 
 def levels_for_one_row(n_levels, data_dir):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(10_000, 3)).round(2), columns=["a", "b", "c"])
-    y = X["a"] + X["b"] + rng.logistic(size=len(X)) > 0
+    y = (X["a"] + X["b"] + rng.logistic(size=len(X)) > 0).astype(int)
     X["postcode"] = [f"P{i % n_levels}" for i in X.index]
-    rce = BetaRCE(one_hot_pipeline("logistic", X).fit(X, y), random_state=0).fit(X, y)
+    rce = BetaRCE(one_hot_pipeline("logistic", X).fit(X, y), random_state=0, **NARROW).fit(X, y)
     return pd.DataFrame([searched(rce, X[i : i + 1]) for i in range(7)]).median().to_dict()
 
 
@@ -54,9 +55,9 @@ def fit_with_an_id_and_a_date(n_rows, data_dir):
         )
 
     for table, rows in ((X, people), (wider(X), wider(people))):
-        rce = BetaRCE(clone(recipe).fit(table, y), random_state=0)
+        rce = BetaRCE(clone(recipe).fit(table, y), random_state=0, **NARROW)
         seconds.append(timed(lambda rce=rce, table=table: rce.fit(table, y))[1])
-        advice.append(rce.robustify(rows, rows).counterfactuals[X.columns])
+        advice.append(rce.robustify(rows, rows, 1).counterfactuals[X.columns])
     return {
         "seconds": seconds[1],
         "over_plain": seconds[1] / seconds[0],

@@ -26,7 +26,7 @@ def against_release(world, options):
     """Every search starts from the person, which is the most work."""
     figures, people = {}, world.people
     for label, library in (("release", released(options.cache_dir)), ("now", betarce_plugins)):
-        rce, limits = fitted(library, world), library.Constraints(world.immutable)
+        rce, limits = fitted(library, world)
 
         def advise(rows, rce=rce, limits=limits):
             return timed(lambda: rce.robustify(rows, rows, 1, limits))
@@ -38,6 +38,11 @@ def against_release(world, options):
     rce.change_cost = 0  # the release had no fee, so this compares the searches
     without_fee, _ = advise(people)
     figures.update({f"no_fee_{k}": v for k, v in quality(without_fee, world).items()})
+    rce.change_cost = rce.tolerance = None
+    figures["default_ms_a_row"] = 1000 * advise(people)[1] / len(people)
+    figures["default_ms_alone"] = 1000 * np.median(
+        [advise(people[i : i + 1])[1] for i in range(N_ALONE)]
+    )
     figures["faster"] = figures["release_ms_a_row"] / figures["now_ms_a_row"]
     figures["faster_alone"] = figures["release_ms_alone"] / figures["now_ms_alone"]
     return figures, result
@@ -91,7 +96,7 @@ def against_dice(kind, options):
     """One row of german, with one-hot pipelines and DiCE's default settings."""
     world = cell("german", kind, options)
     dice = dice_random(world.model, world.X, world.y)
-    robust = RobustDice(dice, rce=fitted(betarce_plugins, world))
+    robust = RobustDice(dice, rce=fitted(betarce_plugins, world)[0])
     free = {"features_to_vary": [name for name in world.X if name not in world.immutable]}
 
     def both(query):
