@@ -38,7 +38,6 @@ class Recipe:
         schema: The features' kinds and levels.
         row_params: The `fit_params` that have an entry for each row.
         has_classes: False if `y` holds a regressor's values.
-        rescued_for: For each row that `take` added, the feature that needed it.
         is_local: Whether the model is of trees or neighbours.
     """
 
@@ -51,7 +50,6 @@ class Recipe:
     row_params: Mapping[str, np.ndarray] = field(default_factory=dict)
     has_classes: bool = True
     _origins: np.ndarray | None = field(default=None, repr=False)
-    rescued_for: Sequence[Name] = field(default=(), repr=False)
     is_local: bool = field(default=False, repr=False)
 
     @property
@@ -83,25 +81,36 @@ class Recipe:
     def take(self, positions: ArrayLike, rng: np.random.Generator) -> Recipe:
         """Choose rows, together with their weights and `row_params`.
 
-        A row is added for each class or category that they lack, since a model that has never seen
-        a category often raises on it.
+        A real row is added for each class that they lack. Each category that they lack is written
+        into a copy of a random one of them, since encoders raise on a category that they have never
+        seen. Its real row would teach every model the same chance label.
 
         Args:
             positions: The rows to keep. They may repeat.
-            rng: Draws the added rows.
+            rng: Draws the added rows, and the copies.
 
         Returns:
             The new recipe.
         """
         positions = np.asarray(positions, dtype=int)
-        levelled = () if self.schema is None else self.schema.levelled.values()
-        columns = [(f.name, self.X[f.name]) for f in levelled if f.name in self.X]
-        rescued_for = list(self.rescued_for)
-        for name, values in [(None, self.y), *columns] if self.has_classes else columns:
-            rescued = _one_of_each_lost(pd.factorize(values)[0], positions, rng)
-            positions = np.append(positions, rescued)
-            rescued_for += [] if name is None else [name] * len(rescued)
-        return self._at(positions).replace(rescued_for=tuple(rescued_for))
+        if self.has_classes:
+            classes = pd.factorize(self.y)[0]
+            positions = np.append(positions, _one_of_each_lost(classes, positions, rng))
+        lost = {
+            name: _one_of_each_lost(codes, positions, rng)
+            for name, codes in category_codes(self).items()
+        }
+        most_lost = max(map(len, lost.values()), default=0)
+        if not most_lost:
+            return self._at(positions)
+        n_lacking = max(0, most_lost - len(_copies_among(positions)))
+        positions = np.append(positions, rng.choice(positions, n_lacking))
+        taken, copies = self._at(positions), _copies_among(positions)
+        for name, holders in lost.items():
+            cells = positions.copy()
+            cells[rng.choice(copies, len(holders), replace=False)] = holders
+            taken.X[name] = self.X[name].iloc[cells].reset_index(drop=True)
+        return taken
 
     def _at(self, positions: np.ndarray) -> Recipe:
         return self.replace(
@@ -115,6 +124,13 @@ class Recipe:
 
 Change = Callable[[Recipe, np.random.Generator], Recipe]
 Changes = Union[Change, Sequence[Change]]
+
+
+def category_codes(recipe: Recipe) -> dict[Name, np.ndarray]:
+    """Each column of categories as integers. A missing cell is a category too."""
+    levelled = () if recipe.schema is None else recipe.schema.levelled.values()
+    names = [f.name for f in levelled if f.columns == (f.name,) and f.name in recipe.X]
+    return {name: pd.factorize(recipe.X[name])[0] for name in names}
 
 
 def draw_seed(rng: np.random.Generator) -> int:
@@ -413,6 +429,11 @@ def _one_of_each_lost(codes: np.ndarray, kept: np.ndarray, rng: np.random.Genera
     lost, order = np.setdiff1d(codes, codes[kept]), np.argsort(codes, kind="stable")
     first, end = (np.searchsorted(codes[order], lost, side) for side in ("left", "right"))
     return order[rng.integers(first, end)] if len(lost) else kept[:0]
+
+
+def _copies_among(positions: np.ndarray) -> np.ndarray:
+    """The places at which a position repeats an earlier one."""
+    return np.flatnonzero(pd.Index(positions).duplicated())
 
 
 def _some_of(n_rows: int, fraction: float, rng: np.random.Generator) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold
 
 from .._types import Model, Setting
-from .changes import Recipe
+from .changes import Recipe, category_codes
 from .libraries import library_of
 from .pipelines import estimators_in, is_pipeline
 
@@ -43,9 +43,12 @@ def folds_of(recipe: Recipe, splitter: Setting) -> list[tuple[np.ndarray, np.nda
 
 def copies_as_weights(recipe: Recipe, weight_name: str, rng: np.random.Generator) -> Recipe:
     """Each distinct row once, weighing as much as its copies did together."""
+    # A copy that was given a lost category must stay a row of its own.
+    keys = np.column_stack([recipe.row_origins, *category_codes(recipe).values()])
     _, first, original, counts = np.unique(
-        recipe.row_origins, return_index=True, return_inverse=True, return_counts=True
+        keys, axis=0, return_index=True, return_inverse=True, return_counts=True
     )
+    original = original.ravel()  # numpy 2.0.0 returns a column
     if weight_name in recipe.row_params:
         weights = recipe.row_params[weight_name] * counts[original]
         recipe = recipe.replace(row_params={**recipe.row_params, weight_name: weights})

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import Sequence
 
 import numpy as np
 
 from .._process import global_seeds, parallel_map, single_threaded, with_progress
-from .._types import Model, Name
+from .._types import Model
 from .changes import (
     AddData,
     Architecture,
@@ -28,7 +27,6 @@ DOES_NOT_VARY = (
     "The model space does not vary: {}, so every row would be certified whatever its true "
     "robustness. Add a change that matters to this model, such as Bootstrap()."
 )
-_TRIAL_DRAWS = 3  # so that a mixture shows more than one of its changes
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,19 +57,6 @@ class ModelSpace:
         turnovers = (change for change in unmixed(self.changes) if isinstance(change, Turnover))
         refills = (turnover.repeats > 1 or not self.original.is_local for turnover in turnovers)
         return self.uses(Bootstrap) or any(refills)
-
-    def most_rescued(self) -> Counter[Name]:
-        """For each feature, how many rows a resample puts back so that no category is lost."""
-        most: Counter[Name] = Counter()
-        if not (self.original.schema and self.original.schema.levelled):
-            return most
-        for seed in range(_TRIAL_DRAWS):
-            with global_seeds(seed):
-                recipe = apply_changes(
-                    self.changes, self.original.copy(), np.random.default_rng(seed)
-                )
-            most |= Counter(recipe.rescued_for)
-        return most
 
     def sample(
         self, stream: np.random.SeedSequence, n_models: int, n_jobs: int | None, label: str | None

@@ -104,4 +104,5 @@ class _Unpickler(pickle.Unpickler):
             return self._elsewhere[arguments["position"]]
         # Format 1 calls a recipe's schema `_schema`.
         renamed = {"schema" if key == "_schema" else key: arguments[key] for key in arguments}
+        renamed.pop("rescued_for", None)  # a field that older recipes have
         return PUBLIC_CLASSES[name](**renamed)

@@ -3,11 +3,12 @@ import pandas as pd
 import pytest
 from scipy.stats import randint
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import StratifiedKFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from support import FEW, blobs, loans, pipeline
 
 from betarce_plugins import (
@@ -22,7 +23,8 @@ from betarce_plugins import (
     Subsample,
     Turnover,
 )
-from betarce_plugins.models.folds import folds_of
+from betarce_plugins.features import Schema
+from betarce_plugins.models.folds import copies_as_weights, folds_of
 
 RECIPE = Recipe(pd.DataFrame({"a": np.arange(1000)}), np.arange(1000) % 2)
 
@@ -136,6 +138,47 @@ def test_resampling_keeps_a_category_that_was_seen_once():
     model = pipeline(LogisticRegression(), X).fit(X, y)
     rce = BetaRCE(model, changes=[Subsample(0.3)], random_state=0, **FEW).fit(X, y)
     assert rce.verify(X.iloc[:1], "yes")["agreeing"].notna().all()
+
+
+def test_advice_does_not_rest_on_the_chance_label_of_a_rare_category():
+    def trained(seed):
+        numbers, y = blobs(200, seed)
+        employers = np.random.default_rng([seed, 1]).integers(400, size=200)
+        X = pd.DataFrame(numbers, columns=["a", "b"]).assign(employer=employers)
+        encoder = OneHotEncoder(handle_unknown="ignore")
+        columns = make_column_transformer((encoder, ["employer"]), remainder="passthrough")
+        return make_pipeline(columns, LogisticRegression(C=10)).fit(X, y), X, y
+
+    model, X, y = trained(0)
+    rce = BetaRCE(model, random_state=0, **FEW).fit(X, y)
+    advice = rce.robustify(X[model.predict(X) == 0][:10], target=1).counterfactuals
+    votes = [trained(seed)[0].predict(advice) for seed in range(100, 130)]
+    assert len(advice) == 10
+    assert np.mean(np.mean(votes, axis=0) >= 0.8) >= 0.9
+
+
+@pytest.mark.parametrize(("positions", "n_rows"), [([0, 1], 4), ([0, 1] * 3, 6)])
+def test_a_lost_category_goes_to_a_copy_of_a_kept_row(positions, n_rows):
+    X = pd.DataFrame(
+        {
+            "number": np.arange(4.0),
+            "text": pd.Series(["a", "a", "b", None], dtype=object),
+            "kind": pd.Categorical(["u", "v", "w", "u"]),
+            "flag": [True, True, True, False],
+            "code": np.array([1, 1, 7, 9], dtype=np.int8),
+        }
+    )
+    recipe = Recipe(X.copy(), np.arange(4) % 2, schema=Schema.learn(X, ["code"]))
+    taken = recipe.take(positions, np.random.default_rng(0))
+    assert len(taken.X) == n_rows
+    assert set(taken.X.number) == {0, 1}
+    assert (taken.row_origins == taken.X.number).all()
+    assert (taken.y == taken.X.number).all()
+    assert taken.X.dtypes.equals(X.dtypes)
+    assert all(set(taken.X[name]) == set(X[name]) for name in X.columns[1:])
+    assert recipe.X.equals(X)
+    weighted = copies_as_weights(taken, "sample_weight", np.random.default_rng(0))
+    assert weighted.sample_weight.sum() == n_rows
 
 
 @pytest.mark.parametrize(
