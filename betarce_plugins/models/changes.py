@@ -6,6 +6,7 @@ A change is any callable `change(recipe, rng) -> recipe`.
 from __future__ import annotations
 
 import dataclasses
+import math
 from dataclasses import dataclass, field
 from typing import Callable, Iterable, Iterator, Mapping, Sequence, Union
 
@@ -18,11 +19,16 @@ from ..features import Schema
 
 _SEED_LIMIT = 2**31 - 1
 # Keeping 1 / (1 + 2 share) of the rows varies a model as much as new rows would. But all such
-# parts share the table's noise, which the search exploits; benchmarks/turnover.py calls for 4.
-_THINNING = 4
+# parts share the table's noise, which the search exploits, and the square of the luckiest of d
+# effects grows as log d. So the 2 becomes this multiple of log d, which holds on tables of 6 to 23
+# numbers (benchmarks/defaults.py).
+_THINNING_PER_LOG = 1.7
+# Below 3, even advice that exploits nothing fails too often. Above 6, models lose the signal.
+_LEAST_THINNING, _MOST_THINNING = 3, 6
 # On far fewer rows, a leaf's least size makes all trees alike and blunt; but copies up to the whole
-# table would fill a leaf with a few rows. So trees get as many copies as fit into this part of it.
-_REFILL = 0.6
+# table would fill a leaf with a few rows. So trees get copies up to this part of it.
+_REFILL = 2 / 3
+_FEWEST_OF_A_CLASS = 6  # distinct rows, which five stratified folds and SMOTE's neighbours need
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,7 +187,8 @@ class Turnover:
     """Stands for a `share` of the training rows being replaced by rows not yet seen.
 
     Those rows are unknown, so each model trains on a random part of the present ones: the larger
-    the share, the smaller the part. The rule is calibrated on real tables, not proved.
+    the share, and the more columns of numbers, the smaller the part. The rule is calibrated on real
+    tables, not proved.
 
     Attributes:
         share: Of the rows that will be new by the time that the advice is used; 1 for all.
@@ -203,23 +210,33 @@ class Turnover:
         if self.share != 1 or isinstance(self.share, bool):
             check_share("share (or 1, for all rows)", self.share)
 
-    @property
-    def kept(self) -> float:
-        """The part of the present rows that each model trains on."""
-        return 1 / (1 + _THINNING * self.share)
-
-    @property
-    def repeats(self) -> int:
-        """How often trees and neighbours get each of those: once, up to a share of 0.58."""
-        return max(1, int(_REFILL * (1 + _THINNING * self.share)))
-
     def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
-        kept = _some_of(len(recipe.y), self.kept, rng)
-        if recipe.is_local:
-            return recipe.take(np.repeat(kept, self.repeats), rng)
-        # On a shorter table a penalty weighs more and an epoch has fewer steps, so that all models
-        # would lean towards the commonest class.
-        return recipe.take(np.sort(np.resize(rng.permutation(kept), len(recipe.y))), rng)
+        n_kept, length = turnover_sizes(self, recipe)
+        kept, spare = np.split(rng.permutation(len(recipe.y)), [n_kept])
+        positions = np.resize(kept, length)
+        if recipe.has_classes:
+            # Other rows take the label of a class that runs short. Its own few rows would be in
+            # every model, and advice that rests on their chance features would be certified.
+            classes, codes, counts = np.unique(recipe.y, return_inverse=True, return_counts=True)
+            n_left = np.bincount(codes[kept], minlength=len(classes))
+            labels = np.repeat(classes, (counts.clip(max=_FEWEST_OF_A_CLASS) - n_left).clip(min=0))
+            added, y = spare[: len(labels)], recipe.y.copy()
+            y[added] = labels
+            recipe, positions = recipe.replace(y=y), np.append(positions, added)
+        return recipe.take(np.sort(positions), rng)
+
+
+def turnover_sizes(turnover: Turnover, recipe: Recipe) -> tuple[int, int]:
+    """How many rows a model keeps, and the length up to which they are repeated."""
+    schema, n_rows = recipe.schema, len(recipe.y)
+    # A category offers the search a few choices, and a number any amount and any threshold.
+    n_numbers = recipe.X.shape[1] if schema is None else int((~schema.categorical).sum())
+    thinning = _THINNING_PER_LOG * math.log(max(n_numbers, 1))
+    thinning = min(max(thinning, _LEAST_THINNING), _MOST_THINNING)
+    n_kept = max(1, round(n_rows / (1 + thinning * turnover.share)))
+    # On a shorter table a penalty weighs more and an epoch has fewer steps, so that all models
+    # would lean towards the commonest class.
+    return n_kept, max(n_kept, round(_REFILL * n_rows)) if recipe.is_local else n_rows
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from .changes import (
     Seed,
     Turnover,
     apply_changes,
+    turnover_sizes,
     unmixed,
 )
 from .retraining import Retraining, check_trained
@@ -55,8 +56,8 @@ class ModelSpace:
     @property
     def repeats_rows(self) -> bool:
         turnovers = (change for change in unmixed(self.changes) if isinstance(change, Turnover))
-        refills = (turnover.repeats > 1 or not self.original.is_local for turnover in turnovers)
-        return self.uses(Bootstrap) or any(refills)
+        sizes = (turnover_sizes(turnover, self.original) for turnover in turnovers)
+        return self.uses(Bootstrap) or any(n_kept < length for n_kept, length in sizes)
 
     def sample(
         self, stream: np.random.SeedSequence, n_models: int, n_jobs: int | None, label: str | None

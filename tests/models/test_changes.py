@@ -49,18 +49,38 @@ def test_data_changes():
 
 
 @pytest.mark.parametrize(
-    ("share", "n_kept", "n_for_trees"), [(0.25, 500, 500), (0.5, 333, 333), (1, 200, 600)]
+    ("share", "n_numbers", "n_kept", "n_for_trees"),
+    [
+        (0.1, 1, 769, 769),
+        (0.5, 1, 400, 667),
+        (1, 1, 250, 667),
+        (1, 20, 164, 667),
+        (1, 99, 143, 667),
+    ],
 )
-def test_turnover_keeps_fewer_rows_for_a_larger_share(share, n_kept, n_for_trees):
+def test_turnover_keeps_fewer_rows_for_a_larger_share_or_a_wider_table(
+    share, n_numbers, n_kept, n_for_trees
+):
+    recipe = RECIPE.replace(X=RECIPE.X.assign(**{f"x{j}": 0.5 for j in range(1, n_numbers)}))
     for is_local, n_rows in [(True, n_for_trees), (False, 1000)]:
-        kept = Turnover(share)(RECIPE.replace(is_local=is_local), np.random.default_rng(0))
+        kept = Turnover(share)(recipe.replace(is_local=is_local), np.random.default_rng(0))
         assert (kept.X.a.nunique(), len(kept.X)) == (n_kept, n_rows)
         assert (kept.y == kept.X.a % 2).all()
 
 
 def test_turnover_finds_the_trees_in_a_pipeline():
     trees = [forest.estimators_[0].tree_ for forest in forests([Turnover(0.25)], n_models=2)]
-    assert [tree.weighted_n_node_samples[0] for tree in trees] == [100, 100]
+    assert [tree.weighted_n_node_samples[0] for tree in trees] == [133, 133]
+
+
+def test_turnover_leaves_enough_of_a_rare_class_for_folds_but_shares_none_of_its_rows():
+    y = np.array(["common"] * 992 + ["rare"] * 7 + ["single"], dtype=object)
+    drawn = [Turnover(1)(RECIPE.replace(y=y), np.random.default_rng(seed)) for seed in range(20)]
+    rare = [set(recipe.row_origins[recipe.y == "rare"]) for recipe in drawn]
+    assert min(map(len, rare)) == 6
+    assert np.mean([len(rows & set(range(992, 999))) for rows in rare]) < 2.5
+    assert all((recipe.y == "single").any() for recipe in drawn)
+    assert (y == "rare").sum() == 7
 
 
 def test_turnover_holds_on_wholly_new_samples_where_the_bootstrap_does_not():
