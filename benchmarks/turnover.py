@@ -5,6 +5,7 @@ swaps a share of that sample for rows from the rest, with the script's own code.
 """
 
 import warnings
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -68,22 +69,26 @@ class Population:
             kept = self.rng.permutation(self.own)[n_new:]
             yield self.trained(np.r_[kept, self.rng.choice(self.unseen, n_new, replace=False)])
 
-    def advise(self, constraints, **space):
+    def advise(self, constraints, **settings):
         """Searching from the people themselves gives the cheapest advice, and the most fragile."""
-        rce = BetaRCE(self.model, delta=DELTA, random_state=int(self.rng.integers(2**31)), **space)
+        rce = BetaRCE(self.model, random_state=int(self.rng.integers(2**31)), **settings)
         rce.fit(self.train, self.y[self.own], one_hot=self.groups)
         return rce.robustify(self.people, self.people, 1, constraints)
 
 
-def judged(result, judges):
-    """A line for each person, with NaN where there is no certified advice."""
+def judged(result, judges, landing=lambda advice: advice):
+    """A line for each person, with NaN where there is no certified advice.
+
+    `landing` gives the rows that one judge is asked about.
+    """
     report, advice = result.report, result.counterfactuals
     robustness = pd.Series(np.nan, report.index)
     if len(advice):
-        robustness[advice.index] = np.mean([judge.predict(advice) for judge in judges], axis=0)
+        votes = [judge.predict(landing(advice)) for judge in judges]
+        robustness[advice.index] = np.mean(votes, axis=0)
     return pd.DataFrame(
         {"certified": report["certified"], "robustness": robustness, "cost": report["cost_after"]}
-    ).assign(warned=bool(result.warnings))
+    )
 
 
 def measure(name, kind, sample, data_dir):
@@ -91,12 +96,13 @@ def measure(name, kind, sample, data_dir):
     data = load_dataset(name, data_dir)
     with threadpool_limits(1):
         world = Population(data.X, data.y, kind, N_TRAIN[name], sample)
-        by_bootstrap = world.advise(data.constraints, changes=[Bootstrap(), Seed()])
+        advise = partial(world.advise, data.constraints, delta=DELTA, tolerance=0)
+        by_bootstrap = advise(changes=[Bootstrap(), Seed()])
         lines = []
         for share in SHARES:
             judges = list(world.retrained(share, N_JUDGES))
-            direct = world.advise(data.constraints, models=list(world.retrained(share, N_DIRECT)))
-            by_turnover = world.advise(data.constraints, changes=[Turnover(share), Seed()])
+            direct = advise(models=list(world.retrained(share, N_DIRECT)))
+            by_turnover = advise(changes=[Turnover(share), Seed()])
             results = {"turnover": by_turnover, "bootstrap": by_bootstrap, "direct": direct}
             for space, result in results.items():
                 cell = {"share": share, "space": space, "dataset": name, "model": kind}
@@ -105,17 +111,37 @@ def measure(name, kind, sample, data_dir):
     return pd.concat(lines)
 
 
-def summarise(people):
-    both = people.dropna(subset=["cost", "direct_cost"])
+def summarise(people, rival):
+    """A cell's figures. Costs are compared on the people whom the rival certified too."""
+    both = people.dropna(subset=["cost", f"{rival}_cost"])
     robustness = people["robustness"].dropna()
     return {
         "rows": len(people),
         "certified": people["certified"].mean(),
         "robustness": robustness.mean(),
         "hit_rate": (robustness >= DELTA).mean(),
-        "cost_over_direct": both["cost"].sum() / both["direct_cost"].sum(),
-        "warned": people["warned"].mean(),
+        f"cost_over_{rival}": both["cost"].sum() / both[f"{rival}_cost"].sum(),
     }
+
+
+def publish_cells(name, people, groups, rival):
+    """Writes a line for each table and model in each of the groups, and prints the groups'."""
+    keys, cost = [*groups, "dataset", "model"], f"cost_over_{rival}"
+    cells = [
+        {**dict(zip(keys, key)), **summarise(rows, rival)} for key, rows in people.groupby(keys)
+    ]
+    overall = (
+        publish(name, cells)
+        .groupby(groups)
+        .agg(
+            certified=("certified", "mean"),
+            least_certified=("certified", "min"),
+            hit_rate=("hit_rate", "mean"),
+            lowest_hit_rate=("hit_rate", "min"),
+            **{cost: (cost, geometric_mean)},
+        )
+    )
+    print(overall.round(3).to_string())
 
 
 if __name__ == "__main__":
@@ -123,16 +149,4 @@ if __name__ == "__main__":
     runs = product(N_TRAIN, ESTIMATORS, range(N_SAMPLES))
     jobs = (delayed(measure)(*run, options.data_dir) for run in runs)
     people = pd.concat(Parallel(options.n_jobs, verbose=10)(jobs))
-    keys = ["share", "space", "dataset", "model"]
-    cells = [{**dict(zip(keys, key)), **summarise(rows)} for key, rows in people.groupby(keys)]
-    overall = (
-        publish("turnover", cells)
-        .groupby(keys[:2])
-        .agg(
-            certified=("certified", "mean"),
-            hit_rate=("hit_rate", "mean"),
-            lowest_hit_rate=("hit_rate", "min"),
-            cost_over_direct=("cost_over_direct", geometric_mean),
-        )
-    )
-    print(overall.round(3))
+    publish_cells("turnover", people, ["share", "space"], "direct")
