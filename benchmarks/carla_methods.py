@@ -11,6 +11,7 @@ from carla.data.catalog import CsvCatalog
 from carla.models.catalog import MLModelCatalog
 from common import arguments, publish, timed
 
+from betarce_plugins import Bootstrap, Constraints, Seed
 from betarce_plugins.adapters.carla import EmpiricalRobustness, RobustRecourse
 from betarce_plugins.adapters.carla.views import paired_counterfactuals
 from betarce_plugins.benchmark import load_dataset
