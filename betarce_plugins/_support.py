@@ -74,12 +74,22 @@ def check_same_order(tables: Mapping[str, object]) -> None:
     """Rows pair by position. The same index labels in another order say that they should not."""
     labelled = [(name, t.index) for name, t in tables.items() if isinstance(t, _LABELLED)]
     for (name, labels), (other, others) in itertools.combinations(labelled, 2):
-        if len(labels) == len(others) and set(labels) == set(others) and not labels.equals(others):
+        if len(labels) == len(others) and _are_shuffled(labels, others):
             raise ValueError(
                 f"{name} and {other} have the same index labels in another order, so rows would be "
                 f"paired with the wrong person. Pass {other}.loc[{name}.index]; or, if they do "
                 "belong together by position, give both the same index."
             )
+
+
+def _are_shuffled(labels: pd.Index, others: pd.Index) -> bool:
+    ours, theirs = set(labels), set(others)
+    if ours == theirs:
+        return not labels.equals(others)
+    if any(own.equals(pd.RangeIndex(len(own))) for own in (labels, others)):
+        return False  # it only counts the rows
+    misplaced = {own for own, other in zip(labels, others) if own != other} & theirs
+    return 2 * len(misplaced) > max(len(ours), len(theirs))  # a few may meet by chance
 
 
 def by_feature(name: str, given: object) -> dict[Name, Setting]:

@@ -30,10 +30,23 @@ class Wrapper:
     constraints: AnyConstraints
 
     def __setattr__(self, name: str, value: Setting) -> None:
-        if name in _SETTINGS:
+        if name == "constraints":  # the wrapper's own, since others may share its post-processor
+            super().__setattr__(name, value)
+            self._hand_over_constraints()
+        elif name in _SETTINGS:
             setattr(self.rce, name, value)
         else:
             super().__setattr__(name, value)
+
+    def _hand_over_constraints(self) -> None:
+        """So that they are saved with the post-processor, and never at another wrapper's cost."""
+        if self.rce.constraints is self.constraints:
+            return
+        if self.rce.is_fitted:
+            self.rce = copy.copy(self.rce)
+        elif self.rce.constraints is not None:
+            return  # a copy must wait for the fit, which all of them share
+        self.rce.constraints = self.constraints
 
     if not TYPE_CHECKING:  # or type checkers would let every misspelt attribute pass
 
@@ -59,14 +72,6 @@ def check_rce(rce: object, settings: Mapping[str, Setting], also: tuple[str, ...
             f"rce= already has its settings, and a saved one keeps them. Drop {list(settings)}. To "
             "change one, set it as an attribute."
         )
-
-
-def with_constraints(rce: BetaRCE, constraints: AnyConstraints) -> BetaRCE:
-    """The post-processor keeps the wrapper's constraints, so that they are saved with it."""
-    if constraints is not None:
-        rce = copy.copy(rce) if rce.is_fitted else rce  # a fitted one may serve another wrapper
-        rce.constraints = constraints
-    return rce
 
 
 def mark_borrowed(report: pd.DataFrame, borrowed: np.ndarray) -> pd.DataFrame:

@@ -13,9 +13,10 @@ from .columns import Category, Feature, OneHot
 
 # Whole words, since "mortgage", "wage" and "origination" speak of none of these.
 _IN_NAMES = re.compile(
-    r"\b(sex|sexual|male|female|wom[ae]n|race|racial|caste|hispanic|latin[oax]"
-    r"|age[ds]?|age(group|band|range|years)|dob|yob|born|senior|elderly"
-    r"|origin|native|foreign|foreigner|country|faith|(un)?married|marriage|divorced|widowed"
+    r"\b(sex|sexual|male|female|wom[ae]n|race|racial|caste|hispanic|latin[oax]|is (black|white)"
+    r"|(applicant|borrower|client|customer)?age([ds]|band|cat|group|range|years|yrs)?"
+    r"|dob|yob|born|elderly|foreign(er|$| worker| national)"
+    r"|origin|native|country|faith|(un)?married|marriage|divorced|widowed"
     r"|(family|civil) status)\b"
     r"|gender|pregnan|ethnic|birth|nationality|citizen|migra(nt|tion)|religio|marital"
     r"|disabilit|disabled|handicap"

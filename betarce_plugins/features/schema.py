@@ -194,6 +194,8 @@ class Schema:
             frame.columns = pd.Index(self.columns)
         missing = [column for column in self.columns if column not in frame.columns]
         unknown = [column for column in frame.columns if column not in self.columns]
+        if unknown == ["position"] and Container.of(rows).kind == "polars":
+            unknown = []  # a result's own column, which says whose each row is
         if missing or unknown:
             faults = [f"lacks the columns {missing}"] if missing else []
             faults += [f"has the unknown columns {unknown}"] if unknown else []

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from .._types import Model, Name
 from ..features import Landings, Misses
@@ -15,7 +16,7 @@ from .deployed import DeployedModel
 from .predictor import Predictor
 from .space import ModelSpace
 from .streams import Stream
-from .unread import unread_columns
+from .unread import needless_columns
 
 
 class Role(enum.Enum):
@@ -81,12 +82,10 @@ class ModelBank:
         held = {id(predictor.model) for predictor in self.predictors}
         return sum(id(model) in held for model in models)
 
-    def unread_columns(self) -> list[Name]:
-        """The carried columns that no model reads, the deployed one included."""
-        deployed, schema = self.deployed, self.deployed.schema
-        models = [predictor.model for predictor in (deployed.predictor, *self.predictors)]
-        rows, transform = schema.decode(deployed.probes), deployed.inputs.transform
-        return unread_columns(models, transform, schema.container, rows, schema.carried)
+    def needless_columns(self, rows: pd.DataFrame) -> list[Name]:
+        """The carried columns that no model needs for these rows, the deployed one included."""
+        predictors = [self.deployed.predictor, *self.predictors]
+        return needless_columns(predictors, self.deployed.inputs, rows)
 
     def with_models(self, role: Role, models: Sequence[Model]) -> ModelBank:
         """A bank that holds these models too."""

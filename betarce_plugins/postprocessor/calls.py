@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from .._types import Derived, Table
+from .._types import Table
 from ..certification import Ballot
-from ..features import AnyConstraints, Constraints
+from ..features import AnyConstraints, Infeasible, People
 from ..features.distances import changed
 from ..targets import Question, Targets
 from .batch import Batch
@@ -57,11 +57,11 @@ def verify(
     rows: Table,
     factuals: Table,
     wanted: Wanted,
-    derived: Derived | None,
+    constraints: AnyConstraints,
 ) -> pd.DataFrame:
     deployed = fitted.deployed
     batch = Batch(deployed, rows, factuals, "rows")
-    people = batch.people(Constraints(derived=derived or {}))
+    people = batch.people(constraints)
     findings = Findings.blank(batch, wanted.for_batch(batch, deployed.predictor.classes), people)
     stale = changed(people.derive(batch.bases), batch.bases).any(axis=1)
     batch.set_status(stale, "invalid_value", "a derived cell is not what its function gives")
@@ -75,6 +75,10 @@ def verify(
     findings.n_predictions[asked] = len(fitted.voters) + 1
     invalid = asked[~deployed.accepts(points, targets, people[asked])]
     batch.set_status(invalid, "invalid", "the deployed model does not give it the target")
+    for i in batch.pending:
+        breach = _breach(people[i : i + 1], batch.bases[i], batch.starts[i])
+        if breach:
+            batch.set_status(i, "forbidden", f"it breaks the constraints{breach}")
 
     too_late = solver.not_reached(_rows(batch, findings), batch.pending, findings.votes)
     needed = settings.test.votes_needed
@@ -117,6 +121,19 @@ def _solve(solver: Solver, settings: Settings, batch: Batch, findings: Findings)
     batch.set_status(changed(findings.points, batch.bases).any(axis=1) | batch.repaired, "moved")
     batch.set_status(batch.pending, "unchanged")
     return build_report(batch, findings, settings, findings.people.schema)
+
+
+def _breach(person: People, point: np.ndarray, factual: np.ndarray) -> str:
+    """Where a row breaks its constraints, in words; "" if it does not."""
+    limits = person.constraints(0)
+    try:
+        region = limits.region(point, factual)
+    except Infeasible as cause:
+        return f": {cause}"
+    repaired = changed(region.restore(region.start), point) & ~limits.is_derived
+    if repaired.any():
+        return f" on {[person.schema.names[j] for j in np.flatnonzero(repaired)]}"
+    return "" if person.permit(point[None])[0] else " on whole rows or on derived features"
 
 
 def _rows(batch: Batch, findings: Findings) -> Rows:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import Sequence
 
-import pandas as pd
-
 from .._types import Name, Table
 from ..features import Container, Schema, as_frame
+from ..models.unread import blanked
 
 
 class Concealing:
@@ -20,7 +19,7 @@ class Concealing:
 
     def __init__(self, schema: Schema, unread: Sequence[Name]) -> None:
         self._schema, self._unread = schema, unread
-        self.filler = None if schema.filler is None else self._blanked(schema.filler)
+        self.filler = None if schema.filler is None else blanked(schema.filler, unread)
         self.container = self._unlisted(schema.container)
 
     def applies_to(self, obj: object) -> bool:
@@ -31,17 +30,8 @@ class Concealing:
         return is_known and set(self._schema.columns) <= set(getattr(obj, "columns", ()))
 
     def __call__(self, table: Table) -> Table:
-        return self._unlisted(Container.of(table)).wrap(self._blanked(as_frame(table, "A table")))
-
-    def _blanked(self, frame: pd.DataFrame) -> pd.DataFrame:
-        frame = frame.copy()
-        for name in self._unread:
-            dtype = frame[name].dtype
-            cell: object = {"b": False, "i": 0, "u": 0, "f": 0.0}.get(dtype.kind)
-            if dtype.name == "category":  # its own dtype would list the cells
-                cell, dtype = "", "category"
-            frame[name] = pd.Series([cell] * len(frame), frame.index, dtype)
-        return frame
+        frame = blanked(as_frame(table, "A table"), self._unread)
+        return self._unlisted(Container.of(table)).wrap(frame)
 
     def _unlisted(self, container: Container) -> Container:
         if container.dtypes is None:

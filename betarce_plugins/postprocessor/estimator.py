@@ -288,6 +288,7 @@ class BetaRCE:
         threshold: ArrayLike = None,
         derived: Derived | None = None,
         factuals: Table = None,
+        constraints: AnyConstraints = None,
     ) -> pd.DataFrame:
         """How fragile is each of these rows, as it stands? Nothing is searched or moved.
 
@@ -297,9 +298,10 @@ class BetaRCE:
             rows: Counterfactuals.
             target: As in `robustify`.
             threshold: As in `robustify`.
-            derived: As in `Constraints`, so that those features follow the landing points. None
-                is those of this object's `constraints`.
+            derived: As in `Constraints`, so that those features follow the landing points. It is
+                short for `constraints=Constraints(derived=...)`.
             factuals: As in `robustify`. Without them, each row counts as a person of its own.
+            constraints: As in `robustify`. A row that breaks them is not certified.
 
         Returns:
             A table like `Result.report`.
@@ -309,7 +311,13 @@ class BetaRCE:
             ValueError: If the columns or the target do not fit the training data.
         """
         fitted, settings, wanted = self._fitted(), self._settings(), self._wanted(target, threshold)
-        return calls.verify(fitted, settings, rows, factuals, wanted, self._derived(derived))
+        if derived is not None:
+            if constraints is not None:
+                raise ValueError("Pass derived= inside constraints=, and not beside it.")
+            constraints = Constraints(derived=derived)
+        return calls.verify(
+            fitted, settings, rows, factuals, wanted, self._constraints(constraints)
+        )
 
     def screen(self, rows: Table) -> pd.DataFrame:
         """Ask the deployed model alone, so choosing rows by this table keeps the guarantee.
@@ -351,7 +359,8 @@ class BetaRCE:
             factuals: As in `robustify`.
             target: As in `robustify`.
             constraints: As in `robustify`.
-            deltas: None is 0.6, 0.7, 0.8, 0.9, 0.95 and this object's own.
+            deltas: None is 0.6, 0.7, 0.8, 0.9, 0.95 and this object's own, as far as the models
+                reach. A higher one is estimated for a new fit with more models.
             threshold: As in `robustify`.
 
         Returns:
@@ -362,7 +371,9 @@ class BetaRCE:
             ValueError: As in `robustify`.
         """
         fitted, settings = self._fitted(), self._settings()
-        deltas = sorted({0.6, 0.7, 0.8, 0.9, 0.95, self.delta}) if deltas is None else deltas
+        if deltas is None:
+            reach = float(settings.test.lower_bound(settings.test.n_models))
+            deltas = sorted(d for d in {0.6, 0.7, 0.8, 0.9, 0.95, self.delta} if d <= reach)
         asked = self._wanted(target, threshold), self._constraints(constraints)
         lines = [
             calls.estimate(fitted, varied, counterfactuals, factuals, *asked)
@@ -452,7 +463,9 @@ class BetaRCE:
         Raises:
             ValueError: Naming what differs: the model, the data, the space, the claim or a row.
         """
-        recount.check(self._fitted(), self._settings(), evidence, self._derived(derived))
+        if derived is None and isinstance(self.constraints, Constraints):
+            derived = self.constraints.derived
+        recount.check(self._fitted(), self._settings(), evidence, derived)
 
     def check_same_model(self, model: Model, transform: Transform | None = None) -> None:
         """Check that a model decides as the deployed one does.
@@ -536,11 +549,6 @@ class BetaRCE:
 
     def _constraints(self, given: AnyConstraints) -> AnyConstraints:
         return self.constraints if given is None else given
-
-    def _derived(self, given: Derived | None) -> Derived | None:
-        if given is None and isinstance(self.constraints, Constraints):
-            return self.constraints.derived
-        return given
 
     def _last_fit(self) -> _Fit:
         if self._fit is None:

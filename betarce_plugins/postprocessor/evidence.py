@@ -83,7 +83,11 @@ def record(
             raise ValueError(
                 f"include names {name!r}, which is no column. {suggest(name, schema.columns)}"
             )
-    left_out = [name for name in fitted.bank.unread_columns() if name not in include]
+    certified = np.flatnonzero(call.report["certified"])
+    recounted = schema.decode(
+        call.findings.points[certified], call.findings.people[certified].carried
+    )
+    left_out = [name for name in fitted.bank.needless_columns(recounted) if name not in include]
     rows = _row_records(call, schema, left_out)
     limits = [_limits(call.findings.people.constraints(i)) for i in range(len(rows))]
     # What binds everybody stands once. The rest stands with each row.

@@ -21,6 +21,7 @@ from ..search import SearchModels
 from ..search.anchors import sample_pool
 from . import mismatch, pitfalls
 from .fitted import Fitted
+from .plain import plain_setting
 from .provenance import Provenance, model_digest
 from .refusals import accepted
 from .settings import Arguments, Settings
@@ -67,8 +68,9 @@ def learn_schema(arguments: Arguments, X: Table, given: Columns) -> Schema:
         categorical += encoded_columns(model, frame)
         carried += dropped_columns(model, list(frame)) + text_columns(model, list(frame))
     others = [name for name in frame if name not in carried]
-    models = [model, *(arguments.models or ())]
-    unread = unread_columns(models, arguments.transform, Container.of(X), frame, others)
+    unread = others
+    for each in (model, *(arguments.models or ())):
+        unread = unread_columns(each, arguments.transform, Container.of(X), frame, unread)
     if unread != others:  # a model that reads nothing has another fault, which a later check names
         carried += unread
     return Schema.learn(X, categorical, given.one_hot, carried)
@@ -108,8 +110,9 @@ def train(
     provenance = Provenance.of(arguments, given, data)
     counts = guarantee.counts(settings.test.n_models, settings.n_search_models)
     recipe = [arguments.model, arguments.changes, arguments.trainer, arguments.transform]
+    parameters = plain_setting(getattr(arguments.model, "get_params", dict)())
     draws.restrict_to(
-        (provenance, model_digest(deployed, pool), schema.names, schema.category_names),
+        (provenance, parameters, model_digest(deployed, pool), schema.names, schema.category_names),
         [*recipe, *data.fit_params.values()],
     )
     draw = partial(draws.draw, n_jobs=settings.n_jobs)

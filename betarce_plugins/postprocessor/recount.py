@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from .._types import Derived, Json, Label
-from ..features import Schema
+from ..features import Constraints, Schema
+from ..models.unread import blanked
 from ..targets import Between
 from . import calls
 from .evidence import FORMAT, VERSION, checksum, of_claim, of_fit
@@ -101,7 +102,7 @@ def _recount(
     targets = [_target(row["target"], fitted.deployed.predictor.classes) for row in rows]
     thresholds = [row.get("threshold") for row in rows]
     wanted = Wanted(targets, thresholds if any(thresholds) else None)
-    report = calls.verify(fitted, settings, table, None, wanted, derived)
+    report = calls.verify(fitted, settings, table, None, wanted, Constraints(derived=derived or {}))
     for (i, row), line in zip(certified.items(), report.to_dict("records")):
         if not line["certified"]:
             yield f"row {i} is not certified by the recount: {line['detail']}"
@@ -110,8 +111,8 @@ def _recount(
 
 
 def _table(rows: Sequence[Json], left_out: Sequence[str], schema: Schema) -> pd.DataFrame:
-    """No model reads the columns that are left out, so any cell will do there."""
-    table = schema.decode(np.tile(schema.low, (len(rows), 1)))
+    """The columns that are left out may be blank, or the record would hold them."""
+    table = blanked(schema.decode(np.tile(schema.low, (len(rows), 1))), schema.carried)
     for name in schema.columns:
         if name not in schema.carried or str(name) not in left_out:
             table[name] = pd.Series([row[str(name)] for row in rows], dtype=object)

@@ -55,7 +55,7 @@ def write(
         )
     if arguments.models is None:  # so that the file keeps its meaning if a default changes
         arguments = replace(arguments, changes=resolve_changes(arguments.changes))
-    concealing = Concealing(schema, bank.unread_columns())
+    concealing = Concealing(schema, bank.needless_columns(schema.decode(deployed.probes)))
     objects = {
         "arguments": vars(arguments),
         "search": bank.models(guarantee.search_role),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Iterator
 
+import numpy as np
 import pandas as pd
 
 from .._types import Json
@@ -73,7 +74,9 @@ def _retraining(fitted: Fitted) -> str:
     if space["source"] == "models":
         return "retrainings like those in models="
     changes = space["changes"]
-    text = "retraining with " + " and ".join(map(_change, changes))
+    n_rows = fitted.provenance.data["n_rows"]
+    text = "retraining with " if n_rows is None else f"retraining a table of {n_rows:,} with "
+    text += " and ".join(map(_change, changes))
     if fitted.first_model is not None:
         text += ", by the recipe of an earlier model"
     if {"name": "Turnover", "share": 1} in changes:
@@ -105,6 +108,12 @@ def _limits(people: People, n_rows: int) -> Iterator[str]:
     limits = [people.constraints(i) for i in range(n_rows)]
     protected = list(dict.fromkeys(name for own in limits for name in own.protected))
     if protected:
-        yield f"protected: {protected}, which may change only if Constraints(changeable=) names it"
+        yield (
+            f"protected: {protected}; to free a column, list it with all that may change in "
+            "Constraints(changeable=) or features_to_vary="
+        )
+    if any(own.frozen.sum() > len(own.protected) for own in limits):
+        frozen = np.all([own.frozen | own.is_derived for own in limits], axis=0)
+        yield f"free to change: {[people.schema.names[j] for j in np.flatnonzero(~frozen)]}"
     if any(own.given.only_base_changes for own in limits):
         yield "limit: only the features that the base changed may move"

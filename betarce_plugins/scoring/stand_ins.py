@@ -41,9 +41,8 @@ class StandInBuilder:
 
     def _reads_carried(self, own: OwnScores) -> bool:
         schema = self.inputs.schema
-        rows, models = schema.decode(self.probes), [own.predictor.model]
-        unread = unread_columns(models, None, schema.container, rows, schema.carried)
-        return unread != schema.carried
+        rows, model = schema.decode(self.probes), own.predictor.model
+        return unread_columns(model, None, schema.container, rows, schema.carried) != schema.carried
 
     def _compiled(self, own: OwnScores, expected: np.ndarray) -> StandIn:
         trees.check_compiler()

@@ -76,6 +76,18 @@ def test_a_target_and_constraints_named_once_hold_everywhere(tmp_path):
     ]
 
 
+def test_verify_does_not_certify_what_the_constraints_forbid(rce):
+    people = REJECTED[:3]
+    rows = people.assign(debt=0, income=90_000, age=people["age"] + [0, 0, 1])
+    each = [Constraints(), Constraints(changeable="debt"), Constraints()]
+    report = rce.verify(rows, 1, factuals=people, constraints=each)
+    assert list(report["status"]) == ["unchanged", "forbidden", "forbidden"]
+    assert [detail.split(" on ")[-1] for detail in report["detail"][1:]] == [
+        "['income']",
+        "['age']",
+    ]
+
+
 def test_a_wrong_target_or_limit_is_refused_before_any_training():
     for wrong in ({"target": 2}, {"constraints": Constraints(changeable="dept")}):
         with pytest.raises(ValueError, match=r"no class|Did you mean 'debt'"):
@@ -93,6 +105,8 @@ def test_the_same_labels_in_another_order_are_refused(rce):
     for name, given in turned.items():
         with pytest.raises(ValueError, match=f"and {name} have the same index labels in another"):
             rce.robustify(people, **{"target": 1, name: given})
+    with pytest.raises(ValueError, match="in another order"):  # or shifted by a row
+        rce.robustify(people, REJECTED[1:5], 1)
     assert len(rce.robustify(people.reset_index(drop=True), people, 1).counterfactuals) == 4
 
 

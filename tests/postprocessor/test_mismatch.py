@@ -145,3 +145,12 @@ def test_a_refusal_travels_between_processes_and_its_name_is_checked():
     assert (refusal.name, refusal.figures) == ("copies", {"copies": 2})
     with pytest.raises(ValueError, match="Did you mean 'mismatch'"):
         BetaRCE(WEIGHTED).fit(X, Y, accept=["mismatched"])
+
+
+def test_a_recipe_that_was_edited_after_a_refusal_is_trained_anew():
+    model = LogisticRegression().fit(X, Y, sample_weight=WEIGHTS**3)
+    rce = BetaRCE(model, **SIZES)
+    with pytest.raises(Refusal):
+        rce.fit(X, Y)
+    model.set_params(class_weight={0: 1.3**3, 1: 1})
+    assert not rce.fit(X, Y, accept=["mismatch"]).robustify(X[:1]).warnings

@@ -6,6 +6,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -54,6 +55,11 @@ def by_function_in_polars():
     )
 
 
+def after_a_cleaning_step():
+    clean = FunctionTransformer(lambda rows: rows.replace([np.inf, -np.inf], np.nan))
+    return make_pipeline(clean, clone(by_column_transformer()[0])).fit(X, Y), {}, X
+
+
 def by_transform():
     model = make_pipeline(StandardScaler(), LogisticRegression()).fit(PLAIN, Y)
     return model, {"transform": features}, X
@@ -70,7 +76,15 @@ def by_formula():
 
 
 @pytest.mark.parametrize(
-    "build", [by_column_transformer, by_function, by_function_in_polars, by_transform, by_formula]
+    "build",
+    [
+        by_column_transformer,
+        by_function,
+        by_function_in_polars,
+        after_a_cleaning_step,
+        by_transform,
+        by_formula,
+    ],
 )
 def test_columns_that_no_model_reads_are_in_nothing_that_we_write(build, tmp_path):
     pytest.importorskip("matplotlib")
@@ -89,6 +103,29 @@ def test_columns_that_no_model_reads_are_in_nothing_that_we_write(build, tmp_pat
     loaded = BetaRCE.load(tmp_path / "fit")
     loaded.check(result.evidence())
     assert loaded.robustify(table[:4], table[:4]).to_pandas().equals(result.to_pandas())
+
+
+def test_a_column_of_which_a_model_reads_only_the_gaps_is_kept(tmp_path):
+    table = PLAIN.assign(email=X["name"].where(Y.eq(1) | (X.index % 2 == 0)))
+    table["fee"] = np.where(table.index.isin([1, 3, 5]) & (Y == 0), np.nan, 1.0 + X.index % 4)
+
+    def flags(rows):
+        return features(rows).assign(email=rows["email"].isna(), fee=rows["fee"].isna())
+
+    model = make_pipeline(FunctionTransformer(flags), StandardScaler(), LogisticRegression())
+    rce = BetaRCE(model.fit(table, Y), **SMALL).fit(table, Y)
+    evidence = rce.robustify(table[:6], table[:6]).evidence()
+    assert rce.schema_.carried == ["email"] and evidence["left_out"] == []
+    rce.save(tmp_path / "fit")
+    BetaRCE.load(tmp_path / "fit").check(evidence)
+
+
+def test_a_column_of_an_array_that_the_model_cuts_off_is_left_out():
+    table = X[[*PLAIN, "ssn"]].to_numpy(dtype=float)
+    cut = FunctionTransformer(lambda rows: rows[:, :-1])
+    model = make_pipeline(cut, StandardScaler(), LogisticRegression()).fit(table, Y)
+    result = BetaRCE(model, **SMALL).fit(table, Y).robustify(table[:2], table[:2])
+    assert "987654" not in json.dumps(result.evidence())
 
 
 @pytest.fixture(scope="module")

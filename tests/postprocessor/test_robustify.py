@@ -165,7 +165,7 @@ def test_the_same_seed_gives_the_same_result_for_any_n_jobs(monkeypatch):
 
 def test_higher_delta_costs_more(lender):
     table = lender.rce.tradeoff(lender.bases, lender.factuals)
-    assert list(table.index) == [0.6, 0.7, 0.8, 0.9, 0.95]
+    assert list(table.index) == [0.6, 0.7, 0.8]
     assert table["distance_to_base"].is_monotonic_increasing
     with pytest.raises(ValueError, match="between 0 and 1"):
         lender.rce.tradeoff(lender.bases, deltas=[95])

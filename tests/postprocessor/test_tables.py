@@ -160,8 +160,10 @@ def test_polars_rows_say_whose_they_are_when_some_are_not_certified():
     pl = pytest.importorskip("polars")
     table = pl.from_pandas(X)
     people = table[:4].with_columns(education=pl.Series(["Master", "?", "School", "School"]))
-    rows = advise(table)[0].robustify(people, people).counterfactuals
+    rce = advise(table)[0]
+    rows = rce.robustify(people, people).counterfactuals
     assert rows.columns == ["position", *X] and rows["position"].to_list() == [0, 2, 3]
+    assert rce.verify(rows)["certified"].all()
 
 
 def test_a_container_that_we_do_not_know_is_refused_and_records_go_by_name(clean):

@@ -19,7 +19,6 @@ from .._wrapping import (
     check_rce,
     mark_borrowed,
     warn_of_losses,
-    with_constraints,
 )
 from ..toolkit import (
     AnyConstraints,
@@ -74,8 +73,9 @@ class RobustRecourse(Wrapper):
         check_rce(rce, settings, also=_TRAINING)
         self.method = method
         self._mlmodel, self._layout = mlmodel, Layout(mlmodel)
-        own = _post_processor(mlmodel, settings) if rce is None else rce
-        self.rce = with_constraints(own, constraints)
+        self.rce = _post_processor(mlmodel, settings) if rce is None else rce
+        if constraints is not None:
+            self.constraints = constraints
         self._check_target()
         X, y = self._training_data()
         schema = Schema.learn(X, self._layout.coded, self._layout.one_hot)

@@ -13,7 +13,7 @@ from dice_ml.explainer_interfaces.explainer_base import ExplainerBase
 
 from ... import Backtest, BetaRCE, Constraints, Result, backtest
 from ..._types import ArrayLike, HostObject, ModelInput, Setting, Table
-from .._wrapping import Wrapper, check_rce, warn_of_losses, with_constraints
+from .._wrapping import Wrapper, check_rce, warn_of_losses
 from ..toolkit import (
     AnyConstraints,
     Schema,
@@ -106,8 +106,9 @@ class RobustDice(Wrapper, ExplainerBase):
             settings = {"transform": explainer.model.transformer.transform, **settings}
         if rce is None and explainer.model.model_type == "regressor":
             settings = {"output": "value", **settings}
-        rce = BetaRCE(explainer.model.model, **settings) if rce is None else rce
-        self.rce = with_constraints(rce, constraints)
+        self.rce = BetaRCE(explainer.model.model, **settings) if rce is None else rce
+        if constraints is not None:
+            self.constraints = constraints
 
     def fit(self, X: pd.DataFrame, y: ArrayLike = None, **options: Setting) -> RobustDice:
         """Train on the model's own training rows, which is best if DiCE's `Data` holds others.
@@ -123,6 +124,7 @@ class RobustDice(Wrapper, ExplainerBase):
         options.setdefault("categorical", self.data_interface.categorical_feature_names)
         options.setdefault("accept", self.accept)
         self.rce.fit(X, y, **options)
+        self._hand_over_constraints()
         return self
 
     def generate_counterfactuals(
@@ -244,7 +246,7 @@ class RobustDice(Wrapper, ExplainerBase):
             TypeError: If `explanations` is not DiCE's result.
             ValueError: For queries or limits that do not fit the data.
         """
-        desire = self._desire(desired_class, desired_range, stopping_threshold)
+        desire = Desire(desired_class, desired_range, stopping_threshold)
         limits = _Limits(features_to_vary, permitted_range, feature_weights)
         robust = self._robustify(
             *self._earlier(explanations, query_instances, desire, limits), limits
@@ -282,17 +284,14 @@ class RobustDice(Wrapper, ExplainerBase):
             TypeError: If `explanations` is not DiCE's result.
             ValueError: For queries or limits that do not fit the data.
         """
-        desire = self._desire(None, None, stopping_threshold)
+        desire = Desire(None, None, stopping_threshold)
         flat, constraints = self._earlier(explanations, query_instances, desire, _Limits())
-        derived = constraints[0].derived
-        if any(set(own.derived) != set(derived) for own in constraints):
-            raise ValueError("audit needs the same derived features for all queries. Split them.")
         report = self.rce.verify(
             flat.bases,
             flat.targets,
             threshold=flat.thresholds,
-            derived=derived,
             factuals=flat.factuals,
+            constraints=flat.for_bases(constraints),
         )
         return flat.by_query(report)
 
@@ -326,7 +325,7 @@ class RobustDice(Wrapper, ExplainerBase):
             TypeError: If `explanations` is not DiCE's result.
             ValueError: For queries or limits that do not fit the data.
         """
-        desire = self._desire(None, None, stopping_threshold)
+        desire = Desire(None, None, stopping_threshold)
         limits = _Limits(features_to_vary, permitted_range, feature_weights)
         flat, constraints = self._earlier(explanations, query_instances, desire, limits)
         rows = flat.bases, flat.factuals, flat.targets
@@ -461,6 +460,7 @@ class RobustDice(Wrapper, ExplainerBase):
         if not self.rce.is_fitted:
             self._check_trained_on(X)
             self.fit(X, y)
+        self._hand_over_constraints()
         if bool(self.rce.classes_) != (self.model.model_type == "classifier"):
             raise ValueError(
                 f"DiCE's model_type is {self.model.model_type!r}, but the model is not read as "

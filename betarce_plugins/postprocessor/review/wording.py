@@ -103,6 +103,11 @@ def claims(evidence: Json) -> Iterator[str]:
             f"most {percent(1 - claim['confidence'])} (an exact binomial bound, in one fixed "
             "sequence of tests)."
         )
+        if any(row["factual"] is None for row in evidence["rows"]):
+            yield (
+                "The people's own rows were not given, so each row counts as a person. Somebody "
+                "with several rows has that chance for each."
+            )
     else:
         yield (
             f"{tested} The same models were used to find the advice, as in the paper's procedure. "

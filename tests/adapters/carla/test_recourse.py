@@ -81,7 +81,7 @@ def network(data):
 @pytest.fixture(scope="module")
 def robust(network):
     spheres = recourse_methods.GrowingSpheres(network)
-    return RobustRecourse(spheres, network, random_state=0, **TRAINING["pytorch"], **FEW)
+    return RobustRecourse(spheres, network, **TRAINING["pytorch"], **FEW)
 
 
 def assert_well_formed(rows, factuals, mlmodel):
@@ -139,7 +139,7 @@ def test_retraining_leaves_no_trace(data, home, model_type, backend, capsys):
     before = state()
     capsys.readouterr()
     face = recourse_methods.Face(mlmodel, {"mode": "knn"})
-    method = RobustRecourse(face, mlmodel, random_state=0, **TRAINING.get(backend, {}), **FEW)
+    method = RobustRecourse(face, mlmodel, **TRAINING.get(backend, {}), **FEW)
     rows = method.robustify(factuals, factuals)
     assert state() == before
     assert capsys.readouterr().out == ""
@@ -175,7 +175,7 @@ def test_search_certification_and_evaluation_models_are_disjoint(network, robust
 def test_repeated_models_are_refused(data, network, robust):
     pair = [trained(data, "linear", "pytorch"), trained(data, "ann", "pytorch")]
     with pytest.raises(ValueError, match="are copies"):
-        RobustRecourse(robust.method, network, random_state=0, models=pair * 30)
+        RobustRecourse(robust.method, network, models=pair * 30)
 
 
 def test_a_wrapped_method_varies_as_the_plain_one_does(network, robust):
@@ -275,9 +275,7 @@ def test_a_custom_model_retrains_through_a_trainer(home, encoding):
     face, factuals = recourse_methods.Face(mlmodel, {"mode": "knn"}), rejected(mlmodel)
     with pytest.raises(TypeError, match="Pass trainer="):
         RobustRecourse(face, mlmodel)
-    rows = RobustRecourse(face, mlmodel, random_state=0, trainer=trainer, **FEW).robustify(
-        factuals, factuals + 0.2
-    )
+    rows = RobustRecourse(face, mlmodel, trainer=trainer, **FEW).robustify(factuals, factuals + 0.2)
     assert_well_formed(rows, factuals, mlmodel)
     assert (rows.filter(like="checking_status") % 1 == 0).all().all()
 
@@ -286,7 +284,7 @@ def test_missing_training_settings_and_wrong_post_processors(network, robust):
     with pytest.raises(ValueError, match="Pass learning_rate, batch_size"):
         RobustRecourse(robust.method, network, epochs=3)
     X, y = robust._training_data()
-    groupless = BetaRCE(LogisticRegression().fit(X, y), random_state=0, **FEW).fit(X, y)
+    groupless = BetaRCE(LogisticRegression().fit(X, y), **FEW).fit(X, y)
     with pytest.raises(ValueError, match="one_hot="):
         RobustRecourse(robust.method, network, rce=groupless)
 

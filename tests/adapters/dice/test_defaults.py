@@ -57,6 +57,16 @@ def test_a_saved_fit_keeps_the_constraints_and_a_shared_one_is_left_alone(rce, t
         RobustDice(DICE, rce=rce, constraints=[limits] * 5).rce.save(tmp_path / "rce")
 
 
+def test_wrappers_that_share_an_unfitted_post_processor_keep_their_own_constraints():
+    shared = BetaRCE(MODEL, random_state=0, **FEW)
+    names = ["income", "debt"]
+    wrappers = [RobustDice(DICE, rce=shared, constraints=Constraints(changeable=n)) for n in names]
+    for name, explainer in zip(names, wrappers):
+        explainer.generate_counterfactuals(REJECTED, 1, **QUICK)
+        assert moved(explainer) == {name} and explainer.rce.constraints.changeable == (name,)
+    assert shared.is_fitted
+
+
 def test_of_earlier_results_only_what_dice_changed_moves_unless_the_limits_are_stated(rce):
     explainer = RobustDice(DICE, rce=rce)
     earlier = DICE.generate_counterfactuals(
