@@ -49,22 +49,22 @@ def test_data_changes():
 
 
 @pytest.mark.parametrize(
-    ("share", "n_numbers", "n_kept", "n_for_trees"),
+    ("share", "n_numbers", "of_trees", "of_others"),
     [
-        (0.1, 1, 769, 769),
-        (0.5, 1, 400, 667),
-        (1, 1, 250, 667),
-        (1, 20, 164, 667),
-        (1, 99, 143, 667),
+        (0.1, 1, (769, 769), (714, 1000)),
+        (0.5, 1, (400, 667), (333, 1000)),
+        (1, 1, (250, 667), (200, 1000)),
+        (1, 20, (164, 667), (164, 1000)),
+        (1, 99, (143, 667), (143, 1000)),
     ],
 )
 def test_turnover_keeps_fewer_rows_for_a_larger_share_or_a_wider_table(
-    share, n_numbers, n_kept, n_for_trees
+    share, n_numbers, of_trees, of_others
 ):
     recipe = RECIPE.replace(X=RECIPE.X.assign(**{f"x{j}": 0.5 for j in range(1, n_numbers)}))
-    for is_local, n_rows in [(True, n_for_trees), (False, 1000)]:
+    for is_local, distinct_and_all in [(True, of_trees), (False, of_others)]:
         kept = Turnover(share)(recipe.replace(is_local=is_local), np.random.default_rng(0))
-        assert (kept.X.a.nunique(), len(kept.X)) == (n_kept, n_rows)
+        assert (kept.X.a.nunique(), len(kept.X)) == distinct_and_all
         assert (kept.y == kept.X.a % 2).all()
 
 
