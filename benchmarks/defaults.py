@@ -15,7 +15,7 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 from turnover import N_JUDGES, N_TRAIN, Population, judged, publish_cells
 
-from betarce_plugins import Bootstrap, Constraints, Seed
+from betarce_plugins import Bootstrap, Seed
 from betarce_plugins.benchmark import load_dataset
 
 SIZES = {**N_TRAIN, "bank": 1000, "bike": 1000}
@@ -59,9 +59,7 @@ def measure(name, kind, sample, data_dir):
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
         world = Population(*load(name, data_dir), kind, SIZES[name], sample)
-        limits = None
-        limits = Constraints({"adult": ["age", "sex", "race", "marital.status", "relationship", "native.country"], "bank": ["Age", "Marital"]}.get(name, ()))  # fmt: skip  # noqa: E501
-        results = {"default": world.advise(limits), "earlier": world.advise(limits, **EARLIER)}
+        results = {"default": world.advise(None), "earlier": world.advise(None, **EARLIER)}
         judges, landing = list(world.retrained(1, N_JUDGES)), overshooting(world)
         costs = {"earlier_cost": results["earlier"].report["cost_after"]}
         return pd.concat(
