@@ -23,9 +23,8 @@ _SEED_LIMIT = 2**31 - 1
 # effects grows as log d. So the 2 becomes this multiple of log d, which holds on tables of 6 to 23
 # numbers (benchmarks/defaults.py).
 _THINNING_PER_LOG = 1.7
-# Under 4, a penalised model's advice fails on a table with many categories. Trees get down to 3,
-# since fewer rows also hide their small regions. Over 6, any model loses the signal.
-_LEAST_THINNING, _LEAST_THINNING_OF_TREES, _MOST_THINNING = 4, 3, 6
+# Under 4, advice fails too often even where there are few numbers. Over 6, models lose the signal.
+_LEAST_THINNING, _MOST_THINNING = 4, 6
 # On far fewer rows, a leaf's least size makes all trees alike and blunt; but copies up to the whole
 # table would fill a leaf with a few rows. So trees get copies up to this part of it.
 _REFILL = 2 / 3
@@ -232,8 +231,8 @@ def turnover_sizes(turnover: Turnover, recipe: Recipe) -> tuple[int, int]:
     schema, n_rows = recipe.schema, len(recipe.y)
     # A category offers the search a few choices, and a number any amount and any threshold.
     n_numbers = recipe.X.shape[1] if schema is None else int((~schema.categorical).sum())
-    least = _LEAST_THINNING_OF_TREES if recipe.is_local else _LEAST_THINNING
-    thinning = min(max(_THINNING_PER_LOG * math.log(n_numbers or 1), least), _MOST_THINNING)
+    thinning = _THINNING_PER_LOG * math.log(n_numbers or 1)
+    thinning = min(max(thinning, _LEAST_THINNING), _MOST_THINNING)
     n_kept = max(1, round(n_rows / (1 + thinning * turnover.share)))
     # On a shorter table a penalty weighs more and an epoch has fewer steps, so that all models
     # would lean towards the commonest class.

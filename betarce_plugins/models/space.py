@@ -28,6 +28,9 @@ DOES_NOT_VARY = (
     "The model space does not vary: {}, so every row would be certified whatever its true "
     "robustness. Add a change that matters to this model, such as Bootstrap()."
 )
+# Trees have lucky spots that all parts of one table share, and the cheapest advice sits on those.
+# Thinning further would hide that too, but leave many people with no advice at all.
+_CAUTION = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +55,12 @@ class ModelSpace:
 
     def uses(self, *kinds: type) -> bool:
         return any(isinstance(change, kinds) for change in unmixed(self.changes))
+
+    @property
+    def caution(self) -> float:
+        """By what factor the search should keep its advice safer than the votes demand."""
+        shares = [change.share for change in unmixed(self.changes) if isinstance(change, Turnover)]
+        return 1 + _CAUTION * max(shares, default=0) * self.original.is_local
 
     @property
     def repeats_rows(self) -> bool:

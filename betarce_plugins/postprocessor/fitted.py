@@ -31,6 +31,7 @@ class Fitted:
     doubts: Sequence[Refusal]  # that the user has accepted
     fit_arguments: FitArguments
     provenance: Provenance
+    caution: float  # of the search, as `ModelSpace.caution`
     first_model: Model = None  # that the models were sampled for, if another has taken its place
     refusal: Refusal | None = None  # of an old file, which opens but must not certify
 

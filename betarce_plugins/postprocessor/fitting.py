@@ -133,8 +133,9 @@ def train(
             bank = bank.with_models(role, draw(space, role, counts[role]))
         if arguments.trainer is not None:
             doubts += accepted(pitfalls.of_trained_bank(bank), accept)
+    caution = 1.0 if space is None else space.caution
     return Fitted(
-        bank, guarantee, search_models, Voters(bank, guarantee), doubts, given, provenance
+        bank, guarantee, search_models, Voters(bank, guarantee), doubts, given, provenance, caution
     )
 
 

@@ -37,6 +37,7 @@ class Manifest(NamedTuple):
     fit_params: list[str]  # their names
     weighted: bool  # whether `fit` got sample_weight
     provenance: dict[str, Json] | None  # None where format 1 does not say
+    caution: float  # of the search
     version: int = VERSION
 
 
@@ -81,7 +82,7 @@ def loads(text: str | bytes, apart: str | bytes, training_rows: np.ndarray) -> M
         raise ValueError("its manifest or its rows were edited")
 
     if record["version"] < 3:
-        record.update(protected=[], doubts=_doubts_of_format_2(record))
+        record.update(protected=[], caution=1.0, doubts=_doubts_of_format_2(record))
     record = json.loads(json.dumps(record), object_hook=from_json)
     features = [feature_from(feature) for feature in record["features"]]
     columns, protected = as_tuples(record["columns"]), as_tuples(record["protected"])

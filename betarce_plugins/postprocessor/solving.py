@@ -99,7 +99,9 @@ class Solver:
         search = Search(
             models=fitted.search_models,
             safety=safety.with_landings(bank.landings(guarantee.search_role, misses)),
-            strategy=_STRATEGIES[type(guarantee)](test.delta, test.votes_needed, test.n_models),
+            strategy=_STRATEGIES[type(guarantee)](
+                test.delta, test.votes_needed, test.n_models, fitted.caution
+            ),
             optimizer=settings.optimizer,
             people=people,
             budget=settings.budget,
@@ -220,8 +222,8 @@ class Solver:
         self, rows: Rows, sequences: Sequence[_Sequence]
     ) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """For each sequence's rungs: the votes in favour, and how many were cast."""
-        if self.voters is None:  # a rung that reaches the goal passes more often than not
-            passing = [own.scores >= self.search.strategy.goal - _TIE for own in sequences]
+        if self.voters is None:  # a rung with such a score passes more often than not
+            passing = [own.scores >= self.search.strategy.passing - _TIE for own in sequences]
             return [own * self.votes_needed for own in passing], [own * 0 for own in passing]
         owners = np.concatenate([own.owners for own in sequences])
         points = np.vstack([own.points for own in sequences])

@@ -80,6 +80,7 @@ def write(
         fit_params=list(fitted.fit_arguments.names),
         weighted=fitted.fit_arguments.weighted,
         provenance=fitted.provenance._asdict(),
+        caution=fitted.caution,
     )
     text, categories = dumps(manifest, rows)
     writing = atomic_path(path, private=True)
@@ -196,6 +197,7 @@ def _rebuild(
         [Refusal(**doubt) for doubt in manifest.doubts],
         given,
         provenance,
+        manifest.caution,
         first_model=objects.get("first_model"),
     )
 

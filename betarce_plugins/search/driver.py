@@ -124,7 +124,7 @@ class Search:
             anywhere, *best = (part.max(initial=-np.inf) for part in np.split(scores, cuts))
             relaxed_scores = dict(zip(names, best))
             verdicts.append(
-                obstacles.verdict(reached[0], self.strategy.goal, anywhere, relaxed_scores)
+                obstacles.verdict(reached[0], self.strategy.passing, anywhere, relaxed_scores)
             )
         return verdicts
 

@@ -19,10 +19,11 @@ _HAIR = 1e-9  # a margin of exactly 0 is not yet a vote in favour
 class Strategy(Protocol):
     """Prepares candidates for a test that needs `votes_needed` of `n_voters` votes."""
 
-    goal: float  # the score at which a point is likely to pass
+    passing: float  # the score at which a point is likely to pass
+    goal: float  # what the search aims at: that, times the `caution`
     screens: bool  # whether a few of the search models can stand for all
 
-    def __init__(self, delta: float, votes_needed: int, n_voters: int) -> None: ...
+    def __init__(self, delta: float, votes_needed: int, n_voters: int, caution: float) -> None: ...
 
     def score(self, margins: np.ndarray, spread: np.ndarray) -> np.ndarray:
         """Each point's score, from its margins, (models, points), and their spread."""
@@ -41,11 +42,12 @@ class HoldoutStrategy:
 
     screens = True
 
-    def __init__(self, delta: float, votes_needed: int, n_voters: int) -> None:
-        # A point at the goal passes about half the time. One below the floor is probably less
+    def __init__(self, delta: float, votes_needed: int, n_voters: int, caution: float) -> None:
+        # A point at `passing` passes about half the time. One below the floor is probably less
         # robust than delta.
-        self.goal = float(ndtri((votes_needed - 0.5) / n_voters)) + _OPTIMISM_AT_GOAL
-        self._floor = float(ndtri(delta)) + _OPTIMISM_AT_FLOOR
+        self.passing = float(ndtri((votes_needed - 0.5) / n_voters)) + _OPTIMISM_AT_GOAL
+        floor = float(ndtri(delta)) + _OPTIMISM_AT_FLOOR
+        self.goal, self._floor = (max(own, caution * own) for own in (self.passing, floor))
 
     def score(self, margins: np.ndarray, spread: np.ndarray) -> np.ndarray:
         return margins.mean(axis=0) / spread
@@ -64,10 +66,10 @@ class HoldoutStrategy:
 class PaperStrategy:
     """The cheapest points that enough search models accept, since those models also vote."""
 
-    goal = 2.0  # any number would do; at this one, scores read like the holdout's
+    goal = passing = 2.0  # any number would do; at this one, scores read like the holdout's
     screens = False
 
-    def __init__(self, delta: float, votes_needed: int, n_voters: int) -> None:
+    def __init__(self, delta: float, votes_needed: int, n_voters: int, caution: float) -> None:
         self._votes_needed = votes_needed
 
     def score(self, margins: np.ndarray, spread: np.ndarray) -> np.ndarray:
