@@ -96,13 +96,11 @@ def needless_columns(
 
 
 def blanked(frame: pd.DataFrame, names: Sequence[Name]) -> pd.DataFrame:
-    """A copy with nothing left in these columns."""
+    """A copy with no cell left in these columns, in their own dtypes."""
     frame = frame.copy()
     for name in names:
         dtype = frame[name].dtype
-        cell: object = {"b": False, "i": 0, "u": 0, "f": 0.0}.get(dtype.kind)
-        if dtype.name == "category":  # its own dtype would list the cells
-            cell, dtype = "", "category"
+        cell = {"b": False, "i": 0, "u": 0, "f": 0.0}.get(dtype.kind)
         frame[name] = pd.Series([cell] * len(frame), frame.index, dtype)
     return frame
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Sequence
 
+import pandas as pd
+
 from .._types import Name, Table
 from ..features import Container, Schema, as_frame
 from ..models.unread import blanked
@@ -19,7 +21,7 @@ class Concealing:
 
     def __init__(self, schema: Schema, unread: Sequence[Name]) -> None:
         self._schema, self._unread = schema, unread
-        self.filler = None if schema.filler is None else blanked(schema.filler, unread)
+        self.filler = None if schema.filler is None else self._blanked(schema.filler)
         self.container = self._unlisted(schema.container)
 
     def applies_to(self, obj: object) -> bool:
@@ -30,8 +32,15 @@ class Concealing:
         return is_known and set(self._schema.columns) <= set(getattr(obj, "columns", ()))
 
     def __call__(self, table: Table) -> Table:
-        frame = blanked(as_frame(table, "A table"), self._unread)
+        frame = self._blanked(as_frame(table, "A table"))
         return self._unlisted(Container.of(table)).wrap(frame)
+
+    def _blanked(self, frame: pd.DataFrame) -> pd.DataFrame:
+        frame = blanked(frame, self._unread)
+        for name in self._unread:
+            if frame[name].dtype.name == "category":  # which still lists the cells
+                frame[name] = pd.Categorical([""] * len(frame))
+        return frame
 
     def _unlisted(self, container: Container) -> Container:
         if container.dtypes is None:

@@ -81,7 +81,7 @@ def check(
     """A refusal, if there is a mismatch. `space` is None for the user's own models."""
     gaps = _gaps(models)
     found = _outlying(gaps, _LEAST_STRETCH_OF_GIVEN)
-    if space is not None and (found or (_only_resamples(space) and _suspicious(gaps))):
+    if space is not None and (found or (_only_resamples(space) and _suspicious(gaps, space))):
         # A space may be narrow, or off-centre on purpose. Plain retrainings are neither.
         try:
             plain = replace(space, changes=_REFERENCE_CHANGES)
@@ -172,12 +172,13 @@ def _outlying(gaps: Sequence[Gap], least_stretch: float) -> list[Gap]:
     return [gap for gap in gaps if is_outlying(gap)]
 
 
-def _suspicious(gaps: Sequence[Gap]) -> bool:
+def _suspicious(gaps: Sequence[Gap], space: ModelSpace) -> bool:
     """A faithful model lies near the middle of its resamples, nearer than they do themselves."""
+    width = 2 if space.uses(Turnover) else 1  # its models vary twice as widely, which hides a gap
 
     def is_suspicious(gap: Gap) -> bool:
         if gap.kind == "mean":  # the second term allows for the error of the sample's middle
-            return gap.z > 0.8 + 2 / np.sqrt(len(gap.sampled)) and gap.size > _LEAST_SHIFT
+            return width * gap.z > 0.8 + 2 / np.sqrt(len(gap.sampled)) and gap.size > _LEAST_SHIFT
         return gap.kind == "spread" and gap.z > _SURE and gap.size > _LEAST_STRETCH
 
     return any(map(is_suspicious, gaps))
