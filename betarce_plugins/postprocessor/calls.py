@@ -75,14 +75,16 @@ def verify(
     findings.n_predictions[asked] = len(fitted.voters) + 1
     invalid = asked[~deployed.accepts(points, targets, people[asked])]
     batch.set_status(invalid, "invalid", "the deployed model does not give it the target")
-    for i in batch.pending:
-        breach = _breach(people[i : i + 1], batch.bases[i], batch.starts[i])
-        if breach:
-            batch.set_status(i, "forbidden", f"it breaks the constraints{breach}")
 
-    too_late = solver.not_reached(_rows(batch, findings), batch.pending, findings.votes)
+    breaches = {
+        i: _breach(people[i : i + 1], batch.bases[i], batch.starts[i]) for i in batch.pending
+    }
+    allowed = np.array([i for i in breaches if not breaches[i]], dtype=int)
+    too_late = solver.not_reached(_rows(batch, findings), allowed, findings.votes)
     needed = settings.test.votes_needed
     batch.set_status(findings.votes < needed, "not_certified", f"it needs {needed} votes")
+    for i in filter(breaches.get, breaches):
+        batch.set_status(i, "forbidden", f"it breaks the constraints{breaches[i]}")
     batch.set_status(np.array(too_late, dtype=int), "not_certified", NOT_REACHED)
     batch.set_status(batch.pending, "unchanged")
     return build_report(batch, findings, settings, deployed.schema)

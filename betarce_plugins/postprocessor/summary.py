@@ -74,9 +74,8 @@ def _retraining(fitted: Fitted) -> str:
     if space["source"] == "models":
         return "retrainings like those in models="
     changes = space["changes"]
-    n_rows = fitted.provenance.data["n_rows"]
-    text = "retraining with " if n_rows is None else f"retraining a table of {n_rows:,} with "
-    text += " and ".join(map(_change, changes))
+    text, n_rows = " and ".join(map(_change, changes)), fitted.provenance.data["n_rows"]
+    text = f"retraining with {text}" + (f" (the table has {n_rows:,} rows)" if n_rows else "")
     if fitted.first_model is not None:
         text += ", by the recipe of an earlier model"
     if {"name": "Turnover", "share": 1} in changes:
