@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
-from support import FEW, blobs, never_trains, pipeline
+from support import FEW, NARROW, blobs, never_trains, pipeline
 
 from betarce_plugins import BetaRCE, Constraints
 
@@ -31,7 +31,7 @@ def borrowers():
     X["ratio"] = RATIO["ratio"](X)
     y = (X["ratio"] + rng.logistic(0, 0.1, 300) < 0.5).astype(int)
     model = pipeline(LogisticRegression(), X).fit(X, y)
-    return BetaRCE(model, random_state=0, **FEW).fit(X, y), X[model.predict(X) == 0][:4]
+    return BetaRCE(model, random_state=0, **FEW, **NARROW).fit(X, y), X[model.predict(X) == 0][:4]
 
 
 RATIO = {"ratio": lambda rows: rows["debt"] / rows["income"]}

@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from support import global_seeds, other_class, pipeline
+from support import NARROW, global_seeds, other_class, pipeline
 
 from betarce_plugins import BetaRCE, Constraints
 from betarce_plugins.adapters.toolkit import as_frame
@@ -132,6 +132,7 @@ def test_returned_rows_keep_every_promise(seed):
             distance=rng.choice(["l1", "l2", "mad"]),
             cost_from=rng.choice(["base", "factual"]),
             budget=300,
+            changes=NARROW["changes"],
             random_state=seed,
             **({"guarantee": "paper"} if seed % 4 == 0 else {"n_search_models": 4}),
         )
