@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from dice_support import QUICK, dice_for, dice_ml
 from sklearn.linear_model import LogisticRegression
-from support import loans, never_trains, pipeline
+from support import NARROW, loans, never_trains, pipeline
 
 from betarce_plugins import backtest
 from betarce_plugins.adapters.dice import RobustDice
@@ -13,7 +13,7 @@ X, LABELS = loans(450)
 X = X[["income", "bmi", "education"]]
 Y = (LABELS == "yes").astype(int)
 MODEL = pipeline(LogisticRegression(), X).fit(X, Y)
-TINY = {"delta": 0.5, "n_models": 6, "n_search_models": 4, "random_state": 0}
+TINY = {"delta": 0.5, "n_models": 6, "n_search_models": 4, "random_state": 0, **NARROW}
 SPANS = {"window": 150, "step": 150, "horizon": 1, "n_people": 2}
 
 

@@ -71,7 +71,7 @@ def test_a_tuned_threshold_counts_point_six_as_against():
     from sklearn.model_selection import FixedThresholdClassifier
 
     model = FixedThresholdClassifier(pipeline(LogisticRegression(), X), threshold=0.7).fit(X, Y)
-    robust, chance = wrapped(model), model.predict_proba(X)[:, 1]
+    robust, chance = wrapped(model, **NARROW), model.predict_proba(X)[:, 1]
     lukewarm = X.iloc[[np.argmin(np.abs(chance - 0.6))]]
     rows = advice(robust, pd.concat([X[chance < 0.3][:2], lukewarm]))
     assert model.predict_proba(rows)[:, 1].min() > 0.7
