@@ -24,7 +24,7 @@ from betarce_plugins.benchmark import load_dataset
 
 N_TRAIN = {"fico": 600, "wine_quality": 800, "adult": 1000, "rice": 800}
 SHARES = (0.25, 0.5, 1)
-N_SAMPLES, N_PEOPLE, N_JUDGES, N_DIRECT, DELTA = 2, 20, 100, 97, 0.9
+N_SAMPLES, N_PEOPLE, N_JUDGES, N_DIRECT, DELTA = 4, 20, 100, 97, 0.9
 N_APPLICANTS = 150  # kept out of all training; the people are the first of them to be rejected
 ESTIMATORS = {
     "logistic": lambda seed: make_pipeline(StandardScaler(), LogisticRegression()),
