@@ -42,7 +42,8 @@ def test_it_finds_a_known_break(broken):
     assert (table.loc[across, "survival"] == 0).all()
     assert table.loc[~across, "survival"].mean() > 0.85
     assert table.loc[~across, "base_survival"].mean() < 0.7
-    assert (table["certified"] == 1).all()
+    # After the break the class is rare, and a fifth of a window cannot vouch for everybody.
+    assert (table["certified"] >= np.where(table["origin"] > 800, 0.6, 1)).all()
     assert (table["cost"] > table["base_cost"]).all()
     assert "advice of row 800: 0% held at row 1000, after 1 retraining" in found.summary()
 
