@@ -11,7 +11,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from betarce_plugins import BetaRCE, Constraints
+from betarce_plugins import BetaRCE, Constraints, Seed, Turnover
 from betarce_plugins.benchmark import load_dataset
 
 data = load_dataset("german", *sys.argv[1:2])
@@ -47,7 +47,10 @@ def limits(applicant):
 
 
 rejected = applicants[model.predict(applicants) == 0][:20]
-rce = BetaRCE(model, cost_from="factual", random_state=0).fit(X, y)
+# This lender's table grows slowly, so a fifth of it will be new. Under the default, which is all
+# of it, these limits leave most applicants without advice.
+changes = [Turnover(0.2), Seed()]
+rce = BetaRCE(model, changes=changes, cost_from="factual", random_state=0).fit(X, y)
 result = rce.robustify(rejected, rejected, target=1, constraints=limits)
 for applicant, row in result.table().iterrows():
     print(f"{applicant}: {row['advice'] or row['detail']}")
