@@ -25,7 +25,8 @@ from .refusals import Refusal
 # the plain retrainings that settle a suspicion each leave a quarter out too.
 _REFERENCE_CHANGES = (Subsample(0.75), Seed())
 _N_REFERENCE = 24  # tells their standard deviation to about a seventh
-_FALSE_ALARMS = 0.02  # of the test of the mean score, when the deployed model is one of the sample
+# Of the test of the mean score, when the deployed model is one of the sample. Each stops a fit.
+_FALSE_ALARMS = 0.01
 _LEAST_SHIFT = 0.02  # of the scores' spread; on a large table, less would be noticed and not matter
 # Resampling itself moves the other two summaries by several standard deviations, and the spread
 # by up to a tenth, or a sixth with a bootstrap's copies. Stopping a booster early moves it further.
