@@ -84,6 +84,7 @@ class RobustRecourse(Wrapper):
             self.rce.fit(
                 X, y, categorical=self._layout.coded, one_hot=self._layout.one_hot, accept=accept
             )
+            self._hand_over_constraints()
         elif not set(self._layout.one_hot) <= set(self.rce.schema_.describe().index):
             raise ValueError(
                 f"rce= must be unfitted, or fitted with one_hot={self._layout.one_hot}."
