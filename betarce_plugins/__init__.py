@@ -2,6 +2,7 @@
 
 from ._version import __version__
 from .certification import max_confidence, max_delta, min_models
+from .diagnostics.refusals import ModelMismatchWarning, Refusal
 from .features import Constraints
 from .models.changes import (
     AddData,
@@ -9,16 +10,14 @@ from .models.changes import (
     Bootstrap,
     LabelNoise,
     Mixture,
-    Recipe,
     Seed,
     Subsample,
     Turnover,
 )
+from .models.recipe import Recipe
 from .postprocessor import (
     Backtest,
     BetaRCE,
-    ModelMismatchWarning,
-    Refusal,
     Result,
     backtest,
     empirical_robustness,

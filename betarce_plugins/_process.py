@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import random
+import signal
 import sys
 import threading
+import warnings
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache, partial
+from types import FrameType
 from typing import Callable, ContextManager, Iterable, Iterator, TypeVar
 
 import joblib
@@ -52,6 +55,7 @@ class _Borrowed:
 
 _GENERATORS = _Borrowed()
 _BLAS = threading.RLock()
+_INTERRUPTED = "Training interrupted by user"
 _IN_A_JOB = ContextVar("in_a_job", default=False)
 
 
@@ -85,6 +89,36 @@ def _reseed(seed: int | None) -> Undo:
             torch.set_rng_state(torch_state)
 
     return undo
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Let Ctrl-C through, though scikit-learn and skorch catch it and hand back half a network."""
+    if threading.current_thread() is not threading.main_thread():
+        yield  # Ctrl-C never arrives here
+        return
+    usual, heard = signal.getsignal(signal.SIGINT), []
+
+    def listen(number: int, frame: FrameType | None) -> None:
+        heard.append(number)
+        signal.default_int_handler(number, frame)
+
+    is_ours = usual is signal.default_int_handler  # a program's own handler stays in charge
+    if is_ours:
+        signal.signal(signal.SIGINT, listen)
+    try:
+        with warnings.catch_warnings():  # under any handler, scikit-learn says what it has caught
+            warnings.filterwarnings("error", _INTERRUPTED)
+            yield
+    except UserWarning as warning:
+        if not str(warning).startswith(_INTERRUPTED):
+            raise
+        heard.append(signal.SIGINT)
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGINT, usual)
+    if heard:
+        raise KeyboardInterrupt
 
 
 @contextmanager

@@ -11,8 +11,9 @@ from sklearn.model_selection import StratifiedKFold
 
 from .._process import global_seeds
 from .._types import Json, Model, Setting
-from ..models.changes import Recipe, Seed, as_changes, unmixed
+from ..models.changes import Seed, as_changes, unmixed
 from ..models.libraries import is_local
+from ..models.recipe import Recipe
 from ..models.retraining import check_trained
 from ..models.space import ModelSpace
 from .cache import Cache, digest

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..models.changes import AddData, Bootstrap, Change, Recipe, Seed, Turnover
+from ..models.changes import AddData, Bootstrap, Change, Seed, Turnover
+from ..models.recipe import Recipe
 from .method import NotApplicable
 from .models import architectures
 

@@ -10,12 +10,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from .._types import Label, Model, ModelInput
-from ..models.changes import Recipe
+from ..models.cloning import ByCloning
 from ..models.inputs import InputFormat
 from ..models.outputs import read_deployed
 from ..models.pipelines import estimators_in
 from ..models.predictor import Predictor
-from ..models.retraining import ByCloning, ByTrainer, Retraining
+from ..models.recipe import Recipe
+from ..models.retraining import ByTrainer, Retraining
 from .encoding import Encoding
 
 _N_TRIAL_ROWS = 200  # enough to tell labels, probabilities and logits apart

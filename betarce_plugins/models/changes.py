@@ -5,7 +5,6 @@ A change is any callable `change(recipe, rng) -> recipe`.
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from dataclasses import dataclass, field
 from typing import Callable, Iterable, Iterator, Mapping, Sequence, Union
@@ -14,8 +13,9 @@ import numpy as np
 import pandas as pd
 
 from .._support import check_share
-from .._types import ArrayLike, Name, Setting, Table
+from .._types import ArrayLike, Setting, Table
 from ..features import Schema
+from .recipe import FEWEST_OF_A_CLASS, Recipe, Units
 
 _SEED_LIMIT = 2**31 - 1
 # Keeping 1 / (1 + 2 share) of the rows varies a model as much as new rows would. But all such
@@ -28,115 +28,9 @@ _LEAST_THINNING, _MOST_THINNING = 4, 6
 # On far fewer rows, a leaf's least size makes all trees alike and blunt; but copies up to the whole
 # table would fill a leaf with a few rows. So trees get copies up to this part of it.
 _REFILL = 2 / 3
-_FEWEST_OF_A_CLASS = 6  # distinct rows, which five stratified folds and SMOTE's neighbours need
-
-
-@dataclass(frozen=True, eq=False)
-class Recipe:
-    """Everything that goes into one retrained model.
-
-    Attributes:
-        X: The training rows, always as a DataFrame. It is a copy.
-        y: Their labels.
-        params: Hyperparameters that differ from the deployed model's.
-        seed: The training seed, or None to keep the deployed model's.
-        sample_weight: The rows' weights, if `fit` was given any.
-        schema: The features' kinds and levels.
-        row_params: The `fit_params` that have an entry for each row.
-        has_classes: False if `y` holds a regressor's values.
-        is_local: Whether the model is of trees or neighbours.
-    """
-
-    X: pd.DataFrame
-    y: np.ndarray
-    params: Mapping[str, Setting] = field(default_factory=dict)
-    seed: int | None = None
-    sample_weight: np.ndarray | None = None
-    schema: Schema | None = field(default=None, repr=False)
-    row_params: Mapping[str, np.ndarray] = field(default_factory=dict)
-    has_classes: bool = True
-    _origins: np.ndarray | None = field(default=None, repr=False)
-    is_local: bool = field(default=False, repr=False)
-
-    @property
-    def row_origins(self) -> np.ndarray:
-        """A number for each row, which it shares with its copies from `take`."""
-        known = self._origins is not None and len(self._origins) == len(self.y)
-        return np.asarray(self._origins) if known else np.arange(len(self.y))
-
-    @property
-    def has_copies(self) -> bool:
-        """Whether `take` has repeated a row."""
-        return len(np.unique(self.row_origins)) < len(self.y)
-
-    def replace(self, **fields: Setting) -> Recipe:
-        """A copy with other values for some attributes.
-
-        Args:
-            **fields: The attributes and their values.
-
-        Returns:
-            The new recipe.
-        """
-        return dataclasses.replace(self, **fields)
-
-    def copy(self) -> Recipe:
-        """One whose tables can be edited in place."""
-        return self._at(np.arange(len(self.y))).replace(X=self.X.copy())
-
-    def take(self, positions: ArrayLike, rng: np.random.Generator) -> Recipe:
-        """Choose rows, together with their weights and `row_params`.
-
-        A real row is added for each class that they lack. Each category that they lack is written
-        into a copy of a random one of them, since encoders raise on a category that they have never
-        seen. Its real row would teach every model the same chance label.
-
-        Args:
-            positions: The rows to keep. They may repeat.
-            rng: Draws the added rows, and the copies.
-
-        Returns:
-            The new recipe.
-        """
-        positions = np.asarray(positions, dtype=int)
-        if self.has_classes:
-            classes = pd.factorize(self.y)[0]
-            positions = np.append(positions, _one_of_each_lost(classes, positions, rng))
-        lost = {
-            name: _one_of_each_lost(codes, positions, rng)
-            for name, codes in category_codes(self).items()
-        }
-        most_lost = max(map(len, lost.values()), default=0)
-        if not most_lost:
-            return self._at(positions)
-        n_lacking = max(0, most_lost - len(_copies_among(positions)))
-        positions = np.append(positions, rng.choice(positions, n_lacking))
-        taken, copies = self._at(positions), _copies_among(positions)
-        for name, holders in lost.items():
-            cells = positions.copy()
-            cells[rng.choice(copies, len(holders), replace=False)] = holders
-            taken.X[name] = self.X[name].iloc[cells].reset_index(drop=True)
-        return taken
-
-    def _at(self, positions: np.ndarray) -> Recipe:
-        return self.replace(
-            X=self.X.iloc[positions].reset_index(drop=True),
-            y=self.y[positions],
-            sample_weight=None if self.sample_weight is None else self.sample_weight[positions],
-            row_params={name: values[positions] for name, values in self.row_params.items()},
-            _origins=self.row_origins[positions],
-        )
-
 
 Change = Callable[[Recipe, np.random.Generator], Recipe]
 Changes = Union[Change, Sequence[Change]]
-
-
-def category_codes(recipe: Recipe) -> dict[Name, np.ndarray]:
-    """Each column of categories as integers. A missing cell is a category too."""
-    levelled = () if recipe.schema is None else recipe.schema.levelled.values()
-    names = [f.name for f in levelled if f.columns == (f.name,) and f.name in recipe.X]
-    return {name: pd.factorize(recipe.X[name])[0] for name in names}
 
 
 def draw_seed(rng: np.random.Generator) -> int:
@@ -159,12 +53,15 @@ class Bootstrap:
     """
 
     def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
-        return recipe.take(rng.integers(len(recipe.y), size=len(recipe.y)), rng)
+        units = Units.of(recipe)
+        return recipe.take(units.rows(rng.integers(len(units), size=len(units))), rng)
 
 
 @dataclass(frozen=True)
 class Subsample:
     """A random part of the training rows, without replacement.
+
+    It stands for a table of the present length, so a clone's penalty is eased to match.
 
     Attributes:
         fraction: The share that is kept.
@@ -179,7 +76,10 @@ class Subsample:
         check_share("fraction", self.fraction)
 
     def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
-        return recipe.take(_some_of(len(recipe.y), self.fraction, rng), rng)
+        units = Units.of(recipe)
+        kept = np.sort(units.rows(_some_of(len(units), self.fraction, rng)))
+        stretch = _fair_length(recipe, len(kept)) / len(kept)
+        return recipe.take(kept, rng).replace(stretch=recipe.stretch * stretch)
 
 
 @dataclass(frozen=True)
@@ -211,32 +111,37 @@ class Turnover:
             check_share("share (or 1, for all rows)", self.share)
 
     def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
-        n_kept, length = turnover_sizes(self, recipe)
-        kept, spare = np.split(rng.permutation(len(recipe.y)), [n_kept])
-        positions = np.resize(kept, length)
+        units = Units.of(recipe)
+        n_kept = max(1, round(len(units) / (1 + _thinning(recipe) * self.share)))
+        kept, spare = map(units.rows, np.split(rng.permutation(len(units)), [n_kept]))
+        positions = np.resize(kept, _fair_length(recipe, len(kept)))
         if recipe.has_classes:
             # Other rows take the label of a class that runs short. Its own few rows would be in
             # every model, and advice that rests on their chance features would be certified.
             classes, codes, counts = np.unique(recipe.y, return_inverse=True, return_counts=True)
             n_left = np.bincount(codes[kept], minlength=len(classes))
-            labels = np.repeat(classes, (counts.clip(max=_FEWEST_OF_A_CLASS) - n_left).clip(min=0))
+            labels = np.repeat(classes, (counts.clip(max=FEWEST_OF_A_CLASS) - n_left).clip(min=0))
             added, y = spare[: len(labels)], recipe.y.copy()
             y[added] = labels
             recipe, positions = recipe.replace(y=y), np.append(positions, added)
         return recipe.take(np.sort(positions), rng)
 
 
-def turnover_sizes(turnover: Turnover, recipe: Recipe) -> tuple[int, int]:
-    """How many rows a model keeps, and the length up to which they are repeated."""
-    schema, n_rows = recipe.schema, len(recipe.y)
+def _thinning(recipe: Recipe) -> float:
     # A category offers the search a few choices, and a number any amount and any threshold.
+    schema = recipe.schema
     n_numbers = recipe.X.shape[1] if schema is None else int((~schema.categorical).sum())
     thinning = _THINNING_PER_LOG * math.log(n_numbers or 1)
-    thinning = min(max(thinning, _LEAST_THINNING), _MOST_THINNING)
-    n_kept = max(1, round(n_rows / (1 + thinning * turnover.share)))
-    # On a shorter table a penalty weighs more and an epoch has fewer steps, so that all models
-    # would lean towards the commonest class.
-    return n_kept, max(n_kept, round(_REFILL * n_rows)) if recipe.is_local else n_rows
+    return min(max(thinning, _LEAST_THINNING), _MOST_THINNING)
+
+
+def _fair_length(recipe: Recipe, n_kept: int) -> int:
+    """How long a table the kept rows must stand for.
+
+    On a shorter one a penalty weighs more and an epoch has fewer steps, so that all models would
+    lean towards the commonest class.
+    """
+    return max(n_kept, round(_REFILL * len(recipe.y))) if recipe.is_local else len(recipe.y)
 
 
 @dataclass(frozen=True)
@@ -296,9 +201,10 @@ class AddData:
 
     def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
         schema = recipe.schema or Schema.learn(recipe.X)
-        rows, labels = schema.align(self.X, "AddData's X"), np.asarray(self.y).ravel()
-        unknown = set(labels.tolist()) - set(recipe.y.tolist())
-        if unknown and recipe.has_classes:
+        rows, labels = schema.align(self.X, "AddData's X"), np.asarray(self.y)
+        labels = labels.reshape(len(labels), *recipe.y.shape[1:])
+        unknown = recipe.has_classes and set(labels.tolist()) - set(recipe.y.tolist())
+        if unknown:
             raise ValueError(f"AddData's y has the labels {unknown}, which the training y lacks.")
         for name in recipe.row_params:
             if not name.endswith("sample_weight"):
@@ -312,8 +218,12 @@ class AddData:
         weights = recipe.sample_weight
         # New rows are nobody's copies. Negative numbers keep them apart from the original rows.
         origins = min(recipe.row_origins.min(), 0) - 1 - np.arange(len(chosen))
+        groups = recipe.groups
+        if groups is not None:  # each new row is a group of its own
+            groups = np.append(groups, groups.max() + 1 + np.arange(len(chosen)))
         return recipe.replace(
             X=X,
+            groups=groups,
             y=np.concatenate([recipe.y, labels[chosen]]),
             sample_weight=None if weights is None else _weigh_new(recipe, weights, labels[chosen]),
             row_params={
@@ -432,6 +342,11 @@ def apply_changes(changes: Iterable[Change], recipe: Recipe, rng: np.random.Gene
         recipe = change(recipe, rng)
         if not isinstance(recipe, Recipe):
             raise TypeError(f"The change {change!r} must return a recipe, as recipe.replace does.")
+        if recipe.groups is not None and len(recipe.groups) != len(recipe.y):
+            raise ValueError(
+                f"The change {change!r} changed the rows, but not their groups. Choose rows with "
+                "recipe.take, or replace recipe.groups too."
+            )
         for name, values in recipe.row_params.items():
             if len(values) != len(recipe.y):
                 raise ValueError(
@@ -439,18 +354,6 @@ def apply_changes(changes: Iterable[Change], recipe: Recipe, rng: np.random.Gene
                     "rows with recipe.take, or replace recipe.row_params too."
                 )
     return recipe
-
-
-def _one_of_each_lost(codes: np.ndarray, kept: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """For each code that the kept rows lack, a random row that has it."""
-    lost, order = np.setdiff1d(codes, codes[kept]), np.argsort(codes, kind="stable")
-    first, end = (np.searchsorted(codes[order], lost, side) for side in ("left", "right"))
-    return order[rng.integers(first, end)] if len(lost) else kept[:0]
-
-
-def _copies_among(positions: np.ndarray) -> np.ndarray:
-    """The places at which a position repeats an earlier one."""
-    return np.flatnonzero(pd.Index(positions).duplicated())
 
 
 def _some_of(n_rows: int, fraction: float, rng: np.random.Generator) -> np.ndarray:

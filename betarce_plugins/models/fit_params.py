@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._types import ModelInput, Setting
 from .calling import own_copy
-from .changes import Recipe
+from .recipe import Recipe
 
 # An argument with one of these words in its name is not about the training rows, even if it is
 # as long as they are.

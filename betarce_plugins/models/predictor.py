@@ -12,6 +12,7 @@ from scipy.special import expit, softmax
 from .._types import ArrayLike, Label, Model, ModelInput
 from ..targets import Question
 from .calling import own_copy, own_output
+from .libraries import library_of
 
 _ROUNDING = 1e-6  # by which a float32 probability can stray
 
@@ -33,10 +34,18 @@ class Predictor:
     def columns(self) -> np.ndarray:
         """Which class each of the model's columns of scores stands for."""
         own = own_classes(self.model)
-        return self._positions(np.array(own, dtype=object)) if own else np.arange(len(self.classes))
+        if own:
+            return self._positions(np.array(own, dtype=object))
+        names, ours = library_of(self.model).class_names(self.model), list(map(str, self.classes))
+        is_named = sorted(names) == sorted(ours)
+        return np.array([ours.index(name) for name in (names if is_named else ours)], dtype=int)
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.output in ("probability", "logit") or hasattr(self.model, "predict_proba")
 
     def check_probabilities(self) -> None:
-        if self.output == "label" and not hasattr(self.model, "predict_proba"):
+        if not self.has_probabilities:
             raise ValueError(
                 f"threshold= needs probabilities, but this {type(self.model).__name__} gives only "
                 "labels. Drop threshold=, or use models that have predict_proba."

@@ -7,7 +7,7 @@ from typing import Sequence
 
 import numpy as np
 
-from .._process import global_seeds, parallel_map, single_threaded, with_progress
+from .._process import global_seeds, interruptible, parallel_map, single_threaded, with_progress
 from .._types import Model
 from .changes import (
     AddData,
@@ -15,13 +15,14 @@ from .changes import (
     Bootstrap,
     Change,
     LabelNoise,
-    Recipe,
     Seed,
+    Subsample,
     Turnover,
     apply_changes,
-    turnover_sizes,
     unmixed,
 )
+from .lost_state import LostState
+from .recipe import Recipe, without_copies
 from .retraining import Retraining, check_trained
 
 DOES_NOT_VARY = (
@@ -40,6 +41,7 @@ class ModelSpace:
     retraining: Retraining
     original: Recipe  # of the deployed model
     changes: Sequence[Change]
+    avoids_copies: bool = False  # even where the retraining does not know that they do harm
 
     def __post_init__(self) -> None:
         changes = list(unmixed(self.changes))
@@ -63,10 +65,9 @@ class ModelSpace:
         return 1 + _CAUTION * max(shares, default=0) * self.original.is_local
 
     @property
-    def repeats_rows(self) -> bool:
-        turnovers = (change for change in unmixed(self.changes) if isinstance(change, Turnover))
-        sizes = (turnover_sizes(turnover, self.original) for turnover in turnovers)
-        return self.uses(Bootstrap) or any(n_kept < length for n_kept, length in sizes)
+    def draws_rows(self) -> bool:
+        """Whether it draws rows, or groups, as if they were independent."""
+        return self.uses(Bootstrap, Subsample, Turnover)
 
     def sample(
         self, stream: np.random.SeedSequence, n_models: int, n_jobs: int | None, label: str | None
@@ -81,12 +82,16 @@ class ModelSpace:
         # Changes and trainers may draw from the global generators, so each model has its own.
         with global_seeds(int(seed.spawn(1)[0].generate_state(1)[0])):
             recipe = apply_changes(self.changes, self.original.copy(), rng)
+            if recipe.has_copies and (self.avoids_copies or self.retraining.minds_copies(recipe)):
+                recipe = without_copies(recipe, rng)
             return check_trained(self._train(recipe, rng))
 
     def _train(self, recipe: Recipe, rng: np.random.Generator) -> Model:
         try:
-            with single_threaded():
+            with single_threaded(), interruptible():
                 return self.retraining.train(recipe, rng)
+        except LostState:
+            raise
         except Exception as error:
             drawn = f" with {dict(recipe.params)}" if recipe.params else ""
             raise RuntimeError(

@@ -2,6 +2,5 @@
 
 from .backtesting import Backtest, backtest
 from .estimator import BetaRCE
-from .refusals import ModelMismatchWarning, Refusal
 from .result import Result
 from .robustness import empirical_robustness

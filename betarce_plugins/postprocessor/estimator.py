@@ -13,6 +13,13 @@ from sklearn.exceptions import NotFittedError
 
 from .._support import check_count
 from .._types import ArrayLike, Derived, Json, Label, Model, Name, Setting, Table
+from ..diagnostics.refusals import (
+    OF_FIT,
+    ModelMismatchWarning,
+    Refusal,
+    as_accepted,
+    checked_accept,
+)
 from ..features import AnyConstraints, Constraints, Schema, Tolerance, as_names
 from ..features.distances import DistanceFunction
 from ..models.bank import Role, draw_models
@@ -25,7 +32,7 @@ from . import calls, recount, storage
 from .batch import Batch
 from .fitted import Fitted
 from .fitting import Columns, Draws, learn_schema, train
-from .refusals import OF_FIT, ModelMismatchWarning, Refusal, as_accepted, checked_accept
+from .grouping import with_found_groups, with_groups_of_fit, with_stated_groups
 from .result import Result
 from .settings import Arguments, RandomState, Settings, resolve_seed, resolve_settings
 from .succession import succeed
@@ -177,13 +184,14 @@ class BetaRCE:
         sample_weight: ArrayLike = None,
         fit_params: Mapping[str, Setting] | None = None,
         carried: Iterable[Name] = (),
+        groups: ArrayLike = None,
         accept: Iterable[str] = (),
     ) -> BetaRCE:
         """Learn the features from the model's training data, and train the models.
 
         Args:
             X: The training rows, as the model was fitted on them.
-            y: Their labels; optional with `models=`.
+            y: Their labels; optional with `models=`, and for an outlier detector.
             categorical: Numeric columns that hold category codes.
             one_hot: For data that is already encoded: each feature's name and its 0/1 columns.
                 Groups that the rows prove are found too, unless this is `{}`.
@@ -192,8 +200,10 @@ class BetaRCE:
                 the trainer. Those with an entry for each row are resampled with the rows.
             carried: Columns that pass through untouched. Those that the model never reads, dates
                 and free text need not be named.
-            accept: Refusals to go on in spite of: "mismatch", "inner_split" or "copies". Every
-                result then says so. Right after a refusal, this trains no model again.
+            groups: A column's name, or a value for each row. Rows that share it, such as the
+                months of one customer, are resampled together. None takes an ID that repeats.
+            accept: The names of refusals to go on in spite of, such as "mismatch". Every result
+                then says so. Right after a refusal, this trains no model again.
 
         Returns:
             This object, fitted.
@@ -212,10 +222,12 @@ class BetaRCE:
             draws = self._refused[1]
         else:
             draws = Draws(resolve_seed(self.random_state))
-        schema = learn_schema(
-            arguments, X, Columns(as_names(categorical), one_hot, as_names(carried))
-        )
         data = TrainingData(X, y, sample_weight, checked_fit_params(fit_params))
+        data = with_stated_groups(data, groups, arguments)
+        columns = Columns(as_names(categorical), one_hot, as_names(carried))
+        schema = learn_schema(arguments, data.X, columns)
+        if data.groups is None and self.models is None:
+            data = with_found_groups(data, schema)
         try:
             fitted = train(arguments, settings, schema, data, draws, accept)
         except Refusal:
@@ -390,6 +402,7 @@ class BetaRCE:
         *,
         sample_weight: ArrayLike = None,
         fit_params: Mapping[str, Setting] | None = None,
+        groups: ArrayLike = None,
     ) -> list[Model]:
         """Train fresh models from the same space, to measure robustness on.
 
@@ -402,27 +415,30 @@ class BetaRCE:
             random_state: The same value gives the same models.
             sample_weight: None is that of `fit`.
             fit_params: None is those of `fit`.
+            groups: None is those of `fit`.
 
         Returns:
             The fitted models.
 
         Raises:
             NotFittedError: Before `fit`.
-            ValueError: With `models=`, which gives no space to draw from; or if the weights or
-                `fit_params` of `fit` are not at hand for these rows.
+            ValueError: With `models=`, which gives no space to draw from; or if the weights, groups
+                or `fit_params` of `fit` are not at hand for these rows.
         """
         n_jobs, fitted = self._settings().n_jobs, self._fitted()
         check_count("n_models", n_models)
         if self.models is not None:
             raise ValueError("With models= there is no space to draw from. Keep some models back.")
+        arguments, data = self._arguments(), TrainingData(X, y, None, {})
+        data = with_groups_of_fit(data, groups, arguments, fitted)
         if sample_weight is None:
-            sample_weight = fitted.fit_arguments.weights_for(X)
-        given = fitted.fit_arguments.fit_params_for(X) if fit_params is None else fit_params
-        data = TrainingData(X, y, sample_weight, checked_fit_params(given))
-        arguments = self._arguments()
+            sample_weight = fitted.fit_arguments.weights_for(data.X)
+        given = fitted.fit_arguments.fit_params_for(data.X) if fit_params is None else fit_params
+        data = data._replace(sample_weight=sample_weight, fit_params=checked_fit_params(given))
         if fitted.first_model is not None:
             arguments = dataclasses.replace(arguments, model=fitted.first_model)
         space = model_space(arguments, fitted.deployed.inputs, data, bool(self.classes_))
+        space = dataclasses.replace(space, avoids_copies="avoids_copies" in fitted.provenance.space)
         return draw_models(space, Role.EVALUATION, n_models, resolve_seed(random_state), n_jobs)
 
     def with_model(self, model: Model, *, accept: Iterable[str] = ()) -> BetaRCE:

@@ -10,13 +10,13 @@ import pandas as pd
 
 from .._types import Model
 from ..certification import Guarantee, Voters
+from ..diagnostics.refusals import Refusal, as_accepted
 from ..models.bank import ModelBank
 from ..models.deployed import DeployedModel
 from ..models.fast_paths import FastPath, Trial
 from ..search import SearchModels
 from ..targets import Question
 from .provenance import Provenance
-from .refusals import Refusal, as_accepted
 from .training_data import FitArguments
 
 

@@ -2,33 +2,44 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
-from typing import Mapping, NamedTuple, Sequence
+from typing import Iterator, Mapping, NamedTuple, Sequence
+
+import numpy as np
+from sklearn.base import OutlierMixin
 
 from .._types import Model, Name, Table
 from ..certification import Voters
+from ..diagnostics import agreement, clusters, copy_trial, mismatch, oversampling, pitfalls
+from ..diagnostics.refusals import Refusal, accepted
 from ..features import Constraints, Container, ResolvedConstraints, Schema, as_frame
 from ..models.bank import ModelBank, Role, draw_models, share_out
 from ..models.deployed import DeployedModel, decide
 from ..models.encoders import dropped_columns, encoded_columns, text_columns
 from ..models.inputs import InputFormat
 from ..models.outputs import read_deployed
+from ..models.pipelines import final_estimator
 from ..models.predictor import Predictor
 from ..models.space import ModelSpace
 from ..models.streams import Stream
 from ..models.unread import unread_columns
 from ..search import SearchModels
 from ..search.anchors import sample_pool
-from . import mismatch, pitfalls
 from .fitted import Fitted
 from .plain import plain_setting
 from .provenance import Provenance, model_digest
-from .refusals import accepted
 from .settings import Arguments, Settings
 from .targeting import Wanted
 from .training_data import FitArguments, TrainingData, model_space
 
 _ROWS_TO_READ_OUTPUT = 2000  # enough to tell what a model's numbers mean
+_SEVERAL_LABELS = (
+    "y has several values for each row, as for survival or for several labels at once, but advice "
+    "is about one outcome. Pass as the model a function that gives that outcome for rows, such as "
+    "lambda rows: model.predict(rows)[:, 0], and a trainer=fn(X, y, seed) that trains on all of y "
+    "and returns such a function."
+)
 
 
 class Columns(NamedTuple):
@@ -44,7 +55,7 @@ class Draws:
 
     def __init__(self, seed: int) -> None:
         self.seed = seed
-        self._models: dict[tuple[Role, int], list[Model]] = {}
+        self._models: dict[tuple[Role, int, bool], list[Model]] = {}
         self._facts: object = None
         self._objects: Sequence[object] = ()
 
@@ -55,9 +66,10 @@ class Draws:
         self._facts, self._objects = facts, objects
 
     def draw(self, space: ModelSpace, role: Role, count: int, n_jobs: int | None) -> list[Model]:
-        if (role, count) not in self._models:
-            self._models[role, count] = draw_models(space, role, count, self.seed, n_jobs)
-        return self._models[role, count]
+        key = role, count, space.avoids_copies
+        if key not in self._models:
+            self._models[key] = draw_models(space, role, count, self.seed, n_jobs)
+        return self._models[key]
 
 
 def learn_schema(arguments: Arguments, X: Table, given: Columns) -> Schema:
@@ -95,11 +107,9 @@ def train(
         ResolvedConstraints(schema, arguments.constraints)
     has_classes = bool(predictor.classes)
     space = _space(arguments, inputs, data, has_classes)
-    doubts = [] if space is None else accepted(pitfalls.of_space(space), accept)
-    if space is not None and arguments.trainer is None:
-        doubts += accepted(pitfalls.of_table(arguments.model, space), accept)
-
     points = schema.encode(frame).points
+    doubts = accepted(_before_training(arguments, predictor, inputs, data, space, points), accept)
+
     decisions = decide(predictor, inputs, points)
     # The same under any seed, so that the digest of the model on these rows is too.
     pool = sample_pool(points, decisions, has_classes, schema, Stream.ANCHORS.generator(0))
@@ -111,8 +121,10 @@ def train(
     counts = guarantee.counts(settings.test.n_models, settings.n_search_models)
     recipe = [arguments.model, arguments.changes, arguments.trainer, arguments.transform]
     parameters = plain_setting(getattr(arguments.model, "get_params", dict)())
+    groups = None if data.groups is None else data.groups.tobytes()
+    table = schema.names, schema.category_names, groups
     draws.restrict_to(
-        (provenance, parameters, model_digest(deployed, pool), schema.names, schema.category_names),
+        (provenance, parameters, model_digest(deployed, pool), table),
         [*recipe, *data.fit_params.values()],
     )
     draw = partial(draws.draw, n_jobs=settings.n_jobs)
@@ -123,9 +135,16 @@ def train(
             bank = bank.with_models(role, models)
         doubts += accepted(pitfalls.of_given_bank(bank), accept)
     else:  # the search models come first, since they show most faults before the rest have trained
-        bank = bank.with_models(searching, draw(space, searching, counts[searching]))
+        drawn = draw(space, searching, counts[searching])
+        pitfalls.check_fitted(drawn[0], deployed)
+        bank = bank.with_models(searching, drawn)
     search_models = SearchModels(deployed, bank[searching], pool)
-    pitfalls.check_variety(search_models)
+    pitfalls.check_variety(search_models, space)
+    if space is not None and copy_trial.copies_mislead(search_models, space, draw, searching):
+        space = replace(space, avoids_copies=True)
+        provenance = provenance._replace(space={**provenance.space, "avoids_copies": True})
+        bank = bank.with_models(searching, draw(space, searching, counts[searching]))
+        search_models = SearchModels(deployed, bank[searching], pool)
     doubts += accepted(mismatch.check(search_models, space, draw), accept)
 
     if space is not None:
@@ -141,11 +160,38 @@ def train(
 
 def read_model(arguments: Arguments, inputs: InputFormat, data: TrainingData) -> Predictor:
     frame = as_frame(data.X, "X")
-    labels = None if data.y is None else data.labels(len(frame))
-    if labels is None and arguments.models is None:
+    labels, is_retrained = data.labels(len(frame)), arguments.models is None
+    finds_outliers = isinstance(final_estimator(arguments.model), OutlierMixin)
+    if data.y is None and is_retrained and not finds_outliers:
         raise ValueError("Retraining needs the labels: call fit(X, y), or pass models=[...].")
+    if data.y is not None and not data.has_one_label and is_retrained and not arguments.trainer:
+        raise ValueError(_SEVERAL_LABELS)
     rows = inputs.from_frame(frame.iloc[:_ROWS_TO_READ_OUTPUT].copy())
-    return read_deployed(arguments.model, rows, labels, arguments.output)
+    return read_deployed(
+        arguments.model, rows, labels if data.has_one_label else None, arguments.output
+    )
+
+
+def _before_training(
+    arguments: Arguments,
+    predictor: Predictor,
+    inputs: InputFormat,
+    data: TrainingData,
+    space: ModelSpace | None,
+    points: np.ndarray,
+) -> Iterator[Refusal]:
+    if data.has_one_label:
+        labels, weights = data.labels(len(points)), data.weights(len(points))
+        yield from agreement.check(predictor, inputs, as_frame(data.X, "X"), labels, weights)
+    if space is None:
+        return
+    yield from pitfalls.of_recipe(space)
+    if arguments.trainer is None:
+        yield from pitfalls.of_table(arguments.model, space)
+    if space.draws_rows:
+        yield from oversampling.check(space.original, points, inputs.schema)
+        if data.groups is None:
+            yield from clusters.check(space.original, points, inputs.schema)
 
 
 def _space(
@@ -154,8 +200,8 @@ def _space(
     """None if the user brings the models."""
     if arguments.models is None:
         return model_space(arguments, inputs, data, has_classes)
-    if data.sample_weight is not None or data.fit_params:
+    if data.sample_weight is not None or data.fit_params or data.groups is not None:
         raise ValueError(
-            "models= are already trained, so sample_weight= and fit_params= cannot apply."
+            "models= are already trained, so sample_weight=, fit_params= and groups= cannot apply."
         )
     return None

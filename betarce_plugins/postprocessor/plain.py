@@ -58,6 +58,7 @@ def digest_of_table(X: Table, *further_columns: ArrayLike) -> str:
     for name in frame.columns[[own.name == "object" for own in frame.dtypes]]:
         frame[name] = frame[name].map(str)  # a cell may be a list, which has no hash
     digest = hashlib.sha256(json.dumps(list(map(str, frame.columns))).encode())
-    for part in (frame, *(pd.Series(np.ravel(c)) for c in further_columns if c is not None)):
+    further = [np.ravel(column) for column in further_columns if column is not None]
+    for part in (frame, *(pd.DataFrame(c) if c.dtype.names else pd.Series(c) for c in further)):
         digest.update(pd.util.hash_pandas_object(part, index=False).to_numpy().tobytes())
     return digest.hexdigest()

@@ -37,7 +37,7 @@ class Provenance(NamedTuple):
         else:
             source = "clones" if arguments.trainer is None else "trainer"
             changes = resolve_changes(arguments.changes)
-        space = {
+        space: dict[str, object] = {
             "source": source,
             "changes": changes,
             "trainer": arguments.trainer,
@@ -47,6 +47,8 @@ class Provenance(NamedTuple):
         }
         if data is None:
             return cls(plain_setting(space), {"n_rows": None, "digest": None})
+        if data.groups is not None:
+            space["groups"] = {"column": data.group_column, "count": data.groups.max() + 1}
         digest = digest_of_table(data.X, data.y, data.sample_weight)
         return cls(plain_setting(space), {"n_rows": len(data.X), "digest": digest})
 

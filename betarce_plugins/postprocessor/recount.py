@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._types import Derived, Json, Label
+from ..diagnostics.refusals import as_accepted
 from ..features import Constraints, Schema
 from ..models.unread import blanked
 from ..targets import Between
@@ -17,7 +18,6 @@ from . import calls
 from .evidence import FORMAT, VERSION, checksum, of_claim, of_fit
 from .fitted import Fitted
 from .plain import plain_cell
-from .refusals import as_accepted
 from .settings import Settings
 from .targeting import Wanted
 

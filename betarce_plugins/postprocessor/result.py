@@ -12,6 +12,7 @@ import pandas as pd
 
 from .._types import ArrayLike, Json, Label, Model, Name, Table
 from ..certification import BetaTest
+from ..diagnostics.refusals import Refusal, checked_accept
 from ..features import Schema, as_names
 from ..features.columns import Feature, Number
 from ..features.distances import changed
@@ -22,7 +23,6 @@ from . import evidence
 from .advice import sentences
 from .batch import Batch
 from .fitted import Fitted
-from .refusals import Refusal, checked_accept
 from .report import OF_THE_RESULT, Findings
 from .review import write_review
 from .robustness import as_models

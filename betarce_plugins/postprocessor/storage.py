@@ -19,6 +19,8 @@ import numpy as np
 from .._support import atomic_path
 from .._types import Setting
 from ..certification import GUARANTEES, Voters
+from ..diagnostics import pitfalls
+from ..diagnostics.refusals import Refusal
 from ..features import Schema
 from ..models.bank import ModelBank
 from ..models.changes import Bootstrap, Seed
@@ -28,7 +30,6 @@ from ..models.outputs import read_retrained
 from ..models.predictor import Predictor
 from ..models.streams import Stream
 from ..search import SearchModels
-from . import pitfalls
 from .concealing import Concealing
 from .fitted import Fitted
 from .manifest import Manifest, NewerFormat, dumps, loads
@@ -36,7 +37,6 @@ from .pickling import dump_objects, load_objects
 from .plain import plain_setting
 from .provenance import Provenance, fingerprint, library_versions
 from .records import filler_from, filler_record
-from .refusals import Refusal
 from .settings import Arguments, Settings, resolve_changes
 from .training_data import FitArguments
 

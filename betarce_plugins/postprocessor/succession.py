@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Sequence
 
 from .._types import Model
+from ..diagnostics import mismatch
+from ..diagnostics.refusals import Refusal, accepted
 from ..models.bank import ModelBank
 from ..models.calling import check_model
 from ..search import SearchModels
-from . import mismatch
 from .fitted import Fitted
-from .refusals import Refusal, accepted
 
 
 def succeed(fitted: Fitted, model: Model, accept: Sequence[str]) -> tuple[Fitted, list[Refusal]]:

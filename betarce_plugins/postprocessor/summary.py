@@ -76,6 +76,9 @@ def _retraining(fitted: Fitted) -> str:
     changes = space["changes"]
     text, n_rows = " and ".join(map(_change, changes)), fitted.provenance.data["n_rows"]
     text = f"retraining with {text}" + (f" (the table has {n_rows:,} rows)" if n_rows else "")
+    if "groups" in space:
+        column, count = space["groups"]["column"], space["groups"]["count"]
+        text += f", drawn as {count:,} whole groups" + (f" by {column!r}" if column else "")
     if fitted.first_model is not None:
         text += ", by the recipe of an earlier model"
     if {"name": "Turnover", "share": 1} in changes:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Mapping, NamedTuple, Sequence
 
 import numpy as np
 import pandas as pd
 
-from .._types import ArrayLike, Setting, Table
+from .._types import ArrayLike, Name, Setting, Table
 from ..models import fit_params
-from ..models.changes import Recipe
+from ..models.cloning import ByCloning, addressed
 from ..models.inputs import InputFormat
 from ..models.libraries import is_local
-from ..models.retraining import ByCloning, ByTrainer, Retraining, addressed
+from ..models.recipe import Recipe
+from ..models.retraining import ByTrainer, LabelFormat, Retraining
 from ..models.space import ModelSpace
 from .plain import digest_of_table
 from .settings import Arguments, resolve_changes
@@ -26,13 +28,24 @@ class TrainingData(NamedTuple):
     y: ArrayLike
     sample_weight: ArrayLike
     fit_params: Mapping[str, Setting]
+    groups: np.ndarray | None = None  # a number for each row
+    group_column: Name | None = None  # that they come from
+
+    @property
+    def has_one_label(self) -> bool:
+        """False for no labels, for several in a row, and for a survival model's pairs."""
+        labels = np.asarray(self.y)
+        return self.y is not None and labels.shape[1:] in ((), (1,)) and not labels.dtype.names
 
     def labels(self, n_rows: int) -> np.ndarray:
-        labels = np.asarray(self.y)
-        if labels.shape not in ((n_rows,), (n_rows, 1)):
+        """An entry for each row. Without `y` they are zeros, which no model gets to see."""
+        labels = np.zeros(n_rows) if self.y is None else np.asarray(self.y)
+        if labels.shape[:1] != (n_rows,):
             raise ValueError(
                 f"y must hold one label for each of the {n_rows} rows; got {labels.shape}."
             )
+        if not self.has_one_label:
+            return labels
         if pd.isna(labels).any():
             raise ValueError("y has missing labels. Drop those rows from X and y.")
         return labels.ravel()
@@ -59,17 +72,41 @@ def model_space(
         sample_weight=data.weights(len(X)),
         schema=inputs.schema,
         row_params=fit_params.per_row(given, len(X)),
-        has_classes=has_classes,
+        has_classes=has_classes and data.has_one_label,
         is_local=is_local(arguments.model),
+        groups=data.groups,
     )
     retraining: Retraining
     if arguments.trainer is not None:
-        retraining = ByTrainer(arguments.trainer, inputs, original, given)
+        trainer, label_format = arguments.trainer, _for_trainer(data)
+        retraining = ByTrainer(trainer, inputs, original, given, label_format, arguments.model)
     else:
-        # A network that regresses on a column would broadcast a flat y into a wrong loss.
-        y_shape = (-1, 1) if np.ndim(data.y) == 2 and not has_classes else (-1,)
-        retraining = ByCloning(arguments.model, inputs, original, given, y_shape)
+        label_format = _for_clone(data, has_classes)
+        retraining = ByCloning(arguments.model, inputs, original, given, label_format)
     return ModelSpace(retraining, original, resolve_changes(arguments.changes))
+
+
+def _for_trainer(data: TrainingData) -> LabelFormat:
+    """An array, unless that would lose the order of the classes or the names of several labels."""
+    y = data.y
+    if getattr(getattr(y, "dtype", None), "ordered", False):
+        return partial(pd.Series, dtype=y.dtype, name=getattr(y, "name", None))
+    if isinstance(y, pd.DataFrame) and not data.has_one_label:
+        columns, dtypes = y.columns, y.dtypes.to_dict()
+        return lambda labels: pd.DataFrame(labels, columns=columns).astype(dtypes)
+    return _no_labels if y is None else np.asarray
+
+
+def _for_clone(data: TrainingData, has_classes: bool) -> LabelFormat:
+    if data.y is None:
+        return _no_labels
+    # A network that regresses on a column would broadcast a flat y into a wrong loss.
+    is_column = np.ndim(data.y) == 2 and not has_classes
+    return partial(np.expand_dims, axis=1) if is_column else np.asarray
+
+
+def _no_labels(labels: np.ndarray) -> None:
+    return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +116,8 @@ class FitArguments:
     Attributes:
         values: The `fit_params`. A saved file leaves them out, since they hold the user's data.
         weights: The `sample_weight`. Likewise.
-        rows_digest: Of the training rows, if the weights or some values have an entry for each.
+        rows_digest: Of the training rows, if anything here has an entry for each.
+        groups: A number for each row. A saved file leaves them out too.
     """
 
     names: Sequence[str] = ()
@@ -88,14 +126,15 @@ class FitArguments:
     weights: np.ndarray | None = None
     rows_digest: str | None = None
     has_row_params: bool = False
+    groups: np.ndarray | None = None
 
     @classmethod
     def of(cls, data: TrainingData) -> FitArguments:
         weights = None if data.sample_weight is None else np.array(data.sample_weight)
         weighted, given = weights is not None, data.fit_params
         by_row = bool(fit_params.per_row(given, len(data.X)))
-        digest = digest_of_table(data.X) if weighted or by_row else None
-        return cls(list(given), weighted, given, weights, digest, by_row)
+        digest = digest_of_table(data.X) if weighted or by_row or data.groups is not None else None
+        return cls(list(given), weighted, given, weights, digest, by_row, data.groups)
 
     def fit_params_for(self, X: Table) -> Mapping[str, Setting]:
         if not self.names:
@@ -115,3 +154,11 @@ class FitArguments:
                 "for each row of X."
             )
         return self.weights
+
+    def groups_for(self, X: Table) -> np.ndarray:
+        if self.groups is None or self.rows_digest != digest_of_table(X):
+            cause = "a saved file omits" if self.groups is None else "belong to other rows than X"
+            raise ValueError(
+                f"fit was given groups, which {cause}. Pass groups=, with a value for each row."
+            )
+        return self.groups

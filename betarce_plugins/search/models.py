@@ -27,6 +27,14 @@ class SearchModels:
         self._safety: dict[Question, SafetyScore] = {}
         self.safety(Question.DECISION)
 
+    def __len__(self) -> int:
+        """The number of sampled models."""
+        return len(self._predictors) - 1
+
+    @property
+    def have_probabilities(self) -> bool:
+        return all(predictor.has_probabilities for predictor in self._predictors)
+
     def safety(self, question: Question) -> SafetyScore:
         """The scores for targets that ask this question. They are set up on first use."""
         if question not in self._safety:

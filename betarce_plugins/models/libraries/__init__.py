@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from ..._types import Model
 from ..pipelines import final_estimator
-from .base import Folds, Library, Reseed
+from .base import SEED_NAMES, Folds, Library, Reseed
 from .catboost import CatBoost
+from .category_encoders import CategoryEncoders
 from .imblearn import ImbalancedLearn
 from .keras import Keras
 from .lightgbm import LightGBM
@@ -17,6 +18,7 @@ from .xgboost import XGBoost
 
 _BY_PACKAGE = {
     "catboost": CatBoost(),
+    "category_encoders": CategoryEncoders(),
     "imblearn": ImbalancedLearn(),
     "keras": Keras(),
     "lightgbm": LightGBM(),
@@ -35,6 +37,11 @@ def library_of(model: Model) -> Library:
     known = [_BY_PACKAGE[package] for package in packages if package in _BY_PACKAGE]
     # Other libraries mix scikit-learn's base classes in, sometimes ahead of their own.
     return min(known, key=lambda library: type(library) is ScikitLearn, default=_OTHER)
+
+
+def is_known(model: Model) -> bool:
+    """Whether a known library defines the model's own class."""
+    return package_of(model) in _BY_PACKAGE
 
 
 def is_local(model: Model) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import contextmanager, nullcontext
 from typing import Callable, ContextManager, Iterator, List, Tuple
 
@@ -15,10 +16,18 @@ from ..._types import ArrayLike, Model, ModelInput, Setting
 Reseed = Callable[[Setting], Setting]
 # Takes a splitter, and gives its folds of these training rows, with copies of a row kept together.
 Folds = Callable[[Setting], List[Tuple[np.ndarray, np.ndarray]]]
+SEED_NAMES = ("random_state", "random_seed", "seed")
+# What libraries call the share of rows that they hold out, or their number of folds.
+_INNER_SPLIT = re.compile(
+    r"(val|valid|validation|holdout|test)_(size|split|frac|ratio|share)|split_ratio|n_splits|folds$"
+)
 
 
 class Library:
     """A library's module overrides the methods in which that library differs."""
+
+    has_default_seed = False  # whether a seed of None stands for a fixed one
+    column_arguments: tuple[str, ...] = ()  # those of its `fit` that list columns by position
 
     # Calling a fitted model
 
@@ -34,6 +43,10 @@ class Library:
         if hasattr(model, "predict_proba") and not hasattr(model, "predict"):
             return "probability"
         return "value" if is_regressor(model) else None
+
+    def class_names(self, model: Model) -> list[str]:
+        """The class of each column of its scores, as text, if only the library's own terms say."""
+        return []
 
     def column_names(self, model: Model) -> list[str] | None:
         """The columns that it was fitted on, in their order; None for an array's."""
@@ -61,6 +74,12 @@ class Library:
         """
         return []
 
+    def resolve(self, fitted: Model, fresh: Model) -> None:
+        """Give `fresh` the settings that `fitted` chose by the size of its table."""
+
+    def carry(self, fitted: Model, retrained: Model) -> None:
+        """Give a retrained model what the user set on the fitted one afterwards."""
+
     def parameter_names(self, estimator: Model) -> list[str]:
         return list(estimator.get_params())
 
@@ -70,6 +89,10 @@ class Library:
     def set_parameter(self, estimator: Model, name: str, value: Setting) -> None:
         """Set it so that it takes effect, whatever other names it goes by."""
         estimator.set_params(**{name: value})
+
+    def eased(self, estimator: Model, stretch: float) -> dict[str, Setting]:
+        """The settings under which it trains on few rows as on `stretch` times as many."""
+        return {}
 
     def ignores_seeds(self, estimator: Model) -> bool:
         """Whether it is known to train alike every time. Most may use the global generators."""
@@ -81,7 +104,7 @@ class Library:
 
     def set_seeds(self, estimator: Model, reseed: Reseed) -> None:
         for name, value in sorted(estimator.get_params(deep=False).items()):
-            if name in ("random_state", "random_seed"):
+            if name in SEED_NAMES and not isinstance(value, str):  # as in "deprecated"
                 estimator.set_params(**{name: reseed(value)})
             elif is_shuffling_splitter(value):
                 value.random_state = reseed(value.random_state)
@@ -94,14 +117,24 @@ class Library:
         if params.get("memory") is not None:  # people's rows would stay in the user's cache
             estimator.set_params(memory=None)
 
-    # Its own validation splits, which copies of a resampled row must not straddle
+    # What copies of a resampled row do to it
+
+    def minds_copies(self, estimator: Model) -> bool:
+        """Whether they change its training in another way than by straddling a split."""
+        return False
+
+    def was_validated(self, model: Model) -> bool:
+        """Whether the fitted model shows that it stopped by its score on some other rows."""
+        return False
 
     def changes_rows(self, estimator: Model) -> bool:
         """Whether the later steps of a pipeline get other rows than it did."""
         return False
 
     def splits_rows(self, estimator: Model) -> bool:
-        return "cv" in estimator.get_params(deep=False)
+        """Whether it validates on a part of its training rows."""
+        params = estimator.get_params(deep=False)
+        return "cv" in params or any(_INNER_SPLIT.search(n) and params[n] for n in params)
 
     def takes_folds(self, estimator: Model) -> bool:
         """Whether `training` can make it use our folds."""
@@ -133,4 +166,13 @@ def stopped_early(library: str, n_trees: int, arguments: str) -> str:
         f"The {library} model stopped early, at {n_trees} trees, but fit was not told how. Every "
         f"retraining gets {n_trees} trees, whereas yours would each stop elsewhere. Pass "
         f"fit(..., fit_params={{{arguments}}}) as you did to its own fit."
+    )
+
+
+def continued(library: str, n_trees: int, n_asked: int, argument: str) -> str:
+    """What to say of a booster that has more trees than its parameters explain."""
+    return (
+        f"The {library} model has {n_trees} trees, but its parameters ask for {n_asked}, so it "
+        f"was continued from an earlier model. Retrainings would lack those trees. Pass "
+        f'fit(..., fit_params={{"{argument}": ...}}) as you did to its own fit.'
     )

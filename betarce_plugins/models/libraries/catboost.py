@@ -6,7 +6,7 @@ import copy
 import inspect
 
 from ..._types import Model, Setting
-from .base import Library, Reseed, stopped_early
+from .base import Library, Reseed, continued, stopped_early
 
 _SYNONYMS = (
     ("border_count", "max_bin"),
@@ -22,9 +22,23 @@ _SYNONYMS = (
     ("verbose", "logging_level", "silent", "verbose_eval"),
 )
 _STOPPING = ("early_stopping_rounds", "od_pval", "od_type", "od_wait", "use_best_model")
+# Left alone, CatBoost chooses these by the number of trees.
+_CHOSEN_BY_LENGTH = (
+    "boosting_type",
+    "leaf_estimation_iterations",
+    "learning_rate",
+    "max_ctr_complexity",
+)
+_RESCALED = (
+    "The CatBoost model's scores were changed with set_scale_and_bias, which retrainings would "
+    "lack. Pass a trainer= that repeats that step."
+)
 
 
 class CatBoost(Library):
+    has_default_seed = True
+    column_arguments = ("cat_features", "text_features")
+
     def output(self, model: Model) -> str | None:
         if hasattr(model, "predict_proba"):
             return None
@@ -45,6 +59,13 @@ class CatBoost(Library):
     def is_local(self, estimator: Model) -> bool:
         return True
 
+    def was_validated(self, model: Model) -> bool:
+        return model.is_fitted() and model.get_best_iteration() is not None
+
+    def minds_copies(self, estimator: Model) -> bool:
+        # It encodes a row's category by the labels of the rows before it.
+        return bool(self.categorical_positions(estimator))
+
     def recover(self, fitted: Model, fresh: Model, fit_params: dict[str, Setting]) -> list[str]:
         if not fitted.is_fitted():
             return []
@@ -53,21 +74,29 @@ class CatBoost(Library):
             "cat_features": fitted.get_cat_feature_indices(),
             "text_features": fitted.get_text_feature_indices(),
         }
-        fresh.set_params(**{k: list(v) for k, v in columns.items() if v and k not in given})
+        fit_params.update({k: list(v) for k, v in columns.items() if v and k not in given})
         used = fitted.get_all_params()
+        if fitted.tree_count_ > used["iterations"] and fit_params.get("init_model") is None:
+            return [continued("CatBoost", fitted.tree_count_, used["iterations"], "init_model")]
+        if fitted.get_scale_and_bias()[0] != 1:
+            return [_RESCALED]
         if fit_params.get("eval_set") is not None:
             if not set(_STOPPING) & set(given):  # the rule was given to fit, but not to us
                 fresh.set_params(**{name: used[name] for name in _STOPPING if name in used})
             return []
         if fitted.get_best_iteration() is None:
             return []
-        # Left alone, the learning rate would follow the number of trees.
-        self.set_parameter(fresh, "learning_rate", used["learning_rate"])
+        for name in set(_CHOSEN_BY_LENGTH) & set(used):
+            self.set_parameter(fresh, name, used[name])
         self.set_parameter(fresh, "iterations", fitted.tree_count_)
         _unset(fresh, _STOPPING)
         if fitted.tree_count_ == used["iterations"]:
             return []
         return [stopped_early("CatBoost", fitted.tree_count_, '"eval_set": ...')]
+
+    def carry(self, fitted: Model, retrained: Model) -> None:
+        if fitted.is_fitted() and "binclass_probability_threshold" in fitted.get_metadata():
+            retrained.set_probability_threshold(fitted.get_probability_threshold())
 
     def parameter_names(self, estimator: Model) -> list[str]:
         return [*inspect.signature(type(estimator)).parameters, *estimator.get_params()]
@@ -78,8 +107,9 @@ class CatBoost(Library):
 
     def set_seeds(self, estimator: Model, reseed: Reseed) -> None:
         params = estimator.get_params()
-        seed = params.get("random_seed", params.get("random_state"))
-        self.set_parameter(estimator, "random_seed", reseed(seed))
+        seed = reseed(params.get("random_seed", params.get("random_state")))
+        if seed is not None:
+            self.set_parameter(estimator, "random_seed", seed)
 
     def confine(self, estimator: Model) -> None:
         self.set_parameter(estimator, "verbose", False)

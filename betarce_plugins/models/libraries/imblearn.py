@@ -12,3 +12,7 @@ class ImbalancedLearn(ScikitLearn):
 
     def changes_rows(self, estimator: Model) -> bool:
         return hasattr(estimator, "fit_resample")
+
+    def minds_copies(self, estimator: Model) -> bool:
+        # To a cleaner or to SMOTE, a row's copy is its nearest neighbour.
+        return self.changes_rows(estimator) and not type(estimator).__name__.startswith("Random")

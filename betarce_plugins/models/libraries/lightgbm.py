@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from ..._types import Model, Setting
-from .base import Library, Reseed, stopped_early
+from .base import Library, Reseed, continued, stopped_early
 
 # Each of these beats `seed` for its own part of the training.
 _FURTHER_SEEDS = (
@@ -21,6 +21,9 @@ _OUTPUTS["cross_entropy"] = _OUTPUTS["binary"]
 
 
 class LightGBM(Library):
+    has_default_seed = True
+    column_arguments = ("categorical_feature",)
+
     def output(self, model: Model) -> str | None:
         if hasattr(model, "get_params"):
             return super().output(model)
@@ -49,10 +52,18 @@ class LightGBM(Library):
     def is_local(self, estimator: Model) -> bool:
         return True
 
+    def was_validated(self, model: Model) -> bool:
+        booster = getattr(model, "_Booster", model)
+        return getattr(booster, "best_iteration", 0) > 0
+
     def recover(self, fitted: Model, fresh: Model, fit_params: dict[str, Setting]) -> list[str]:
         categorical = self.categorical_positions(fitted)
         if categorical and not _given(fresh, "categorical_feature"):
             fit_params.setdefault("categorical_feature", categorical)
+        n_trees = fitted.booster_.current_iteration()
+        n_asked = max([fitted.n_estimators, *_given(fitted, "num_iterations").values()])
+        if n_trees > n_asked and fit_params.get("init_model") is None:
+            return [continued("LightGBM", n_trees, n_asked, "init_model")]
         if not fitted.best_iteration_ or _will_stop_early(fresh, fit_params):
             return []
         self.set_parameter(fresh, "n_estimators", fitted.best_iteration_)
@@ -65,6 +76,10 @@ class LightGBM(Library):
 
     def set_parameter(self, estimator: Model, name: str, value: Setting) -> None:
         estimator.set_params(**dict.fromkeys([name, *_given(estimator, name)], value))
+
+    def eased(self, estimator: Model, stretch: float) -> dict[str, Setting]:
+        sizes = _given(estimator, "min_child_samples")
+        return {alias: max(1, round(size / stretch)) for alias, size in sizes.items()}
 
     def set_seeds(self, estimator: Model, reseed: Reseed) -> None:
         given = _given(estimator, "seed")

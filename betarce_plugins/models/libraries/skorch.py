@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+import os
+import sys
 import tempfile
 from contextlib import ExitStack, contextmanager
 from typing import Iterator
@@ -32,6 +34,12 @@ class Skorch(Library):
                 )
         return []
 
+    def clone(self, estimator: Model) -> Model:
+        fresh = super().clone(estimator)
+        if isinstance(fresh.callbacks, (list, tuple)):  # a class would bring its default paths
+            fresh.callbacks = list(map(_as_instance, fresh.callbacks))
+        return fresh
+
     def has_parameter(self, estimator: Model, name: str) -> bool:
         return name.partition("__")[0] in estimator.get_params()  # module__width need not be set
 
@@ -43,6 +51,10 @@ class Skorch(Library):
 
     def confine(self, estimator: Model) -> None:
         estimator.set_params(verbose=0)
+        if isinstance(estimator.callbacks, (list, tuple)):
+            entries = zip(estimator.callbacks, _callbacks(estimator))
+            # A logger would add every retraining to the user's experiment.
+            estimator.callbacks = [entry for entry, own in entries if not _is_logger(own)]
 
     def splits_rows(self, estimator: Model) -> bool:
         return hasattr(estimator.train_split, "check_cv")
@@ -56,10 +68,9 @@ class Skorch(Library):
             if hasattr(layer, "reset_parameters"):
                 layer.reset_parameters()
         with ExitStack() as stack:
-            for callback in _callbacks(estimator):
-                if hasattr(callback, "dirname"):  # it would overwrite the user's checkpoint
-                    scratch = stack.enter_context(tempfile.TemporaryDirectory())
-                    stack.enter_context(temporarily(callback, "dirname", scratch))
+            for owner in (estimator, *_callbacks(estimator)):
+                for name, place in _scratch_places(owner, stack).items():
+                    stack.enter_context(temporarily(owner, name, place))
             if folds is not None:
                 split = copy.copy(estimator.train_split)
                 # Given two classes, check_cv stratifies if it was asked to.
@@ -69,9 +80,44 @@ class Skorch(Library):
 
 
 def _layers(net: Model) -> list[Model]:
-    """Those of a module that was given as an instance."""
-    is_instance = hasattr(net.module, "modules") and not isinstance(net.module, type)
-    return list(net.module.modules()) if is_instance else []
+    """Those of every module that was given as an instance, as in `module__body=`."""
+    names = [name for name in vars(net) if not name.startswith("_") and not name.endswith("_")]
+    return [layer for name in names for layer in _layers_in(getattr(net, name))]
+
+
+def _layers_in(value: Setting) -> list[Model]:
+    nn = sys.modules["torch"].nn
+    if isinstance(value, (list, tuple, dict)):
+        items = value.values() if isinstance(value, dict) else value
+        return [layer for item in items for layer in _layers_in(item)]
+    if isinstance(value, nn.Parameter):
+        return [nn.ParameterList([value])]
+    return list(value.modules()) if isinstance(value, nn.Module) else []
+
+
+def _scratch_places(owner: Model, stack: ExitStack) -> dict[str, str]:
+    """A checkpoint's paths in a temporary folder. The net may hold some, as `callbacks__...`."""
+    places = {}
+    for name, value in vars(owner).items():
+        setting = name.rpartition("__")[2]
+        if setting == "dirname":
+            places[name] = stack.enter_context(tempfile.TemporaryDirectory())
+        elif setting == "fn_prefix":
+            places[name] = os.path.basename(value)
+        elif setting.startswith("f_") and value is not None:  # an absolute path beats the folder
+            places[name] = setting
+    return places
+
+
+def _as_instance(entry: Setting) -> Setting:
+    if isinstance(entry, (list, tuple)):
+        return entry[0], _as_instance(entry[1])
+    return entry() if isinstance(entry, type) and "Checkpoint" in entry.__name__ else entry
+
+
+def _is_logger(callback: Model) -> bool:
+    kind = type(callback)
+    return kind.__module__.startswith("skorch.") and kind.__name__.endswith(("Logger", "Board"))
 
 
 def _callbacks(net: Model) -> list[Model]:

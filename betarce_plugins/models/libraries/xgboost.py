@@ -6,7 +6,7 @@ import json
 import sys
 
 from ..._types import ArrayLike, Model, ModelInput, Setting
-from .base import Library, Reseed, stopped_early
+from .base import Library, Reseed, continued, stopped_early
 
 # The estimator's name for a parameter, then the booster's, which beats it.
 _ALIASES = (
@@ -25,8 +25,16 @@ _OUTPUTS = {
     "multi:softprob": "probability",
 }
 
+_LOADED = (
+    "The XGBoost model came from load_model, and its file holds the trees but not the parameters "
+    "that trained them, so retrainings would use the default parameters. Give it those first, as "
+    "in model.set_params(n_estimators=..., max_depth=..., learning_rate=...)."
+)
+
 
 class XGBoost(Library):
+    has_default_seed = True
+
     def predict(self, model: Model, rows: ModelInput) -> ArrayLike:
         if hasattr(model, "get_params"):
             return model.predict(rows)
@@ -48,12 +56,22 @@ class XGBoost(Library):
     def is_local(self, estimator: Model) -> bool:
         return True
 
+    def was_validated(self, model: Model) -> bool:
+        booster: Model = getattr(model, "_Booster", model)
+        return hasattr(booster, "attr") and booster.attr("best_score") is not None
+
     def recover(self, fitted: Model, fresh: Model, fit_params: dict[str, Setting]) -> list[str]:
         params = fresh.get_params()
         callbacks = params.get("callbacks") or []
         rules = [callback for callback in callbacks if hasattr(callback, "stopping_history")]
         for rule in rules:  # it remembers the deployed model's scores, and would stop by those
             rule.stopping_history, rule.best_scores, rule.current_rounds = {}, {}, 0
+        n_trees = fitted.get_booster().num_boosted_rounds()
+        n_asked = fitted.get_num_boosting_rounds()
+        if _was_loaded_bare(params):
+            return [_LOADED]
+        if n_trees > n_asked and fit_params.get("xgb_model") is None:
+            return [continued("XGBoost", n_trees, n_asked, "xgb_model")]
         rounds = params.get("early_stopping_rounds") or fit_params.get("early_stopping_rounds")
         if fit_params.get("eval_set"):
             fit_params.setdefault("verbose", False)
@@ -76,6 +94,13 @@ class XGBoost(Library):
         names = [usual, alias] if alias in estimator.get_params() else [usual]
         estimator.set_params(**dict.fromkeys(names, value))
 
+    def eased(self, estimator: Model, stretch: float) -> dict[str, Setting]:
+        params = {name: own for name, own in estimator.get_params().items() if own is not None}
+        if params.get("booster") == "gblinear":
+            return {}  # its penalty is on the mean loss
+        penalty = "lambda" if "lambda" in params else "reg_lambda"
+        return {name: params.get(name, 1.0) / stretch for name in ("min_child_weight", penalty)}
+
     def set_seeds(self, estimator: Model, reseed: Reseed) -> None:
         params = estimator.get_params()
         seed = params.get("seed", params["random_state"])
@@ -83,6 +108,17 @@ class XGBoost(Library):
 
     def confine(self, estimator: Model) -> None:
         self.set_parameter(estimator, "n_jobs", 1)
+        callbacks = estimator.get_params().get("callbacks")
+        if callbacks:  # a checkpoint would overwrite the user's
+            writing = sys.modules["xgboost"].callback.TrainingCheckPoint
+            estimator.set_params(callbacks=[c for c in callbacks if not isinstance(c, writing)])
+
+
+def _was_loaded_bare(params: dict[str, Setting]) -> bool:
+    """`load_model` fills in these two, which `fit` leaves unset, but none of the usual settings."""
+    was_loaded = all(params.get(name) is not None for name in ("base_score", "booster"))
+    usual = ("n_estimators", "max_depth", "learning_rate", "eta", "min_child_weight", "subsample")
+    return was_loaded and all(params.get(name) is None for name in usual)
 
 
 def _booster(model: Model) -> Model:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..._types import Label
+from ...diagnostics.refusals import as_accepted
 from ...features import as_frame
-from ..refusals import as_accepted
 from ..targeting import Wanted
 from .history import Backtest
 from .origin import Advice, Plan, RealModel

@@ -12,6 +12,8 @@ import pandas as pd
 from ..._process import global_seeds, single_threaded
 from ..._types import Model, Table
 from ...certification import Paper
+from ...diagnostics import pitfalls
+from ...diagnostics.refusals import Refusal, accepted
 from ...features import AnyConstraints, Constraints, Schema, as_frame
 from ...models.bank import ModelBank
 from ...models.calling import own_copy
@@ -20,10 +22,9 @@ from ...models.inputs import InputFormat
 from ...models.predictor import Predictor
 from ...models.retraining import check_trained
 from ...targets import Between, Targets
-from .. import calls, pitfalls
+from .. import calls
 from ..fitted import Fitted
 from ..fitting import Columns, Draws, learn_schema, read_model, train
-from ..refusals import Refusal, accepted
 from ..settings import Arguments, Settings
 from ..targeting import Wanted
 from ..training_data import TrainingData, model_space

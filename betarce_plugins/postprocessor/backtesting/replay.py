@@ -11,11 +11,11 @@ import numpy as np
 from ..._process import global_seeds, parallel_map, with_progress
 from ..._support import check_count, check_share
 from ..._types import ArrayLike, Label, Name, Setting, Table
+from ...diagnostics.refusals import OF_FIT, Refusal, checked_accept
 from ...features import AnyConstraints, Constraints, People, as_names, for_each_row
 from ...models.fit_params import checked_fit_params
 from ..estimator import BetaRCE, recipe_of
 from ..fitting import Columns, learn_schema
-from ..refusals import OF_FIT, Refusal, checked_accept
 from ..settings import resolve_seed, resolve_settings
 from ..targeting import Wanted
 from ..training_data import TrainingData

@@ -7,7 +7,7 @@ from typing import Iterable, Mapping, Sequence
 from .._support import check_choice
 from ..features import as_names
 
-OF_FIT = ("mismatch", "inner_split", "copies")
+OF_FIT = ("mismatch", "labels", "groups", "oversampled", "copies")
 
 
 class Refusal(ValueError):

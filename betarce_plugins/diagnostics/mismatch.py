@@ -32,6 +32,7 @@ _LEAST_SHIFT = 0.02  # of the scores' spread; on a large table, less would be no
 # by up to a tenth, or a sixth with a bootstrap's copies. Stopping a booster early moves it further.
 _SURE = 4
 _LEAST_STRETCH, _LEAST_STRETCH_OF_GIVEN = 0.1, 0.2
+_SAME_PROBABILITY = 0.02  # a forest's scores have a floor of 0.01
 _LEAST_DISTANCE = 2  # times that of a typical retraining from the others
 
 # Saved files hold these as text, and `with_model` knows these two by how they start.
@@ -47,6 +48,9 @@ _CAUSES = {
     "spread": "early stopping, or another amount of training or of regularisation",
     "distance": "other training rows or labels, or arguments of its fit that we were not given",
 }
+
+
+Draw = Callable[[ModelSpace, Role, int], Sequence[Model]]
 
 
 class Gap(NamedTuple):
@@ -77,10 +81,10 @@ class Gap(NamedTuple):
 def check(
     models: SearchModels,
     space: ModelSpace | None,
-    draw: Callable[[ModelSpace, Role, int], Sequence[Model]],
+    draw: Draw,
 ) -> Iterator[Refusal]:
     """A refusal, if there is a mismatch. `space` is None for the user's own models."""
-    gaps = _gaps(models)
+    gaps = gaps_of(models)
     found = _outlying(gaps, _LEAST_STRETCH_OF_GIVEN)
     if space is not None and (found or (_only_resamples(space) and _suspicious(gaps, space))):
         # A space may be narrow, or off-centre on purpose. Plain retrainings are neither.
@@ -92,7 +96,7 @@ def check(
             found = found if _only_resamples(space) else []
         else:
             reference = SearchModels(models.deployed, others, models.training_rows)
-            found = _outlying(_gaps(reference), _LEAST_STRETCH)
+            found = _outlying(gaps_of(reference), _LEAST_STRETCH)
     if found:
         yield _refusal(OF_FIT, found, _REMEDY_OF_GIVEN if space is None else _REMEDY)
 
@@ -103,19 +107,38 @@ def check_successor(models: SearchModels, faithful: SearchModels | None) -> Iter
     `faithful` holds the model that passed at `fit`, if it did. It takes the place of the plain
     retrainings: as far as it lies from the sample, the space is off-centre on purpose.
     """
-    gaps = beyond = _gaps(models)
+    gaps = beyond = gaps_of(models)
     if faithful is not None:
-        beyond = [gap.beyond(own) for gap, own in zip(gaps, _gaps(faithful))]
+        allowed = {own.what: own for own in gaps_of(faithful)}
+        beyond = [gap.beyond(allowed[gap.what]) for gap in gaps if gap.what in allowed]
     outlying = {gap.what for gap in _outlying(beyond, _LEAST_STRETCH_OF_GIVEN)}
     found = [gap for gap in gaps if gap.what in outlying]
     if found:
         yield _refusal(OF_SUCCESSOR, found, "Fit a new BetaRCE for it.")
 
 
-def _gaps(models: SearchModels) -> list[Gap]:
-    safety, classes = models.safety(Question.DECISION), models.deployed.predictor.classes
-    if len(safety.scorer) < 3:
+def gaps_of(models: SearchModels) -> list[Gap]:
+    """In every output that a vote may read: the decision's scores, and the probabilities."""
+    if len(models) < 2:
         return []  # one retraining has no standard deviation
+    gaps = _gaps_in(models, Question.DECISION, "score")
+    if _has_probabilities_apart(models):
+        gaps += _gaps_in(models, Question.PROBABILITY, "probability")
+    return gaps
+
+
+def _has_probabilities_apart(models: SearchModels) -> bool:
+    """Whether they do not follow from the scores that decide, as an SVM's do not."""
+    deployed = models.deployed
+    if not (deployed.predictor.classes and models.have_probabilities):
+        return False
+    scores = models.safety(Question.DECISION).probe_scores.values[0]
+    own = deployed.predictor.probabilities(deployed.inputs.from_points(deployed.probes))
+    return not np.allclose(softmax(scores, axis=1), own, atol=_SAME_PROBABILITY)
+
+
+def _gaps_in(models: SearchModels, question: Question, word: str) -> list[Gap]:
+    safety, classes = models.safety(question), models.deployed.predictor.classes
     only_labels = any(own.are_labels for own in safety.scorer.own)
     of_rows, of_probes = (
         _comparable(scores.values, only_labels)
@@ -128,12 +151,13 @@ def _gaps(models: SearchModels) -> list[Gap]:
     distances[1:] *= np.sqrt(len(distances) / (len(distances) - 2))
     means = np.concatenate([of_rows, of_probes], axis=1).mean(axis=1)
     spread, distance = float(spreads[1:].mean()), float(distances[1:].mean())
+    outputs = _outputs(classes, word)
     return [
-        *(Gap("mean", what, means[0, j], means[1:, j], spread) for j, what in _outputs(classes)),
-        Gap("spread", "spread of scores", spreads[0], spreads[1:], spread),
+        *(Gap("mean", what, means[0, j], means[1:, j], spread) for j, what in outputs),
+        Gap("spread", f"spread in {word}", spreads[0], spreads[1:], spread),
         Gap(
             "distance",
-            "distance from the average retraining",
+            f"distance from the average retraining's {word}",
             distances[0],
             distances[1:],
             distance,
@@ -150,10 +174,10 @@ def _comparable(values: np.ndarray, only_labels: bool) -> np.ndarray:
     )
 
 
-def _outputs(classes: Sequence[Label]) -> list[tuple[int, str]]:
+def _outputs(classes: Sequence[Label], word: str) -> list[tuple[int, str]]:
     if not classes:
         return [(0, "mean output")]
-    named = [(j, f"mean score for the class {label!r}") for j, label in enumerate(classes)]
+    named = [(j, f"mean {word} for the class {label!r}") for j, label in enumerate(classes)]
     return named[1:] if len(classes) == 2 else named
 
 

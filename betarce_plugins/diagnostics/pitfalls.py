@@ -7,8 +7,12 @@ from __future__ import annotations
 
 from typing import Iterator
 
+from sklearn.exceptions import NotFittedError
+
 from .._types import Model
 from ..models.bank import ModelBank
+from ..models.calling import own_output
+from ..models.deployed import DeployedModel
 from ..models.row_counts import other_row_count
 from ..models.space import DOES_NOT_VARY, ModelSpace
 from ..search import SearchModels
@@ -23,22 +27,15 @@ _CHANCE_COPIES = 0.25  # of the models; independent draws repeat this often only
 # Models of a longer table vary less than the user's will. The usual test quarter makes it 1.33
 # times as long, which takes an eighth off their spread.
 _MOST_ROWS = 1.5
+_CHANGES_NOTHING = (
+    "Retraining changes nothing, so the model space does not vary: {}. A wrapper whose fit does "
+    "nothing has that effect, and so has a trainer that ignores its rows. Pass trainer=fn(X, y, "
+    "seed), which trains a new model on that X and y."
+)
 
 
 def of_recipe(space: ModelSpace) -> Iterator[Refusal]:
     return (Refusal("mismatch", caveat) for caveat in space.retraining.caveats)
-
-
-def of_space(space: ModelSpace) -> Iterator[Refusal]:
-    yield from of_recipe(space)
-    if space.repeats_rows and space.retraining.straddles_splits:
-        yield Refusal(
-            "inner_split",
-            "The model validates on a split of its own, and resampling would put copies of a row "
-            "on both sides of it, so the retrained models would overfit. Pass changes=["
-            "Subsample(0.2), Seed()], which makes no copies and stands for all new rows if the "
-            "model has no strong penalty.",
-        )
 
 
 def of_table(model: Model, space: ModelSpace) -> Iterator[Refusal]:
@@ -54,10 +51,23 @@ def of_table(model: Model, space: ModelSpace) -> Iterator[Refusal]:
         )
 
 
-def check_variety(models: SearchModels) -> None:
+def check_fitted(retrained: Model, deployed: DeployedModel) -> None:
+    try:
+        own_output(retrained, deployed.inputs.from_points(deployed.probes[:1]))
+    except (NotFittedError, AttributeError) as error:
+        found = f"a retrained model is still not fitted ({error})"
+        raise ValueError(_CHANGES_NOTHING.format(found)) from error
+    except Exception:  # noqa: BLE001
+        return  # reading the models names any other cause
+
+
+def check_variety(models: SearchModels, space: ModelSpace | None) -> None:
     scores = models.safety(Question.DECISION).probe_scores.values[SAMPLED]
     if len(scores) < 2:
         return  # a single model cannot tell
+    if space is not None and space.draws_rows and (scores == scores[0]).all():
+        found = "the sampled models all predict alike, though each was given other rows"
+        raise ValueError(_CHANGES_NOTHING.format(found))
     decisions = scores.argmax(axis=2)
     if scores.shape[2] > 1:  # only the differences between a model's logits matter
         scores = scores - scores.mean(axis=2, keepdims=True)
