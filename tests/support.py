@@ -20,6 +20,8 @@ from betarce_plugins.models.calling import own_output
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
 FEW = {"delta": 0.8, "n_models": 20, "n_search_models": 8}
+# For tests that only look at how the models were trained.
+TINY = {"delta": 0.5, "n_models": 4, "n_search_models": 4, "random_state": 0}
 # For tests that judge the very advice, on bootstraps.
 NARROW = {"changes": [Bootstrap(), Seed()], "tolerance": 0}
 EDUCATION = ["School", "Bachelor", "Master"]
@@ -143,3 +145,8 @@ def unpacked(path):
         with zipfile.ZipFile(path) as file:
             return b"".join(map(file.read, file.namelist()))
     return b"".join([content, *map(base64.b64decode, re.findall(rb'base64,([^"]+)', content))])
+
+
+def robustness(rows, judges, target=1):
+    """For each row, the share of the judges that give it the target."""
+    return np.mean([judge.predict(rows) == target for judge in judges], axis=0)

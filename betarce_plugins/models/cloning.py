@@ -155,9 +155,9 @@ def _reseed(
 
 def _set_for_now(part: Model, settings: Mapping[str, Setting], stack: ExitStack) -> None:
     if settings:
-        usual = part.get_params(deep=False)
-        stack.callback(part.set_params, **{name: usual[name] for name in settings})
-        part.set_params(**settings)
+        library, usual = library_of(part), part.get_params(deep=False)
+        stack.callback(library.set_params, part, {name: usual[name] for name in settings})
+        library.set_params(part, settings)
 
 
 def _scratch_paths(settings: Mapping[str, Setting], stack: ExitStack) -> dict[str, str]:

@@ -15,6 +15,7 @@ from ..diagnostics import agreement, clusters, copy_trial, mismatch, oversamplin
 from ..diagnostics.refusals import Refusal, accepted
 from ..features import Constraints, Container, ResolvedConstraints, Schema, as_frame
 from ..models.bank import ModelBank, Role, draw_models, share_out
+from ..models.calling import own_output
 from ..models.deployed import DeployedModel, decide
 from ..models.encoders import dropped_columns, encoded_columns, text_columns
 from ..models.inputs import InputFormat
@@ -164,9 +165,12 @@ def read_model(arguments: Arguments, inputs: InputFormat, data: TrainingData) ->
     finds_outliers = isinstance(final_estimator(arguments.model), OutlierMixin)
     if data.y is None and is_retrained and not finds_outliers:
         raise ValueError("Retraining needs the labels: call fit(X, y), or pass models=[...].")
-    if data.y is not None and not data.has_one_label and is_retrained and not arguments.trainer:
-        raise ValueError(_SEVERAL_LABELS)
     rows = inputs.from_frame(frame.iloc[:_ROWS_TO_READ_OUTPUT].copy())
+    if data.y is not None and not data.has_one_label:
+        is_cloned = is_retrained and arguments.trainer is None
+        predicts_all = hasattr(arguments.model, "fit") and labels.ndim > 1
+        if is_cloned or (predicts_all and own_output(arguments.model, rows).size > len(rows)):
+            raise ValueError(_SEVERAL_LABELS)
     return read_deployed(
         arguments.model, rows, labels if data.has_one_label else None, arguments.output
     )

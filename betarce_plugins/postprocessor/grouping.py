@@ -87,11 +87,12 @@ def _as_fitted(X: Table, column: Name, arguments: Arguments) -> Table:
     return X
 
 
-def _columns_and_levels(X: Table) -> dict[Name | None, pd.Series]:
+def _columns_and_levels(X: Table) -> dict[Name, pd.Series]:
     frame = as_frame(X, "X")
     index = X.index if isinstance(X, pd.DataFrame) else frame.index
     levels = [index.get_level_values(i) for i in range(index.nlevels)]
-    return {**{level.name: level.to_series() for level in levels}, **dict(frame.items())}
+    named = {"index" if own.name is None else own.name: own.to_series() for own in levels}
+    return {**named, **dict(frame.items())}
 
 
 def _codes(values: ArrayLike) -> np.ndarray:

@@ -24,7 +24,8 @@ from betarce_plugins import (
     Turnover,
 )
 from betarce_plugins.features import Schema
-from betarce_plugins.models.folds import copies_as_weights, folds_of
+from betarce_plugins.models.folds import folds_of
+from betarce_plugins.models.recipe import without_copies
 
 RECIPE = Recipe(pd.DataFrame({"a": np.arange(1000)}), np.arange(1000) % 2)
 
@@ -96,14 +97,27 @@ def test_turnover_holds_on_wholly_new_samples_where_the_bootstrap_does_not():
     assert np.mean([hit_rate(Bootstrap(), seed) for seed in range(4)]) < 0.8
 
 
-@pytest.mark.parametrize("share", [0.2, 0.5, 1])
+@pytest.mark.parametrize("change", [Turnover(0.2), Turnover(1), Subsample(0.3)], ids=str)
 @pytest.mark.parametrize("kind", [LogisticRegression(C=0.01), RidgeClassifier(alpha=1000)])
-def test_turnover_does_not_strengthen_a_penalty(kind, share):
+def test_fewer_rows_do_not_strengthen_a_penalty(kind, change):
     X, y = blobs(600)
     model = make_pipeline(StandardScaler(), clone(kind)).fit(X, y)
-    rce = BetaRCE(model, changes=Turnover(share), random_state=0, **FEW).fit(X, y)
-    weights = [sampled[-1].coef_ for sampled in rce.sample_models(X, y, 30, random_state=0)]
-    assert np.mean(weights, axis=0) == pytest.approx(model[-1].coef_, rel=0.1)
+    rce = BetaRCE(model, changes=change, random_state=0, **FEW).fit(X, y)
+    drawn = [sampled[-1] for sampled in rce.sample_models(X, y, 30, random_state=0)]
+    assert np.mean([own.coef_ for own in drawn], axis=0) == pytest.approx(model[-1].coef_, rel=0.1)
+    assert {**drawn[0].get_params(), "random_state": None} == kind.get_params()
+
+
+@pytest.mark.parametrize(("change", "n_rows"), [(Bootstrap(), 500), (Turnover(1), 200)], ids=str)
+def test_a_resample_without_its_copies_varies_as_much(change, n_rows):
+    rngs = map(np.random.default_rng, range(300))
+    pairs = [(own, without_copies(own, rng)) for rng in rngs for own in [change(RECIPE, rng)]]
+    spreads = np.std([[recipe.X.a.mean() for recipe in pair] for pair in pairs], axis=0)
+    assert spreads[1] == pytest.approx(spreads[0], rel=0.12)
+    distinct = pairs[0][1]
+    assert distinct.X.a.is_unique and distinct.X.a.is_monotonic_increasing
+    assert len(distinct.y) == pytest.approx(n_rows, rel=0.06)
+    assert distinct.stretch * len(distinct.y) == pytest.approx(1000)
 
 
 def test_turnover_holds_for_the_common_class_of_a_penalised_model():
@@ -197,8 +211,6 @@ def test_a_lost_category_goes_to_a_copy_of_a_kept_row(positions, n_rows):
     assert taken.X.dtypes.equals(X.dtypes)
     assert all(set(taken.X[name]) == set(X[name]) for name in X.columns[1:])
     assert recipe.X.equals(X)
-    weighted = copies_as_weights(taken, "sample_weight", np.random.default_rng(0))
-    assert weighted.sample_weight.sum() == n_rows
 
 
 @pytest.mark.parametrize(

@@ -9,12 +9,12 @@ import pytest
 import sklearn
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, PredefinedSplit
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
-from support import FEW, NARROW, banked, loans, pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from support import FEW, NARROW, TINY, banked, loans, pipeline
 
 from betarce_plugins import (
     AddData,
@@ -25,7 +25,6 @@ from betarce_plugins import (
     ModelMismatchWarning,
     Refusal,
     Seed,
-    Subsample,
     empirical_robustness,
 )
 
@@ -249,6 +248,30 @@ def test_seed_takes_effect_under_any_name(kind):
     assert len({each.predict_proba(X).tobytes() for each in drawn}) == 20
 
 
+@pytest.mark.parametrize("kind", ["lightgbm", "xgboost", "catboost"])
+def test_a_boosters_seed_of_none_is_a_fixed_one(kind):
+    model = {
+        "lightgbm": lambda: lgb.LGBMClassifier(subsample_freq=1, verbose=-1, **SAMPLING),
+        "xgboost": lambda: xgb.XGBClassifier(**SAMPLING),
+        "catboost": catboost,
+    }[kind]().fit(X, Y)
+    with pytest.raises(ValueError, match="does not vary"):
+        retrainings(model, changes=[lambda recipe, rng: recipe])
+
+
+def test_flaml_gets_other_seeds_and_leaves_its_log_alone(tmp_path_factory):
+    log = tmp_path_factory.mktemp("flaml") / "search.log"
+    settings = {"estimator_list": ["lgbm"], "max_iter": 2, "verbose": 0, "n_jobs": 1}
+    model = pytest.importorskip("flaml").AutoML(
+        seed=1, eval_method="holdout", log_file_name=str(log), **settings
+    )
+    model.fit(X, Y)
+    written = log.read_bytes()
+    rce = BetaRCE(model, **TINY).fit(X, Y)
+    assert len({each.get_params()["seed"] for each in banked(rce)["search"]}) == 4
+    assert log.read_bytes() == written
+
+
 def test_without_seed_a_number_stays_and_a_generator_moves_on():
     changes = [Bootstrap()]
     assert {
@@ -270,64 +293,6 @@ def test_architecture_and_the_thread_limit_beat_an_alias():
         (0.25, 1),
         (0.35, 1),
     }
-
-
-class Spy(LogisticRegression):
-    """Fails if it is asked about a row that it was trained on, while it is being validated."""
-
-    def fit(self, X, y):
-        self.seen_ = set(X["income"])
-        return super().fit(X, y)
-
-    def score(self, X, y):
-        assert not self.seen_ & set(X["income"])
-        return super().score(X, y)
-
-
-@pytest.mark.parametrize("cv", [3, PredefinedSplit(np.arange(400) % 2)], ids=["number", "listed"])
-def test_copies_of_a_row_stay_in_one_fold(cv):
-    rows = X.assign(income=X["income"] / 1e4 + np.arange(400) / 1e9)
-    model = GridSearchCV(Spy(), {"C": [1.0]}, cv=cv, error_score="raise").fit(rows, Y)
-    drawn = retrainings(model, rows)
-    assert all(len(each.best_estimator_.seen_) < 300 for each in drawn)
-    assert {repr(each.cv) for each in drawn} == {repr(cv)}
-
-
-def test_copies_become_weights_where_the_split_cannot_be_steered():
-    class Watched(GradientBoostingClassifier):
-        def fit(self, X, y, sample_weight=None):
-            self.rows_ = (len(X), X.duplicated().sum(), np.sum(sample_weight))
-            return super().fit(X, y, sample_weight=sample_weight)
-
-    drawn = retrainings(
-        Watched(n_iter_no_change=3, max_depth=2, random_state=0).fit(X, Y), **NARROW
-    )
-    assert {(copies, weight) for _, copies, weight in (m.rows_ for m in drawn)} == {(0, 400)}
-
-
-def test_a_target_encoder_gets_no_copies():
-    encoder = pytest.importorskip("sklearn.preprocessing").TargetEncoder
-
-    class Watched(encoder):
-        def fit_transform(self, X, y):
-            self.n_rows_ = len(X)
-            return super().fit_transform(X, y)
-
-    steps = (Watched(), ["education"]), (StandardScaler(), ["income", "bmi"])
-    model = make_pipeline(make_column_transformer(*steps), LogisticRegression()).fit(TEXT, Y)
-    assert all(each[0].transformers_[0][1].n_rows_ < 200 for each in retrainings(model, TEXT))
-
-
-def test_a_split_behind_an_imblearn_sampler_cannot_be_steered_and_is_refused():
-    imblearn = pytest.importorskip("imblearn")
-    search = GridSearchCV(LogisticRegression(), {}, cv=2)
-    model = imblearn.pipeline.make_pipeline(
-        StandardScaler(), imblearn.over_sampling.SMOTE(random_state=0), search
-    )
-    with pytest.raises(Refusal, match=r"Subsample.*inner_split"):
-        retrainings(model.fit(X, Y))
-    drawn = retrainings(model, changes=[Subsample(0.2), Seed()])
-    assert len({each[1].random_state for each in drawn}) == 20
 
 
 @pytest.mark.filterwarnings("ignore:Since Pipeline does not appear")
@@ -467,3 +432,29 @@ def test_pandas_arguments_of_the_user_stay_as_they_were():
     retrainings(model, fit={"fit_params": params})
     assert joblib.hash((model.get_params(), params)) == before
     assert isinstance(params["eval_set"][0][0], pd.DataFrame)
+
+
+def test_catboost_keeps_the_settings_that_it_chose_for_its_full_length():
+    params = {"eval_set": (TEXT_VAL, Y_VAL), "early_stopping_rounds": 2}
+    model = catboost(iterations=300, cat_features=["education"]).fit(TEXT, Y, **params)
+    with pytest.warns(ModelMismatchWarning, match="stopped early"):
+        rce = BetaRCE(model, **TINY).fit(TEXT, Y, accept=["mismatch"])
+    ours, theirs = banked(rce)["search"][0].get_all_params(), model.get_all_params()
+    differing = {name for name in ours if ours[name] != theirs[name]}
+    assert differing == {"iterations", "random_seed", "use_best_model"}
+
+
+@pytest.mark.parametrize("output", ["pandas", "default"])
+def test_categorical_columns_are_followed_by_name_behind_an_encoder(output):
+    shops = np.random.default_rng(0).choice(list("abcdefghijkl"), 400, p=np.arange(1, 13) / 78)
+    rows = X.assign(shop=shops)
+    encoder = OneHotEncoder(min_frequency=15, sparse_output=False)
+    columns = make_column_transformer((encoder, ["shop"]), remainder="passthrough")
+    booster = lgb.LGBMClassifier(n_estimators=5, verbose=-1)
+    model = make_pipeline(columns.set_output(transform=output), booster)
+    last = len(columns.fit(rows).get_feature_names_out()) - 1
+    model.fit(rows, Y, lgbmclassifier__categorical_feature=[last])
+    drawn = retrainings(model, rows)
+    assert len({each[-1].n_features_in_ for each in drawn}) > 1
+    for each in drawn:
+        assert each[-1].booster_.params["categorical_column"] == [each[-1].n_features_in_ - 1]

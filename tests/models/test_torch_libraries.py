@@ -1,10 +1,11 @@
 """skorch and Keras, on PyTorch."""
 
 import os
+import signal
 
 import numpy as np
 import pytest
-from support import FEW, banked, blobs
+from support import FEW, TINY, banked, blobs
 
 from betarce_plugins import Architecture, BetaRCE, Between, Bootstrap, Seed
 
@@ -102,3 +103,56 @@ def test_keras_is_asked_quietly_and_in_one_batch(capsys):
     assert rce.verify(X, 1)["certified"].any()
     assert min(batches) == len(X)
     assert capsys.readouterr().out == ""
+
+
+class Headed(torch.nn.Module):
+    def __init__(self, body):
+        super().__init__()
+        self.body, self.head = body, torch.nn.Linear(4, 2)
+        self.first_weights = body.weight.detach().clone()
+
+    def forward(self, rows):
+        return torch.softmax(self.head(torch.tanh(self.body(rows))), dim=1)
+
+
+def test_a_part_that_was_given_as_an_instance_starts_from_scratch():
+    model = net(Headed, module__body=torch.nn.Linear(2, 4))
+    drawn = banked(BetaRCE(model, **TINY).fit(X, Y))["certification"]
+    starts = {each.module_.first_weights.numpy().tobytes() for each in drawn}
+    assert len(starts - {model.module_.body.weight.detach().numpy().tobytes()}) == 4
+
+
+@pytest.mark.parametrize("how", ["file", "prefix", "by the net", "at the end"])
+def test_a_checkpoint_with_an_absolute_path_is_left_alone(how, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    kinds, path = skorch.callbacks, str(tmp_path / "best")
+    callback = {
+        "file": kinds.Checkpoint(f_params=path, load_best=True),
+        "prefix": kinds.Checkpoint(fn_prefix=path),
+        "by the net": kinds.Checkpoint,
+        "at the end": kinds.TrainEndCheckpoint(f_history=path),
+    }[how]
+    routed = {"callbacks__best__f_params": path} if how == "by the net" else {}
+    model = net(Module, callbacks=[("best", callback)], lr=1, max_epochs=10, **routed)
+    files = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    BetaRCE(model, **TINY).fit(X, Y)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == files
+
+
+class PressesCtrlC(skorch.callbacks.Callback):
+    is_armed = False
+
+    def on_epoch_end(self, net, **rest):
+        if self.is_armed:
+            signal.getsignal(signal.SIGINT)(signal.SIGINT, None)
+
+
+def test_ctrl_c_stops_the_fit_though_skorch_catches_it_in_silence(monkeypatch):
+    model = net(Module, callbacks=[PressesCtrlC()])
+    monkeypatch.setattr(PressesCtrlC, "is_armed", True)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            retrainings(model)
+    finally:
+        signal.signal(signal.SIGINT, usual)

@@ -1,6 +1,5 @@
 import copy
 
-import numpy as np
 import pytest
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -119,5 +118,5 @@ def test_a_failed_or_interrupted_fit_leaves_the_object_as_it_was(raised, seen):
     before = rce.robustify(X[:3], X[:3], 1).counterfactuals
     fuel[0] = 5
     with pytest.raises(seen):
-        rce.fit(np.flip(X) * 2, Y)
+        rce.fit(X * 2, Y)
     assert rce.robustify(X[:3], X[:3], 1).counterfactuals.equals(before)

@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import resample
-from support import blobs
+from support import blobs, never_trains
 
 from betarce_plugins import (
     AddData,
@@ -121,17 +121,18 @@ class Counting:
 
 
 @pytest.mark.parametrize("seed", [None, 0])
-@pytest.mark.parametrize(("rows", "n_again"), [(slice(None), 0), (slice(1, None), 44)])
+@pytest.mark.parametrize(("rows", "n_again"), [(slice(None), 0), (slice(1, None), 50)])
 def test_accepting_trains_nothing_again_unless_the_rows_differ(seed, rows, n_again):
     trainer = Counting()
     heavy = LogisticRegression().fit(X, Y, sample_weight=WEIGHTS**3)
     rce = BetaRCE(heavy, trainer=trainer, **{**SIZES, "random_state": seed})
     with pytest.raises(Refusal):
         rce.fit(X, Y)
-    assert trainer.n_trained == 20 + 24  # the refusal comes before any voter is trained
+    # Search models, trials without copies and plain retrainings, but no voter yet.
+    assert trainer.n_trained == 20 + 6 + 24
     with pytest.warns(ModelMismatchWarning):
         rce.fit(X[rows], Y[rows], accept="mismatch")
-    assert trainer.n_trained == 44 + n_again + 4
+    assert trainer.n_trained == 50 + n_again + 4
 
 
 def test_a_table_far_longer_than_the_models_own_is_refused_before_any_training():
@@ -154,3 +155,50 @@ def test_a_recipe_that_was_edited_after_a_refusal_is_trained_anew():
         rce.fit(X, Y)
     model.set_params(class_weight={0: 1.3**3, 1: 1})
     assert not rce.fit(X, Y, accept=["mismatch"]).robustify(X[:1]).warnings
+
+
+class Overconfident(LogisticRegression):
+    """Its probabilities do not follow from the scores that decide."""
+
+    def predict_proba(self, X):
+        return super().predict_proba(X * self.tol * 1e4)
+
+
+def test_probabilities_are_compared_where_the_decisions_do_not_show_them():
+    deployed = Overconfident(tol=2e-4).fit(X, Y)
+    with pytest.raises(Refusal, match="spread in probability"):
+        BetaRCE(deployed, trainer=lambda X, y, seed: Overconfident().fit(X, y), **SIZES).fit(X, Y)
+
+
+@pytest.mark.parametrize("with_models", [False, True])
+def test_a_model_that_is_worse_than_its_mirror_image_is_refused(with_models):
+    def first_class(X, y, seed):
+        model = logistic(X, y, seed)
+        return lambda rows: model.predict_proba(rows)[:, 0]
+
+    models = [first_class(*resample(X, Y, random_state=i), 0) for i in range(24)]
+    source = {"models": models} if with_models else {"trainer": never_trains}
+    with pytest.raises(Refusal, match="when 0 and 1 are swapped") as caught:
+        BetaRCE(first_class(X, Y, 0), **source, **SIZES).fit(X, Y)
+    assert caught.value.name == "labels"
+
+
+def test_two_of_three_classes_that_are_swapped_are_named():
+    y = np.array(["low", "middle", "top"])[np.digitize(X[:, 0], [-0.5, 0.5])]
+    model = logistic(X, y, 0)
+    rce = BetaRCE(lambda rows: model.predict_proba(rows)[:, [0, 2, 1]], trainer=never_trains)
+    with pytest.raises(Refusal, match="when 'middle' and 'top' are swapped"):
+        rce.fit(X, y)
+
+
+@pytest.mark.parametrize("kind", [LogisticRegression, LinearRegression])
+def test_labels_of_other_rows_are_refused_before_any_training(kind):
+    with pytest.raises(Refusal, match=r"no better than chance.*same order"):
+        BetaRCE(kind().fit(X, Y), trainer=never_trains).fit(X, Y[::-1])
+
+
+def test_a_model_that_never_decides_for_a_rare_class_still_beats_chance():
+    y = Y * (np.arange(len(Y)) % 20 == 0)
+    model = logistic(X, y, 0)
+    assert not model.predict(X).any()
+    assert BetaRCE(model, **SIZES).fit(X, y).is_fitted

@@ -7,6 +7,7 @@ from ..pipelines import final_estimator
 from .base import SEED_NAMES, Folds, Library, Reseed
 from .catboost import CatBoost
 from .category_encoders import CategoryEncoders
+from .flaml import Flaml
 from .imblearn import ImbalancedLearn
 from .keras import Keras
 from .lightgbm import LightGBM
@@ -19,6 +20,7 @@ from .xgboost import XGBoost
 _BY_PACKAGE = {
     "catboost": CatBoost(),
     "category_encoders": CategoryEncoders(),
+    "flaml": Flaml(),
     "imblearn": ImbalancedLearn(),
     "keras": Keras(),
     "lightgbm": LightGBM(),

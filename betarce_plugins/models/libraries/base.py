@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import contextmanager, nullcontext
-from typing import Callable, ContextManager, Iterator, List, Tuple
+from typing import Callable, ContextManager, Iterator, List, Mapping, Tuple
 
 import numpy as np
 from sklearn.base import clone
@@ -86,9 +86,13 @@ class Library:
     def has_parameter(self, estimator: Model, name: str) -> bool:
         return name in self.parameter_names(estimator)
 
+    def set_params(self, estimator: Model, params: Mapping[str, Setting]) -> None:
+        """Set exactly these names."""
+        estimator.set_params(**params)
+
     def set_parameter(self, estimator: Model, name: str, value: Setting) -> None:
         """Set it so that it takes effect, whatever other names it goes by."""
-        estimator.set_params(**{name: value})
+        self.set_params(estimator, {name: value})
 
     def eased(self, estimator: Model, stretch: float) -> dict[str, Setting]:
         """The settings under which it trains on few rows as on `stretch` times as many."""
@@ -105,7 +109,7 @@ class Library:
     def set_seeds(self, estimator: Model, reseed: Reseed) -> None:
         for name, value in sorted(estimator.get_params(deep=False).items()):
             if name in SEED_NAMES and not isinstance(value, str):  # as in "deprecated"
-                estimator.set_params(**{name: reseed(value)})
+                self.set_params(estimator, {name: reseed(value)})
             elif is_shuffling_splitter(value):
                 value.random_state = reseed(value.random_state)
 
@@ -113,9 +117,9 @@ class Library:
         """Make it train on one thread, since models train side by side, and leave no trace."""
         params = estimator.get_params(deep=False)
         if params.get("n_jobs") is not None:
-            estimator.set_params(n_jobs=1)
+            self.set_params(estimator, {"n_jobs": 1})
         if params.get("memory") is not None:  # people's rows would stay in the user's cache
-            estimator.set_params(memory=None)
+            self.set_params(estimator, {"memory": None})
 
     # What copies of a resampled row do to it
 

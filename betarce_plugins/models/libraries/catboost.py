@@ -22,12 +22,13 @@ _SYNONYMS = (
     ("verbose", "logging_level", "silent", "verbose_eval"),
 )
 _STOPPING = ("early_stopping_rounds", "od_pval", "od_type", "od_wait", "use_best_model")
-# Left alone, CatBoost chooses these by the number of trees.
+# Left alone, CatBoost chooses these by the number of trees or of rows.
 _CHOSEN_BY_LENGTH = (
     "boosting_type",
     "leaf_estimation_iterations",
     "learning_rate",
     "max_ctr_complexity",
+    "subsample",
 )
 _RESCALED = (
     "The CatBoost model's scores were changed with set_scale_and_bias, which retrainings would "
