@@ -178,6 +178,29 @@ def addressed(model: Model, given: Mapping[str, Setting]) -> dict[str, Setting]:
     return {name if "__" in name else prefix + name: value for name, value in given.items()}
 
 
+def restated(model: Model, given: Mapping[str, Setting]) -> tuple[Model, dict[str, Setting]]:
+    """The recipe alone, with nothing that the model learnt from its rows.
+
+    Returns an unfitted clone and the arguments of its `fit`. If it needs rows to validate on and
+    has none, the arguments for those are empty lists.
+    """
+    _check_retrainable(model)
+    clone, given = _clone(model), addressed(model, given)
+    last, fresh = final_estimator(model), final_estimator(clone)
+    prefix = "" if routes_metadata() else fit_prefix(model)
+    own = {name[len(prefix) :]: given[name] for name in given if name.startswith(prefix)}
+    # A search may have chosen another kind of estimator.
+    validates = library_of(fresh).restate(last if type(last) is type(fresh) else fresh, fresh, own)
+    if validates and not fit_params.validation_data(own):
+        # LightGBM warns of eval_set, since it has the other two.
+        names = ["eval_X", "eval_y"] if has_fit_parameter(fresh, "eval_X") else ["eval_set"]
+        own.update({name: [] for name in names})
+    added = [name for name in own if prefix + name not in given]
+    if added and routes_metadata() and fresh is not clone:
+        fresh.set_fit_request(**dict.fromkeys(added, True))
+    return clone, {**given, **{prefix + name: value for name, value in own.items()}}
+
+
 def check_trained(model: Model) -> Model:
     if not can_predict(model):
         raise TypeError(f"trainer must return the fitted model; it returned {model!r}.")

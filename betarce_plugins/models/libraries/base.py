@@ -61,6 +61,13 @@ class Library:
         """
         return []
 
+    def restate(self, model: Model, fresh: Model, fit_params: dict[str, Setting]) -> bool:
+        """Like `recover`, but only what the user said, and nothing that `model` learnt from rows.
+
+        `model` may be unfitted. Returns whether the training needs rows to validate on.
+        """
+        return False
+
     def parameter_names(self, estimator: Model) -> list[str]:
         return list(estimator.get_params())
 
@@ -133,4 +140,13 @@ def stopped_early(library: str, n_trees: int, arguments: str) -> str:
         f"The {library} model stopped early, at {n_trees} trees, but fit was not told how. Every "
         f"retraining gets {n_trees} trees, whereas yours would each stop elsewhere. Pass "
         f"fit(..., fit_params={{{arguments}}}) as you did to its own fit."
+    )
+
+
+def unknown_stopping_rule(library: str, remedy: str) -> ValueError:
+    """For a booster that does not show by which rule it stopped."""
+    return ValueError(
+        f"The {library} model was fitted with early stopping, but does not show the rule. Its "
+        "number of trees was learnt from later rows, so a past origin cannot use that. "
+        f"{remedy}, and each origin will stop on rows of its own."
     )

@@ -69,6 +69,23 @@ class CatBoost(Library):
             return []
         return [stopped_early("CatBoost", fitted.tree_count_, '"eval_set": ...')]
 
+    def restate(self, model: Model, fresh: Model, fit_params: dict[str, Setting]) -> bool:
+        given = {**fresh.get_params(), **fit_params}
+        has_rule = any(given.get(name) for name in _STOPPING)
+        if not model.is_fitted():
+            return has_rule
+        columns = {
+            "cat_features": model.get_cat_feature_indices(),
+            "text_features": model.get_text_feature_indices(),
+        }
+        fresh.set_params(**{k: list(v) for k, v in columns.items() if v and k not in given})
+        if model.get_best_iteration() is None:
+            return has_rule
+        if not set(_STOPPING) & set(given):  # the rule was given to fit
+            used = model.get_all_params()
+            fresh.set_params(**{name: used[name] for name in _STOPPING if name in used})
+        return True
+
     def parameter_names(self, estimator: Model) -> list[str]:
         return [*inspect.signature(type(estimator)).parameters, *estimator.get_params()]
 

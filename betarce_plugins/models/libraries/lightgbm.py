@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
 
 from ..._types import Model, Setting
-from .base import Library, Reseed, stopped_early
+from .base import Library, Reseed, stopped_early, unknown_stopping_rule
 
 # Each of these beats `seed` for its own part of the training.
 _FURTHER_SEEDS = (
@@ -59,6 +60,32 @@ class LightGBM(Library):
         fresh.set_params(**dict.fromkeys(_given(fresh, "early_stopping_round"), 0))
         arguments = '"eval_set": ..., "callbacks": ...'
         return [stopped_early("LightGBM", fitted.best_iteration_, arguments)]
+
+    def restate(self, model: Model, fresh: Model, fit_params: dict[str, Setting]) -> bool:
+        for callback in filter(inspect.isfunction, fit_params.get("callbacks") or ()):
+            rule = inspect.getclosurevars(callback).nonlocals
+            if "stopping_rounds" in rule:  # in LightGBM 3, it remembers the deployed model's scores
+                fit_params["callbacks"] = [c for c in fit_params["callbacks"] if c is not callback]
+                self.set_parameter(fresh, "early_stopping_round", rule["stopping_rounds"])
+                fresh.set_params(first_metric_only=rule.get("first_metric_only", False))
+        has_rule = _will_stop_early(fresh, {**fit_params, "eval_set": []})
+        if not getattr(model, "fitted_", False):
+            return has_rule
+        categorical = self.categorical_positions(model)
+        # It finds the columns of the dtype category by itself, wherever they stand.
+        is_stated = len(categorical) > len(model.booster_.pandas_categorical or ())
+        if is_stated and not _given(fresh, "categorical_feature"):
+            fit_params.setdefault("categorical_feature", categorical)
+        if has_rule or not model.best_iteration_:
+            return has_rule
+        # The rounds that it tried in vain are its patience, unless it ran out of rounds first.
+        curves = list([{}, *(model.evals_result_ or {}).values()][-1].values())
+        most = {"n_estimators": model.n_estimators, **_given(model, "num_iterations")}
+        if len(curves) != 1 or not model.best_iteration_ < len(curves[0]) < min(most.values()):
+            remedy = 'Pass fit_params={"callbacks": [lightgbm.early_stopping(...)]}'
+            raise unknown_stopping_rule("LightGBM", remedy)
+        self.set_parameter(fresh, "early_stopping_round", len(curves[0]) - model.best_iteration_)
+        return True
 
     def parameter_names(self, estimator: Model) -> list[str]:
         return sorted({*estimator.get_params(), *(n for names in _aliases() for n in names)})

@@ -6,7 +6,7 @@ import json
 import sys
 
 from ..._types import ArrayLike, Model, ModelInput, Setting
-from .base import Library, Reseed, stopped_early
+from .base import Library, Reseed, stopped_early, unknown_stopping_rule
 
 # The estimator's name for a parameter, then the booster's, which beats it.
 _ALIASES = (
@@ -67,6 +67,16 @@ class XGBoost(Library):
             others = [callback for callback in callbacks if callback not in rules]
             fresh.set_params(early_stopping_rounds=None, callbacks=others or None)
         return [stopped_early("XGBoost", int(best) + 1, '"eval_set": ...')]
+
+    def restate(self, model: Model, fresh: Model, fit_params: dict[str, Setting]) -> bool:
+        params = {**fresh.get_params(), **fit_params}
+        rules = [own for own in params.get("callbacks") or () if hasattr(own, "stopping_history")]
+        has_rule = bool(rules or params.get("early_stopping_rounds"))
+        if has_rule or fit_params.get("eval_set"):
+            fit_params.setdefault("verbose", False)
+        if not has_rule and hasattr(model, "_Booster") and model.get_booster().attr("best_score"):
+            raise unknown_stopping_rule("XGBoost", "Set the model's early_stopping_rounds")
+        return has_rule
 
     def parameter_names(self, estimator: Model) -> list[str]:
         return [*estimator.get_params(), *(alias for _, alias in _ALIASES)]
