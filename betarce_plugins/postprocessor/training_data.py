@@ -8,6 +8,7 @@ from typing import Mapping, NamedTuple, Sequence
 import numpy as np
 import pandas as pd
 
+from .._support import check_same_order
 from .._types import ArrayLike, Setting, Table
 from ..models import fit_params
 from ..models.changes import Recipe
@@ -27,7 +28,16 @@ class TrainingData(NamedTuple):
     sample_weight: ArrayLike
     fit_params: Mapping[str, Setting]
 
+    def check_order(self, **others: ArrayLike) -> None:
+        """Refuse whatever goes with the rows of `X`, if its index has them in another order."""
+        by_row = fit_params.per_row(self.fit_params, len(self.X))
+        named = {f"fit_params[{name!r}]": self.fit_params[name] for name in by_row}
+        check_same_order(
+            {"X": self.X, "y": self.y, "sample_weight": self.sample_weight, **named, **others}
+        )
+
     def labels(self, n_rows: int) -> np.ndarray:
+        self.check_order()
         labels = np.asarray(self.y)
         if labels.shape not in ((n_rows,), (n_rows, 1)):
             raise ValueError(
