@@ -7,7 +7,19 @@ from sklearn import ensemble
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from support import FEW, global_seeds, loans, never_trains, pipeline
 
-from betarce_plugins import AddData, BetaRCE, Between, Constraints, Seed, Turnover, backtest
+from betarce_plugins import (
+    AddData,
+    BetaRCE,
+    Between,
+    Constraints,
+    Seed,
+    Subsample,
+    Turnover,
+    backtest,
+)
+from betarce_plugins.postprocessor.backtesting.pooling import pooled
+from betarce_plugins.postprocessor.backtesting.spans import checked_times
+from betarce_plugins.postprocessor.backtesting.windows import Spans, cut
 
 SMALL = {"target": 1, "window": 200, "step": 200, "n_people": 6}
 
@@ -46,6 +58,65 @@ def test_it_finds_a_known_break(broken):
     assert (table["certified"] >= np.where(table["origin"] > 800, 0.6, 1)).all()
     assert (table["cost"] > table["base_cost"]).all()
     assert "advice of row 800: 0% held at row 1000, after 1 retraining" in found.summary()
+
+
+def test_a_break_is_put_down_to_drift(broken):
+    *_, found = broken
+    assert found.drift and "cause: drift" in found.summary() and "narrow" not in found.summary()
+
+
+def noisy(n_rows):
+    """One population, in which most columns say nothing."""
+    rng = np.random.default_rng(3)
+    X = pd.DataFrame(rng.normal(size=(n_rows, 16)).round(2)).add_prefix("x")
+    return X, (0.6 * (X.x0 - X.x1) + rng.logistic(size=n_rows) > 0).to_numpy().astype(int)
+
+
+def scarcely_changed(recipe, rng):
+    return recipe.take(rng.permutation(len(recipe.y))[10:], rng)
+
+
+@pytest.mark.parametrize(
+    ("change", "remedy"),
+    [(Subsample(0.95), "pass changes=[Turnover(1), Seed()]"), (scarcely_changed, "widen it")],
+)
+def test_without_drift_the_space_is_blamed(change, remedy):
+    rce = recipe(changes=change, tolerance=0)
+    found = backtest(rce, *noisy(1000), horizon=1, **SMALL)
+    summary = found.summary()
+    assert found.pooled["survival"][1] < found.delta and found.drift is False
+    assert "too narrow" in summary and remedy in summary and "drift" not in summary
+
+
+def test_each_piece_of_advice_counts_once():
+    X, y = history(800, break_at=600)
+    asked = iter([1, 1, 6])
+
+    def for_some(model, X, y, people):
+        return people[: next(asked)]
+
+    found = backtest(recipe(), X, y, horizon=1, bases=for_some, **SMALL)
+    table, overall = found.table, found.pooled.loc[1]
+    assert list(table["n_advice"]) == [1, 1, 6] and list(table["survival"]) == [1, 1, 0]
+    assert overall["survival"] == 0.25 and overall["low"] < 0.25 < overall["high"]
+    interval = f"90% interval: {overall['low']:.0%} to {overall['high']:.0%}"
+    assert f"after 1 retraining: 25% of certified advice held ({interval})\n" in found.summary()
+    assert f"{np.average(table['cost'], weights=[1, 1, 6]):.3g} certified" in found.summary()
+
+
+@pytest.mark.parametrize("horizon", [1, 3])
+def test_the_interval_holds_where_one_model_breaks_all_advice_at_once(horizon):
+    rng, truth, covered = np.random.default_rng(0), 0.9**horizon, []
+    for _ in range(100):
+        is_calm = rng.random(7 + horizon) < 0.9
+        held = [float(is_calm[k : k + horizon].all()) for k in range(8)]
+        table = pd.DataFrame({"survival": held, "n_advice": rng.integers(5, 50, 8)})
+        table = table.assign(horizon=horizon, status="ok", base_survival=0.5, n_bases=1)
+        low, high = pooled(table).loc[horizon, ["low", "high"]]
+        covered.append(low <= truth <= high)
+    assert np.mean(covered) >= 0.9
+    many = pd.concat([table.assign(survival=1.0, n_advice=30)] * 10)
+    assert pooled(many).loc[horizon, "low"] == pytest.approx(0.05 ** (horizon / 80))
 
 
 def test_survival_is_on_the_models_that_the_user_would_train(broken):
@@ -130,6 +201,102 @@ def test_windows_by_time(spans, windows):
     found = backtest(rce, X.assign(day=days), y, target=1, time="day", n_people=1, **spans)
     assert spy.seen == windows
     assert found.table["origin"].dtype.kind == "M" and (found.table["status"] == "ok").all()
+
+
+def windows_of(times, step, window=None, start=None, delay=0):
+    return cut(len(times), checked_times(times, len(times)), Spans(step, window, start, delay), 1)
+
+
+@pytest.mark.parametrize(
+    ("window", "days"),
+    [
+        ("1YS", (365, 366)),
+        ("1Y", (365, 366)),
+        ("2QS", (181, 184)),
+        ("3M", (89, 92)),
+        ("2W", (14, 14)),
+    ],
+)
+@pytest.mark.parametrize("step", ["90D", "MS", 90])
+def test_a_window_is_as_long_as_its_offset_wherever_it_ends(window, days, step):
+    windows = windows_of(pd.date_range("2021-04-26", periods=900), step, window)
+    lengths = [own.end - own.start for own in windows]
+    assert days[0] <= min(lengths) and max(lengths) <= days[1]
+
+
+def test_origins_keep_to_the_calendar():
+    days = pd.date_range("2023-12-31 09:30", periods=130)
+    monthly = [str(own.origin) for own in windows_of(days, "MS", "20D")]
+    assert monthly == [f"2024-0{month}-01 00:00:00" for month in (2, 3, 4, 5)]
+    after_a_month = windows_of(days, pd.DateOffset(months=1), start="31D")
+    assert [own.origin.day for own in after_a_month] == [31, 29, 31, 30]
+
+
+@pytest.mark.parametrize("first", ["2024-03-21 02:30", "2024-10-17 02:30", "2024-03-11 02:30"])
+@pytest.mark.parametrize("step", ["10D", pd.DateOffset(days=10)])
+def test_an_origin_may_fall_on_a_change_of_the_clocks(first, step):
+    hours = pd.date_range(first, periods=24 * 45, freq=pd.Timedelta(hours=1), tz="Europe/Warsaw")
+    windows = windows_of(hours, step, "10D")
+    assert [(own.origin.date() - hours[0].date()).days for own in windows] == [10, 20, 30, 40]
+    assert all(abs(own.end - own.start - 240) <= 1 for own in windows)
+    assert len(windows_of(hours.astype(str), step, "10D")) == 4
+
+
+def test_origins_in_a_gap_are_no_retrainings():
+    X, y = history(401, break_at=200)
+    passed = np.arange(401) // 2 + 400 * (np.arange(401) >= 200)
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(passed, "D")
+    options = {**SMALL, "step": "100D", "start": "100D", "time": days, "horizon": 2}
+    found = backtest(recipe(), X, y, **options)
+    table = found.table[found.table["horizon"] == 1]
+    assert list(table["status"]) == ["no_new_rows"] * 4 + ["ok"]
+    assert list(table["survival"].isna()) == list(table["status"] != "ok")
+    assert found.pooled["survival"].tolist() == [0] and len(found.advice) == 6
+
+
+@pytest.mark.parametrize(
+    ("spans", "windows"),
+    [
+        ({"window": 200, "step": 200, "delay": 50}, [(0, 200, 250), (200, 400, 450)]),
+        ({"window": "20D", "step": "20D", "delay": "5D"}, [(0, 200, 250), (200, 400, 450)]),
+        ({"window": "20D", "step": "20D", "delay": 50}, [(0, 200, 250), (200, 400, 450)]),
+        ({"window": "20D", "step": 200, "delay": "5D"}, [(0, 200, 250), (200, 400, 450)]),
+        ({"step": "20D", "start": "25D", "delay": "10D"}, [(0, 150, 250), (0, 350, 450)]),
+        ({"step": "20D", "delay": "0D"}, [(0, 200, 200), (0, 400, 400)]),
+    ],
+)
+def test_a_window_ends_a_delay_before_its_origin(spans, windows):
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(500) // 10, "D")
+    assert [own[1:] for own in windows_of(days, **spans)] == windows
+
+
+def test_a_label_reaches_no_origin_before_it_is_known():
+    X, y = history(500)
+    found = backtest(recipe(), X, y, delay=50, **{**SMALL, "n_people": 30})
+    people = found.advice.loc[250].index
+    assert people.max() in range(200, 250)
+    then = LogisticRegression().fit(X[:200], y[:200])
+    assert then.predict(found.advice).all() and not then.predict(X.loc[people]).any()
+    later = LogisticRegression().fit(X[200:400], y[200:400])
+    assert found.table["survival"][0] == later.predict(found.advice).mean()
+    unknown = np.r_[y[:200], 1 - y[200:400], [np.nan] * 100]
+    other = backtest(recipe(), X, unknown, delay=50, **{**SMALL, "n_people": 30})
+    pd.testing.assert_frame_equal(other.advice, found.advice)
+
+
+@pytest.mark.parametrize("name", ["y", "time", "sample_weight", "fit_params"])
+def test_an_index_in_another_order_is_refused(name):
+    X, y = history(600)
+    X = X.sample(frac=1, random_state=0)
+    weights = pd.Series(np.ones(600))
+    wrong = {"y": pd.Series(y), "time": pd.Series(DAYS), "sample_weight": weights}
+    given = {"y": y[X.index], name: wrong.get(name, {"sample_weight": weights})}
+    rce, message = recipe(LogisticRegression().fit(X, y[X.index])), f"X and {name}.* another order"
+    with pytest.raises(ValueError, match=message):
+        backtest(rce, X, **given, **SMALL)
+    if name != "time":
+        with pytest.raises(ValueError, match=message):
+            rce.fit(X, **given)
 
 
 def test_a_regressor_on_arrays():
@@ -221,6 +388,13 @@ DAYS = pd.date_range("2024-01-01", periods=600)
         ({"window": "ninety days", "time": DAYS}, "pandas offset"),
         ({"step": "-3D", "time": DAYS}, "pandas offset"),
         ({"step": "1min", "time": DAYS}, "more origins than there are rows"),
+        (
+            {"step": 1, "window": 50},
+            "551 origins, which would train 15,979 models. The limit is 500",
+        ),
+        ({"step": "1D", "window": "50D", "time": DAYS}, "550 origins"),
+        ({"delay": -1}, "delay must be a whole number"),
+        ({"delay": "5D"}, "pass time="),
         ({"time": DAYS[::-1]}, "Sort X and y by time"),
         ({"time": DAYS.strftime("%d/%m/%Y")}, "pd.to_datetime"),
         ({"time": np.arange(600)}, "pd.to_datetime"),

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..._drawing import BLUE, RED, axes_or_new
 from ..._types import Axes, Label
+from . import pooling
 
 _BREAKS_SHOWN = 5
 
@@ -23,15 +24,28 @@ class Backtest:
         advice: The certified advice, indexed by its origin and by the person's label in `X`.
         warnings: The refusals that `accept=` overrode, by origin.
         delta: The share of models that the advice was certified for.
+        drift: Whether the models changed more over time than those of the same rows shuffled.
+            None if that was not tested, as when the advice held.
+        notes: The summary's sentences on why advice failed, and on how the origins trained.
     """
 
     table: pd.DataFrame
     advice: pd.DataFrame
     warnings: Mapping[Label, Sequence[str]]
     delta: float
+    drift: bool | None
+    notes: Sequence[str]
+
+    @property
+    def pooled(self) -> pd.DataFrame:
+        """For each horizon, the `survival` of all advice, and its 90% interval `low` to `high`.
+
+        The other columns are `n_origins`, `n_advice` and `base_survival`.
+        """
+        return pooling.pooled(self.table)
 
     def summary(self) -> str:
-        """Survival by horizon, the cost, and the retrainings that broke the most advice."""
+        """Survival by horizon, the cost, the retrainings that broke the most advice, and why."""
         table = self.table
         origins = table[table["horizon"] == 1]
         advised = origins[origins["n_people"] > 0]
@@ -41,9 +55,11 @@ class Backtest:
             f"got advice certified at delta={self.delta:g}"
         ]
         if n_certified:
-            costs = advised[["base_cost", "cost"]].mean()
-            lines.append("mean cost: {:.3g} merely valid, {:.3g} certified".format(*costs))
+            base_cost = pooling.mean(advised, "base_cost", "n_bases")
+            cost = pooling.mean(advised, "cost", "n_advice")
+            lines.append(f"mean cost: {base_cost:.3g} merely valid, {cost:.3g} certified")
             lines += self._survival_lines()
+        lines += self.notes
         unchecked = table.loc[table["status"] != "ok", "status"].value_counts()
         if len(unchecked):
             counts = ", ".join(f"{n} {status}" for status, n in unchecked.items())
@@ -82,6 +98,10 @@ class Backtest:
             label="merely valid, 1 later",
             **valid,
         )
+        if 1 in self.pooled.index:
+            overall = self.pooled.loc[1]
+            label = f"all certified advice, 1 later: {pooling.LEVEL:.0%} interval"
+            ax.axhspan(overall["low"], overall["high"], color=BLUE, alpha=0.1, lw=0, label=label)
         ax.axhline(self.delta, color=RED, linewidth=1, label=f"δ = {self.delta:g}")
         ax.set(xlabel="origin at which the advice was given", ylabel="share that still holds")
         ax.set_ylim(-0.02, 1.02)
@@ -97,12 +117,15 @@ class Backtest:
 
     def _survival_lines(self) -> list[str]:
         checked = self.table.dropna(subset=["survival"])
-        means = checked.groupby("horizon")[["survival", "base_survival"]].mean()
-        lines = [
-            f"after {_retrainings(horizon)}: {robust:.0%} of certified advice held, and "
-            f"{valid:.0%} of merely valid advice"
-            for horizon, robust, valid in means.itertuples()
-        ]
+        lines = []
+        for row in self.pooled.itertuples():
+            line = (
+                f"after {_retrainings(row.Index)}: {row.survival:.0%} of certified advice held "
+                f"({pooling.LEVEL:.0%} interval: {row.low:.0%} to {row.high:.0%})"
+            )
+            if pd.notna(row.base_survival):
+                line += f", and {row.base_survival:.0%} of merely valid advice"
+            lines.append(line)
         broken = checked[checked["survival"] < self.delta]
         lines.append(f"survival fell below delta in {len(broken)} of {len(checked)} checks")
         worst = broken.sort_values("survival", kind="mergesort").drop_duplicates("origin")

@@ -8,16 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ..._types import Label
-from ...features import as_frame
-from ..refusals import as_accepted
 from ..targeting import Wanted
-from .history import Backtest
-from .origin import Advice, Plan, RealModel
+from .origin import Advice, RealModel
 from .timeline import Timeline
-from .windows import Window
+from .windows import Window, is_stale
 
+_COUNTS = ("n_people", "n_advice", "n_bases")
 _MEASURES = ("certified", "survival", "base_survival", "accepted_anyway", "cost", "base_cost")
-_COLUMNS = ("origin", "horizon", "checked_at", "status", "n_people", *_MEASURES, "detail")
+_COLUMNS = ("origin", "horizon", "checked_at", "status", *_COUNTS, *_MEASURES, "detail")
 
 
 class Obstacle(NamedTuple):
@@ -25,54 +23,64 @@ class Obstacle(NamedTuple):
     detail: str
 
 
+NO_NEW_ROWS = Obstacle("no_new_rows", "no labelled row was added from one origin to the next")
+_NOBODY = Obstacle("nobody_rejected", "the model accepts every row of its window")
+
+
 def tabulate(
-    plan: Plan,
+    wanted: Wanted,
     timeline: Timeline,
     windows: Sequence[Window],
     horizon: int,
     models: Mapping[int, RealModel],
     advice: Mapping[int, Advice | None],
     obstacles: Mapping[int, Obstacle],
-) -> Backtest:
-    """The mappings go by an origin's position in `windows`."""
-    lines = []
+) -> tuple[pd.DataFrame, list[tuple[int, int]]]:
+    """The table, and the two origins of each check that has a survival.
+
+    The mappings go by an origin's position in `windows`.
+    """
+    lines, checks = [], []
     for k, window in enumerate(windows):
         given = advice.get(k)
         for later in range(k + 1, min(k + 1 + horizon, len(windows))):
             line = {"origin": window.origin, "horizon": later - k, **_of_origin(given)}
             line["checked_at"] = windows[later].origin
             if given is None:
-                nobody = Obstacle("nobody_rejected", "the model accepts every row of its window")
-                line.update(obstacles.get(k, nobody)._asdict())
-            elif later not in models:
-                status, detail = obstacles[later]
+                reason = NO_NEW_ROWS if is_stale(windows, k + 1) else _NOBODY
+                line.update(obstacles.get(k, reason)._asdict())
+            elif later not in models or is_stale(windows, later):
+                status, detail = obstacles.get(later, NO_NEW_ROWS)
                 line.update(status=status, detail=f"no later model, since {detail}")
             else:
                 lacking = [*timeline.lacking(window), *timeline.lacking(windows[later])]
-                line.update(_judged(given, models[later], plan.wanted, lacking))
+                line.update(_judged(given, models[later], wanted, lacking))
+                checks += [(k, later)] if len(given.certified) else []
             lines.append(line)
+    return pd.DataFrame(lines, columns=_COLUMNS).astype(dict.fromkeys(_MEASURES, float)), checks
 
-    frame, pieces, warned = as_frame(timeline.data.X, "X"), [], {}
+
+def all_advice(
+    frame: pd.DataFrame, windows: Sequence[Window], advice: Mapping[int, Advice | None]
+) -> pd.DataFrame:
+    """The certified rows, by origin and by the person's label in `frame`."""
+    pieces, categories = [], frame.select_dtypes("category").dtypes.to_dict()
     for k, given in advice.items():
-        if given is not None:
+        if given is not None and len(given.certified):
             people = frame.index[windows[k].start + given.certified.index.to_numpy(dtype=int)]
-            origin = [windows[k].origin] * len(people)
-            pieces.append(given.certified.set_index([pd.Index(origin), people.to_flat_index()]))
-            doubts = [*(as_accepted(doubt) for doubt in models[k].doubts), *given.warnings]
-            if doubts:
-                warned[windows[k].origin] = doubts
+            index = [pd.Index([windows[k].origin] * len(people)), people.to_flat_index()]
+            pieces.append(given.certified.astype(categories).set_index(index))
     nothing = frame[:0].set_index([pd.Index([]), pd.Index([])])
-    certified = pd.concat([piece for piece in pieces if len(piece)] or [nothing])
-    table = pd.DataFrame(lines, columns=_COLUMNS).astype(dict.fromkeys(_MEASURES, float))
-    delta = plan.settings.test.delta
-    return Backtest(table, certified.rename_axis(["origin", "person"]), warned, delta)
+    return pd.concat(pieces or [nothing]).rename_axis(["origin", "person"])
 
 
 def _of_origin(given: Advice | None) -> dict[str, Label]:
     if given is None:
-        return {"n_people": 0}
+        return dict.fromkeys(_COUNTS, 0)
     return {
         "n_people": len(given.people),
+        "n_advice": len(given.certified),
+        "n_bases": len(given.bases),
         "certified": given.certified.index.nunique() / len(given.people),
         "cost": given.cost,
         "base_cost": given.base_cost,

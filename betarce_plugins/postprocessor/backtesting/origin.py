@@ -12,28 +12,32 @@ import pandas as pd
 from ..._process import global_seeds, single_threaded
 from ..._types import Model, Table
 from ...certification import Paper
-from ...features import AnyConstraints, Constraints, Schema, as_frame
+from ...features import AnyConstraints, Constraints, People, Schema, for_each_row
 from ...models.bank import ModelBank
 from ...models.calling import own_copy
 from ...models.changes import draw_seed
+from ...models.fit_params import validation_data
 from ...models.inputs import InputFormat
 from ...models.predictor import Predictor
-from ...models.retraining import check_trained
+from ...models.retraining import check_trained, restated
 from ...targets import Between, Targets
-from .. import calls, pitfalls
+from .. import calls
 from ..fitted import Fitted
 from ..fitting import Columns, Draws, learn_schema, read_model, train
-from ..refusals import Refusal, accepted
 from ..settings import Arguments, Settings
 from ..targeting import Wanted
 from ..training_data import TrainingData, model_space
+from . import validation
+from .hindsight import with_own_transform
+from .timeline import rows_at
 
 Bases = Callable[[Model, Table, np.ndarray, Table], Table]
 
 
 class Origin(NamedTuple):
     data: TrainingData  # of its window
-    n_new: int  # how many of those rows came since the origin before
+    rows: pd.DataFrame  # the window's, and then those whose labels are not known yet
+    n_new: int  # how many of those came since advice was last given
     seed: int
 
 
@@ -42,7 +46,7 @@ class RealModel(NamedTuple):
 
     predictor: Predictor
     inputs: InputFormat
-    doubts: Sequence[Refusal]  # where the recipe is known to differ from the user's
+    data: TrainingData  # that it trained on: the window without its validation rows
 
     def judge(self, rows: pd.DataFrame, wanted: Wanted) -> np.ndarray:
         """1 where it gives a row the target, 0 where not, and NaN where it cannot read the row."""
@@ -50,16 +54,36 @@ class RealModel(NamedTuple):
             return np.zeros(0)
         targets = Targets.of(wanted.for_rows(len(rows), self.predictor.classes).tolist())
         try:
-            answers = self.predictor.answer(wanted.question, self.inputs.from_frame(rows))
+            answers = self.predictor.answer(
+                wanted.question, self.inputs.from_frame(self.with_own_categories(rows))
+            )
         except Exception:  # noqa: BLE001  Each library has its own error for an unseen category.
             if len(rows) == 1:
                 return np.array([np.nan])
-            return np.concatenate([self.judge(rows.iloc[[i]], wanted) for i in range(len(rows))])
+            halves = rows.iloc[: len(rows) // 2], rows.iloc[len(rows) // 2 :]
+            return np.concatenate([self.judge(half, wanted) for half in halves])
         return targets.hold(answers[None])[0].astype(float)
+
+    def judge_known(
+        self, rows: pd.DataFrame, wanted: Wanted, schema: Schema | None = None
+    ) -> np.ndarray:
+        """Likewise, but NaN for any row with a category that its training rows lack."""
+        is_known = ~(schema or self.inputs.schema).encode(rows).unreadable.any(axis=1)
+        verdicts = np.full(len(rows), np.nan)
+        verdicts[is_known] = self.judge(rows[is_known], wanted)
+        return verdicts
+
+    def with_own_categories(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Each origin has its own list of categories, and boosters go by the place in it."""
+        rows = rows.copy()
+        for name, dtype in self.data.X.dtypes.items() if hasattr(self.data.X, "iloc") else ():
+            if isinstance(dtype, pd.CategoricalDtype) and rows[name].dtype.name == "category":
+                rows[name] = rows[name].cat.set_categories(dtype.categories)
+        return rows
 
 
 class Advice(NamedTuple):
-    """Each table's index gives the person's position in the window."""
+    """Each table's index gives the person's position in the origin's rows."""
 
     people: pd.DataFrame
     bases: pd.DataFrame  # those that the origin's model accepts
@@ -81,39 +105,46 @@ class Plan:
     bases: Bases | None
     n_people: int
     accept: Sequence[str]
+    has_fixed_fit_params: bool  # or else a function has made them for each window
 
     def train_real_model(self, origin: Origin) -> RealModel:
-        """By the user's recipe as it stands: on the whole window, with no change."""
-        data, rng = origin.data, np.random.default_rng(origin.seed)
-        schema = Schema.learn(data.X, *self.columns)
-        inputs = InputFormat(self.arguments.model, schema, self.arguments.transform)
+        """By the user's recipe as it stands, with no change."""
+        arguments, data, rng = self.arguments, origin.data, np.random.default_rng(origin.seed)
         has_classes = not isinstance(self.wanted.target, Between)
-        space = model_space(self.arguments, inputs, data, has_classes)
-        doubts = accepted(pitfalls.of_recipe(space), self.accept)
+        if arguments.trainer is None:
+            unfitted, given = restated(arguments.model, data.fit_params)
+            arguments, data = replace(arguments, model=unfitted), data._replace(fit_params=given)
+        with global_seeds(origin.seed), single_threaded():
+            data = self._hold_out(data, has_classes)
+            arguments = with_own_transform(arguments, data)
+            schema = Schema.learn(data.X, *self.columns)
+            inputs = InputFormat(self.arguments.model, schema, arguments.transform)
+            if arguments.trainer is None and validation_data(data.fit_params):
+                data = validation.encoded(arguments.model, inputs, data, origin.data.X)
+        space = model_space(arguments, inputs, data, has_classes)
         # A clone keeps the user's own random_state. A trainer has none, so each origin gives one.
-        seed = None if self.arguments.trainer is None else draw_seed(rng)
+        seed = None if arguments.trainer is None else draw_seed(rng)
         with global_seeds(origin.seed), single_threaded():
             recipe = space.original.copy().replace(seed=seed)
             model = check_trained(space.retraining.train(recipe, rng))
-        inputs = InputFormat(model, schema, self.arguments.transform)
-        predictor = read_model(replace(self.arguments, model=model), inputs, data)
+        inputs = InputFormat(model, schema, arguments.transform)
+        predictor = read_model(replace(arguments, model=model), inputs, data)
         self.wanted.for_rows(1, predictor.classes)
         if self.wanted.threshold is not None:
             predictor.check_probabilities()
-        return RealModel(predictor, inputs, doubts)
+        return RealModel(predictor, inputs, data)
 
     def advise(self, origin: Origin, real: RealModel) -> Advice | None:
         """None if the model rejects nobody."""
         # The backtest's own target and constraints have taken the place of the recipe's.
-        arguments = replace(
-            self.arguments, model=real.predictor.model, target=None, constraints=None
-        )
-        data = origin.data
-        frame = as_frame(data.X, "X").reset_index(drop=True)
-        people = frame.iloc[self._choose_people(origin, real.judge(frame, self.wanted) == 0)]
+        arguments = replace(self.arguments, target=None, constraints=None)
+        arguments = replace(arguments, model=real.predictor.model, transform=real.inputs.transform)
+        data, frame = real.data, origin.rows.reset_index(drop=True)
+        schema = learn_schema(arguments, data.X, self.columns)
+        chosen = self._choose_people(origin, real.judge_known(frame, self.wanted, schema) == 0)
+        people = real.with_own_categories(frame.iloc[chosen])
         if not len(people):
             return None
-        schema = learn_schema(arguments, data.X, self.columns)
         fitted = train(arguments, self.settings, schema, data, Draws(origin.seed), self.accept)
         constraints = _edited(self.constraints, partial(_within, schema))
         if self.bases is None:
@@ -125,14 +156,23 @@ class Plan:
         result = calls.robustify(fitted, self.settings, bases, factuals, self.wanted, constraints)
 
         readable = result.report["cost_before"].notna().to_numpy()
-        carried = factuals[readable][schema.carried]
-        bases = schema.decode(schema.encode(bases[readable]).points, carried).set_index(
-            carried.index
-        )
+        bases = _as_read(schema, bases[readable], factuals[readable], constraints)
         valid = real.judge(bases, self.wanted) == 1
         base_cost = result.report["cost_before"][readable][valid].mean()
         cost = result.report["cost_after"].mean()
         return Advice(people, bases[valid], result.to_pandas(), base_cost, cost, result.warnings)
+
+    def _hold_out(self, data: TrainingData, has_classes: bool) -> TrainingData:
+        """Without the rows that it validates on. Today's give way to the window's latest."""
+        given = data.fit_params
+        if validation.lacks_rows(given) or (self.has_fixed_fit_params and validation_data(given)):
+            schema = Schema.learn(data.X, *self.columns)
+            held = validation.latest_rows(data, schema, has_classes)
+            own = validation.validating_on(rows_at(data, held))
+            data = data._replace(fit_params={**given, **own})
+        else:
+            held = validation.chosen_rows(data)
+        return rows_at(data, np.setdiff1d(np.arange(len(data.X)), held))
 
     def _choose_people(self, origin: Origin, is_rejected: np.ndarray) -> np.ndarray:
         """Rejected people who came since the last origin; or, if those are too few, the latest."""
@@ -178,6 +218,18 @@ def _ask(bases: Bases, fitted: Fitted, data: TrainingData, people: pd.DataFrame)
             "index of its person."
         )
     return rows.set_index(people.index[rows.index.to_numpy(dtype=int)])
+
+
+def _as_read(
+    schema: Schema, bases: pd.DataFrame, factuals: pd.DataFrame, constraints: AnyConstraints
+) -> pd.DataFrame:
+    """In the training dtypes, with the person's carried cells and with true derived cells."""
+    carried = factuals[schema.carried]
+    people = People.of(schema, for_each_row(constraints, factuals), carried)
+    points = schema.encode(bases).points
+    derived = people.derive(points)
+    points = np.where(np.isnan(derived), points, derived)
+    return schema.decode(points, carried).set_index(carried.index)
 
 
 def _edited(given: AnyConstraints, edit: Callable[[Constraints], Constraints]) -> AnyConstraints:

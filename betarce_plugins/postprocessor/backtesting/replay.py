@@ -9,21 +9,23 @@ from typing import Callable, Iterable, Mapping, Sequence, TypeVar
 import numpy as np
 
 from ..._process import global_seeds, parallel_map, with_progress
-from ..._support import check_count, check_share
+from ..._support import check_count, check_same_order, check_share
 from ..._types import ArrayLike, Label, Name, Setting, Table
 from ...features import AnyConstraints, Constraints, People, as_names, for_each_row
 from ...models.fit_params import checked_fit_params
 from ..estimator import BetaRCE, recipe_of
 from ..fitting import Columns, learn_schema
-from ..refusals import OF_FIT, Refusal, checked_accept
-from ..settings import resolve_seed, resolve_settings
+from ..refusals import OF_FIT, Refusal, accepted, as_accepted, checked_accept
+from ..settings import Settings, resolve_changes, resolve_seed, resolve_settings
 from ..targeting import Wanted
 from ..training_data import TrainingData
+from . import causes, hindsight
 from .history import Backtest
-from .judging import Obstacle, tabulate
+from .judging import Obstacle, all_advice, tabulate
 from .origin import Bases, Origin, Plan
-from .timeline import Timeline, check_no_hindsight, split_off_time
-from .windows import Span, Window, cut
+from .spans import Span
+from .timeline import FitParamsOf, Timeline, split_off_time
+from .windows import Spans, Window, cut, gives_advice, is_stale
 
 R = TypeVar("R")
 
@@ -39,6 +41,7 @@ def backtest(
     horizon: int = 4,
     time: ArrayLike = None,
     start: Span | None = None,
+    delay: Span = 0,
     threshold: float | None = None,
     constraints: AnyConstraints = None,
     bases: Bases | None = None,
@@ -47,13 +50,13 @@ def backtest(
     one_hot: Mapping[Name, Sequence[Name]] | None = None,
     carried: Iterable[Name] | None = None,
     sample_weight: ArrayLike = None,
-    fit_params: Mapping[str, Setting] | None = None,
+    fit_params: Mapping[str, Setting] | FitParamsOf | None = None,
     accept: Iterable[str] | None = None,
 ) -> Backtest:
     """Would certified advice have survived the retrainings of your own past?
 
-    An origin is the end of a training window. At each, the recipe is trained on the window, and
-    people in it whom that model rejects get advice. The models of the following origins judge it.
+    An origin is a moment of retraining. At each, the recipe is trained on a window of earlier rows,
+    and people whom that model rejects get advice. The models of the following origins judge it.
 
     Args:
         rce: Gives the recipe and the settings. Neither it nor its model need be fitted.
@@ -64,7 +67,10 @@ def backtest(
         window: How far back a model's training rows reach, likewise. None keeps them all.
         horizon: At how many following origins the advice is checked.
         time: Each row's time, or the name of the column of `X` that holds it.
-        start: How far into the data the first origin lies. None is one window, or else one step.
+        start: How far into the data the first origin lies. None is one window, or else one step,
+            and then the delay.
+        delay: How long a row's label takes to be known, in rows or as an offset. A window ends
+            that long before its origin.
         threshold: The probability that the target class must reach.
         constraints: What the advice may change: a `Constraints`, or a function of the person.
             None is `rce`'s.
@@ -75,15 +81,17 @@ def backtest(
         one_hot: As in `BetaRCE.fit`.
         carried: As in `BetaRCE.fit`.
         sample_weight: A weight for each row of `X`.
-        fit_params: As in `BetaRCE.fit`, but without a fixed validation set.
-        accept: As in `BetaRCE.fit`. A fitted `rce` gives the default. An origin whose fit is
-            refused gives no advice, and has the status "refused".
+        fit_params: As in `BetaRCE.fit`, or a function `fit_params(X, y)` that makes them for a
+            window. A fixed `eval_set` gives way to the latest fifth of each window.
+        accept: As in `BetaRCE.fit`, and "hindsight". A fitted `rce` gives the default. An origin
+            whose fit is refused gives no advice, and has the status "refused".
 
     Returns:
         How the advice fared, by origin and horizon.
 
     Raises:
-        ValueError: If later rows could reach an origin's advice, or there are under two origins.
+        ValueError: If later rows could reach an origin's advice, or there are under two origins or
+            over 500.
 
     Examples:
         >>> from sklearn.linear_model import RidgeClassifier
@@ -106,20 +114,24 @@ def backtest(
         check_share("threshold", threshold)
     if not (bases is None or callable(bases)):
         raise TypeError("bases must be a function bases(model, X, y, people).")
+    fit_params_of, fixed = (fit_params, {}) if callable(fit_params) else (None, fit_params)
+    # First, since times that are paired wrongly may also look unsorted.
+    check_same_order({"X": X, "y": y, "time": time})
     X, times = split_off_time(arguments, X, time)
     if fitted is not None:
         given, schema = fitted.fit_arguments, fitted.deployed.schema
         if given.weighted and sample_weight is None:
             raise ValueError("rce was fitted with sample_weight. Pass one for each row of X.")
-        fit_params = given.fit_params_for(X) if fit_params is None else fit_params
+        fixed = given.fit_params_for(X) if fixed is None else fixed
         categorical = schema.category_names if categorical is None else categorical
         one_hot = schema.one_hot_groups if one_hot is None else one_hot
         carried = schema.carried if carried is None else carried
         accept = {own.name for own in fitted.doubts} & {*OF_FIT} if accept is None else accept
-    data = TrainingData(X, y, sample_weight, checked_fit_params(fit_params))
-    check_no_hindsight(arguments, data)
-    timeline = Timeline.of(data, target)
-    windows = cut(len(X), times, window, step, start)
+    data = TrainingData(X, y, sample_weight, checked_fit_params(fixed))
+    data.check_order()
+    hindsight.check_replayable(arguments, data)
+    windows = cut(len(X), times, Spans(step, window, start, delay), _n_models_each(settings))
+    timeline = Timeline.of(data, windows[-1].end, target, fit_params_of)
     if not (constraints is None or callable(constraints) or isinstance(constraints, Constraints)):
         raise TypeError("A backtest chooses its people, so pass a Constraints or a function.")
     columns = Columns(as_names(categorical), one_hot, as_names(carried))
@@ -128,33 +140,78 @@ def backtest(
     People.of(schema, for_each_row(constraints, schema.align(X)[:1]))
 
     wanted, one_worker = Wanted(target, threshold), replace(settings, n_jobs=None)
-    accept = checked_accept(accept or (), OF_FIT)
-    plan = Plan(arguments, one_worker, columns, wanted, constraints, bases, n_people, accept)
+    accept = checked_accept(accept or (), [*OF_FIT, hindsight.HINDSIGHT])
+    is_fixed = fit_params_of is None
+    plan = Plan(
+        arguments, one_worker, columns, wanted, constraints, bases, n_people, accept, is_fixed
+    )
     with global_seeds():  # so that none of several threads restores them under another
         return _replay(plan, timeline, windows, horizon, settings.n_jobs)
+
+
+def _n_models_each(settings: Settings) -> int:
+    """An origin's own model, and those of its fit."""
+    counts = settings.guarantee.counts(settings.test.n_models, settings.n_search_models)
+    return 1 + sum(counts.values())
 
 
 def _replay(
     plan: Plan, timeline: Timeline, windows: Sequence[Window], horizon: int, n_jobs: int | None
 ) -> Backtest:
-    seed = resolve_seed(plan.arguments.random_state)
-    origins, obstacles = {}, {}
+    seed, delta = resolve_seed(plan.arguments.random_state), plan.settings.test.delta
+    doubts = accepted(hindsight.of_recipe(plan.arguments), plan.accept)
+    origins, obstacles = _origins(timeline, windows, seed)
+    given_at = {windows[k].end: origin.data.fit_params for k, origin in origins.items()}
+    doubts += accepted(hindsight.of_warm_starts(given_at.values()), plan.accept)
+    if not plan.has_fixed_fit_params:
+        doubts += accepted(hindsight.of_validation_rows(timeline.frame, given_at), plan.accept)
+
+    advising = [k for k in origins if gives_advice(windows, k)]
+    n_models = len(origins) + len(advising) * (_n_models_each(plan.settings) - 1)
+    title = f"Training {n_models:,} models at {len(origins)} origins"
+    jobs: dict[int, tuple[Setting, ...]] = {k: (origin,) for k, origin in origins.items()}
+    models, failures = _at_each(f"{title}: the real ones", plan.train_real_model, jobs, n_jobs)
+    jobs = {k: (origins[k], models[k]) for k in advising if k in models}
+    advice, unadvised = _at_each(f"{title}: advising", plan.advise, jobs, n_jobs)
+    obstacles.update({**failures, **unadvised})
+    table, checks = tabulate(plan.wanted, timeline, windows, horizon, models, advice, obstacles)
+
+    notes, drift = [], None
+    if causes.needs_a_cause(table, delta):
+        found = causes.compare_with_shuffles(plan, timeline, windows, models, checks, seed, n_jobs)
+        changes, share = resolve_changes(plan.arguments.changes), causes.new_share(windows, checks)
+        notes += causes.explain(table, delta, found, changes, share)
+        drift = None if found is None else found.is_drift
+    if any(len(model.data.X) < len(origins[k].data.X) for k, model in models.items()):
+        notes.append("each origin validated on rows of its own window, and trained on the others")
+    if plan.arguments.transform not in [None, *(own.inputs.transform for own in models.values())]:
+        notes.append("each origin fitted transform= again, on its own window")
+    everywhere = list(dict.fromkeys(map(as_accepted, doubts)))
+    warned = {
+        windows[k].origin: [*everywhere, *given.warnings]
+        for k, given in advice.items()
+        if given is not None and (everywhere or given.warnings)
+    }
+    return Backtest(table, all_advice(timeline.frame, windows, advice), warned, delta, drift, notes)
+
+
+def _origins(
+    timeline: Timeline, windows: Sequence[Window], seed: int
+) -> tuple[dict[int, Origin], dict[int, Obstacle]]:
+    """Those that need a model, and why others can have none; by their position."""
+    origins, obstacles, frame, last_advised = {}, {}, timeline.frame, 0
     for k, window in enumerate(windows):
         obstacle = timeline.obstacle(window)
-        if obstacle is None:
-            n_new = window.end - (windows[k - 1].end if k else 0)
+        advises = gives_advice(windows, k)
+        if obstacle is not None:
+            obstacles[k] = Obstacle(*obstacle)
+        elif advises or not is_stale(windows, k):
             # By the window alone, so that a longer history leaves the earlier advice as it was.
             own_seed = np.random.SeedSequence([seed, window.start, window.end]).generate_state(1)
-            origins[k] = Origin(timeline.within(window), n_new, int(own_seed[0]))
-        else:
-            obstacles[k] = Obstacle(*obstacle)
-
-    jobs: dict[int, tuple[Setting, ...]] = {k: (origin,) for k, origin in origins.items()}
-    models, failures = _at_each("Training each origin's model", plan.train_real_model, jobs, n_jobs)
-    jobs = {k: (origins[k], model) for k, model in models.items() if k < len(windows) - 1}
-    advice, unadvised = _at_each("Advising at each origin", plan.advise, jobs, n_jobs)
-    obstacles.update({**failures, **unadvised})
-    return tabulate(plan, timeline, windows, horizon, models, advice, obstacles)
+            rows, n_new = frame.iloc[window.start : window.now], window.now - last_advised
+            origins[k] = Origin(timeline.within(window), rows, n_new, int(own_seed[0]))
+        last_advised = window.now if advises else last_advised
+    return origins, obstacles
 
 
 def _at_each(

@@ -2,124 +2,132 @@
 
 from __future__ import annotations
 
-from datetime import timedelta
-from typing import NamedTuple, Union
+from typing import NamedTuple, Sequence, Union
 
-import numpy as np
 import pandas as pd
-from pandas.tseries.frequencies import to_offset
 
-from ..._support import check_count
-from ..._types import ArrayLike, Label
+from ..._types import Label
+from .spans import CheckedSpan, Span, checked_span, moved, on_calendar
 
-Span = Union[int, str, timedelta, pd.DateOffset]  # a number of rows, or a stretch of time
-_CheckedSpan = Union[int, pd.DateOffset]
+# Enough for daily origins over a year, or weekly ones over nine. It takes hours for a booster.
+MOST_ORIGINS = 500
+_Point = Union[int, pd.Timestamp]  # a number of rows, or a time
 
 
 class Window(NamedTuple):
-    origin: Label  # where it ends: a number of rows, or a time
+    """The model trains on the rows from `start` to `end`. Those up to `now` have no label yet."""
+
+    origin: Label  # a number of rows, or a time
     start: int
-    end: int  # no row from here on may reach its advice
+    end: int
+    now: int
 
 
-def checked_times(time: ArrayLike, n_rows: int) -> pd.DatetimeIndex:
-    if np.shape(time) != (n_rows,):
-        raise ValueError(f"time must name a column of X, or hold a time for each of {n_rows} rows.")
-    given = pd.Series(time).reset_index(drop=True)
-    if given.isna().any():
-        raise ValueError("time has missing values. Drop those rows, or give them a time.")
-    # Numbers would be read as nanoseconds, and 01/02/2024 could be either of two days.
-    if given.dtype.kind != "M" and not given.astype(str).str.match(r"\d{4}-\d\d").all():
-        raise ValueError(
-            f"time must hold dates, but starts with {given.tolist()[0]!r}. Convert it with "
-            "pd.to_datetime(..., format=...)."
-        )
-    is_period = isinstance(given.dtype, pd.PeriodDtype)
-    times = pd.DatetimeIndex(given.dt.start_time if is_period else pd.to_datetime(given))
-    if not times.is_monotonic_increasing:
-        row = int(np.argmax(times[1:] < times[:-1])) + 1
-        raise ValueError(f"Row {row} is earlier than the one before it. Sort X and y by time.")
-    return times
+class Spans(NamedTuple):
+    """As the user gave them. `window` is None if it grows."""
+
+    step: Span
+    window: Span | None
+    start: Span | None
+    delay: Span
 
 
 def cut(
-    n_rows: int, times: pd.DatetimeIndex | None, window: Span | None, step: Span, start: Span | None
+    n_rows: int, times: pd.DatetimeIndex | None, spans: Spans, n_models_each: int
 ) -> list[Window]:
-    """`window` is None if it grows. The first origin lies `start`, a window or a step in."""
-    stride = _checked("step", step, times)
-    length = None if window is None else _checked("window", window, times)
-    first = (length or stride) if start is None else _checked("start", start, times)
-    if times is None or isinstance(stride, int):
-        windows = _by_rows(n_rows, times, length, stride, first)
+    """The first origin lies `start` in; or else a window, or a step, and then the delay."""
+    step = checked_span("step", spans.step, times)
+    length = None if spans.window is None else checked_span("window", spans.window, times)
+    delay = checked_span("delay", spans.delay, times, may_be_zero=True)
+    first: _Point
+    if spans.start is not None:
+        first = _after(times, 0, checked_span("start", spans.start, times))
+    elif length is None and times is not None and not isinstance(step, int):
+        first = _after(times, moved(on_calendar(times[0], step, forward=False), step), delay)
     else:
-        windows = _by_time(times, length, stride, first)
-    if len(windows) < 2:
+        first = _after(times, _after(times, 0, length or step), delay)
+
+    if isinstance(step, int):
+        ends = range(_n_before(times, first, "left"), n_rows + 1, step)
+        _check_count(len(ends), n_rows, n_models_each)
+        origins = [(end if times is None else times[end - 1], end) for end in ends]
+    else:
+        dates = _dates(times, first, step, n_models_each)
+        origins = [(date, _n_before(times, date, "left")) for date in dates]
+    if len(origins) < 2:
         extent = f"{n_rows} rows" if times is None else f"rows from {times[0]} to {times[-1]}"
         raise ValueError(
-            f"The {extent} give {len(windows)} origins, and advice needs a later one to be "
-            "checked at. Shorten window, step or start."
+            f"The {extent} give {len(origins)} origins, and advice needs a later one to be "
+            "checked at. Shorten window, step, start or delay."
         )
-    return windows
+    # A stretch of time includes one of its two ends. A step in rows stops just after a row.
+    side = "right" if isinstance(step, int) else "left"
+    return [_window(times, origin, now, length, delay, side) for origin, now in origins]
 
 
-def _by_rows(
-    n_rows: int,
+def is_stale(windows: Sequence[Window], k: int) -> bool:
+    """Whether this origin has no labelled row that the one before lacked, as in a gap."""
+    return k > 0 and windows[k].end == windows[k - 1].end
+
+
+def gives_advice(windows: Sequence[Window], k: int) -> bool:
+    """Of several origins that share their rows, only the last does. It meets the next model."""
+    return k + 1 < len(windows) and not is_stale(windows, k + 1)
+
+
+def _window(
     times: pd.DatetimeIndex,
-    length: _CheckedSpan | None,
-    stride: int,
-    first: _CheckedSpan,
-) -> list[Window]:
-    first_end = first if isinstance(first, int) else int(times.searchsorted(times[0] + first))
-    windows = []
-    for end in range(first_end, n_rows + 1, stride):
-        origin = end if times is None else times[end - 1]
-        windows.append(Window(origin, _start(times, origin, end, length, "right"), end))
-    return windows
+    origin: Label,
+    now: int,
+    length: CheckedSpan | None,
+    delay: CheckedSpan,
+    side: str,
+) -> Window:
+    if isinstance(delay, int):
+        end = max(now - delay, 0)
+        last = origin if times is None or not delay else times[max(end - (side == "right"), 0)]
+    else:
+        last = moved(origin, delay, -1)
+        end = min(_n_before(times, last, side), now)
+    if length is None or isinstance(length, int):
+        return Window(origin, max(end - (length or end), 0), end, now)
+    return Window(origin, _n_before(times, moved(last, length, -1), side), end, now)
 
 
-def _by_time(
-    times: pd.DatetimeIndex,
-    length: _CheckedSpan | None,
-    stride: pd.DateOffset,
-    first: _CheckedSpan,
-) -> list[Window]:
+def _dates(
+    times: pd.DatetimeIndex, first: _Point, step: pd.DateOffset, n_models_each: int
+) -> list[pd.Timestamp]:
     if isinstance(first, int) and first >= len(times):
         return []
-    origin = times[first] if isinstance(first, int) else times[0] + first
-    windows: list[Window] = []
-    while origin <= times[-1]:
-        if len(windows) > len(times):
-            raise ValueError("step gives more origins than there are rows. Make it longer.")
-        end = int(times.searchsorted(origin))
-        windows.append(Window(origin, _start(times, origin, end, length, "left"), end))
-        origin += stride
-    return windows
+    first = on_calendar(times[first] if isinstance(first, int) else first, step)
+    dates: list[pd.Timestamp] = []
+    date = first
+    while date <= times[-1]:
+        if len(dates) == MOST_ORIGINS:  # the rest may be millions, so they are not listed
+            count = int(MOST_ORIGINS * ((times[-1] - first) / (date - first))) + 1
+            _check_count(count, len(times), n_models_each)
+        dates.append(date)
+        date = moved(first, step, len(dates))  # from the first, or February would shorten all
+    return dates
 
 
-def _start(
-    times: pd.DatetimeIndex, origin: Label, end: int, length: _CheckedSpan | None, side: str
-) -> int:
-    """A stretch of time includes one of its two ends, and `side` says which."""
-    if length is None:
-        return 0
-    if isinstance(length, int):
-        return max(end - length, 0)
-    return int(times.searchsorted(origin - length, side))
+def _after(times: pd.DatetimeIndex, point: _Point, span: CheckedSpan) -> _Point:
+    if isinstance(span, int):
+        return _n_before(times, point, "left") + span if span else point
+    if isinstance(point, int):
+        return moved(times[point], span) if point < len(times) else len(times) + 1
+    return moved(point, span)
 
 
-def _checked(name: str, span: Span, times: pd.DatetimeIndex | None) -> _CheckedSpan:
-    if isinstance(span, (int, float, np.number)) and not isinstance(span, np.timedelta64):
-        check_count(name, span)
-        return int(span)
-    if times is None:
-        raise ValueError(f"{name} must count rows; got {span!r}. For a duration, pass time= too.")
-    try:
-        offset = to_offset(pd.Timedelta(span) if isinstance(span, np.timedelta64) else span)
-        advances = times[0] + offset > times[0]
-    except (TypeError, ValueError):
-        advances = False
-    if not advances:
+def _n_before(times: pd.DatetimeIndex, point: _Point, side: str) -> int:
+    return point if isinstance(point, int) else int(times.searchsorted(point, side))
+
+
+def _check_count(n_origins: int, n_rows: int, n_models_each: int) -> None:
+    if n_origins > MOST_ORIGINS:
+        crowded = " That is more origins than there are rows." if n_origins > n_rows else ""
         raise ValueError(
-            f'{name} must count rows, or be a pandas offset such as "90D" or "3MS"; got {span!r}.'
+            f"step gives {n_origins:,} origins, which would train {n_origins * n_models_each:,} "
+            f"models.{crowded} The limit is {MOST_ORIGINS} origins: make step longer, or backtest "
+            "one part of the history at a time."
         )
-    return offset
