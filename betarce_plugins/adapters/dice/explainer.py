@@ -34,7 +34,7 @@ from .limits import (
     to_vary,
     weights_for,
 )
-from .past import PastDice
+from .past import PastDice, stated_limits
 from .twin import method_of
 
 _ONLY_DICES_CHANGES = "Only what DiCE changed could move: pass features_to_vary= to allow more."
@@ -359,7 +359,7 @@ class RobustDice(Wrapper, ExplainerBase):
             features_to_vary: Likewise.
             stopping_threshold: Likewise.
             dice_options: Further arguments of DiCE's `generate_counterfactuals`.
-            **options: Those of `backtest`, such as `window` and `step`.
+            **options: Those of `backtest`, such as `window`, `step`, `delay` and `fit_params`.
 
         Returns:
             How the advice fared.
@@ -368,7 +368,8 @@ class RobustDice(Wrapper, ExplainerBase):
             ValueError: Without a target, or for a set-up that would see the future.
         """
         data = self.data_interface
-        classes = np.unique(y).tolist() if self.model.model_type == "classifier" else []
+        known = pd.Series(np.ravel(y)).dropna()  # under a delay, the latest labels may be missing
+        classes = np.unique(known).tolist() if self.model.model_type == "classifier" else []
         desire = Desire(desired_class, desired_range, stopping_threshold)
         desire = desire.towards(self.rce.target, classes)
         target, threshold = desire.for_everybody(classes)
@@ -376,7 +377,7 @@ class RobustDice(Wrapper, ExplainerBase):
         asked["desired_class"] = desire.desired_class if classes else "opposite"  # as DiCE insists
         options.setdefault("categorical", data.categorical_feature_names)
         schema = Schema.learn(X, options["categorical"], options.get("one_hot"))
-        limit = partial(constraints_for, data, schema, features_to_vary, permitted_range)
+        limit = partial(stated_limits, data, schema, features_to_vary, permitted_range)
         own, weights = self.constraints, asked.get("feature_weights", "inverse_mad")
         for_all = limit(Constraints(changeable="all") if callable(own) else own)
         asked["features_to_vary"] = to_vary(self.explainer, schema, features_to_vary, [for_all])
@@ -384,14 +385,15 @@ class RobustDice(Wrapper, ExplainerBase):
             options.setdefault("accept", self.accept)
         rce = copy.copy(self.rce)
         rce.weights = weights_for(weights, rce.weights, data, schema)
+        limits = (lambda person: limit(own(person))) if callable(own) else for_all
         return backtest(
             rce,
             X,
             y,
             target=target,
             threshold=threshold,
-            constraints=(lambda person: limit(own(person))) if callable(own) else limit(own),
-            bases=PastDice(self.explainer, total_CFs, permitted_range, asked),
+            constraints=limits,
+            bases=PastDice(self.explainer, total_CFs, permitted_range, asked, target, limits),
             **options,
         )
 

@@ -1,13 +1,17 @@
 """A backtest with DiCE's own bases."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from dice_support import QUICK, dice_for, dice_ml
 from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
 from support import NARROW, loans, never_trains, pipeline
 
-from betarce_plugins import backtest
+from betarce_plugins import Constraints, backtest
 from betarce_plugins.adapters.dice import RobustDice
+from betarce_plugins.adapters.dice.past import stated_limits
+from betarce_plugins.adapters.toolkit import Schema
 
 X, LABELS = loans(450)
 X = X[["income", "bmi", "education"]]
@@ -52,3 +56,70 @@ def test_what_cannot_be_replayed_is_refused():
     robust = RobustDice(dice_ml.Dice(robust.data_interface, scaled), trainer=never_trains)
     with pytest.raises(ValueError, match="later rows would reach"):
         robust.backtest(X, Y, desired_class=1, **SPANS)
+
+
+def test_a_func_may_read_the_names_in_data_but_not_its_rows():
+    numbers = X[["income", "bmi"]] / [10_000, 5]
+    model = LogisticRegression().fit(numbers, Y)
+    data = dice_for(model, numbers, Y).data_interface
+
+    def run(func):
+        host = dice_ml.Model(model, backend="sklearn", func=func)
+        robust = RobustDice(dice_ml.Dice(data, host), **TINY)
+        found = robust.backtest(numbers, Y, desired_class=1, dice_options=QUICK, **SPANS)
+        assert host.transformer.kw_args["data_interface"] is data
+        return found
+
+    assert len(run(lambda rows, data_interface: rows[data_interface.feature_names]).advice)
+    with pytest.raises(ValueError, match="later rows would reach"):
+        run(lambda rows, data_interface: rows - data_interface.data_df[list(rows)].mean())
+
+
+@pytest.mark.parametrize("for_each_person", [False, True])
+def test_derived_features_follow_in_dices_search_and_in_the_bases(for_each_person):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.uniform(1, 9, (300, 2)).round(1), columns=["debt", "income"])
+    table["ratio"] = table["debt"] / table["income"]
+    y = (table["ratio"] + 0.1 * rng.logistic(size=300) < 1).astype(int)
+    model = DecisionTreeClassifier(max_depth=1, random_state=0).fit(table, y)  # of the ratio alone
+    limits = Constraints(derived={"ratio": lambda rows: rows["debt"] / rows["income"]})
+    given = (lambda person: limits) if for_each_person else limits
+    robust = RobustDice(dice_for(model, table, y), constraints=given, **TINY)
+    options = {"features_to_vary": ["debt", "income"], "dice_options": QUICK, **SPANS}
+    found = robust.backtest(table, y, desired_class=1, **options)
+    assert found.table["n_bases"][0] == found.table["n_advice"][0] == 2
+    assert np.allclose(found.advice["ratio"], found.advice["debt"] / found.advice["income"])
+
+
+def test_a_delay_and_fit_params_of_the_window_reach_it():
+    seen = []
+
+    def weights(X, y):
+        seen.append((X.index[0], X.index[-1]))
+        return {"sample_weight": np.linspace(0.5, 1.5, len(X))}
+
+    robust = RobustDice(dice_for(MODEL, X, Y), **TINY)
+    options = {"delay": 50, "fit_params": weights, "dice_options": QUICK, **SPANS}
+    found = robust.backtest(X, np.where(X.index < 300, Y, np.nan), desired_class=1, **options)
+    assert seen[:2] == [(0, 149), (150, 299)]
+    assert list(found.table[["origin", "checked_at", "status"]].iloc[0]) == [200, 350, "ok"]
+
+
+def test_a_window_that_lacks_a_class_still_aims_at_the_desired_one():
+    y = np.where((X.index < 300) | (X["bmi"] < 35), Y + 1, 0)
+    robust = RobustDice(dice_for(pipeline(LogisticRegression(), X).fit(X, y), X, y), **TINY)
+    table = robust.backtest(X, y, desired_class=2, dice_options=QUICK, **SPANS).table
+    assert list(table["status"]) == ["ok", "ok"] and list(table["n_bases"]) == [2, 2]
+
+
+def test_later_rows_do_not_bound_a_column_of_huge_integers():
+    table, y = X.assign(income=X["income"] * np.where(X.index < 150, 10**5, 10**3))[:300], Y[:300]
+    dice = dice_for(pipeline(LogisticRegression(), table).fit(table, y), table, y)
+    own = Constraints(ranges={"income": (0, None)})
+    limits = stated_limits(dice.data_interface, Schema.learn(table), "all", {"bmi": [20, 40]}, own)
+    assert limits.ranges == {"income": (0, None), "bmi": (20, 40)}
+    found = RobustDice(dice, **TINY).backtest(
+        table, y, desired_class=1, dice_options=QUICK, **SPANS
+    )
+    incomes = table["income"][:150]
+    assert len(found.advice) and found.advice["income"].between(incomes.min(), incomes.max()).all()
