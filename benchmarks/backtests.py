@@ -49,9 +49,14 @@ if __name__ == "__main__":
     if options.data_dir is None:
         raise SystemExit("Name a folder with bank.csv (UCI 222) and bike.csv (275): --data-dir.")
     figure, axes = plt.subplots(2, figsize=(9, 7), constrained_layout=True)
+    pooled = []
     for replay, ax in zip((bank, bike), axes):
         history = replay(options.data_dir, options.n_jobs)
         publish(f"backtest_{replay.__name__}", history.table)
+        pooled.append(
+            history.pooled.reset_index().assign(data=replay.__name__, drift=history.drift)
+        )
         print(history)
         history.plot(ax).set_title(f"{replay.__name__}.csv")
+    publish("backtests", pd.concat(pooled))
     figure.savefig(RESULTS / "backtests.png", dpi=100)
