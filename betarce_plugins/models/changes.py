@@ -12,7 +12,7 @@ from typing import Callable, Iterable, Iterator, Mapping, Sequence, Union
 import numpy as np
 import pandas as pd
 
-from .._support import check_share
+from .._support import check_same_order, check_share
 from .._types import ArrayLike, Setting, Table
 from ..features import Schema
 from .recipe import FEWEST_OF_A_CLASS, Recipe, Units
@@ -198,6 +198,7 @@ class AddData:
                 f"AddData needs one label for each row; got {len(self.X)} rows and "
                 f"{len(self.y)} labels."
             )
+        check_same_order({"X": self.X, "y": self.y})
 
     def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
         schema = recipe.schema or Schema.learn(recipe.X)

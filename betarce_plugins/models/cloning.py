@@ -11,6 +11,7 @@ from typing import Mapping, Sequence
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import has_fit_parameter
 
 from .._compat import routes_metadata
 from .._support import suggest
@@ -44,13 +45,13 @@ class ByCloning:
         check_clonable(model)
         self._inputs, self._label_format = inputs, label_format
         self._template = clone_of(model)
-        self._prefix = "" if routes_metadata() else fit_prefix(model)
-        self._weight_name = f"{self._prefix}sample_weight"
+        self._weight_name = f"{_prefix(model)}sample_weight"
         weighted = [] if original.sample_weight is None else [self._weight_name]
         check_given_once([*given, *weighted])
         resolve_as_fitted(model, self._template)
-        arguments, self.caveats = self._recover(final_estimator(model), given)
-        self._named_columns = NamedColumns(model, arguments, self._prefix)
+        arguments, caveats = self._recover(model, given)
+        self.caveats: Sequence[str] = [*lost_training(model, given), *caveats]
+        self._named_columns = NamedColumns(model, arguments, _prefix(model))
         self._hand_set = HandSetState(model, self._template)
         rows = inputs.from_frame(original.X) if given else None
         self._fixed = fit_params.fixed(arguments, rows, original)
@@ -103,21 +104,18 @@ class ByCloning:
         return model
 
     def _recover(
-        self, fitted: Model, given: Mapping[str, Setting]
+        self, model: Model, given: Mapping[str, Setting]
     ) -> tuple[dict[str, Setting], Sequence[str]]:
         """The arguments of `fit`, with those that the fitted estimator shows; and any caveats."""
-        fresh, prefix = final_estimator(self._template), self._prefix
+        fitted, fresh = final_estimator(model), final_estimator(self._template)
         if type(fresh) is not type(fitted):  # a search chose among kinds of estimator
             return dict(given), ()
-        own = {name[len(prefix) :]: given[name] for name in given if name.startswith(prefix)}
+        own = _of_last_step(model, given)
         try:
             caveats = library_of(fitted).recover(fitted, fresh, own)
         except NotFittedError:  # a backtest takes a bare recipe, which shows nothing more
             return dict(given), ()
-        added = [name for name in own if prefix + name not in given]
-        if added and routes_metadata() and fresh is not self._template:
-            fresh.set_fit_request(**dict.fromkeys(added, True))
-        return {**given, **{prefix + name: value for name, value in own.items()}}, caveats
+        return _with_those_of_last_step(self._template, given, own), caveats
 
     def _with_parameters(self, recipe: Recipe) -> Model:
         model = clone_of(self._template)
@@ -132,6 +130,52 @@ def addressed(model: Model, given: Mapping[str, Setting]) -> dict[str, Setting]:
     """`fit_params` as the model's `fit` takes them. A pipeline needs the name of its last step."""
     prefix = fit_prefix(model) if is_pipeline(model) and not routes_metadata() else ""
     return {name if "__" in name else prefix + name: value for name, value in given.items()}
+
+
+def lost_training(model: Model, given: Mapping[str, Setting]) -> list[str]:
+    """A sentence on each part of the model's training that no clone can repeat."""
+    last = final_estimator(model)
+    try:
+        return library_of(last).lost_training(last, _of_last_step(model, addressed(model, given)))
+    except NotFittedError:
+        return []
+
+
+def restated(model: Model, given: Mapping[str, Setting]) -> tuple[Model, dict[str, Setting]]:
+    """The recipe alone, with nothing that the model learnt from its rows.
+
+    Returns an unfitted clone and the arguments of its `fit`. If it needs rows to validate on and
+    has none, the arguments for those are empty lists.
+    """
+    check_clonable(model)
+    clone, given = clone_of(model), addressed(model, given)
+    last, fresh, own = final_estimator(model), final_estimator(clone), _of_last_step(model, given)
+    # A search may have chosen another kind of estimator.
+    validates = library_of(fresh).restate(last if type(last) is type(fresh) else fresh, fresh, own)
+    if validates and not fit_params.validation_data(own):
+        # LightGBM warns of eval_set, since it has the other two.
+        names = ["eval_X", "eval_y"] if has_fit_parameter(fresh, "eval_X") else ["eval_set"]
+        own.update({name: [] for name in names})
+    return clone, _with_those_of_last_step(clone, given, own)
+
+
+def _prefix(model: Model) -> str:
+    return "" if routes_metadata() else fit_prefix(model)
+
+
+def _of_last_step(model: Model, given: Mapping[str, Setting]) -> dict[str, Setting]:
+    prefix = _prefix(model)
+    return {name[len(prefix) :]: given[name] for name in given if name.startswith(prefix)}
+
+
+def _with_those_of_last_step(
+    clone: Model, given: Mapping[str, Setting], own: Mapping[str, Setting]
+) -> dict[str, Setting]:
+    last, prefix = final_estimator(clone), _prefix(clone)
+    added = [name for name in own if prefix + name not in given]
+    if added and routes_metadata() and last is not clone:
+        last.set_fit_request(**dict.fromkeys(added, True))
+    return {**given, **{prefix + name: value for name, value in own.items()}}
 
 
 def _reseed(

@@ -226,7 +226,7 @@ class BetaRCE:
         data = with_stated_groups(data, groups, arguments)
         columns = Columns(as_names(categorical), one_hot, as_names(carried))
         schema = learn_schema(arguments, data.X, columns)
-        if data.groups is None and self.models is None:
+        if self.models is None:
             data = with_found_groups(data, schema)
         try:
             fitted = train(arguments, settings, schema, data, draws, accept)

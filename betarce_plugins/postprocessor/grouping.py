@@ -10,6 +10,7 @@ from .._types import ArrayLike, Name, Table
 from ..diagnostics.clusters import is_identifier
 from ..features import Schema, as_frame
 from ..features.tables import has_names
+from ..models.fit_params import per_row
 from ..models.inputs import fitted_names
 from .fitted import Fitted
 from .settings import Arguments
@@ -20,14 +21,10 @@ _KINDS_OF_ID = ("integer", "floating", "string", "categorical", "mixed-integer")
 
 
 def with_stated_groups(data: TrainingData, groups: ArrayLike, arguments: Arguments) -> TrainingData:
-    """From `groups=`, or else from those that the model's own cross-validation gets."""
+    """From `groups=`: a column's name, or a value for each row."""
     X, column = data.X, None
     n_rows = len(as_frame(X, "X"))
     if groups is None:
-        for name, values in data.fit_params.items():
-            is_groups = name.rpartition("__")[2] == "groups" and np.shape(values) == (n_rows,)
-            if is_groups and _codes(values).max() + 1 >= _FEWEST_GROUPS:
-                return data._replace(groups=_codes(values))
         return data
     if pd.api.types.is_scalar(groups):
         column, named = groups, _columns_and_levels(X)
@@ -55,22 +52,27 @@ def with_stated_groups(data: TrainingData, groups: ArrayLike, arguments: Argumen
 
 
 def with_found_groups(data: TrainingData, schema: Schema) -> TrainingData:
-    """From an ID that repeats. Of several, the one with the largest groups."""
+    """Unless it has some: those of the model's own cross-validation, or an ID that repeats."""
+    if data.groups is not None:
+        return data
+    for name, values in per_row(data.fit_params, len(data.X)).items():
+        if name.rpartition("__")[2] == "groups" and _codes(values).max() + 1 >= _FEWEST_GROUPS:
+            return data._replace(groups=_codes(values))
     points, found = schema.encode(data.X).points, {}
     for name, values in _columns_and_levels(data.X).items():
         if pd.api.types.infer_dtype(values) in _KINDS_OF_ID:
             codes = _codes(values)
             found.update({name: codes} if is_identifier(name, codes, points, schema) else {})
-    column = min(found, key=lambda name: found[name].max(), default=None)
+    column = min(found, key=lambda name: found[name].max(), default=None)  # the largest groups
     return data._replace(groups=found.get(column), group_column=column)
 
 
 def with_groups_of_fit(
-    data: TrainingData, groups: ArrayLike, arguments: Arguments, fitted: Fitted
+    data: TrainingData, groups: ArrayLike, arguments: Arguments, fitted: Fitted | None
 ) -> TrainingData:
     """For a later call on training rows, which must not lose the groups of `fit`."""
-    of_fit = fitted.provenance.space.get("groups")
-    if groups is None and of_fit is not None:
+    of_fit = fitted and fitted.provenance.space.get("groups")
+    if groups is None and fitted and of_fit:
         groups = of_fit["column"]
         if groups is None or groups not in _columns_and_levels(data.X):
             groups = fitted.fit_arguments.groups_for(data.X)

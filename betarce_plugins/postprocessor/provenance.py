@@ -48,7 +48,7 @@ class Provenance(NamedTuple):
         if data is None:
             return cls(plain_setting(space), {"n_rows": None, "digest": None})
         if data.groups is not None:
-            space["groups"] = {"column": data.group_column, "count": data.groups.max() + 1}
+            space["groups"] = {"column": data.group_column, "count": len(set(data.groups))}
         digest = digest_of_table(data.X, data.y, data.sample_weight)
         return cls(plain_setting(space), {"n_rows": len(data.X), "digest": digest})
 

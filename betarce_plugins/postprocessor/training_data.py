@@ -9,6 +9,7 @@ from typing import Mapping, NamedTuple, Sequence
 import numpy as np
 import pandas as pd
 
+from .._support import check_same_order
 from .._types import ArrayLike, Name, Setting, Table
 from ..models import fit_params
 from ..models.cloning import ByCloning, addressed
@@ -37,8 +38,17 @@ class TrainingData(NamedTuple):
         labels = np.asarray(self.y)
         return self.y is not None and labels.shape[1:] in ((), (1,)) and not labels.dtype.names
 
+    def check_order(self, **others: ArrayLike) -> None:
+        """Refuse whatever goes with the rows of `X`, if its index has them in another order."""
+        by_row = fit_params.per_row(self.fit_params, len(self.X))
+        named = {f"fit_params[{name!r}]": self.fit_params[name] for name in by_row}
+        check_same_order(
+            {"X": self.X, "y": self.y, "sample_weight": self.sample_weight, **named, **others}
+        )
+
     def labels(self, n_rows: int) -> np.ndarray:
         """An entry for each row. Without `y` they are zeros, which no model gets to see."""
+        self.check_order()
         labels = np.zeros(n_rows) if self.y is None else np.asarray(self.y)
         if labels.shape[:1] != (n_rows,):
             raise ValueError(

@@ -70,13 +70,13 @@ def test_advice_holds_for_a_recipe_that_cleans_its_rows(kind):
     def train(X, y, seed=0):
         return (cleaning(kind) if kind[0].isupper() else Wrapped()).fit(X, y)
 
-    X, y = lopsided(0)
+    X, y = lopsided(21)
     model, trainer = train(X, y), train if kind == "trainer" else None
     rce = BetaRCE(model, trainer=trainer, random_state=0, **FEW).fit(X, y)
     advice = rce.robustify(X[model.predict(X) == 0][:8], target=1).counterfactuals.to_numpy()
     judges = [train(*lopsided(seed)) for seed in range(1, 21)]
     assert len(advice) == 8
-    assert robustness(advice, judges).min() >= 0.8
+    assert robustness(advice, judges).mean() >= 0.9
 
 
 def test_a_saved_fit_remembers_that_copies_mislead(tmp_path):

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from support import TINY, banked, blobs
 
-from betarce_plugins import BetaRCE, Refusal
+from betarce_plugins import BetaRCE, Refusal, backtest
 
 X, Y = blobs(400)
 QUIET = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
@@ -155,3 +155,19 @@ def test_ctrl_c_stops_the_fit_though_scikit_learn_catches_it(monkeypatch):
         assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     finally:
         signal.signal(signal.SIGINT, usual)
+
+
+def test_a_backtest_keeps_a_cut_off_and_refuses_what_it_cannot_repeat():
+    model, seen = Scorecard().fit(X, Y), []
+    model.cut_off = 0.8
+
+    def bases(model, X, y, people):
+        seen.append(model.cut_off)
+        return people
+
+    spans = {"target": 1, "window": 200, "step": 200, "n_people": 2}
+    backtest(BetaRCE(model, **TINY), X, Y, bases=bases, **spans)
+    assert seen == [0.8]
+    continued = booster("lightgbm")[0].fit(X, Y, init_model=booster("lightgbm")[0].fit(X, Y))
+    with pytest.raises(Refusal, match="continued from an earlier model"):
+        backtest(BetaRCE(continued, **TINY), X, Y, **spans)

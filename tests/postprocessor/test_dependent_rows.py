@@ -17,6 +17,7 @@ from betarce_plugins import (
     Refusal,
     Subsample,
     Turnover,
+    backtest,
 )
 from betarce_plugins.benchmark import load_dataset
 from betarce_plugins.diagnostics import clusters, oversampling
@@ -110,7 +111,7 @@ def test_a_group_stays_in_one_inner_fold(cv):
     assert BetaRCE(model, **TINY).fit(rows, Y, groups=CUSTOMER).is_fitted
 
 
-@pytest.mark.parametrize("n_months", [2, 12])
+@pytest.mark.parametrize("n_months", [3, 12])
 def test_rows_that_cluster_are_refused_before_any_training(n_months):
     rows, y, _ = monthly(0, n_months)
     rng = np.random.default_rng(0)
@@ -165,3 +166,11 @@ def test_coarse_numbers_raise_no_doubt(n_rows):
     numbers, y = blobs(n_rows, n_features=3)
     assert doubts_about(pd.DataFrame(numbers.round(1)), y) == []
     assert doubts_about(*loans(n_rows)) == []
+
+
+def test_a_backtest_takes_groups_too():
+    rce, spans = BetaRCE(LogisticRegression(), **TINY), {"window": 480, "step": 480, "n_people": 2}
+    with pytest.raises(Refusal, match="groups="):
+        backtest(rce, X, Y, target=1, **spans)
+    history = backtest(rce, X, Y, target=1, groups=CUSTOMER, **spans)
+    assert list(history.table["status"]) == ["ok"]

@@ -74,11 +74,22 @@ class Library:
         """
         return []
 
+    def lost_training(self, fitted: Model, fit_params: dict[str, Setting]) -> list[str]:
+        """A sentence on each thing that made the fitted model, and that its parameters lack."""
+        return []
+
     def resolve(self, fitted: Model, fresh: Model) -> None:
         """Give `fresh` the settings that `fitted` chose by the size of its table."""
 
     def carry(self, fitted: Model, retrained: Model) -> None:
         """Give a retrained model what the user set on the fitted one afterwards."""
+
+    def restate(self, model: Model, fresh: Model, fit_params: dict[str, Setting]) -> bool:
+        """Like `recover`, but only what the user said, and nothing that `model` learnt from rows.
+
+        `model` may be unfitted. Returns whether the training needs rows to validate on.
+        """
+        return False
 
     def parameter_names(self, estimator: Model) -> list[str]:
         return list(estimator.get_params())
@@ -179,4 +190,13 @@ def continued(library: str, n_trees: int, n_asked: int, argument: str) -> str:
         f"The {library} model has {n_trees} trees, but its parameters ask for {n_asked}, so it "
         f"was continued from an earlier model. Retrainings would lack those trees. Pass "
         f'fit(..., fit_params={{"{argument}": ...}}) as you did to its own fit.'
+    )
+
+
+def unknown_stopping_rule(library: str, remedy: str) -> ValueError:
+    """For a booster that does not show by which rule it stopped."""
+    return ValueError(
+        f"The {library} model was fitted with early stopping, but does not show the rule. Its "
+        "number of trees was learnt from later rows, so a past origin cannot use that. "
+        f"{remedy}, and each origin will stop on rows of its own."
     )

@@ -68,25 +68,10 @@ class CatBoost(Library):
         return bool(self.categorical_positions(estimator))
 
     def recover(self, fitted: Model, fresh: Model, fit_params: dict[str, Setting]) -> list[str]:
-        if not fitted.is_fitted():
+        self.restate(fitted, fresh, fit_params)
+        if fit_params.get("eval_set") is not None or not self.was_validated(fitted):
             return []
-        given = {**fresh.get_params(), **fit_params}
-        columns = {
-            "cat_features": fitted.get_cat_feature_indices(),
-            "text_features": fitted.get_text_feature_indices(),
-        }
-        fit_params.update({k: list(v) for k, v in columns.items() if v and k not in given})
         used = fitted.get_all_params()
-        if fitted.tree_count_ > used["iterations"] and fit_params.get("init_model") is None:
-            return [continued("CatBoost", fitted.tree_count_, used["iterations"], "init_model")]
-        if fitted.get_scale_and_bias()[0] != 1:
-            return [_RESCALED]
-        if fit_params.get("eval_set") is not None:
-            if not set(_STOPPING) & set(given):  # the rule was given to fit, but not to us
-                fresh.set_params(**{name: used[name] for name in _STOPPING if name in used})
-            return []
-        if fitted.get_best_iteration() is None:
-            return []
         for name in set(_CHOSEN_BY_LENGTH) & set(used):
             self.set_parameter(fresh, name, used[name])
         self.set_parameter(fresh, "iterations", fitted.tree_count_)
@@ -94,6 +79,31 @@ class CatBoost(Library):
         if fitted.tree_count_ == used["iterations"]:
             return []
         return [stopped_early("CatBoost", fitted.tree_count_, '"eval_set": ...')]
+
+    def restate(self, model: Model, fresh: Model, fit_params: dict[str, Setting]) -> bool:
+        given = {**fresh.get_params(), **fit_params}
+        has_rule = any(given.get(name) for name in _STOPPING)
+        if not model.is_fitted():
+            return has_rule
+        columns = {
+            "cat_features": model.get_cat_feature_indices(),
+            "text_features": model.get_text_feature_indices(),
+        }
+        fit_params.update({k: list(v) for k, v in columns.items() if v and k not in given})
+        if not self.was_validated(model):
+            return has_rule
+        if not set(_STOPPING) & set(given):  # the rule was given to its fit, but not to us
+            used = model.get_all_params()
+            fresh.set_params(**{name: used[name] for name in _STOPPING if name in used})
+        return True
+
+    def lost_training(self, fitted: Model, fit_params: dict[str, Setting]) -> list[str]:
+        if not fitted.is_fitted():
+            return []
+        n_asked = fitted.get_all_params()["iterations"]
+        if fitted.tree_count_ > n_asked and fit_params.get("init_model") is None:
+            return [continued("CatBoost", fitted.tree_count_, n_asked, "init_model")]
+        return [] if fitted.get_scale_and_bias()[0] == 1 else [_RESCALED]
 
     def carry(self, fitted: Model, retrained: Model) -> None:
         if fitted.is_fitted() and "binclass_probability_threshold" in fitted.get_metadata():

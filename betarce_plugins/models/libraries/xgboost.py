@@ -6,7 +6,7 @@ import json
 import sys
 
 from ..._types import ArrayLike, Model, ModelInput, Setting
-from .base import Library, Reseed, continued, stopped_early
+from .base import Library, Reseed, continued, stopped_early, unknown_stopping_rule
 
 # The estimator's name for a parameter, then the booster's, which beats it.
 _ALIASES = (
@@ -66,12 +66,6 @@ class XGBoost(Library):
         rules = [callback for callback in callbacks if hasattr(callback, "stopping_history")]
         for rule in rules:  # it remembers the deployed model's scores, and would stop by those
             rule.stopping_history, rule.best_scores, rule.current_rounds = {}, {}, 0
-        n_trees = fitted.get_booster().num_boosted_rounds()
-        n_asked = fitted.get_num_boosting_rounds()
-        if _was_loaded_bare(params):
-            return [_LOADED]
-        if n_trees > n_asked and fit_params.get("xgb_model") is None:
-            return [continued("XGBoost", n_trees, n_asked, "xgb_model")]
         rounds = params.get("early_stopping_rounds") or fit_params.get("early_stopping_rounds")
         if fit_params.get("eval_set"):
             fit_params.setdefault("verbose", False)
@@ -85,6 +79,25 @@ class XGBoost(Library):
             others = [callback for callback in callbacks if callback not in rules]
             fresh.set_params(early_stopping_rounds=None, callbacks=others or None)
         return [stopped_early("XGBoost", int(best) + 1, '"eval_set": ...')]
+
+    def lost_training(self, fitted: Model, fit_params: dict[str, Setting]) -> list[str]:
+        n_trees = fitted.get_booster().num_boosted_rounds()
+        n_asked = fitted.get_num_boosting_rounds()
+        if _was_loaded_bare(fitted.get_params()):
+            return [_LOADED]
+        if n_trees > n_asked and fit_params.get("xgb_model") is None:
+            return [continued("XGBoost", n_trees, n_asked, "xgb_model")]
+        return []
+
+    def restate(self, model: Model, fresh: Model, fit_params: dict[str, Setting]) -> bool:
+        params = {**fresh.get_params(), **fit_params}
+        rules = [own for own in params.get("callbacks") or () if hasattr(own, "stopping_history")]
+        has_rule = bool(rules or params.get("early_stopping_rounds"))
+        if has_rule or fit_params.get("eval_set"):
+            fit_params.setdefault("verbose", False)
+        if not has_rule and self.was_validated(model):
+            raise unknown_stopping_rule("XGBoost", "Set the model's early_stopping_rounds")
+        return has_rule
 
     def parameter_names(self, estimator: Model) -> list[str]:
         return [*estimator.get_params(), *(alias for _, alias in _ALIASES)]
