@@ -102,4 +102,4 @@ class _LightGBM(_Wrapped):
         return self.classes_[self.predict_proba(rows).argmax(axis=1)]
 
     def _output(self, rows: ModelInput) -> np.ndarray:
-        return self._estimator.booster_.predict(rows.astype(float), num_threads=1)
+        return self._estimator.booster_.predict(rows, num_threads=1)

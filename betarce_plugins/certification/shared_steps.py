@@ -16,9 +16,12 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from .._types import ArrayLike, Model, ModelInput, Name
+from ..features.columns import LARGEST_EXACT_INTEGER
 from ..models.calling import own_copy, own_output
 from ..models.fast_paths import Unsuitable
 from .direct import is_stock, on_arrays
+
+_LARGEST_EXACT_IN_FLOAT32 = 2**24
 
 
 class StepOutputs(Dict[Tuple[Tuple[Name, ...], str], ModelInput]):
@@ -46,6 +49,9 @@ class SplitPipeline:
                 key = tuple(names), joblib.hash((step, self._sparse))
                 self._parts.append((key, direct or step, names, bool(direct)))
 
+    def takes(self, rows: pd.DataFrame, outputs: StepOutputs) -> bool:
+        return True
+
     def first_step(self, rows: pd.DataFrame, outputs: StepOutputs) -> ModelInput:
         for key, step, names, takes_array in self._parts:
             if key not in outputs:
@@ -69,6 +75,17 @@ class BareEstimator:
     def __init__(self, rest: Model) -> None:
         self.rest = rest
 
+    def takes(self, rows: ModelInput, outputs: StepOutputs) -> bool:
+        """Whether the frame's numbers are the same in one array, however a library casts them.
+
+        LightGBM 4 makes float64 of a frame of integers, but float32 of an array of them.
+        """
+        if isinstance(rows, np.ndarray) or all(dtype.kind == "f" for dtype in rows.dtypes):
+            return True
+        array = _array(rows, list(rows.columns), outputs)
+        largest = LARGEST_EXACT_INTEGER if array.dtype.kind == "f" else _LARGEST_EXACT_IN_FLOAT32
+        return not (np.abs(array.astype(float)) >= largest).any()
+
     def first_step(self, rows: ModelInput, outputs: StepOutputs) -> ModelInput:
         return rows if isinstance(rows, np.ndarray) else _array(rows, list(rows.columns), outputs)
 
@@ -80,6 +97,8 @@ def shortcut_for(model: Model, rows: ModelInput, outputs: StepOutputs) -> Shortc
     """A way to the model's answers that reproduces them on `rows` bit for bit."""
     direct = on_arrays(model) if _are_numbers(rows) else None
     shortcut: Shortcut = _split(model, rows, outputs) if direct is None else BareEstimator(direct)
+    if not shortcut.takes(rows, outputs):
+        raise Unsuitable("its integers are so large that an array may round them in another way")
     ours = shortcut.first_step(rows, outputs)
     if not np.array_equal(own_output(shortcut.rest, ours), own_output(model, rows)):
         raise Unsuitable("the parts do not predict as the whole does")

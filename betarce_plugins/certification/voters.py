@@ -113,6 +113,6 @@ class Voters:
         self, i: int, question: Question, rows: ModelInput, shared: StepOutputs
     ) -> np.ndarray:
         predictor, path = self._predictors[i], self.shortcuts[i].path
-        if path is None:
+        if path is None or not path.takes(rows, shared):
             return predictor.answer(question, rows)
         return replace(predictor, model=path.rest).answer(question, path.first_step(rows, shared))

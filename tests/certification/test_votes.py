@@ -5,15 +5,25 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 from support import FEW, Logit, blobs, loans, pipeline
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from betarce_plugins import BetaRCE, Constraints, empirical_robustness
+from betarce_plugins.certification import Holdout, Voters
+from betarce_plugins.features import Schema
+from betarce_plugins.models.bank import ModelBank, Role
+from betarce_plugins.models.deployed import DeployedModel
+from betarce_plugins.models.inputs import InputFormat
+from betarce_plugins.models.predictor import Predictor
+from betarce_plugins.targets import Question
 
 X, Y = blobs()
 CUTS = np.linspace(-0.5, 0.5, 28)
@@ -240,3 +250,31 @@ def test_votes_on_a_plain_matrix_are_the_models_own(library, n_classes):
     assert list(rce.verify(rows, 1)["agreeing"]) == list(own)
     own = sum(each.predict_proba(rows)[:, 1] >= 0.4 for each in models)
     assert list(rce.verify(rows, 1, threshold=0.4)["agreeing"]) == list(own)
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
+@pytest.mark.parametrize("form", ["int64", "int32", "beside_float32", "passed_through"])
+def test_large_integers_get_the_librarys_own_rounding(library, form):
+    rng = np.random.default_rng(0)
+    # Float32 holds these exactly, but not the odd numbers between them, where the splits lie.
+    level = rng.integers(0, 12, 400)
+    rows = pd.DataFrame({"cents": 2**24 + 2 * level, "cards": rng.integers(0, 3, 400)})
+    y = (level + rng.logistic(size=400) > 5).astype(int)
+    dtypes = {"int32": "int32", "beside_float32": {"cards": "float32"}}.get(form, "int64")
+    rows = rows.astype(dtypes)
+    module = pytest.importorskip(library)
+    kind = module.LGBMClassifier(verbose=-1) if library == "lightgbm" else module.XGBClassifier()
+    kind.set_params(n_estimators=6, n_jobs=1)
+    if form == "passed_through":
+        kind = make_pipeline(make_column_transformer(("passthrough", list(rows))), kind)
+    halves = (rng.permutation(400)[:200] for _ in range(15))
+    model, *models = (clone(kind).fit(rows.iloc[own], y[own]) for own in halves)
+    predictor = Predictor(model, [0, 1], "label")
+    schema = Schema.learn(rows)
+    between = schema.encode(rows).points + np.array([1, 0])
+    # The second probes are small, so that no trial can see a difference.
+    for probes in (schema.encode(rows).points, between % 100):
+        deployed = DeployedModel(predictor, InputFormat(model, schema), None, probes, None)
+        voters = Voters(ModelBank(deployed, 0).with_models(Role.CERTIFICATION, models), Holdout())
+        own = [each.predict_proba(schema.decode(between))[:, 1] for each in models]
+        assert np.array_equal(voters.answers(Question.PROBABILITY, between)[..., 1], own)
