@@ -20,6 +20,9 @@ _HOPELESS = 2  # a point that they put this far below the goal will not reach it
 _SHRINKAGE = 0.3
 _SHRINKAGE_OF_VOTES = 0.05  # bare labels: more would make a unanimous vote look unsafe
 _NEAR = 0.2  # of the probes: close to a boundary, and still enough to average over
+# BLAS and numpy add in an order that depends on the size of a batch, which would then break ties
+# between points. In standard deviations, this step is far above that noise, and far below a vote.
+_RESOLUTION = 2.0**-26
 
 
 class Candidates(NamedTuple):
@@ -80,10 +83,10 @@ class SafetyScore:
 
         `typical` is the typical spread for each point's target.
         """
-        deployed = self._margins(points, DEPLOYED)[0]
+        deployed = _rounded(self._margins(points, DEPLOYED)[0] / typical)
         valid = deployed >= 0  # a tie is for the model's own predict to settle, later
         # An invalid point ranks below the hopeful ones, and by how near it is to being valid.
-        scores = min(strategy.goal, 1) - _HOPELESS + deployed / typical
+        scores = min(strategy.goal, 1) - _HOPELESS + deployed
         n_asked = np.ones(len(valid), dtype=int)
 
         alive = np.flatnonzero(valid)
@@ -92,15 +95,18 @@ class SafetyScore:
         margins = np.empty((0, len(alive)))
         if n_screeners:
             margins = self._margins(points.take(alive), slice(1, 1 + n_screeners))
-            scores[alive] = strategy.score(margins, self._spread(margins, typical[alive]))
+            scores[alive] = self._score(margins, typical[alive], strategy)
             n_asked[alive] += n_screeners
             hopeful = scores[alive] > strategy.goal - _HOPELESS
             alive, margins = alive[hopeful], margins[:, hopeful]
         rest = self._margins(points.take(alive), slice(1 + n_screeners, None))
         margins = np.vstack([margins, rest])
-        scores[alive] = strategy.score(margins, self._spread(margins, typical[alive]))
+        scores[alive] = self._score(margins, typical[alive], strategy)
         n_asked[alive] += len(rest)
         return Assessment(scores, valid, n_asked)
+
+    def _score(self, margins: np.ndarray, typical: np.ndarray, strategy: Strategy) -> np.ndarray:
+        return _rounded(strategy.score(margins, self._spread(margins, typical)))
 
     def _margins(self, candidates: Candidates, models: slice) -> np.ndarray:
         scores = self._scores(candidates.points, candidates.people, models)
@@ -122,3 +128,7 @@ class SafetyScore:
     def _spread(self, margins: np.ndarray, typical: np.ndarray | float) -> np.ndarray:
         variance = margins.var(axis=0)
         return np.sqrt(variance + self._shrinkage * (typical**2 - variance))
+
+
+def _rounded(scores: np.ndarray) -> np.ndarray:
+    return np.rint(scores / _RESOLUTION) * _RESOLUTION

@@ -13,7 +13,7 @@ from .ladder import Scored, infill, join, rung_order, upper_front
 # about this many standard deviations: more so for the cheapest rung, which it pushed hardest.
 _OPTIMISM_AT_GOAL, _OPTIMISM_AT_FLOOR = 0.15, 0.3
 _PAPER_SHORTLIST = 6  # spares, since a stand-in's count can differ from the models' own votes
-_HAIR = 1e-9  # a margin of exactly 0 is not yet a vote in favour
+_HAIR = 1e-7  # a margin of exactly 0 is not yet a vote in favour. Scores are rounded finer.
 
 
 class Strategy(Protocol):

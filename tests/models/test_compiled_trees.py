@@ -1,6 +1,9 @@
 """The compiled scorer gives each library's own raw scores, on thresholds and missing values too."""
 
+import os
 import pickle
+import shutil
+import subprocess
 import sys
 
 import numpy as np
@@ -14,6 +17,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
+from support import ROOT
 
 from betarce_plugins.features import Schema
 from betarce_plugins.models.deployed import probe_points
@@ -188,3 +192,33 @@ def test_what_cannot_be_compiled_takes_a_slower_path_and_says_why(monkeypatch):
     monkeypatch.setitem(sys.modules, "numba", None)
     (trial,) = scorer_of([estimator("forest", "binary").fit(table, y)], table)[0].stand_ins
     assert trial.name == "the forest's own trees" and "'fast' extra" in trial.reason
+
+
+@pytest.mark.parametrize("task", LABELS)
+@pytest.mark.parametrize("kind", ["lightgbm", "forest"])
+def test_a_points_score_is_the_same_to_the_last_bit_beside_any_others(kind, task):
+    table = X[["even", "fine", "narrow"]]
+    scorer, schema = scorer_of([estimator(kind, task).fit(table, LABELS[task])], table)
+    points = schema.encode(table).points[:150]
+    alone = [scorer.scores(point[None]).values for point in points]
+    assert scorer.stand_ins[0].name == "compiled trees"
+    assert np.array_equal(np.concatenate(alone, axis=1), scorer.scores(points).values)
+
+
+def test_trees_are_compiled_where_no_cache_can_be_written(tmp_path):
+    package = tmp_path / "betarce_plugins"
+    shutil.copytree(ROOT / package.name, package, ignore=shutil.ignore_patterns("__pycache__"))
+    blocked = package / "scoring" / "trees" / "__pycache__"
+    blocked.touch()  # a file in a folder's place stops root too
+    folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
+    code = """
+from sklearn.ensemble import RandomForestClassifier
+from betarce_plugins import BetaRCE, datasets
+X, y = datasets.synthetic_loans(200)
+model = RandomForestClassifier(5, random_state=0).fit(X, y)
+rce = BetaRCE(model, delta=0.5, n_models=4, n_search_models=4, random_state=0)
+print(*rce.fit(X, y, accept=["mismatch"]).fast_paths()["path"])
+"""
+    environment = {**os.environ, **folders, "PYTHONPATH": str(tmp_path)}
+    told = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment)
+    assert b"compiled trees" in told

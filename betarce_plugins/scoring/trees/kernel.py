@@ -7,16 +7,30 @@ The inner loops have no branch that depends on the data: a wrong guess costs mor
 
 from __future__ import annotations
 
+from typing import Callable, TypeVar
+
 import numpy as np
 from numba import njit
 
+from ..._types import Setting
 from .ensemble import Ensemble
 
 _BLOCK = 64
 _ONE, _BYTE = np.uint64(1), np.uint64(255)
+F = TypeVar("F", bound=Callable[..., object])
 
 
-@njit(cache=True, nogil=True)
+def _compiled(**options: Setting) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        try:
+            return njit(cache=True, nogil=True, **options)(function)
+        except RuntimeError:  # numba found no folder to write to, so each process compiles anew
+            return njit(nogil=True, **options)(function)
+
+    return decorate
+
+
+@_compiled()
 def sum_trees(
     points: np.ndarray, first_slots: np.ndarray, n_slots: int, trees: Ensemble
 ) -> np.ndarray:
@@ -43,7 +57,7 @@ def sum_trees(
     return totals
 
 
-@njit(cache=True, nogil=True)
+@_compiled()
 def _answer_cuts(
     block: np.ndarray, cuts: np.ndarray, groups: np.ndarray, go_left: np.ndarray
 ) -> None:
@@ -69,7 +83,7 @@ def _answer_cuts(
             answers[k] = so_far
 
 
-@njit(cache=True, nogil=True)
+@_compiled()
 def _answer_sets(
     block: np.ndarray,
     first_slots: np.ndarray,
@@ -89,7 +103,7 @@ def _answer_sets(
         go_left[k] = answer
 
 
-@njit(cache=True, nogil=True)
+@_compiled()
 def _descend(
     roots: np.ndarray,
     everyone: np.uint64,
@@ -122,7 +136,7 @@ def _descend(
     return int(n_leaves)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc"})
+@_compiled(fastmath={"reassoc"})  # the leaves' values add up exactly, in any order
 def _add_up(
     leaves: np.ndarray,
     members: np.ndarray,

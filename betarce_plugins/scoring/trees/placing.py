@@ -76,10 +76,21 @@ def place(trees: Trees, real: Preprocessing, sources: Sources) -> Ensemble:
         levels,
         level_sets,
         nodes=np.column_stack([questions, children]).astype(np.int32),
-        values=np.ascontiguousarray(trees.values[is_leaf], dtype=float),
+        values=_exactly_summable(trees.values[is_leaf], len(trees.roots)),
         roots=renumbered[trees.roots[np.argsort(trees.outputs, kind="stable")]].astype(np.int32),
         sums=starts_of(np.bincount(trees.outputs)),
     )
+
+
+def _exactly_summable(values: np.ndarray, n_trees: int) -> np.ndarray:
+    """Without the last few bits, so that no sum of one leaf from each tree has to round.
+
+    The order in which the kernel adds a point's leaves depends on the points beside it.
+    """
+    values = np.ascontiguousarray(values, dtype=float)
+    _, exponent = np.frexp(n_trees * np.abs(values).max())
+    unit = np.ldexp(1.0, exponent - np.finfo(float).nmant)
+    return np.rint(values / unit) * unit
 
 
 def _on_numbers(
