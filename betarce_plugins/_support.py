@@ -17,11 +17,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Iterable, Iterator, Mapping
 
+import numpy as np
 import pandas as pd
 
 from ._types import Name, Setting
 
 _LABELLED = (pd.DataFrame, pd.Series)
+_MOST = 10**9  # of a count that is only a cap, or picks among rows: more than a table in memory has
+_MOST_JOBS = 4096  # each is a process, and no machine has more cores
 
 
 def require(module: str, extra: str) -> ModuleType:
@@ -52,22 +55,49 @@ def check_choice(name: str, value: object, options: Iterable[str]) -> None:
         raise ValueError(f"Unknown {name} {value!r}. {suggest(value, options)}")
 
 
-def check_count(name: str, value: object, minimum: int = 1) -> None:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < minimum:
+def is_number(value: object) -> bool:
+    return isinstance(value, (numbers.Real, Decimal))
+
+
+def as_float(value: Setting) -> float:
+    """Any kind of number as it is written: 0.1 for a float32's 0.1. NaN for anything else."""
+    if not is_number(value):
+        return math.nan
+    try:
+        return float(str(value) if isinstance(value, np.floating) else value)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
+
+
+def check_count(name: str, value: Setting, minimum: int = 1, maximum: float = _MOST) -> int:
+    is_finite = isinstance(value, int) or math.isfinite(as_float(value))
+    if isinstance(value, bool) or not is_finite or value != int(value) or int(value) < minimum:
         raise ValueError(f"{name} must be a whole number of at least {minimum}; got {value!r}.")
+    if int(value) > maximum:
+        raise ValueError(f"{name} is {int(value):,}, but the limit is {maximum:,}. Lower it.")
+    return int(value)
 
 
-def check_share(name: str, value: object) -> None:
-    if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
+def check_share(name: str, value: object) -> float:
+    if not 0 < as_float(value) < 1:
         raise ValueError(f"{name} must lie strictly between 0 and 1, such as 0.9; got {value!r}.")
+    return as_float(value)
 
 
-def check_amount(name: str, value: object, may_be_zero: bool = True) -> None:
-    is_number = isinstance(value, (numbers.Real, Decimal)) and not isinstance(value, bool)
-    amount = float(value) if is_number else math.nan  # type: ignore[arg-type]
+def check_amount(name: str, value: object, may_be_zero: bool = True) -> float:
+    amount = math.nan if isinstance(value, bool) else as_float(value)
     if not 0 <= amount < math.inf or not (amount or may_be_zero):
         least = "0 or more" if may_be_zero else "more than 0"
         raise ValueError(f"{name} must be a finite number, {least}; got {value!r}.")
+    return amount
+
+
+def check_jobs(n_jobs: Setting) -> int | None:
+    if n_jobs is None:
+        return None
+    if n_jobs == 0 or not as_float(n_jobs).is_integer():
+        raise ValueError(f"n_jobs must count workers, or be -1 for every core; got {n_jobs!r}.")
+    return check_count("n_jobs", n_jobs, -_MOST_JOBS, _MOST_JOBS)
 
 
 def check_same_order(tables: Mapping[str, object]) -> None:

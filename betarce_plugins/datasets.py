@@ -7,6 +7,8 @@ import pandas as pd
 
 from ._support import check_count
 
+_MOST_ROWS = 10_000_000  # which take about a gigabyte to generate
+
 __all__ = ["synthetic_loans"]
 
 
@@ -22,14 +24,14 @@ def synthetic_loans(n_rows: int = 1000, random_state: int = 0) -> tuple[pd.DataF
         label `repaid`, which is 1 for about half of them.
 
     Raises:
-        ValueError: If `n_rows` is no positive whole number.
+        ValueError: If `n_rows` is no whole number from 1 to 10,000,000.
 
     Examples:
         >>> X, y = synthetic_loans(500)
         >>> list(X.columns), len(y)
         (['income', 'debt', 'savings', 'amount', 'age'], 500)
     """
-    check_count("n_rows", n_rows)
+    n_rows = check_count("n_rows", n_rows, maximum=_MOST_ROWS)
     rng = np.random.default_rng(random_state)
     income = 45_000 * rng.lognormal(0, 0.3, n_rows)
     money = {

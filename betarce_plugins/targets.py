@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-import numbers
+import math
 from dataclasses import dataclass
 from typing import ClassVar, Iterator, NamedTuple, Sequence
 
@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from ._compat import Protocol
+from ._support import as_float
 from ._types import Label
 
 
@@ -106,9 +107,11 @@ class Between:
     question: ClassVar[Question] = Question.DECISION
 
     def __post_init__(self) -> None:
-        for end in (self.low, self.high):
-            if end is not None and not (isinstance(end, numbers.Real) and not np.isnan(end)):
+        for name, end in {"low": self.low, "high": self.high}.items():
+            if end is not None and math.isnan(as_float(end)):
                 raise TypeError(f"The ends of Between must be numbers or None; got {end!r}.")
+            if not (end is None or isinstance(end, (int, np.integer))):
+                object.__setattr__(self, name, as_float(end))
         low, high = self._ends()
         if not low < high or (np.isinf(low) and np.isinf(high)):
             raise ValueError(

@@ -18,7 +18,7 @@ from joblib.externals.loky import get_reusable_executor
 from tqdm.auto import tqdm
 
 from .._process import global_seeds, parallel_map, single_threaded
-from .._support import check_choice, require
+from .._support import check_choice, check_jobs, require
 from .._types import Setting
 from ..models.changes import apply_changes
 from .cache import Cache, default_folder, digest, remove_old_cache
@@ -78,6 +78,7 @@ def run_suite(
     if not isinstance(suite, Suite):
         check_choice("suite", suite, SUITES)
         suite = SUITES[suite]
+    n_jobs = check_jobs(n_jobs)
     if isinstance(dask, str) and n_jobs is not None:
         raise ValueError("A running Dask cluster has its own size. Drop n_jobs.")
     loaded = [d if isinstance(d, Dataset) else load_dataset(d, data_dir) for d in suite.datasets]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Callable, Iterable, Mapping, Sequence
 
 from .._support import check_choice, check_count
 from .._types import ArrayLike, Model, Setting
+from ..certification.bounds import MAX_MODELS
 from ..models.changes import Changes, as_changes
 from .catalogue import METHODS
 from .changes import CHANGES
@@ -85,11 +87,15 @@ class Suite:
             check_choice("base", self.base, METHODS)
         if len(as_method(self.base).knobs) > 1:
             raise ValueError("The base must be a method with a single knob, such as 'dice'.")
-        for field in ("repeats", "n_rows", "n_evaluation_models"):
-            check_count(field, getattr(self, field))
-        check_count("seed", self.seed, minimum=0)
+        self._keep_count("n_rows")
+        self._keep_count("repeats", maximum=MAX_MODELS)  # each trains a deployed model
+        self._keep_count("n_evaluation_models", maximum=MAX_MODELS)
+        self._keep_count("seed", minimum=0, maximum=math.inf)
         if self.max_train_rows is not None:
-            check_count("max_train_rows", self.max_train_rows, minimum=20)
+            self._keep_count("max_train_rows", minimum=20)
+
+    def _keep_count(self, name: str, **limits: Setting) -> None:
+        object.__setattr__(self, name, check_count(name, getattr(self, name), **limits))
 
 
 def _check_entries(

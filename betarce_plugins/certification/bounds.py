@@ -41,8 +41,7 @@ def max_delta(n_models: int, confidence: float, *, bound: str) -> float:
     Raises:
         ValueError: For an argument that is out of range.
     """
-    check_count("n_models", n_models)
-    check_share("confidence", confidence)
+    n_models, confidence = check_count("n_models", n_models), check_share("confidence", confidence)
     return float(lower_bound(n_models, n_models, confidence, bound))
 
 
@@ -60,8 +59,7 @@ def max_confidence(n_models: int, delta: float, *, bound: str) -> float:
     Raises:
         ValueError: For an argument that is out of range.
     """
-    check_count("n_models", n_models)
-    check_share("delta", delta)
+    n_models, delta = check_count("n_models", n_models), check_share("delta", delta)
     return float(1 - betainc(*beta_shape(n_models, n_models, bound), delta))
 
 
@@ -88,8 +86,7 @@ def min_models(delta: float, confidence: float, *, bound: str) -> int:
 
 def fewest_models(delta: float, confidence: float, bound: str, dissent: int) -> int:
     """The fewest models that support `delta` even if `dissent` of them vote against."""
-    check_share("delta", delta)
-    check_share("confidence", confidence)
+    delta, confidence = check_share("delta", delta), check_share("confidence", confidence)
 
     def enough(n_models: int) -> bool:
         return bool(lower_bound(n_models - dissent, n_models, confidence, bound) >= delta)
@@ -113,13 +110,14 @@ class BetaTest:
     bound: str
 
     def __post_init__(self) -> None:
-        check_count("n_models", self.n_models)
+        for name in ("delta", "confidence"):
+            object.__setattr__(self, name, check_share(name, getattr(self, name)))
         needed = min_models(self.delta, self.confidence, bound=self.bound)
         claim = f"delta={self.delta} at confidence={self.confidence}"
         if max(needed, self.n_models) > MAX_MODELS:
             raise ValueError(
                 f"{claim} would take {max(needed, self.n_models):,} models; the limit is "
-                f"{MAX_MODELS:,}. Lower delta, confidence or n_models."
+                f"{MAX_MODELS:,}. Lower delta or confidence."
             )
         if self.n_models < needed:
             reach = max_delta(self.n_models, self.confidence, bound=self.bound)

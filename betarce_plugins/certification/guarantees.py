@@ -47,7 +47,7 @@ class Guarantee(abc.ABC):
         return fewest_models(delta, confidence, self.bound, self.default_dissent)
 
     @abc.abstractmethod
-    def check_search_models(self, count: int) -> None:
+    def check_search_models(self, count: int) -> int:
         """Refuse a value of `n_search_models` that cannot be honoured."""
 
     @abc.abstractmethod
@@ -74,10 +74,8 @@ class Holdout(Guarantee):
     charges_fee = True
     scope = "person"
 
-    def check_search_models(self, count: int) -> None:
-        check_count("n_search_models", count, minimum=self.fewest_search_models)
-        if count > MAX_MODELS:
-            raise ValueError(f"n_search_models is {count:,}; the limit is {MAX_MODELS:,}.")
+    def check_search_models(self, count: int) -> int:
+        return check_count("n_search_models", count, self.fewest_search_models, MAX_MODELS)
 
     def counts(self, n_voters: int, n_search_models: int) -> dict[Role, int]:
         return {Role.SEARCH: n_search_models, Role.CERTIFICATION: n_voters}
@@ -100,7 +98,7 @@ class Paper(Guarantee):
     charges_fee = False
     scope = "row"
 
-    def check_search_models(self, count: int) -> None:
+    def check_search_models(self, count: int) -> int:
         raise ValueError(
             'guarantee="paper" searches on the models that it tests. Drop n_search_models.'
         )

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._support import check_count, require
+from .._support import check_amount, check_count, require
 from .protocol import GeneratorState, Problem, Rounds, State
 
 _LARGE = 1e6  # the shortfall of a forbidden point, which must be finite to be ranked
+_LARGEST_POPULATION = 10_000  # one generation would spend more than any default budget
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,9 @@ class CMA:
 
     def __post_init__(self) -> None:
         require("cmaes", "cma")
-        check_count("population", self.population, minimum=4)
-        if not self.sigma > 0:
-            raise ValueError(f"sigma must be positive; got {self.sigma!r}.")
+        population = check_count("population", self.population, 4, _LARGEST_POPULATION)
+        object.__setattr__(self, "population", population)
+        object.__setattr__(self, "sigma", check_amount("sigma", self.sigma, may_be_zero=False))
 
     def start(self, problem: Problem, rng: np.random.Generator) -> State:
         """Begin a search, as `Optimizer.start` does."""

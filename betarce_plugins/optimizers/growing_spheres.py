@@ -7,9 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from .._support import check_count
+from .._support import check_amount, check_count
 from .geometry import from_offsets
-from .protocol import GeneratorState, Problem, Rounds, State
+from .protocol import MAX_BUDGET, GeneratorState, Problem, Rounds, State
 
 _MOST_HALVINGS = 20  # by then the ball is a millionth of its size
 
@@ -31,9 +31,9 @@ class GrowingSpheres:
     default_budget: ClassVar[int] = 10_000
 
     def __post_init__(self) -> None:
-        check_count("n_samples", self.n_samples)
-        if not self.radius > 0:
-            raise ValueError(f"radius must be positive; got {self.radius!r}.")
+        n_samples = check_count("n_samples", self.n_samples, maximum=MAX_BUDGET)
+        object.__setattr__(self, "n_samples", n_samples)
+        object.__setattr__(self, "radius", check_amount("radius", self.radius, may_be_zero=False))
 
     def start(self, problem: Problem, rng: np.random.Generator) -> State:
         """Begin a search, as `Optimizer.start` does."""

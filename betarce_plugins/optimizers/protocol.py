@@ -9,6 +9,8 @@ import numpy as np
 
 from .._compat import Protocol
 
+MAX_BUDGET = 1_000_000  # a hundred times the largest default; one row's rounds still fit in memory
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:

@@ -7,6 +7,8 @@ import functools
 import hashlib
 import json
 import math
+from decimal import Decimal
+from fractions import Fraction
 from typing import Mapping
 
 import numpy as np
@@ -32,6 +34,8 @@ def plain_cell(value: Label) -> Json:
 
 def plain_setting(value: Setting) -> Json:
     """Our own objects with their arguments. The user's only by name: they may hold data."""
+    if isinstance(value, (Decimal, Fraction)):
+        return plain_cell(float(value))
     if pd.api.types.is_scalar(value):
         return plain_cell(value)
     if isinstance(value, Mapping):

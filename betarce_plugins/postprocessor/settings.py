@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import numbers
+import math
 from dataclasses import dataclass, replace
 from typing import Callable, Mapping, Sequence, Union
 
 import numpy as np
 
-from .._support import by_feature, check_amount, check_choice, check_count
+from .._support import as_float, by_feature, check_amount, check_choice, check_count, check_jobs
 from .._types import Label, Model, Name
 from ..certification import GUARANTEES, BetaTest, Guarantee
+from ..certification.bounds import MAX_MODELS
 from ..features import AnyConstraints, Distance, Misses, Schema, Tolerance, check_form
 from ..features.distances import NAMED_DISTANCES, DistanceFunction
 from ..models.calling import check_model
@@ -19,6 +20,7 @@ from ..models.inputs import Transform
 from ..models.outputs import OUTPUTS
 from ..models.retraining import Trainer
 from ..optimizers import CMA, FrontSearch, GrowingSpheres, Optimizer
+from ..optimizers.protocol import MAX_BUDGET
 
 RandomState = Union[int, np.random.Generator, np.random.RandomState, None]
 _OPTIMIZERS: dict[str, Callable[[], Optimizer]] = {
@@ -83,7 +85,7 @@ class Settings:
     def fee(self, schema: Schema) -> float:
         """`change_cost`, with its default resolved."""
         if self.change_cost is not None:
-            return float(self.change_cost)
+            return self.change_cost
         # The paper has no fee, and we do not know the unit of the user's own distance.
         if not self.guarantee.charges_fee or callable(self.distance):
             return 0.0
@@ -114,12 +116,7 @@ def resolve_settings(given: Arguments, n_fitted: int | None = None) -> Settings:
     for name in ("trainer", "transform"):
         if not (getattr(given, name) is None or callable(getattr(given, name))):
             raise TypeError(f"{name} must be a function; got {getattr(given, name)!r}.")
-    if given.budget is not None:
-        check_count("budget", given.budget)
-    if given.change_cost is not None:
-        check_amount("change_cost", given.change_cost)
-    if not (given.n_jobs is None or (isinstance(given.n_jobs, numbers.Integral) and given.n_jobs)):
-        raise ValueError(f"n_jobs must be None or a whole number but 0; got {given.n_jobs!r}.")
+    budget, fee = given.budget, given.change_cost
     if np.ndim(given.target) and not isinstance(given.target, tuple):
         raise ValueError("BetaRCE takes one target for everybody. Give robustify one for each row.")
     check_form(given.constraints)
@@ -133,11 +130,11 @@ def resolve_settings(given: Arguments, n_fitted: int | None = None) -> Settings:
         optimizer=_resolve_optimizer(given.optimizer),
         distance=given.distance,
         cost_from=given.cost_from,
-        budget=given.budget,
-        n_jobs=None if given.n_jobs is None else int(given.n_jobs),
+        budget=None if budget is None else check_count("budget", budget, maximum=MAX_BUDGET),
+        n_jobs=check_jobs(given.n_jobs),
         tolerance=_checked_tolerance(given.tolerance),
         weights=_checked_weights(given),
-        change_cost=given.change_cost,
+        change_cost=None if fee is None else check_amount("change_cost", fee),
     )
 
 
@@ -151,26 +148,23 @@ def resolve_seed(random_state: RandomState) -> int:
         return int(random_state.randint(2**31 - 1))
     if random_state is None or isinstance(random_state, np.random.Generator):
         return int(np.random.default_rng(random_state).integers(2**63 - 1))
-    check_count("random_state", random_state, minimum=0)
-    return int(random_state)
+    return check_count("random_state", random_state, minimum=0, maximum=math.inf)
 
 
 def _amounts(name: str, given: object) -> dict[Name, float]:
     amounts = by_feature(name, given)
-    for feature, amount in amounts.items():
-        check_amount(f"{name}[{feature!r}]", amount)
-    return {feature: float(amount) for feature, amount in amounts.items()}
+    return {key: check_amount(f"{name}[{key!r}]", amount) for key, amount in amounts.items()}
 
 
 def _checked_tolerance(tolerance: Tolerance) -> Tolerance:
     if tolerance is None or isinstance(tolerance, Mapping):
         return None if tolerance is None else _amounts("tolerance", tolerance)
-    if not isinstance(tolerance, numbers.Real) or not 0 <= float(tolerance) < 1:
+    if not 0 <= as_float(tolerance) < 1:
         raise ValueError(
             "tolerance must be a share of each number's range, such as 0.02, or a dict of amounts, "
             f'such as {{"income": 500}}; got {tolerance!r}.'
         )
-    return float(tolerance)
+    return as_float(tolerance)
 
 
 def _checked_weights(given: Arguments) -> dict[Name, float]:
@@ -196,11 +190,12 @@ def _ensemble_sizes(given: Arguments, guarantee: Guarantee) -> tuple[int, int]:
     """How many models vote, and how many more guide the search."""
     n_models, n_search = given.n_models, given.n_search_models
     if n_models is not None:
-        check_count("n_models", n_models)
+        n_models = check_count("n_models", n_models, maximum=MAX_MODELS)
     if n_search is not None:
-        guarantee.check_search_models(n_search)
+        n_search = guarantee.check_search_models(n_search)
     if given.models is not None:
-        return _split_sizes(given, guarantee, len(_checked_models(given)))
+        counted = replace(given, n_models=n_models, n_search_models=n_search)
+        return _split_sizes(counted, guarantee, len(_checked_models(given)))
     if n_models is None:
         n_models = guarantee.default_voters(given.delta, given.confidence)
     return n_models, guarantee.default_search_models if n_search is None else n_search
@@ -236,6 +231,7 @@ def _checked_models(given: Arguments) -> Sequence[Model]:
         raise ValueError("models= are already trained, so changes= and trainer= cannot apply.")
     if not isinstance(given.models, Sequence):
         raise TypeError(f"models must be a list of fitted models; got {given.models!r}.")
+    check_count("The length of models", len(given.models), minimum=0, maximum=MAX_MODELS)
     for i, model in enumerate(given.models):
         check_model(model, f"models[{i}]")
     if len({id(model) for model in [given.model, *given.models]}) <= len(given.models):

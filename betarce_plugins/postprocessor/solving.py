@@ -31,6 +31,7 @@ from .settings import Settings
 # Fixed, so that the models see the same batches for any n_jobs; and memory stays bounded.
 _ROWS_PER_CHUNK = 128
 _CELLS_PER_CHUNK, _FEWEST_ROWS = 6400, 16  # a wide table's rounds hold more and longer points
+_BUDGET_PER_CHUNK = 10_000 * _ROWS_PER_CHUNK  # so do those of a budget far above the usual
 _TIE = 1e-6  # under the paper's procedure, a point that just passes scores a hair below the goal
 NOT_REACHED = "a person's advice is tested safest first, and the test stopped before this row's"
 # The search and the certification cannot import each other, so their halves are paired here.
@@ -155,7 +156,8 @@ class Solver:
     @property
     def _rows_per_chunk(self) -> int:
         width = len(self.search.people.schema.names)
-        return min(max(_CELLS_PER_CHUNK // width, _FEWEST_ROWS), _ROWS_PER_CHUNK)
+        affordable = _BUDGET_PER_CHUNK // (self.search.budget or 1)
+        return min(max(_CELLS_PER_CHUNK // width, _FEWEST_ROWS), _ROWS_PER_CHUNK, affordable)
 
     def _groups(self, rows: Rows, served: np.ndarray) -> list[list[int]]:
         """The rows that one guarantee covers together."""

@@ -28,7 +28,7 @@ class Wanted(NamedTuple):
 
     def for_rows(self, n_rows: int, classes: Sequence[Label]) -> np.ndarray:
         """A `Target` for each row. `classes` is empty for a regressor."""
-        wanted = _for_each_row("target", self.target, n_rows)
+        wanted = _for_each_row("target", np.asarray(self.target, dtype=object), n_rows)
         if not classes:
             if self.threshold is not None or not all(isinstance(t, Between) for t in wanted):
                 raise ValueError(
@@ -43,9 +43,11 @@ class Wanted(NamedTuple):
                 "once to BetaRCE. A guess could certify advice towards refusal."
             )
         targets = np.full(n_rows, None, dtype=object)
-        for i, threshold in enumerate(_for_each_row("threshold", self.threshold, n_rows)):
+        for i, threshold in enumerate(
+            _for_each_row("threshold", np.asarray(self.threshold), n_rows)
+        ):
             if self.threshold is not None:
-                check_share("threshold", threshold)
+                threshold = check_share("threshold", threshold)
             targets[i] = _class_target(classes, _position(wanted[i], classes), threshold)
         return targets
 
@@ -53,7 +55,7 @@ class Wanted(NamedTuple):
 def _class_target(classes: Sequence[Label], position: int, threshold: float | None) -> Target:
     if threshold is None:
         return HasClass(classes[position], position)
-    return HasProbability(classes[position], position, float(threshold))
+    return HasProbability(classes[position], position, threshold)
 
 
 def _position(label: Label, classes: Sequence[Label]) -> int:
@@ -67,8 +69,7 @@ def _position(label: Label, classes: Sequence[Label]) -> int:
     return classes.index(label)
 
 
-def _for_each_row(name: str, given: ArrayLike, n_rows: int) -> np.ndarray:
-    values = np.asarray(given, dtype=object)
+def _for_each_row(name: str, values: np.ndarray, n_rows: int) -> np.ndarray:
     if values.shape not in ((), (n_rows,)):
         raise ValueError(
             f"{name} must be one value, or one for each of the {n_rows} rows; got {values.shape}."

@@ -16,9 +16,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from ..._support import check_amount, check_count
 from ..._types import HostObject, Model, ModelInput, Setting
 from ..toolkit import global_seeds
 
+_MOST_EPOCHS = 100_000  # for each of about a hundred models, that is already days
 _NEEDED = {
     "pytorch": ("learning_rate", "epochs", "batch_size"),
     "tensorflow": ("epochs", "batch_size"),
@@ -63,7 +65,13 @@ def catalog_trainer(
         raise ValueError(
             "The catalog model is not trained. Call its train method first."
         ) from error
-    given = {"learning_rate": learning_rate, "epochs": epochs, "batch_size": batch_size}
+    if learning_rate is not None:
+        learning_rate = check_amount("learning_rate", learning_rate, may_be_zero=False)
+    given = {
+        "learning_rate": learning_rate,
+        "epochs": None if epochs is None else check_count("epochs", epochs, maximum=_MOST_EPOCHS),
+        "batch_size": None if batch_size is None else check_count("batch_size", batch_size),
+    }
     needed = _NEEDED.get(mlmodel.backend, ())
     missing = [name for name in needed if given[name] is None]
     if missing:

@@ -7,21 +7,21 @@ The inner loops have no branch that depends on the data: a wrong guess costs mor
 
 from __future__ import annotations
 
-from typing import Callable, TypeVar
+from typing import Callable
 
 import numpy as np
 from numba import njit
 
-from ..._types import Setting
+from ..._types import ArrayLike, Setting
 from .ensemble import Ensemble
 
 _BLOCK = 64
 _ONE, _BYTE = np.uint64(1), np.uint64(255)
-F = TypeVar("F", bound=Callable[..., object])
+Function = Callable[..., ArrayLike]
 
 
-def _compiled(**options: Setting) -> Callable[[F], F]:
-    def decorate(function: F) -> F:
+def _compiled(**options: Setting) -> Callable[[Function], Function]:
+    def decorate(function: Function) -> Function:
         try:
             return njit(cache=True, nogil=True, **options)(function)
         except RuntimeError:  # numba found no folder to write to, so each process compiles anew
