@@ -13,7 +13,7 @@ from typing import Callable, Iterable, Iterator, Mapping, Sequence, Union
 import numpy as np
 import pandas as pd
 
-from .._support import check_share
+from .._support import as_float, check_share
 from .._types import ArrayLike, Name, Setting, Table
 from ..features import Schema
 
@@ -176,7 +176,7 @@ class Subsample:
     fraction: float = 0.8
 
     def __post_init__(self) -> None:
-        check_share("fraction", self.fraction)
+        object.__setattr__(self, "fraction", check_share("fraction", self.fraction))
 
     def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
         return recipe.take(_some_of(len(recipe.y), self.fraction, rng), rng)
@@ -209,6 +209,8 @@ class Turnover:
     def __post_init__(self) -> None:
         if self.share != 1 or isinstance(self.share, bool):
             check_share("share (or 1, for all rows)", self.share)
+        if not isinstance(self.share, int):
+            object.__setattr__(self, "share", as_float(self.share))
 
     def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
         n_kept, length = turnover_sizes(self, recipe)
@@ -253,7 +255,7 @@ class LabelNoise:
     rate: float = 0.05
 
     def __post_init__(self) -> None:
-        check_share("rate", self.rate)
+        object.__setattr__(self, "rate", check_share("rate", self.rate))
 
     def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
         if not recipe.has_classes:
@@ -288,6 +290,7 @@ class AddData:
     def __post_init__(self) -> None:
         if self.fraction != 1:
             check_share("fraction", self.fraction)
+        object.__setattr__(self, "fraction", as_float(self.fraction))
         if len(self.X) != len(self.y) or not len(self.y):
             raise ValueError(
                 f"AddData needs one label for each row; got {len(self.X)} rows and "

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from .._support import check_count
+from .._support import check_count, check_share
 from .._types import ArrayLike, Derived, Json, Label, Model, Name, Setting, Table
+from ..certification.bounds import MAX_MODELS
 from ..features import AnyConstraints, Constraints, Schema, Tolerance, as_names
 from ..features.distances import DistanceFunction
 from ..models.bank import Role, draw_models
@@ -373,7 +374,10 @@ class BetaRCE:
         fitted, settings = self._fitted(), self._settings()
         if deltas is None:
             reach = float(settings.test.lower_bound(settings.test.n_models))
-            deltas = sorted(d for d in {0.6, 0.7, 0.8, 0.9, 0.95, self.delta} if d <= reach)
+            deltas = sorted(
+                d for d in {0.6, 0.7, 0.8, 0.9, 0.95, settings.test.delta} if d <= reach
+            )
+        deltas = [check_share("delta", delta) for delta in deltas]
         asked = self._wanted(target, threshold), self._constraints(constraints)
         lines = [
             calls.estimate(fitted, varied, counterfactuals, factuals, *asked)
@@ -412,7 +416,7 @@ class BetaRCE:
                 `fit_params` of `fit` are not at hand for these rows.
         """
         n_jobs, fitted = self._settings().n_jobs, self._fitted()
-        check_count("n_models", n_models)
+        n_models = check_count("n_models", n_models, maximum=MAX_MODELS)
         if self.models is not None:
             raise ValueError("With models= there is no space to draw from. Keep some models back.")
         if sample_weight is None:
