@@ -100,7 +100,9 @@ def plot_boundaries(
     stops = {label: rows.iloc[[nth]] for label, rows in tables.items() if rows is not None}
     path = pd.concat(stops.values())
     pair = _feature_pair(result.schema.describe(), path, features)
-    elsewhere = _differences(path.drop(columns=[*pair.index, *result.schema.carried]))
+    elsewhere = _differences(
+        path[result.schema.columns].drop(columns=[*pair.index, *result.schema.carried])
+    )
     path = path[list(pair.index)].to_numpy(dtype=float)
 
     mesh = np.meshgrid(*(_ticks(pair.iloc[j], path[:, j]) for j in range(2)))

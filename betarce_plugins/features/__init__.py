@@ -3,8 +3,8 @@
 from .constraints import Constraints
 from .distances import Distance
 from .landings import Landings, Misses, Tolerance
-from .people import AnyConstraints, People, check_form, for_each_row
+from .people import AnyConstraints, People, check_constraints, check_form, for_each_row
 from .region import Infeasible, Region
 from .resolved import ResolvedConstraints
 from .schema import Encoded, Schema, as_names
-from .tables import Container, as_frame, has_names
+from .tables import Container, as_frame, beside, extra_columns, has_names

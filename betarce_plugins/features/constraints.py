@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import Callable, Iterable, Mapping, Sequence
 
-from .._support import by_feature, check_amount, check_count
+import pandas as pd
+
+from .._support import as_float, by_feature, check_amount, check_count, is_number
 from .._types import ArrayLike, Derived, Label, Name, Setting, Table
 
 
@@ -70,10 +73,13 @@ class Constraints:
                 raise ValueError(f"ranges[{feature!r}] must be (low, high); got {ends!r}.")
         if self.predicate is not None and not callable(self.predicate):
             raise TypeError("predicate must be a function from rows to one boolean for each.")
-        for feature, step in self.steps.items():
-            check_amount(f"steps[{feature!r}]", step, may_be_zero=False)
+        steps = {
+            feature: check_amount(f"steps[{feature!r}]", step, may_be_zero=False)
+            for feature, step in self.steps.items()
+        }
+        object.__setattr__(self, "steps", steps)
         if self.max_changed is not None:
-            check_count("max_changed", self.max_changed)
+            object.__setattr__(self, "max_changed", check_count("max_changed", self.max_changed))
         if self.only_base_changes not in (True, False):
             raise TypeError(f"only_base_changes is True or False; got {self.only_base_changes!r}.")
         for feature, function in self.derived.items():
@@ -88,6 +94,28 @@ class Constraints:
                     f"{feature!r} is derived, so it follows the other features, but {name} names "
                     "it too. Limit it with ranges or a predicate instead."
                 )
+
+
+@dataclass(frozen=True)
+class UnknownConstraints(Constraints):
+    """In place of those that a user's function could not give for a person with a missing cell."""
+
+    cause: str = ""
+
+
+class UnusableLimit(ValueError):
+    """A limit that a person's cells may have spoilt. If it is theirs alone, they get `status`."""
+
+    def __init__(self, message: str, status: str = "missing_values") -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def is_missing(value: Label) -> bool:
+    """None is not, since it leaves a range open, and is a level of some one-hot groups."""
+    if is_number(value):
+        return math.isnan(as_float(value))
+    return value is pd.NA or value is pd.NaT
 
 
 def _as_tuple(items: Setting) -> tuple[Label, ...]:

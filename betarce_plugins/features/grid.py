@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from decimal import Decimal
-from typing import Mapping, Sequence
+from typing import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -56,7 +56,9 @@ class Grid:
             return self
         return Grid(self._features, [steps.get(j, own) for j, own in enumerate(self.steps)])
 
-    def snap(self, points: np.ndarray, rounding: np.ufunc = np.rint) -> np.ndarray:
+    def snap(
+        self, points: np.ndarray, rounding: Callable[[np.ndarray], np.ndarray] = np.rint
+    ) -> np.ndarray:
         snapped = rounding(points * self._per_unit)
         snapped *= self._numerators
         snapped /= self._denominators
@@ -69,16 +71,17 @@ class Grid:
 
     def snap_inside(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The tightest bounds on the grid that lie within the given ones."""
-        near_lower, near_upper = self.snap(lower), self.snap(upper)
-        inner_lower = np.where(near_lower >= lower, near_lower, self.snap(lower, np.ceil))
-        inner_upper = np.where(near_upper <= upper, near_upper, self.snap(upper, np.floor))
+        return self._at_least(lower), 0.0 - self._at_least(-upper)
+
+    def _at_least(self, bounds: np.ndarray) -> np.ndarray:
+        nearest = self.snap(bounds)
+        # Rounding up would not do: a bound a hair above a step can scale to that very step.
+        following = self.snap(bounds, lambda steps: np.rint(steps) + 1)
+        inner = np.where(nearest >= bounds, nearest, following)
         for j, float_type in self._narrow:
-            kind = float_type.type
-            if inner_lower[j] < lower[j]:
-                inner_lower[j] = np.nextafter(kind(inner_lower[j]), kind(np.inf))
-            if inner_upper[j] > upper[j]:
-                inner_upper[j] = np.nextafter(kind(inner_upper[j]), kind(-np.inf))
-        return inner_lower, inner_upper
+            if inner[j] < bounds[j]:  # the dtype is coarser than the step
+                inner[j] = np.nextafter(float_type.type(inner[j]), float_type.type(np.inf))
+        return inner
 
 
 def _readable_step(feature: Number) -> float | None:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Callable, Iterator, NamedTuple, Sequence, Union
+from typing import Callable, Iterator, Mapping, NamedTuple, Sequence, Union
 
 import numpy as np
 import pandas as pd
 
 from .._support import check_same_order
 from .._types import Table
-from .constraints import Constraints
+from .constraints import Constraints, UnknownConstraints, UnusableLimit
 from .resolved import ResolvedConstraints
 from .schema import Schema
 
@@ -25,6 +25,7 @@ class _Rows(NamedTuple):
     carried: pd.DataFrame | None
     distinct: Sequence[ResolvedConstraints]
     choices: np.ndarray  # which of those each row has
+    faults: Mapping[int, UnusableLimit]  # by choice
     have_derived: bool
     have_rules: bool  # that only a whole candidate can be checked against
 
@@ -45,14 +46,22 @@ class People:
         constraints: Sequence[Constraints | None],
         carried: pd.DataFrame | None = None,
     ) -> People:
-        """With one point for each row. Raises at the first fault in any of the constraints."""
+        """With one point for each row. Raises at a fault in the constraints, but see `unusable`."""
         positions: dict[int, int] = {}
         choices = [positions.setdefault(id(own), len(positions)) for own in constraints]
         distinct = {id(own): own for own in constraints}.values()
-        resolved = [ResolvedConstraints(schema, own) for own in distinct]
+        resolved, faults = [], {}
+        for choice, own in enumerate(distinct):
+            try:
+                resolved.append(ResolvedConstraints(schema, own))
+            except UnusableLimit as fault:
+                resolved.append(ResolvedConstraints(schema, Constraints(changeable=[])))
+                faults[choice] = fault
         have_derived = any(own.derived for own in resolved)
         have_rules = have_derived or any(own.predicate for own in resolved)
-        rows = _Rows(carried, resolved, np.array(choices, dtype=int), have_derived, have_rules)
+        rows = _Rows(
+            carried, resolved, np.array(choices, dtype=int), faults, have_derived, have_rules
+        )
         return cls(schema, rows, np.arange(len(choices)))
 
     def __getitem__(self, points: np.ndarray | slice) -> People:
@@ -68,6 +77,11 @@ class People:
 
     def constraints(self, point: int) -> ResolvedConstraints:
         return self._rows.distinct[self._rows.choices[self._owners[point]]]
+
+    def unusable(self) -> dict[int, UnusableLimit]:
+        """The points whose own constraints cannot be used. They may change nothing instead."""
+        choices, faults = self._rows.choices[self._owners].tolist(), self._rows.faults
+        return {i: faults[choice] for i, choice in enumerate(choices) if choice in faults}
 
     def derived_cells(self) -> np.ndarray:
         """Which cells of the points are computed from the others."""
@@ -129,6 +143,22 @@ def for_each_row(
     return [edited[id(own)] for own in each]
 
 
+def check_constraints(constraints: AnyConstraints, schema: Schema) -> None:
+    """Raise now what `robustify` would raise only after the training and the host's search.
+
+    Args:
+        constraints: In any form. A function can be checked only once `for_each_row` has asked it.
+        schema: Of the training data.
+
+    Raises:
+        ValueError: If they name a feature or a level that the data lacks.
+    """
+    if isinstance(constraints, Sequence):
+        People.of(schema, constraints)
+    elif not callable(constraints):
+        ResolvedConstraints(schema, constraints)
+
+
 def check_form(given: object) -> None:
     is_listed = isinstance(given, (list, tuple, pd.Series, np.ndarray))
     is_function = callable(given) and not isinstance(given, type)
@@ -145,7 +175,7 @@ def _listed(given: AnyConstraints, rows: pd.DataFrame) -> list[Constraints | Non
         return [given] * len(rows)
     if callable(given):
         cells = rows.astype(object)  # so that a whole number stays one beside a float
-        each = [given(cells.iloc[i].copy()) for i in range(len(rows))]
+        each = [_asked(given, cells.iloc[i]) for i in range(len(rows))]
         if not all(isinstance(own, Constraints) for own in each):
             raise TypeError("A function given as constraints must return a Constraints object.")
         return list(each)
@@ -155,3 +185,16 @@ def _listed(given: AnyConstraints, rows: pd.DataFrame) -> list[Constraints | Non
             f"There are {len(given)} constraints for {len(rows)} rows. Pass one for each."
         )
     return list(given)
+
+
+def _asked(function: Callable[[pd.Series], Constraints], person: pd.Series) -> Constraints:
+    try:
+        return function(person.copy())
+    except (ArithmeticError, TypeError, ValueError) as error:
+        lacking = list(person.index[person.isna()])
+        if not lacking:
+            raise
+        return UnknownConstraints(
+            cause=f"the row lacks {lacking}, and the function given as constraints failed on it "
+            f"({type(error).__name__}: {error})"
+        )

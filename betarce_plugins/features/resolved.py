@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import numbers
 from typing import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from .._support import suggest
+from .._support import as_float, is_number, suggest
 from .._types import Label, Name, Table
 from .columns import FEW_LEVELS, Levelled, Number, OneHot, as_floats
-from .constraints import Constraints
+from .constraints import Constraints, UnknownConstraints, UnusableLimit, is_missing
 from .grid import Grid
 from .region import Bounds, Region
 from .schema import Schema
@@ -33,6 +32,8 @@ class ResolvedConstraints:
         constraints = Constraints() if constraints is None else constraints
         if not isinstance(constraints, Constraints):
             raise TypeError(f"constraints must be a Constraints object; got {constraints!r}.")
+        if isinstance(constraints, UnknownConstraints):
+            raise UnusableLimit(constraints.cause)
         self.schema, self.given = schema, constraints
         self.predicate = constraints.predicate
         self._levelled = schema.levelled
@@ -180,6 +181,8 @@ class ResolvedConstraints:
         return self._mask(self._ordered(name) for name in names if name not in self._groups)
 
     def _set_categories(self, name: Name, levels: Sequence[Label]) -> None:
+        if any(map(is_missing, levels)):
+            raise UnusableLimit(f"categories[{name!r}] holds a missing value. Leave it out.")
         if name in self._groups:
             j, group = self._groups[name]
             self._allowed[j] &= np.isin(group.member(name), _as_flags(name, levels))
@@ -198,7 +201,7 @@ class ResolvedConstraints:
                 f"steps[{name!r}] is {step}, but the column's dtype holds only multiples of "
                 f"{feature.precision:g}. Choose such a step."
             )
-        return j, float(step)
+        return j, step
 
     def _derivable(self, name: Name) -> int:
         j = self.schema.position(name)
@@ -261,27 +264,42 @@ class ResolvedConstraints:
         self._ranks[j] = np.array([codes.index(i) for i in range(len(feature.levels))])
 
     def _set_range(self, name: Name, low: Label, high: Label) -> None:
+        if is_missing(low) or is_missing(high):
+            raise UnusableLimit(
+                f"ranges[{name!r}] is ({low}, {high}), so an end is missing. Give it a value, or "
+                "None to leave it open."
+            )
         if name in self._groups:
             least, most = _as_flags(name, [0 if low is None else low, 1 if high is None else high])
             self._set_categories(name, [flag for flag in (0, 1) if least <= flag <= most])
             return
         j = self._ordered(name)
-        ends = [-np.inf, np.inf]
+        feature, ends = self.schema.features[j], [-np.inf, np.inf]
         for side, end in enumerate((low, high)):
             if end is None:
                 continue
-            if j in self._levelled:
+            if not isinstance(feature, Number):
                 ends[side] = self._ranks[j][self._codes(j, [end], "ranges")[0]]
-            elif isinstance(end, numbers.Real):
-                ends[side] = float(end)
+            elif is_number(end):
+                ends[side] = (min, max)[side](_readings(feature, end))
             else:
                 raise ValueError(f"ranges[{name!r}] must hold numbers or None; got {end!r}.")
         if not ends[0] <= ends[1]:
-            raise ValueError(f"ranges[{name!r}] must be (low, high); got ({low!r}, {high!r}).")
+            cause = f"ranges[{name!r}] must be (low, high), but {low} is above {high}."
+            raise UnusableLimit(cause, "infeasible")
         if j in self._levelled:
             self._allowed[j] &= (ends[0] <= self._ranks[j]) & (self._ranks[j] <= ends[1])
         else:
             self._low[j], self._high[j] = ends
+
+
+def _readings(feature: Number, end: Label) -> list[float]:
+    """The coordinates that an end of a range stands for. A float32's 0.3 is a little above 0.3."""
+    written = as_float(end)
+    with np.errstate(over="ignore"):
+        stored = float(feature.float_type.type(written))
+    readings = [written, float(end)] if isinstance(end, np.floating) else [written]
+    return [*readings, stored] if as_float(feature.float_type.type(stored)) == written else readings
 
 
 def _as_flags(name: Name, values: Sequence[Label]) -> np.ndarray:

@@ -14,7 +14,7 @@ from .columns import Category, Feature, Levelled, Number, OneHot
 from .discovery import cannot_move, dummy_groups
 from .grid import Grid
 from .protected import is_protected
-from .tables import Container, as_frame, has_names
+from .tables import Container, as_frame, extra_columns, has_names
 
 
 class Encoded(NamedTuple):
@@ -182,7 +182,7 @@ class Schema:
                 )
         raise ValueError(f"There is no feature {name!r}. {suggest(name, self.names)}")
 
-    def align(self, rows: Table, name: str = "rows") -> pd.DataFrame:
+    def align(self, rows: Table, name: str = "rows", allow_extra: bool = False) -> pd.DataFrame:
         """Rows as a frame with the training columns; arrays are matched by position."""
         frame = as_frame(rows, name)
         if not has_names(rows):
@@ -194,13 +194,15 @@ class Schema:
             frame.columns = pd.Index(self.columns)
         missing = [column for column in self.columns if column not in frame.columns]
         unknown = [column for column in frame.columns if column not in self.columns]
-        if unknown == ["position"] and Container.of(rows).kind == "polars":
-            unknown = []  # a result's own column, which says whose each row is
-        if missing or unknown:
-            faults = [f"lacks the columns {missing}"] if missing else []
-            faults += [f"has the unknown columns {unknown}"] if unknown else []
+        if missing:
+            others = f", and has the unknown columns {unknown}" if unknown else ""
             raise ValueError(
-                f"{name} {' and '.join(faults)}. Pass exactly the training features, "
+                f"{name} lacks the columns {missing}{others}. Pass every training feature, under "
+                "the name that it had there."
+            )
+        if unknown and not allow_extra and len(extra_columns(rows, self.columns).columns):
+            raise ValueError(
+                f"{name} has the unknown columns {unknown}. Pass exactly the training features, "
                 "without the outcome."
             )
         return frame if list(frame.columns) == self.columns else frame[self.columns]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from typing import Mapping, NamedTuple
+from typing import Mapping, NamedTuple, Sequence
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,12 @@ class Container(NamedTuple):
         if _is_polars(rows):
             return cls("polars", dict(rows.schema))
         return cls("pandas" if has_names(rows) else "array")
+
+    def with_dtypes_of(self, rows: Table) -> Container:
+        """The same, knowing also the dtypes of further columns of these rows."""
+        if self.dtypes is None:
+            return self
+        return self._replace(dtypes={**(Container.of(rows).dtypes or {}), **self.dtypes})
 
     def wrap(self, frame: pd.DataFrame) -> Table:
         if self.dtypes is not None:
@@ -79,6 +85,29 @@ def as_frame(rows: Table, name: str) -> pd.DataFrame:
         repeated = list(rows.columns[rows.columns.duplicated()])
         raise ValueError(f"{name} repeats the columns {repeated}. Give each its own name.")
     return rows
+
+
+def extra_columns(rows: Table, known: Sequence[Name]) -> pd.DataFrame:
+    """A copy of the other columns, such as an identifier, with the rows numbered from 0."""
+    if not _is_polars(rows):
+        frame = as_frame(rows, "rows")
+        names = [name for name in frame.columns if name not in known] if has_names(rows) else []
+        return frame[names].reset_index(drop=True)
+    names = [name for name in rows.columns if name not in known]
+    if rows.columns[:1] == names[:1] == ["position"] and rows.dtypes[0].is_integer():
+        names = names[1:]  # a result's own column, which says whose each row is
+    if not names:
+        return pd.DataFrame(index=pd.RangeIndex(len(rows)))
+    # In numpy's types, dates would gain a time, and integers with a gap would lose digits.
+    return rows.select(names).to_pandas(use_pyarrow_extension_array=True)
+
+
+def beside(frame: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
+    """The frame with further columns, paired by position."""
+    if not len(others.columns):
+        return frame
+    joined = pd.concat([frame.reset_index(drop=True), others.reset_index(drop=True)], axis=1)
+    return joined.set_axis(frame.index, axis=0)
 
 
 def _as_array(rows: Table, name: str) -> np.ndarray:

@@ -7,7 +7,16 @@ import pandas as pd
 
 from .._support import check_same_order
 from .._types import ArrayLike, Table
-from ..features import AnyConstraints, Encoded, People, for_each_row
+from ..features import (
+    AnyConstraints,
+    Constraints,
+    Encoded,
+    People,
+    beside,
+    check_constraints,
+    extra_columns,
+    for_each_row,
+)
 from ..models.deployed import DeployedModel
 
 
@@ -19,15 +28,20 @@ class Batch:
         repaired: Which bases had a cell rounded, or filled from the factual.
         persons: For each row, the position of the first that has the same factual.
         labelled: The bases or else the factuals, if they came with an index of their own.
+        extra: The columns that the training rows lack, by position. No model sees them.
+        container: That of the training rows, for tables with those columns too.
     """
 
     def __init__(self, deployed: DeployedModel, rows: Table, factuals: Table, name: str) -> None:
         self._deployed = deployed
-        given = deployed.schema.align(rows, name)
+        schema = deployed.schema
+        given = schema.align(rows, name, allow_extra=True)
         self.index = given.index
         self.status = np.full(len(given), "", dtype=object)
         self.detail = np.full(len(given), "", dtype=object)
-        given_factuals = None if factuals is None else deployed.schema.align(factuals, "factuals")
+        given_factuals = (
+            None if factuals is None else schema.align(factuals, "factuals", allow_extra=True)
+        )
         if given_factuals is not None and len(given_factuals) != len(given):
             raise ValueError(
                 f"There are {len(given)} {name} but {len(given_factuals)} factuals. "
@@ -40,7 +54,11 @@ class Batch:
         self.labelled = next(iter(frames.values()), None)
         self._own_rows = given if given_factuals is None else given_factuals
         # They are the person's own, whatever a host did to them in the base.
-        self.carried = self._own_rows[deployed.schema.carried] if deployed.schema.carried else None
+        self.carried = self._own_rows[schema.carried] if schema.carried else None
+        own_extra = extra_columns(rows if factuals is None else factuals, schema.columns)
+        self._own_rows = beside(self._own_rows, own_extra)
+        self.extra = beside(own_extra, extra_columns(rows, [*schema.columns, *own_extra]))
+        self.container = schema.container.with_dtypes_of(factuals).with_dtypes_of(rows)
         encoded = self._read(given, "")
         self.bases, self.repaired = encoded.points, encoded.repaired.any(axis=1)
         self.set_status(np.isnan(self.bases).all(axis=1), "no_counterfactual", "the row is empty")
@@ -68,11 +86,20 @@ class Batch:
         return self.bases if self.factuals is None else self.factuals
 
     def people(self, given: AnyConstraints) -> People:
-        """The rows under these constraints. A function is not asked about a row with a status."""
+        """The rows under these constraints. One whose own cannot be used gets a status.
+
+        A function is not asked about a row that has one already.
+        """
+        schema = self._deployed.schema
+        if isinstance(given, Constraints):  # a fault in what binds everybody is no row's
+            check_constraints(given, schema)
         if callable(given):
             asked = dict(zip(self.pending, for_each_row(given, self._own_rows.iloc[self.pending])))
             given = [asked.get(i) for i in range(len(self))]
-        return People.of(self._deployed.schema, for_each_row(given, self._own_rows), self.carried)
+        people = People.of(schema, for_each_row(given, self._own_rows), self.carried)
+        for i, fault in people.unusable().items():
+            self.set_status(i, fault.status, str(fault))
+        return people
 
     def set_status(self, rows: ArrayLike, status: str, detail: str = "") -> None:
         """Give these rows a status, unless they already have one: the first cause counts."""
@@ -81,8 +108,10 @@ class Batch:
         self.status[positions], self.detail[positions] = status, detail
 
     def _first_alike(self) -> np.ndarray:
-        """Carried cells count too, since an identifier tells two people apart."""
-        carried = [()] * len(self) if self.carried is None else self.carried.to_numpy(dtype=object)
+        """The factual's other cells count too, since an identifier tells two people apart."""
+        moving = {name for own in self._deployed.schema.features for name in own.columns}
+        others = [name for name in self._own_rows if name not in moving]
+        carried = self._own_rows[others].astype(object).to_numpy()
         first: dict[object, int] = {}
         keys = (
             (repr((point + 0).tolist()), repr(list(own)))

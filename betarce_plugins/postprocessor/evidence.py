@@ -12,7 +12,7 @@ import pandas as pd
 from .._support import suggest
 from .._types import Json, Label, Name
 from .._version import __version__
-from ..features import ResolvedConstraints, Schema
+from ..features import ResolvedConstraints, Schema, beside
 from ..features.columns import Number
 from ..models.pipelines import final_estimator
 from .batch import Batch
@@ -78,16 +78,18 @@ def record(
     fitted: Fitted, settings: Settings, call: Rows, include: Sequence[Name]
 ) -> dict[str, Json]:
     schema = fitted.deployed.schema
+    columns = [*schema.columns, *call.batch.extra]
     for name in include:
-        if name not in schema.columns:
+        if name not in columns:
             raise ValueError(
-                f"include names {name!r}, which is no column. {suggest(name, schema.columns)}"
+                f"include names {name!r}, which is no column. {suggest(name, columns)}"
             )
     certified = np.flatnonzero(call.report["certified"])
     recounted = schema.decode(
         call.findings.points[certified], call.findings.people[certified].carried
     )
-    left_out = [name for name in fitted.bank.needless_columns(recounted) if name not in include]
+    unread = [*fitted.bank.needless_columns(recounted), *call.batch.extra]
+    left_out = [name for name in unread if name not in include]
     rows = _row_records(call, schema, left_out)
     limits = [_limits(call.findings.people.constraints(i)) for i in range(len(rows))]
     # What binds everybody stands once. The rest stands with each row.
@@ -130,7 +132,7 @@ def _row_records(call: Rows, schema: Schema, left_out: Sequence[Name]) -> list[d
     report, batch, findings = call
     tables = {"factual": batch.factuals, "base": batch.bases, "counterfactual": findings.points}
     cells = {
-        name: _cells(points, batch.carried, schema, left_out)
+        name: _cells(points, batch, schema, left_out)
         for name, points in tables.items()
         if points is not None
     }
@@ -163,9 +165,9 @@ def _limits(constraints: ResolvedConstraints) -> dict[str, Json]:
 
 
 def _cells(
-    points: np.ndarray, carried: pd.DataFrame | None, schema: Schema, left_out: Sequence[Name]
+    points: np.ndarray, batch: Batch, schema: Schema, left_out: Sequence[Name]
 ) -> list[dict[str, Json]]:
-    table = schema.decode(points, carried)
+    table = beside(schema.decode(points, batch.carried), batch.extra)
     columns: dict[str, list[Label]] = {
         str(name): table[name].tolist() for name in table if name not in left_out
     }

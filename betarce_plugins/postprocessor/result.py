@@ -12,7 +12,7 @@ import pandas as pd
 
 from .._types import ArrayLike, Json, Label, Model, Name, Table
 from ..certification import BetaTest
-from ..features import Schema, as_names
+from ..features import Schema, as_names, beside
 from ..features.columns import Feature, Number
 from ..features.distances import changed
 from ..models.deployed import acceptance
@@ -40,7 +40,8 @@ class Result:
         report: One row for each input row, with the same index and order.
         counterfactuals: The certified rows, with the training columns and dtypes, as a pandas
             frame with the rows' own index. If the training data was a polars frame, it is one
-            too, and a first column `position` says which input row each is.
+            too, and a first column `position` says which input row each is. Any further columns
+            of the input, such as an identifier, come last.
         test: The test that they passed: `delta`, `confidence`, `n_models`, `votes_needed`, and
             `beta_shape(agreeing)`, the parameters of the distribution behind the bound.
     """
@@ -54,7 +55,7 @@ class Result:
     _settings: Settings = field(repr=False)
 
     def __post_init__(self) -> None:
-        rows, container = self.to_pandas(), self.schema.container
+        rows, container = self.to_pandas(), self._batch.container
         # Neither an array nor a polars frame has an index to say which rows were certified.
         if container.kind == "polars":
             rows.insert(0, _free_name("position", rows), self._positions())
@@ -110,15 +111,16 @@ class Result:
         ours that a feature has the name of gets the prefix "certificate_".
         """
         positions, everyone = self._positions(), pd.RangeIndex(len(self.report))
-        rows = self.to_pandas().set_index(positions)
+        rows = self.to_pandas()[self.schema.columns].set_index(positions)
         if len(rows) < len(everyone):  # an empty cell would turn whole numbers into floats
             rows = rows.astype(dict.fromkeys(rows.select_dtypes(exclude="floating"), object))
+        rows = beside(rows.reindex(everyone), self._batch.extra)
         ours = self.report.reset_index(drop=True)
         ours["added"] = [", ".join(map(str, names)) for names in ours["added"]]
         advice = pd.Series(["; ".join(lines) for lines in self.advice()], positions, dtype=object)
         ours.insert(0, "advice", advice.reindex(everyone, fill_value=""))
         ours = ours.rename(columns=lambda name: _free_name(name, rows))
-        return pd.concat([rows.reindex(everyone), ours], axis=1).set_index(self.report.index)
+        return pd.concat([rows, ours], axis=1).set_index(self.report.index)
 
     def changes(self) -> pd.DataFrame:
         """The advice in the user's units: a line for each feature that differs in a certified row.
@@ -217,7 +219,8 @@ class Result:
         Raises:
             ValueError: If that row is not certified.
         """
-        fitted, points = self._fitted, self.schema.encode(rows).points
+        fitted, schema = self._fitted, self.schema
+        points = schema.encode(schema.align(rows, allow_extra=True)).points
         if position not in self._positions():
             raise ValueError(f"Row {position} has no result. Choose a certified one.")
         predictors = [fitted.deployed.predictor, *fitted.bank[fitted.guarantee.search_role]]
@@ -269,7 +272,7 @@ class Result:
         positions = self._positions()
         rows = self.schema.decode(points[positions], self._findings.people[positions].carried)
         rows.index = self.report.index[positions]
-        return rows
+        return beside(rows, self._batch.extra.iloc[positions])
 
     def _accept(
         self,
@@ -283,7 +286,7 @@ class Result:
 
 
 def _free_name(name: str, rows: pd.DataFrame) -> str:
-    return f"certificate_{name}" if name in rows else name
+    return _free_name(f"certificate_{name}", rows) if name in rows else name
 
 
 def _in_units(feature: Feature, coordinate: float) -> Label:

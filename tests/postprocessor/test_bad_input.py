@@ -87,7 +87,7 @@ def test_bad_calls(lender):
     for call, message in [
         (lambda: BetaRCE(MODEL).robustify(X), "Call fit"),
         (lambda: rce.robustify(bases.drop(columns="age")), r"lacks the columns \['age'\]"),
-        (lambda: rce.robustify(bases.assign(y=1)), r"unknown columns \['y'\]"),
+        (lambda: rce.robustify(bases.rename(columns={"age": "Age"})), r"\['age'\].*\['Age'\]"),
         (lambda: rce.robustify(bases, lender.factuals[:2]), "pair by position"),
         (lambda: rce.robustify(bases, target=1), "no class"),
         (lambda: rce.robustify(bases, target=["yes"]), "one for each"),
