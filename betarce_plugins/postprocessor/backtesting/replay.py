@@ -11,7 +11,14 @@ import numpy as np
 from ..._process import global_seeds, parallel_map, with_progress
 from ..._support import check_count, check_share
 from ..._types import ArrayLike, Label, Name, Setting, Table
-from ...features import AnyConstraints, Constraints, People, as_names, for_each_row
+from ...features import (
+    AnyConstraints,
+    Constraints,
+    People,
+    as_names,
+    check_constraints,
+    for_each_row,
+)
 from ...models.fit_params import checked_fit_params
 from ..estimator import BetaRCE, recipe_of
 from ..fitting import Columns, learn_schema
@@ -100,8 +107,7 @@ def backtest(
     constraints = arguments.constraints if constraints is None else constraints
     if target is None:
         raise ValueError("Say which label people want: pass target= here, or once to BetaRCE.")
-    check_count("horizon", horizon)
-    check_count("n_people", n_people)
+    horizon, n_people = check_count("horizon", horizon), check_count("n_people", n_people)
     if threshold is not None:
         check_share("threshold", threshold)
     if not (bases is None or callable(bases)):
@@ -125,6 +131,7 @@ def backtest(
     columns = Columns(as_names(categorical), one_hot, as_names(carried))
     schema = learn_schema(arguments, X, columns)
     settings.check_names(schema)
+    check_constraints(constraints, schema)
     People.of(schema, for_each_row(constraints, schema.align(X)[:1]))
 
     wanted, one_worker = Wanted(target, threshold), replace(settings, n_jobs=None)
