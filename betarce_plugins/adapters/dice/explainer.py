@@ -22,7 +22,7 @@ from ..toolkit import (
     other_row_count,
 )
 from . import tables
-from .asking import ask_dice, check_options
+from .asking import ask_dice, check_options, check_total
 from .flat import FlatExplanations
 from .intent import Desire, DesiredClass
 from .limits import (
@@ -144,7 +144,8 @@ class RobustDice(Wrapper, ExplainerBase):
         """DiCE's method of the same name, followed by `robustify`. The first call trains.
 
         Args:
-            query_instances: The rows to explain.
+            query_instances: The rows to explain. Further columns, such as an identifier, are
+                carried into `result_`.
             total_CFs: How many counterfactuals DiCE should find for each.
             desired_class: The index of the class to certify, or "opposite". None is the
                 post-processor's `target` if it has one, and else "opposite".
@@ -152,8 +153,8 @@ class RobustDice(Wrapper, ExplainerBase):
             permitted_range: Limits on features, which bind the result too.
             features_to_vary: The features that may change. "all" leaves out those that speak of
                 sex, race, age and the like; list one to free it.
-            stopping_threshold: The probability to certify, as DiCE means it. At 0.5 the model's
-                `predict` decides.
+            stopping_threshold: The probability to certify, as DiCE means it. At 0.5, and among
+                more than two classes, the model's `predict` decides.
             posthoc_sparsity_param: For DiCE alone.
             posthoc_sparsity_algorithm: For DiCE alone.
             verbose: For DiCE alone.
@@ -184,34 +185,14 @@ class RobustDice(Wrapper, ExplainerBase):
             "verbose": verbose,
             **kwargs,
         }
-        self._validate_counterfactual_configuration(None, total_CFs, **options)
+        self._validate_counterfactual_configuration(None, check_total(total_CFs), **options)
         check_options(self.explainer, kwargs)
         limits = _Limits(
             features_to_vary, permitted_range, kwargs.get("feature_weights", "inverse_mad")
         )
-        constraints, rce = self._prepare(queries, desire, limits), self.rce
-        # DiCE would raise for the whole call on a query that the model cannot read.
-        screened = rce.screen(queries)
-        asked = np.flatnonzero(screened["status"] == "")
-        classes = [desire.for_dice(own, rce.classes_) for own in screened["prediction"].iloc[asked]]
-        seed = None if rce.random_state is None else rce.seed_ % 2**32
-        options["features_to_vary"] = to_vary(
-            self.explainer, rce.schema_, features_to_vary, constraints
-        )
-        derived = constraints[0].derived  # it only steers DiCE, so one query's will do
-        found = ask_dice(
-            self.explainer,
-            rce.schema_,
-            queries.iloc[asked],
-            classes,
-            total_CFs,
-            options,
-            seed,
-            derived,
-        )
-        answers = dict(zip(asked, found))
-        examples = [answers.get(i) for i in range(len(queries))]
-        return self._robustify(self._flat(examples, queries, desire), constraints, limits)
+        constraints = self._prepare(queries, desire, limits)
+        flat = self._ask(queries, desire, constraints, total_CFs, options)
+        return self._robustify(flat, constraints, limits)
 
     def robustify(
         self,
@@ -401,6 +382,42 @@ class RobustDice(Wrapper, ExplainerBase):
         explanations = self.generate_counterfactuals(query_instance, total_CFs, **kwargs)
         return explanations.cf_examples_list[0]
 
+    def _ask(
+        self,
+        queries: pd.DataFrame,
+        desire: Desire,
+        constraints: Sequence[Constraints],
+        total: int,
+        options: Mapping[str, Setting],
+    ) -> FlatExplanations:
+        """DiCE's answers. Queries are asked together only if they may change the same features."""
+        rce, given = self.rce, options["features_to_vary"]
+        # DiCE would raise for the whole call on a query that the model cannot read.
+        screened = rce.screen(queries)
+        varied = [to_vary(self.explainer, rce.schema_, given, [own]) for own in constraints]
+        groups: dict[str, list[int]] = {}
+        for i in np.flatnonzero(screened["status"] == "").tolist():
+            groups.setdefault(repr((varied[i], list(constraints[i].derived))), []).append(i)
+        examples: list[HostObject] = [None] * len(queries)
+        failures: dict[int, str] = {}
+        for group in groups.values():
+            causes: dict[int, str] = {}
+            found = ask_dice(
+                self.explainer,
+                rce.schema_,
+                queries.iloc[group],
+                [desire.for_dice(own, rce.classes_) for own in screened["prediction"].iloc[group]],
+                total,
+                {**options, "features_to_vary": varied[group[0]]},
+                None if rce.random_state is None else rce.seed_ % 2**32,
+                constraints[group[0]].derived,  # it only steers DiCE, so one query's will do
+                causes.__setitem__,
+            )
+            for i, example in zip(group, found):
+                examples[i] = example
+            failures.update({group[place]: cause for place, cause in causes.items()})
+        return FlatExplanations(examples, queries, self.data_interface, rce, desire, failures)
+
     def _desire(
         self,
         desired_class: DesiredClass | None,
@@ -410,8 +427,9 @@ class RobustDice(Wrapper, ExplainerBase):
         desire, data = Desire(desired_class, desired_range, threshold), self.data_interface
         if self.rce.target is None:
             return desire
-        if self.rce.is_fitted or not hasattr(data, "data_df"):
+        if self.rce.is_fitted:
             return desire.towards(self.rce.target, self.rce.classes_)
+        tables.check_enough(data, self.model.model)
         return desire.towards(self.rce.target, np.unique(data.data_df[data.outcome_name]).tolist())
 
     def _earlier(
@@ -429,7 +447,8 @@ class RobustDice(Wrapper, ExplainerBase):
         examples = explanations.cf_examples_list
         queries = tables.queries_of(examples, query_instances, self.data_interface)
         constraints = self._prepare(queries, desire, limits)
-        return self._flat(examples, queries, desire), constraints
+        flat = FlatExplanations(examples, queries, self.data_interface, self.rce, desire, {})
+        return flat, constraints
 
     def _prepare(
         self,
@@ -441,24 +460,25 @@ class RobustDice(Wrapper, ExplainerBase):
         data = self.data_interface
         if self.rce.is_fitted:
             schema, classes = self.rce.schema_, self.rce.classes_
-        elif not hasattr(data, "data_df"):
-            raise ValueError(
-                "DiCE's Data holds only metadata, so there is nothing to retrain on. Call "
-                "fit(X_train, y_train) first, or pass a fitted rce=."
-            )
         else:
+            tables.check_enough(data, self.model.model)
             X, y = tables.training_data(data, queries, self.model.model)
+            self._check_trained_on(X)
             schema, classes = Schema.learn(X, data.categorical_feature_names), np.unique(y).tolist()
         limit = partial(
             constraints_for, data, schema, limits.features_to_vary, limits.permitted_range
         )
         constraints = for_each_row(self.constraints, queries, limit)
         check_constraints(constraints, schema)
+        # A fault in what binds everybody is an error. In one query's own limits it is a status.
+        is_shared = self.constraints is None or isinstance(self.constraints, Constraints)
+        check_constraints(
+            limit(self.constraints if is_shared else Constraints(changeable=[])), schema
+        )
         check_categories(data, schema)
         weights_for(limits.feature_weights, None, data, schema)
         desire.check(classes if self.model.model_type == "classifier" else [])
         if not self.rce.is_fitted:
-            self._check_trained_on(X)
             self.fit(X, y)
         self._hand_over_constraints()
         if bool(self.rce.classes_) != (self.model.model_type == "classifier"):
@@ -494,11 +514,6 @@ class RobustDice(Wrapper, ExplainerBase):
     def _model_input(self, rows: pd.DataFrame) -> ModelInput:
         return self.model.transformer.transform(rows[self.data_interface.feature_names])
 
-    def _flat(
-        self, examples: list[HostObject], queries: pd.DataFrame, desire: Desire
-    ) -> FlatExplanations:
-        return FlatExplanations(examples, queries, self.data_interface, self.rce, desire)
-
     def _robustify(
         self, flat: FlatExplanations, constraints: list[Constraints], limits: _Limits
     ) -> CounterfactualExplanations:
@@ -509,6 +524,8 @@ class RobustDice(Wrapper, ExplainerBase):
         result = flat.fit_to_return(result, all_borrowed=method_of(self.explainer) == "kdtree")
         explanations = flat.explanations(result)
         self.result_, self.report_ = result, result.report
-        unstated = limits.features_to_vary is None and constraints[0].changeable is None
+        unstated = limits.features_to_vary is None and any(
+            own.changeable is None for own in constraints
+        )
         warn_of_losses(result.report, _ONLY_DICES_CHANGES if unstated else "")
         return explanations

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Sequence
+from typing import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -27,8 +27,9 @@ class FlatExplanations:
         data: HostObject,
         rce: BetaRCE,
         desire: Desire,
+        failures: Mapping[int, str],
     ) -> None:
-        """An example is None if DiCE gave none."""
+        """An example is None if DiCE gave none. `failures` say, by query, how DiCE broke down."""
         self._data, self._queries, self._rce, self._desire = data, queries, rce, desire
         screened = rce.screen(queries)
         self._own = list(screened["prediction"])
@@ -39,10 +40,13 @@ class FlatExplanations:
             found = pd.DataFrame() if example is None else tables.shown(example)
             if screened["status"].iloc[i]:
                 self._refusals[i] = screened["status"].iloc[i], screened["detail"].iloc[i]
-            elif example is None and queries.iloc[i].isna().any():
+            elif example is None and queries.iloc[i][data.feature_names].isna().any():
                 self._refusals[i] = "missing_values", "DiCE takes no missing values"
             elif not len(found):
-                self._refusals[i] = "no_counterfactual", "DiCE found none for this query"
+                self._refusals[i] = (
+                    "no_counterfactual",
+                    failures.get(i, "DiCE found none for this query"),
+                )
             elif desire.desired_class is None and self._already_has_target(i):
                 self._refusals[i] = "same_class", "the query has this class; pass desired_class="
             if i in self._refusals:
@@ -51,9 +55,11 @@ class FlatExplanations:
             else:
                 bases.append(tables.repaired(example, queries.iloc[[i]], data, missing))
 
-        self._query = np.repeat(np.arange(len(bases)), [len(rows) for rows in bases])
+        self._query = np.repeat(np.arange(len(bases)), np.array(list(map(len, bases)), dtype=int))
         self.factuals = queries.iloc[self._query]
-        self.bases = pd.concat(bases).set_index(self.factuals.index)
+        self.bases = pd.concat(bases or [queries[data.feature_names]]).set_index(
+            self.factuals.index
+        )
         self.targets = [self._targets[i] for i in self._query]
         self.thresholds = desire.thresholds(self.targets, rce.classes_)
 
@@ -65,7 +71,7 @@ class FlatExplanations:
         report = report.copy()
         report.insert(0, "query", self._query)
         # A query that the model cannot read has no opposite.
-        unread = np.array([self._own[i] is None for i in self._query])
+        unread = np.array([self._own[i] is None for i in self._query], dtype=bool)
         report["target"] = report["target"].mask(unread)
         for query, refusal in self._refusals.items():
             report.loc[self._query == query, ["status", "detail"]] = refusal
@@ -84,7 +90,9 @@ class FlatExplanations:
             result = result.withdraw(refused, "invalid", cause)
         certified = np.flatnonzero(result.report["certified"])
         free_name = self._data.outcome_name
-        keyed = result.to_pandas().assign(**{free_name: self._query[certified]})
+        keyed = result.to_pandas()[self._data.feature_names].assign(
+            **{free_name: self._query[certified]}
+        )
         repeats = certified[keyed.duplicated().to_numpy()]
         result = result.withdraw(repeats, "duplicate", "an earlier row has the same result")
         borrowed = np.full(len(self.bases), all_borrowed)

@@ -8,6 +8,7 @@ import warnings
 from typing import NamedTuple, Sequence, Union
 
 from ... import Between
+from ..._support import as_float, check_share
 from ..._types import HostObject, Label
 
 DesiredClass = Union[int, str]  # a class's index, or "opposite"
@@ -39,9 +40,7 @@ class Desire(NamedTuple):
 
     def check(self, classes: list[Label]) -> None:
         """`classes` is empty for a regressor."""
-        threshold = self.stopping_threshold
-        if not isinstance(threshold, numbers.Real) or not 0 < float(threshold) < 1:
-            raise ValueError(f"stopping_threshold must lie between 0 and 1; got {threshold!r}.")
+        threshold = check_share("stopping_threshold", self.stopping_threshold)
         if not classes:
             if threshold != USUAL_THRESHOLD or self.desired_class not in (None, "opposite"):
                 raise ValueError(
@@ -54,10 +53,11 @@ class Desire(NamedTuple):
             raise ValueError("desired_range is for regressors. Pass desired_class.")
         if self.desired_class is not None:
             requested_label(self.desired_class, classes)
-        if len(classes) > 2 and threshold < USUAL_THRESHOLD:
+        if len(classes) > 2 and threshold != USUAL_THRESHOLD:
             warnings.warn(
-                "Among several classes, a stopping_threshold below 0.5 has no effect, in DiCE or "
-                "here: the target must be the model's prediction.",
+                "Among more than two classes, stopping_threshold has no effect, in DiCE or here: "
+                "the target must be the model's prediction. To certify a probability, call "
+                "explainer.rce.robustify(..., threshold=).",
                 stacklevel=4,
             )
 
@@ -82,11 +82,9 @@ class Desire(NamedTuple):
 
     def thresholds(self, targets: Sequence[Label], classes: list[Label]) -> list[float] | None:
         """The probability that each row's target must reach; None if `predict` decides."""
-        given = self.stopping_threshold
-        if given == USUAL_THRESHOLD or (len(classes) > 2 and given < USUAL_THRESHOLD):
+        given = as_float(self.stopping_threshold)
+        if given == USUAL_THRESHOLD or len(classes) > 2:
             return None
-        if len(classes) > 2:
-            return [given] * len(targets)
         # DiCE's number is always the probability of the second class: at least it, or at most.
         to_first = round(1 - (given if given < USUAL_THRESHOLD else _FALLBACK_TO_FIRST), 12)
         to_second = given if given > USUAL_THRESHOLD else _FALLBACK_TO_SECOND

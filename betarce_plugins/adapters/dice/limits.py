@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from typing import Mapping, Sequence, Union
 
 from ... import Constraints
-from ..._support import suggest
+from ..._support import as_float, check_amount, suggest
 from ..._types import HostObject, Label, Name
 from ..toolkit import Schema
 from .twin import method_of
@@ -124,9 +125,13 @@ def weights_for(
         owners += [own for own in data.categorical_feature_names if str(name).startswith(f"{own}_")]
         if not owners:
             raise ValueError(f"feature_weights names {name!r}. {suggest(name, features)}")
+        weight = check_amount(f"feature_weights[{name!r}]", weight)
         largest[features[owners[0]]] = max(weight, largest.get(features[owners[0]], weight))
     own = own or {}
-    return {**own, **{name: weight * own.get(name, 1) for name, weight in largest.items()}}
+    return {
+        **own,
+        **{name: weight * as_float(own.get(name, 1)) for name, weight in largest.items()},
+    }
 
 
 def check_categories(data: HostObject, schema: Schema) -> None:
@@ -173,4 +178,10 @@ def _overlap(limits: Sequence[Label], others: Sequence[Label]) -> tuple[Label, .
     if len(limits) != 2:
         return tuple(limits)  # Constraints explains what is wrong
     lows, highs = ([end for end in ends if end is not None] for ends in zip(limits, others))
-    return max(lows, default=None), min(highs, default=None)
+    return _tightest(lows, 1), _tightest(highs, -1)
+
+
+def _tightest(ends: Sequence[Label], sign: int) -> Label:
+    """An end that is missing, or no number, wins, so that it is reported and not lost."""
+    unusable = [end for end in ends if math.isnan(as_float(end))]
+    return unusable[0] if unusable else max(ends, key=lambda e: sign * as_float(e), default=None)

@@ -14,13 +14,14 @@ _WORDS = {"True": True, "False": False}
 _MISSING = {"nan": np.nan, "None": None, "<NA>": np.nan, "NaT": np.nan}  # as DiCE spells them
 # DiCE's int32 turns a number above 2**31 into a negative one. Real ones are seldom below this.
 _LOWEST_BELIEVED, _LARGEST_INT32 = -(2**28), 2**31 - 1
+_FEWEST_ROWS = 10  # fewer are an example of the columns, and no model's training rows
 
 
 def training_data(
     data: HostObject, example: pd.DataFrame, model: Model
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The table inside DiCE's `Data`, typed like `example`, a table of the user's queries."""
-    columns = {}
+    columns, example = {}, example[data.feature_names]
     for name in data.feature_names:
         stored = data.data_df[name]
         if name in data.continuous_feature_names:
@@ -33,6 +34,24 @@ def training_data(
             ]
             columns[name] = _from_text(_without(words, text), example[name])
     return pd.DataFrame(columns), data.data_df[data.outcome_name].to_numpy()
+
+
+def check_enough(data: HostObject, model: Model) -> None:
+    """DiCE itself needs only the ranges and levels, so its `Data` may hold just a few rows."""
+    n_classes = np.size(getattr(model, "classes_", ()))
+    if not hasattr(data, "data_df"):
+        held = "only metadata, so there is nothing"
+    elif len(data.data_df) < _FEWEST_ROWS:
+        n_rows = len(data.data_df)
+        held = f"only {n_rows} row{'' if n_rows == 1 else 's'}, which is too little"
+    elif data.data_df[data.outcome_name].nunique() < max(n_classes, 2):
+        held = f"only some of the outcomes in {data.outcome_name!r}, which is too little"
+    else:
+        return
+    raise ValueError(
+        f"DiCE's Data holds {held} to retrain on. Call explainer.fit(X_train, y_train) first, with "
+        "the model's own training rows, or pass a fitted rce=."
+    )
 
 
 def words_for_missing(data: HostObject, schema: Schema) -> dict[Name, list[str]]:
@@ -113,34 +132,43 @@ def _from_text(text: pd.Series, example: pd.Series) -> pd.Series:
 
 
 def in_order(rows: Table, data: HostObject) -> pd.DataFrame:
-    """The user's queries as one frame, from any of the forms that DiCE takes."""
+    """The user's queries as one frame, from any form that DiCE takes. The features come first."""
     if isinstance(rows, dict):
         rows = [rows]
     if isinstance(rows, list):
         framed = rows and isinstance(rows[0], pd.DataFrame)
         rows = pd.concat(rows) if framed else pd.DataFrame(rows)
-    rows = as_frame(rows, "query_instances") if hasattr(rows, "columns") else rows
-    if not isinstance(rows, pd.DataFrame) or rows.empty:
-        raise TypeError("query_instances must be a DataFrame with at least one row.")
+    if not hasattr(rows, "columns"):
+        raise TypeError("query_instances must be a DataFrame, with a row for each query.")
+    given, rows = rows, as_frame(rows, "query_instances")
+    extra = rows.drop(columns=data.feature_names, errors="ignore")
+    if given is not rows and len(extra.columns):  # from polars, whose types only Arrow's can hold
+        extra = given[list(extra)].to_pandas(use_pyarrow_extension_array=True)
     missing = [name for name in data.feature_names if name not in rows.columns]
-    unknown = [name for name in rows.columns if name not in data.feature_names]
-    if missing or unknown:
-        fault = f"lacks the columns {missing}" if missing else f"has the unknown columns {unknown}"
-        fault += f" and has {unknown} instead" if missing and unknown else ""
+    if missing:
+        others = f", and has the unknown columns {list(extra)}" if len(extra.columns) else ""
         raise ValueError(
-            f"query_instances {fault}. Pass exactly the features, without the outcome."
+            f"query_instances lacks the columns {missing}{others}. Pass every feature, under the "
+            "name that it has in DiCE's Data."
+        )
+    if data.outcome_name in extra:
+        raise ValueError(
+            f"query_instances has the unknown columns {[data.outcome_name]}, the name that DiCE's "
+            "results give the model's prediction. Drop the outcome from the queries."
         )
     # A row that went through a Series has the dtype object throughout.
     rows = rows[data.feature_names]
     was_series = data.continuous_feature_names and all(own.name == "object" for own in rows.dtypes)
     doubted = rows if was_series else rows[data.continuous_feature_names]
     inferred = doubted.infer_objects().select_dtypes(["number", bool])
-    return rows.astype(inferred.dtypes.to_dict())
+    return pd.concat([rows.astype(inferred.dtypes.to_dict()), extra], axis=1)
 
 
 def queries_of(examples: list[HostObject], given: Table, data: HostObject) -> pd.DataFrame:
     """The queries behind earlier results: the user's own if given, else those that DiCE stored."""
-    if given is None:
+    if given is None and not examples:
+        given = pd.DataFrame(columns=data.feature_names)
+    elif given is None:
         given = pd.concat([example.test_instance_df for example in examples], ignore_index=True)
         given = given.drop(columns=data.outcome_name)
         flags = list(given.select_dtypes(bool))
@@ -157,7 +185,8 @@ def queries_of(examples: list[HostObject], given: Table, data: HostObject) -> pd
             f"query_instances has {len(queries)} rows, but the explanations are for "
             f"{len(examples)}. Pass the queries that DiCE was given."
         )
-    _check_paired(queries, examples, data)
+    if examples:
+        _check_paired(queries, examples, data)
     return queries
 
 

@@ -21,8 +21,6 @@ def twin_of(explainer: HostObject, schema: Schema, derived: Derived) -> HostObje
     twin = copy.copy(explainer)
     data = twin.data_interface = copy.copy(explainer.data_interface)  # DiCE overwrites its ranges
     twin.model = copy.copy(explainer.model)
-    if hasattr(twin, "cf_init_weights"):  # else it would start from, and edit, its last answers
-        twin.cfs, twin.cf_init_weights = [], []
     if twin.model.backend == "PYT":  # its gradients would pile up in the user's network
         twin.model.model = copy.deepcopy(twin.model.model)
     if method_of(twin) in ("genetic", "kdtree") and hasattr(data, "data_df"):
