@@ -98,6 +98,8 @@ class Recording:
 def measure(build, model, first, robustness):
     table = model.data.df_test
     factuals = table[model.predict_proba(table)[:, 1] < 0.5][:N_ROWS]
+    if factuals.empty:  # the model rejects nobody, and CARLA's Benchmark would divide by zero
+        return {"rows": 0}
     plain = Recording(build(model), model)
     method = RobustRecourse(plain, model, rce=first.rce)
     benchmark = Benchmark(model, method, factuals)

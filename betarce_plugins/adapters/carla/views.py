@@ -118,8 +118,8 @@ def paired_counterfactuals(
     method: HostObject, factuals: pd.DataFrame, columns: list[str]
 ) -> pd.DataFrame:
     """A method's output with one row for each factual, by position; NaN where it has none."""
-    # CARLA's Dice drops failures and may return several rows a factual.
-    if not any(kind.__name__ == "Dice" for kind in type(method).__mro__):
+    # CARLA's Dice drops failures and may return several rows a factual. Most fail on no rows.
+    if len(factuals) and not any(kind.__name__ == "Dice" for kind in type(method).__mro__):
         found = method.get_counterfactuals(factuals.copy())
         if len(found) == len(factuals):
             return found

@@ -167,6 +167,18 @@ def test_broken_bases_are_repaired_and_failures_stay_nan(network, robust):
     assert list(robust.report_["status"]) == ["moved", "no_counterfactual", "moved", "moved"]
 
 
+def test_no_rejected_or_no_certified_row_gives_an_empty_result(network, robust):
+    nobody, columns = rejected(network, 0), list(network.feature_input_order)
+    rows = robust.get_counterfactuals(nobody)
+    assert rows.empty and list(rows) == columns and robust.result_.table().empty
+    measure = EmpiricalRobustness(network, [network])
+    assert measure.get_evaluation(nobody, rows).empty
+    factuals = rejected(network)
+    with pytest.warns(UserWarning, match="4 of 4"):
+        rows = robust.robustify(factuals, factuals * np.nan)
+    assert rows.isna().all().all() and measure.get_evaluation(factuals, rows).empty
+
+
 def test_search_certification_and_evaluation_models_are_disjoint(network, robust):
     rows = network.data.df_train[network.feature_input_order]
     assert_disjoint(robust.rce, robust.sample_models(6, random_state=0), rows)
