@@ -26,9 +26,11 @@ from ..models.bank import ModelBank
 from ..models.changes import Bootstrap, Seed
 from ..models.deployed import DeployedModel
 from ..models.inputs import InputFormat
+from ..models.libraries import package_of
 from ..models.outputs import read_retrained
 from ..models.predictor import Predictor
 from ..models.streams import Stream
+from ..optimizers.protocol import MAX_BUDGET
 from ..search import SearchModels
 from .concealing import Concealing
 from .fitted import Fitted
@@ -126,6 +128,13 @@ def read(path: str | os.PathLike[str], accept: Sequence[str]) -> tuple[Arguments
             "but the advice may differ. For identical results, install those versions.",
             stacklevel=3,
         )
+    if arguments.budget is not None and arguments.budget > MAX_BUDGET:  # as formats 1 and 2 allowed
+        warnings.warn(
+            f"{path} has a budget of {arguments.budget:,}, which is lowered to the limit of "
+            f"{MAX_BUDGET:,}.",
+            stacklevel=3,
+        )
+        arguments = replace(arguments, budget=MAX_BUDGET)
     if manifest.version == 1:  # such a fit was never checked for copies
         for found in pitfalls.of_trained_bank(fitted.bank):
             cause = f"{found.cause} BetaRCE.load found this in {path}."
@@ -207,6 +216,11 @@ def _fingerprint(fitted: Fitted) -> str:
 
 
 def _was_misread(manifest: Manifest, fitted: Fitted) -> bool:
-    """Format 1 read every voter's numbers like the deployed model's, and recorded those votes."""
-    outputs = {voter.output for voter in fitted.bank[fitted.guarantee.voting_role]}
+    """Whether the release that wrote it recorded other votes than the models give."""
+    voters = fitted.bank[fitted.guarantee.voting_role]
+    packages = {package_of(own.model) for own in [fitted.deployed.predictor, *voters]}
+    if manifest.version < 3 and "statsmodels" in packages:
+        return True  # it ignored their order of classes, and their offsets
+    # Format 1 read every voter's numbers like the deployed model's.
+    outputs = {voter.output for voter in voters}
     return manifest.version == 1 and bool(outputs - {"label", manifest.output or "probability"})

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import FEW, blobs, never_trains
+from support import FEW, FIXTURES, blobs, never_trains
 
 from betarce_plugins import BetaRCE
 
@@ -73,3 +73,12 @@ def test_an_exposure_counts():
 def test_an_offset_that_no_column_holds_is_refused_by_name():
     with pytest.raises(ValueError, match=r"fitted with offset=.*lambda rows"):
         BetaRCE(glm(X, Y, offset=2 * X.prior), trainer=never_trains).fit(X, Y)
+
+
+@pytest.mark.filterwarnings("ignore:.*was saved with")
+def test_a_fit_that_0_2_0_misread_opens_and_is_read_rightly():
+    with pytest.warns(UserWarning, match="budget of 2,000,000, which is lowered"):
+        rce = BetaRCE.load(FIXTURES / "format_2_statsmodels.betarce")
+    people = pd.DataFrame({"a": [-2.0, 2.0]})
+    assert list(rce.screen(people)["prediction"]) == ["no", "yes"]
+    assert rce.robustify(people[:1], target="yes").counterfactuals["a"][0] > -0.5

@@ -35,6 +35,7 @@ DIGESTS = {
     "format_2.betarce": "fc99281980bf3291",
     "format_2_defaults.betarce": "251b20652bb44cb0",
     "format_2_pipeline.betarce": "08e1122e099c6e4c",
+    "format_2_statsmodels.betarce": "68a9b7f0969d527f",
     "results_0.2.0/counterfactuals.csv": "7e51e2f3d6164a38",
     "results_0.2.0/results.csv": "2701acbafd7659a8",
     "results_0.2.0/run.json": "8896bf5a8775683e",
