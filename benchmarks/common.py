@@ -48,6 +48,14 @@ def split(name, data_dir, n_train=None):
     return X_train, X_test, y_train, dataclasses.replace(data.constraints, changeable="all")
 
 
+def monthly(X, y, seed, n_months=12):
+    """A row for each month of each customer, whose numbers move by 5% of a standard deviation."""
+    rows = X.iloc[np.repeat(np.arange(len(X)), n_months)].reset_index(drop=True)
+    numbers = rows.select_dtypes("number")
+    noise = np.random.default_rng(seed).normal(0, 0.05 * numbers.std(), numbers.shape)
+    return rows.assign(**numbers + noise), np.repeat(y, n_months)
+
+
 def one_hot_pipeline(kind, X):
     """The pipeline of DiCE's tutorials, with each library's default settings."""
     from lightgbm import LGBMClassifier

@@ -1,4 +1,4 @@
-"""Eight ways that people train and decide, each certified three times and judged by its own code.
+"""Ways that people train and decide, each certified several times and judged by its own code.
 
 A set-up's `train(X, y, seed)` is the user's code. It makes the deployed model and the 100 judges,
 which never pass through BetaRCE. BetaRCE gets only what `told` holds.
@@ -6,6 +6,7 @@ which never pass through BetaRCE. BetaRCE gets only what `told` holds.
 
 import warnings
 from dataclasses import dataclass, field
+from itertools import product, starmap
 from pathlib import Path
 
 import lightgbm
@@ -15,20 +16,27 @@ import skorch
 import statsmodels.api as sm
 import torch
 from catboost import CatBoostClassifier
-from common import NARROW, arguments, one_hot_pipeline, publish, split
+from common import NARROW, arguments, monthly, one_hot_pipeline, publish, split
 from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
+from imblearn.under_sampling import EditedNearestNeighbours
 from joblib import Parallel, delayed
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 from sklearn.utils import resample
+from statsmodels.genmod.families import Binomial
 from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier
 
 from betarce_plugins import BetaRCE, Between, Constraints
+from betarce_plugins.benchmark import load_dataset
 
 N_ROWS, N_FITS, N_JUDGES, DELTA = 40, 3, 100, 0.9
+N_TABLES = 6  # on new rows, one table's people tend to fail together, so each fit has its own
 
 
 @dataclass
@@ -42,6 +50,18 @@ class SetUp:
     wanted: dict = field(default_factory=lambda: {"target": 1})
     told: dict = field(default_factory=dict)  # arguments of BetaRCE.fit
     trainer: object = None
+    fresh: object = None  # gives a judge's wholly new rows for a seed, in place of a bootstrap
+
+
+def sampled(X, y, n_rows, table):
+    """A set-up's table and people, and `fresh` for rows that are in neither."""
+    X, X_rest, y, y_rest = train_test_split(X, y, train_size=n_rows, random_state=table)
+    X_test, X_rest, y_rest = X_rest[:300], X_rest[300:], y_rest[300:]
+
+    def fresh(seed):
+        return resample(X_rest, y_rest, n_samples=n_rows, replace=False, random_state=seed)
+
+    return (X, y, X_test, Constraints(changeable="all")), fresh
 
 
 def with_validation(name, data_dir):
@@ -157,39 +177,106 @@ def boosted_regressor(data_dir):
     return SetUp(X, y, X_test, Constraints(immutable=calendar), train, accepts, wanted)
 
 
-def measure(build, data_dir):
+def cleaning_pipeline(data_dir, table):
+    wine = load_dataset("wine_quality", data_dir)
+    data, fresh = sampled(wine.X, wine.y, 1000, table)
+
+    def train(X, y, seed):
+        steps = StandardScaler(), EditedNearestNeighbours(), LogisticRegression()
+        return make_sampling_pipeline(*steps).fit(X, y)
+
+    return SetUp(*data, train, fresh=fresh)
+
+
+def glm_with_text_and_offset(data_dir, table):
+    """The offset is the log odds of an earlier scorecard, which nobody can change."""
+    fico = load_dataset("fico", data_dir)
+    X = fico.X.iloc[:, 1:].assign(earlier=(fico.X.iloc[:, 0] - 70) / -20)
+    (X, y, X_test, _), fresh = sampled(X, np.where(fico.y, "repaid", "defaulted"), 600, table)
+    formula = "outcome ~ " + " + ".join(X.columns[:-1])
+
+    def train(X, y, seed):
+        table = X.assign(outcome=y)
+        return sm.GLM.from_formula(formula, table, family=Binomial(), offset=X["earlier"]).fit()
+
+    def accepts(model, rows):  # it models the first label, "defaulted"
+        return model.predict(rows, offset=rows["earlier"]).to_numpy() < 0.5
+
+    limits = Constraints(immutable=["earlier"], changeable="all")
+    return SetUp(X, y, X_test, limits, train, accepts, {"target": "repaid"}, {}, train, fresh)
+
+
+def inner_validation_split(data_dir, table):
+    fico = load_dataset("fico", data_dir)
+    data, fresh = sampled(fico.X, fico.y, 800, table)
+
+    def train(X, y, seed):
+        return HistGradientBoostingClassifier(early_stopping=True, random_state=seed).fit(X, y)
+
+    return SetUp(*data, train, fresh=fresh)
+
+
+def svc_with_cut_off(data_dir, table):
+    wine = load_dataset("wine_quality", data_dir)
+    data, fresh = sampled(wine.X, wine.y, 1000, table)
+
+    def train(X, y, seed):
+        return make_pipeline(StandardScaler(), SVC(probability=True, random_state=seed)).fit(X, y)
+
+    def accepts(model, rows):
+        return model.predict_proba(rows)[:, 1] >= 0.8
+
+    return SetUp(*data, train, accepts, {"target": 1, "threshold": 0.8}, fresh=fresh)
+
+
+def monthly_rows(data_dir, table):
+    wine = load_dataset("wine_quality", data_dir)
+    (X, y, X_test, limits), customers = sampled(wine.X, wine.y, 300, table)
+
+    def train(X, y, seed):
+        return make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y)
+
+    def fresh(seed):
+        return monthly(*customers(seed), seed)
+
+    told = {"groups": np.repeat(np.arange(len(X)), 12)}
+    return SetUp(*monthly(X, y, 0), X_test, limits, train, told=told, fresh=fresh)
+
+
+def on_bootstraps(build, data_dir):
+    return measure(build(data_dir), range(N_FITS), NARROW).assign(set_up=build.__name__)
+
+
+def on_new_rows(build, data_dir, table):
+    return measure(build(data_dir, table), [table], {}).assign(set_up=build.__name__)
+
+
+def measure(user, seeds, space):
+    """A line for each person and fit. Advice from their own rows is the most fragile."""
     warnings.simplefilter("ignore")
+    lines = []
     with threadpool_limits(1):
-        user = build(data_dir)
         model = user.train(user.X, user.y, 0)
-        rejected = user.test_rows[~user.accepts(model, user.test_rows)][:N_ROWS]
-        judges = [
-            user.train(*resample(user.X, user.y, random_state=seed), seed)
-            for seed in range(1, N_JUDGES + 1)
-        ]
-        fits = [certify(user, model, rejected, seed) for seed in range(N_FITS)]
-        rows = pd.concat([result.counterfactuals for result in fits])
-        robustness = np.mean([user.accepts(judge, rows) for judge in judges], axis=0)
-    report = pd.concat([result.report for result in fits])
-    return {
-        "set_up": build.__name__,
-        "rows": len(report),
-        "certified": report["certified"].mean(),
-        "valid": user.accepts(model, rows).mean(),
-        "robustness": robustness.mean(),
-        "hit_rate": (robustness >= DELTA).mean(),
-        "cost": report["cost_after"].mean(),
-    }
+        people = user.test_rows[~user.accepts(model, user.test_rows)][:N_ROWS]
+        table = user.fresh or (lambda seed: resample(user.X, user.y, random_state=seed))
+        judges = [user.train(*table(seed), seed) for seed in range(1, N_JUDGES + 1)]
+        for seed in seeds:
+            with warnings.catch_warnings(record=True) as warned:
+                warnings.simplefilter("always", UserWarning)
+                rce = BetaRCE(model, trainer=user.trainer, delta=DELTA, random_state=seed, **space)
+                rce.fit(user.X, user.y, **user.told)
+                result = rce.robustify(people, people, constraints=user.constraints, **user.wanted)
+            report, rows = result.report.assign(warnings=len(warned)), result.counterfactuals
+            if len(rows):
+                votes = np.mean([user.accepts(judge, rows) for judge in judges], axis=0)
+                found = {"valid": user.accepts(model, rows), "robustness": votes}
+                found["hit_rate"] = votes >= DELTA
+                report = report.join(pd.DataFrame(found, rows.index, dtype=float))
+            lines.append(report)
+    return pd.concat(lines)
 
 
-def certify(user, model, rejected, seed):
-    """Searching from the people themselves gives the cheapest advice, which is the most fragile."""
-    rce = BetaRCE(model, trainer=user.trainer, delta=DELTA, random_state=seed, **NARROW)
-    rce.fit(user.X, user.y, **user.told)
-    return rce.robustify(rejected, rejected, constraints=user.constraints, **user.wanted)
-
-
-SET_UPS = [
+ON_BOOTSTRAPS = [
     stopped_lightgbm,
     stopped_xgboost,
     stopped_catboost,
@@ -199,8 +286,25 @@ SET_UPS = [
     skorch_network,
     boosted_regressor,
 ]
+# A bootstrap's copies would mislead these judges too. BetaRCE keeps its defaults.
+ON_NEW_ROWS = [
+    cleaning_pipeline,
+    glm_with_text_and_offset,
+    inner_validation_split,
+    svc_with_cut_off,
+    monthly_rows,
+]
 
 if __name__ == "__main__":
     options = arguments(__doc__)
-    jobs = (delayed(measure)(build, options.data_dir) for build in SET_UPS)
-    publish("model_libraries", Parallel(options.n_jobs)(jobs))
+    jobs = [delayed(on_bootstraps)(build, options.data_dir) for build in ON_BOOTSTRAPS]
+    runs = product(ON_NEW_ROWS, [options.data_dir], range(N_TABLES))
+    people = pd.concat(Parallel(options.n_jobs)([*jobs, *starmap(delayed(on_new_rows), runs)]))
+    means = {name: (name, "mean") for name in ("certified", "valid", "robustness", "hit_rate")}
+    table = people.groupby("set_up", sort=False).agg(
+        rows=("certified", "size"),
+        **means,
+        cost=("cost_after", "mean"),
+        warnings=("warnings", "max"),
+    )
+    publish("model_libraries", table.reset_index())

@@ -34,7 +34,10 @@ ESTIMATORS = {
         n_estimators=50, num_leaves=15, random_state=seed, n_jobs=1, verbose=-1
     ),
     "forest": lambda seed: RandomForestClassifier(25, min_samples_leaf=2, random_state=seed),
+    # LightGBM as it comes, which learns so small a table by heart.
+    "overfitted": lambda seed: LGBMClassifier(random_state=seed, n_jobs=1, verbose=-1),
 }
+MODELS = ("logistic", "penalised", "lightgbm", "forest")
 
 
 class Population:
@@ -146,7 +149,7 @@ def publish_cells(name, people, groups, rival):
 
 if __name__ == "__main__":
     options = arguments(__doc__)
-    runs = product(N_TRAIN, ESTIMATORS, range(N_SAMPLES))
+    runs = product(N_TRAIN, MODELS, range(N_SAMPLES))
     jobs = (delayed(measure)(*run, options.data_dir) for run in runs)
     people = pd.concat(Parallel(options.n_jobs, verbose=10)(jobs))
     publish_cells("turnover", people, ["share", "space"], "direct")
