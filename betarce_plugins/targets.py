@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import enum
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Iterator, NamedTuple, Sequence
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import expit, logit, logsumexp
 
 from ._compat import Protocol
 from ._support import as_float
@@ -140,6 +140,13 @@ class Between:
         return low, np.inf if self.high is None else float(self.high)
 
 
+def tightened(target: Target, overconfidence: float) -> Target:
+    """What models must meet whose log odds are this many times too large. It is never less."""
+    if overconfidence > 1 and isinstance(target, HasProbability) and target.threshold > 0.5:
+        return replace(target, threshold=float(expit(overconfidence * logit(target.threshold))))
+    return target
+
+
 class Targets:
     """A target for each of many points, applied to all at once. They all ask one question."""
 
@@ -156,6 +163,9 @@ class Targets:
 
     def __getitem__(self, points: np.ndarray | slice) -> Targets:
         return Targets(self._distinct, self._choices[points])
+
+    def tightened(self, overconfidence: float) -> Targets:
+        return Targets([tightened(own, overconfidence) for own in self._distinct], self._choices)
 
     def hold(self, answers: np.ndarray) -> np.ndarray:
         """Whether each model's answer for each point meets that point's target."""

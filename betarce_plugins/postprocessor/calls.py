@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from .._types import Table
-from ..certification import Ballot
 from ..features import AnyConstraints, Infeasible, People
 from ..features.distances import changed
 from ..targets import Question, Targets
@@ -70,7 +69,7 @@ def verify(
 
     asked, solver = batch.pending, Solver.build(fitted, settings, people, wanted.question)
     points, targets = batch.bases[asked], Targets.of(findings.targets[asked].tolist())
-    ballot = Ballot(points, targets, people[asked], solver.landings)
+    ballot = solver.ballot(points, targets, people[asked])
     findings.votes[asked] = fitted.voters.count(ballot)
     findings.n_predictions[asked] = len(fitted.voters) + 1
     invalid = asked[~deployed.accepts(points, targets, people[asked])]

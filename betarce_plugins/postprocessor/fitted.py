@@ -19,6 +19,10 @@ from ..targets import Question
 from .provenance import Provenance
 from .training_data import FitArguments
 
+# The highest scores sit on the table's lucky spots, so undoing the steepness alone (a power of 1)
+# is too little. benchmarks/cutoffs.py measures it.
+_LUCK = 1.5
+
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
@@ -42,6 +46,13 @@ class Fitted:
     @property
     def warnings(self) -> list[str]:
         return [as_accepted(doubt) for doubt in self.doubts]
+
+    @property
+    def overconfidence(self) -> float:
+        """By what factor the sampled models overstate log odds, which matters at a cut-off."""
+        if self.caution == 1:  # only the trees of a `Turnover` do, since copies fill their leaves
+            return 1.0
+        return max(1.0, self.search_models.safety(Question.DECISION).steepness) ** _LUCK
 
     def on_bank(self, bank: ModelBank, guarantee: Guarantee) -> Fitted:
         """The same fit, with its two views on other models."""

@@ -83,6 +83,7 @@ class Solver:
     guarantee: Guarantee
     votes_needed: int
     landings: Landings | None  # of the voters; the search has others
+    overconfidence: float
     distance: Distance
     fee: float
     from_factual: bool
@@ -97,9 +98,10 @@ class Solver:
     ) -> Solver:
         test, guarantee, bank = settings.test, fitted.guarantee, fitted.bank
         misses, safety = settings.misses(people.schema), fitted.search_models.safety(question)
+        landings = bank.landings(guarantee.search_role, misses)
         search = Search(
             models=fitted.search_models,
-            safety=safety.with_landings(bank.landings(guarantee.search_role, misses)),
+            safety=safety.as_voted(landings, fitted.overconfidence),
             strategy=_STRATEGIES[type(guarantee)](
                 test.delta, test.votes_needed, test.n_models, fitted.caution
             ),
@@ -114,6 +116,7 @@ class Solver:
             guarantee,
             test.votes_needed,
             landings=bank.landings(guarantee.voting_role, misses),
+            overconfidence=fitted.overconfidence,
             distance=settings.distance_for(people.schema),
             fee=settings.fee(people.schema),
             from_factual=settings.cost_from == "factual",
@@ -138,6 +141,9 @@ class Solver:
         jobs = [[chunks[i] for i in share] for share in shares]
         parts = parallel_map(solve, jobs, n_jobs, max_nbytes=None)
         return {i: outcome for part in parts for i, outcome in part.items()}
+
+    def ballot(self, points: np.ndarray, targets: Targets, people: People) -> Ballot:
+        return Ballot(points, targets.tightened(self.overconfidence), people, self.landings)
 
     def not_reached(self, rows: Rows, served: np.ndarray, votes: np.ndarray) -> list[int]:
         """Of rows that are tested as they stand: those after a failure of the same person's."""
@@ -230,7 +236,7 @@ class Solver:
         owners = np.concatenate([own.owners for own in sequences])
         points = np.vstack([own.points for own in sequences])
         targets, people = Targets.of(rows.targets[owners].tolist()), self.search.people[owners]
-        ballot = Ballot(points, targets, people, self.landings)
+        ballot = self.ballot(points, targets, people)
         sizes = [len(own.owners) for own in sequences]
         return self.voters.count_ladders(ballot, sizes, self.votes_needed)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..features import Landings, People
 from ..scoring import Scorer
-from ..targets import Scores, Target, Targets
+from ..targets import Scores, Target, Targets, tightened
 from .strategies import Strategy
 
 DEPLOYED, SAMPLED = slice(0, 1), slice(1, None)  # their places in the scorer
@@ -51,32 +51,37 @@ class SafetyScore:
     def __init__(self, scorer: Scorer, probes: np.ndarray, training_rows: np.ndarray) -> None:
         self.scorer, self._probes = scorer, probes
         self._landings: Landings | None = None
+        self._overconfidence = 1.0
         self.probe_scores, self.row_scores = scorer.scores(probes), scorer.scores(training_rows)
         sizes = [own.size(values) for own, values in zip(scorer.own, self.probe_scores.values)]
         self._units = np.array(sizes)[:, None]
         only_labels = all(own.are_labels for own in scorer.own[SAMPLED])
         self._shrinkage = _SHRINKAGE_OF_VOTES if only_labels else _SHRINKAGE
 
-    def with_landings(self, landings: Landings | None) -> SafetyScore:
-        """The score when each search model sees its own landing point."""
-        if landings is None:
-            return self
-        landed = copy.copy(self)
-        landed._landings = landings  # noqa: SLF001
-        landed.probe_scores = landed._scores(self._probes, None, slice(None))  # noqa: SLF001
-        return landed
+    @property
+    def steepness(self) -> float:
+        """How many times as large as the deployed model's the search models' scores are."""
+        return float(self._units[SAMPLED].mean() / self._units[0, 0])
+
+    def as_voted(self, landings: Landings | None, overconfidence: float) -> SafetyScore:
+        """The score when each search model sees its own landing point, and a tightened target."""
+        score = copy.copy(self)
+        score._landings, score._overconfidence = landings, overconfidence  # noqa: SLF001
+        if landings is not None:
+            score.probe_scores = score._scores(self._probes, None, slice(None))  # noqa: SLF001
+        return score
 
     def typical_spread(self, target: Target) -> float:
         """How much the search models differ where it matters: near the target's boundary."""
-        margins = (target.margin(self.probe_scores) / self._units)[SAMPLED]
+        margins = self._sampled_margins(target, self.probe_scores)
         near = np.argsort(np.abs(margins.mean(axis=0)))[: int(_NEAR * margins.shape[1])]
         return float(margins[:, near].std(axis=0).mean()) or 1.0
 
     def of_training_rows(self, target: Target) -> tuple[np.ndarray, np.ndarray]:
         """Each row's score, and whether the deployed model's scores give it the target."""
-        margins = target.margin(self.row_scores) / self._units
-        spread = self._spread(margins[SAMPLED], self.typical_spread(target))
-        return margins[SAMPLED].mean(axis=0) / spread, margins[0] > 0
+        margins = self._sampled_margins(target, self.row_scores)
+        spread = self._spread(margins, self.typical_spread(target))
+        return margins.mean(axis=0) / spread, target.margin(self.row_scores)[0] > 0
 
     def assess(self, points: Candidates, typical: np.ndarray, strategy: Strategy) -> Assessment:
         """A point leaves as soon as it is hopeless: after the deployed model, or a few more.
@@ -90,6 +95,7 @@ class SafetyScore:
         n_asked = np.ones(len(valid), dtype=int)
 
         alive = np.flatnonzero(valid)
+        points = points._replace(targets=points.targets.tightened(self._overconfidence))
         screening_pays = strategy.screens and len(self.scorer) - 1 > 2 * _SCREENERS
         n_screeners = _SCREENERS if screening_pays else 0
         margins = np.empty((0, len(alive)))
@@ -107,6 +113,9 @@ class SafetyScore:
 
     def _score(self, margins: np.ndarray, typical: np.ndarray, strategy: Strategy) -> np.ndarray:
         return _rounded(strategy.score(margins, self._spread(margins, typical)))
+
+    def _sampled_margins(self, target: Target, scores: Scores) -> np.ndarray:
+        return (tightened(target, self._overconfidence).margin(scores) / self._units)[SAMPLED]
 
     def _margins(self, candidates: Candidates, models: slice) -> np.ndarray:
         scores = self._scores(candidates.points, candidates.people, models)

@@ -140,6 +140,25 @@ def test_turnover_holds_for_the_common_class_of_a_penalised_model():
     assert np.mean(votes) >= 0.9
 
 
+def test_turnover_holds_at_a_cut_off_though_its_trees_are_too_sure_of_themselves():
+    lightgbm = pytest.importorskip("lightgbm")
+
+    def table(seed):
+        rng = np.random.default_rng(seed)
+        rows = rng.normal(size=(600, 6))
+        return rows, (rows.sum(axis=1) / 2 + rng.logistic(size=600) > 0).astype(int)
+
+    recipe = lightgbm.LGBMClassifier(n_estimators=30, num_leaves=8, n_jobs=1, verbose=-1)
+    model, *judges = (clone(recipe).fit(*table(seed)) for seed in range(41))
+    rows, labels = table(0)
+    rce = BetaRCE(model, target=1, random_state=0).fit(rows, labels)
+    result = rce.robustify(rows[rows.sum(axis=1) < 0][:12], threshold=0.7)
+    advice = result.counterfactuals.to_numpy()
+    held = np.mean([judge.predict_proba(advice)[:, 1] >= 0.7 for judge in judges], axis=0)
+    assert len(held) == 12 and np.mean(held >= 0.9) >= 0.9
+    rce.check(result.evidence())
+
+
 def test_a_mixture_draws_one_change_by_weight():
     mixture, rng = Mixture([Seed(), [Subsample(0.5)]], weights=[3, 1]), np.random.default_rng(0)
     drawn = [mixture(RECIPE, rng) for _ in range(200)]
