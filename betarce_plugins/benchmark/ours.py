@@ -13,6 +13,7 @@ import pandas as pd
 from .._support import suggest
 from .._types import Model, Setting, Table
 from ..certification import GUARANTEES
+from ..diagnostics.refusals import OF_FIT
 from ..models.changes import Seed
 from ..postprocessor import BetaRCE
 from .case import Case
@@ -81,7 +82,7 @@ def _run_betarce(case: Case, delta: float, **settings: Setting) -> pd.DataFrame:
             guarantee=guarantee.name,
             delta=0.01,
             random_state=case.seed_for("betarce"),
-        ).fit(case.X_train, case.y_train, one_hot={}, accept=["mismatch", "copies"])
+        ).fit(case.X_train, case.y_train, one_hot={}, accept=OF_FIT)
 
     # The remaining settings need no new models, so methods that differ in them share a fit.
     rce = copy.copy(case.shared(("betarce", guarantee.name, n_models, n_search), fit))

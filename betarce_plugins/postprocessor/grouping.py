@@ -55,9 +55,9 @@ def with_found_groups(data: TrainingData, schema: Schema) -> TrainingData:
     """Unless it has some: those of the model's own cross-validation, or an ID that repeats."""
     if data.groups is not None:
         return data
-    for name, values in per_row(data.fit_params, len(data.X)).items():
-        if name.rpartition("__")[2] == "groups" and _codes(values).max() + 1 >= _FEWEST_GROUPS:
-            return data._replace(groups=_codes(values))
+    for param, given in per_row(data.fit_params, len(data.X)).items():
+        if param.rpartition("__")[2] == "groups" and _codes(given).max() + 1 >= _FEWEST_GROUPS:
+            return data._replace(groups=_codes(given))
     points, found = schema.encode(data.X).points, {}
     for name, values in _columns_and_levels(data.X).items():
         if pd.api.types.infer_dtype(values) in _KINDS_OF_ID:

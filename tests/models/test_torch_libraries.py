@@ -133,7 +133,7 @@ def test_a_checkpoint_with_an_absolute_path_is_left_alone(how, tmp_path, monkeyp
         "at the end": kinds.TrainEndCheckpoint(f_history=path),
     }[how]
     routed = {"callbacks__best__f_params": path} if how == "by the net" else {}
-    model = net(Module, callbacks=[("best", callback)], lr=1, max_epochs=10, **routed)
+    model = net(Module, callbacks=[("best", callback)], **routed)
     files = {path: path.read_bytes() for path in tmp_path.iterdir()}
     BetaRCE(model, **TINY).fit(X, Y)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == files

@@ -21,10 +21,12 @@ SURVIVAL = np.array(list(zip(Y, TIMES)), dtype=[("event", bool), ("time", float)
     "model", [IsolationForest(n_estimators=20, random_state=0), OneClassSVM(nu=0.1)], ids=str
 )
 def test_an_outlier_detector_needs_no_labels(model):
-    rce = BetaRCE(model.fit(X), **TINY).fit(X)
-    advice = rce.robustify(X[model.predict(X) == -1][:3], target=1).counterfactuals
+    rows = blobs(600)[0]
+    rce = BetaRCE(model.fit(rows), delta=0.7, n_models=10, n_search_models=8, random_state=0)
+    outliers = rows[model.predict(rows) == -1][:3]
+    advice = rce.fit(rows).robustify(outliers, target=1).counterfactuals
     assert list(model.predict(advice.to_numpy())) == [1] * 3
-    assert len(rce.sample_models(X, None, 2)) == 2
+    assert len(rce.sample_models(rows, None, 2)) == 2
 
 
 def first_of_two(X, y, seed):

@@ -121,7 +121,7 @@ def backtest(
         raise ValueError("Say which label people want: pass target= here, or once to BetaRCE.")
     horizon, n_people = check_count("horizon", horizon), check_count("n_people", n_people)
     if threshold is not None:
-        check_share("threshold", threshold)
+        threshold = check_share("threshold", threshold)
     if not (bases is None or callable(bases)):
         raise TypeError("bases must be a function bases(model, X, y, people).")
     fit_params_of, fixed = (fit_params, {}) if callable(fit_params) else (None, fit_params)

@@ -11,7 +11,7 @@ import pandas as pd
 from pandas import offsets
 from pandas.tseries.frequencies import to_offset
 
-from ..._support import check_count
+from ..._support import check_count, is_number
 from ..._types import ArrayLike
 
 Span = Union[int, str, timedelta, pd.DateOffset]  # a number of rows, or a stretch of time
@@ -57,9 +57,8 @@ def _parsed(given: pd.Series) -> pd.Series:
 def checked_span(
     name: str, span: Span, times: pd.DatetimeIndex | None, may_be_zero: bool = False
 ) -> CheckedSpan:
-    if isinstance(span, (int, float, np.number)) and not isinstance(span, np.timedelta64):
-        check_count(name, span, minimum=0 if may_be_zero else 1)
-        return int(span)
+    if is_number(span) and not isinstance(span, np.timedelta64):
+        return check_count(name, span, minimum=0 if may_be_zero else 1)
     if times is None:
         raise ValueError(f"{name} must count rows; got {span!r}. For a duration, pass time= too.")
     try:
