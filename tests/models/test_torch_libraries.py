@@ -135,7 +135,7 @@ def test_a_checkpoint_with_an_absolute_path_is_left_alone(how, tmp_path, monkeyp
     routed = {"callbacks__best__f_params": path} if how == "by the net" else {}
     model = net(Module, callbacks=[("best", callback)], **routed)
     files = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    BetaRCE(model, **TINY).fit(X, Y)
+    retrainings(model)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == files
 
 
