@@ -1,6 +1,7 @@
 """Counterfactual explanations that survive retraining."""
 
 from ._version import __version__
+from .backtesting import Backtest, backtest
 from .certification import max_confidence, max_delta, min_models
 from .diagnostics.refusals import ModelMismatchWarning, Refusal
 from .features import Constraints
@@ -15,13 +16,9 @@ from .models.changes import (
     Turnover,
 )
 from .models.recipe import Recipe
-from .postprocessor import (
-    Backtest,
-    BetaRCE,
-    Result,
-    backtest,
-    empirical_robustness,
-)
+from .postprocessor.estimator import BetaRCE
+from .postprocessor.result import Result
+from .review.robustness import empirical_robustness
 from .targets import Between
 
 __all__ = [

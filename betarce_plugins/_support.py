@@ -49,10 +49,11 @@ def suggest(name: object, known: Iterable[object]) -> str:
     return f"Choose from {shown}{', ...' if len(options) > 20 else '.'}"
 
 
-def check_choice(name: str, value: object, options: Iterable[str]) -> None:
+def check_choice(name: str, value: object, options: Iterable[str]) -> str:
     options = list(options)
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"Unknown {name} {value!r}. {suggest(value, options)}")
+    return value
 
 
 def is_number(value: object) -> bool:
@@ -153,3 +154,8 @@ def atomic_path(path: str | os.PathLike[str], private: bool = False) -> Iterator
     finally:
         if scratch.exists():
             scratch.unlink()
+
+
+def write_text(path: str | os.PathLike[str], text: str, private: bool = False) -> None:
+    with atomic_path(path, private) as scratch:
+        scratch.write_text(text, encoding="utf-8")

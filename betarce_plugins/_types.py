@@ -1,19 +1,23 @@
-"""Names for the foreign objects that we cannot type. `Any` appears nowhere else."""
+"""Names for the types that many modules share. Only a user's model can be anything."""
 
-from typing import Any, Callable, Hashable, Mapping
+from typing import TYPE_CHECKING, Any, Callable, Hashable, Mapping, Sequence, Union
 
-Model = Any  # a user's model, or a step of one
-ModelInput = Any  # rows as a model takes them: a frame, an array, a sparse matrix
-Table = Any  # rows in the container that the user holds them in
-ArrayLike = Any  # whatever numpy reads as an array
-Label = Any  # a class, a category, or another cell of the user's table
-DType = Any  # of numpy or pandas
-Setting = Any  # an argument that we pass on to another function
-Json = Any  # what the json module reads and writes
-HostObject = Any  # of DiCE or CARLA
-Axes = Any  # of matplotlib
-Figure = Any  # of matplotlib
+import numpy as np
+import pandas as pd
+
+if TYPE_CHECKING:
+    import polars as pl
+    from scipy.sparse import spmatrix
+
+Model = Any  # a user's model, a part of one, or another object of its library
 
 Name = Hashable  # of a column or a feature
+Label = Hashable  # a class, a category, or another cell of the user's table
+DType = Union[np.dtype, pd.api.extensions.ExtensionDtype]
+Table = Union[pd.DataFrame, "pl.DataFrame", np.ndarray]  # rows, as the user holds them
+ModelInput = Union[Table, "spmatrix"]  # rows, as a model or one of its steps takes them
+Column = Union[pd.Series, "pl.Series", np.ndarray, Sequence[Label]]  # a value for each row
+Json = Union[None, bool, int, float, str, Sequence["Json"], Mapping[str, "Json"]]
+Derived = Mapping[Name, Callable[[Table], Column]]  # how to compute features from the others
 
-Derived = Mapping[Name, Callable[[Table], ArrayLike]]  # how to compute features from the others
+ArrayLike = Setting = HostObject = Axes = Figure = Any  # being replaced by real types

@@ -12,8 +12,8 @@ import pandas as pd
 from scipy.special import expit
 
 from .._types import ArrayLike
-from ..certification.direct import on_arrays
 from ..features import Infeasible, Region, ResolvedConstraints
+from ..models.direct_votes import on_arrays
 from .autograd import Autograd
 from .case import Case
 from .method import NotApplicable

@@ -15,7 +15,7 @@ from .._types import Model, Setting, Table
 from ..certification import GUARANTEES
 from ..diagnostics.refusals import OF_FIT
 from ..models.changes import Seed
-from ..postprocessor import BetaRCE
+from ..postprocessor.estimator import BetaRCE
 from .case import Case
 from .method import Method
 

@@ -15,9 +15,9 @@ from ..features.distances import changed
 from ..models.bank import ModelBank
 from ..models.fast_paths import try_path
 from ..models.inputs import blocks
+from ..models.shared_steps import StepOutputs, shortcut_for
 from ..targets import Question, Targets
 from .guarantees import Guarantee
-from .shared_steps import StepOutputs, shortcut_for
 
 _STAGES = 2  # of voting, between which hopeless rungs leave. Each encodes the rows anew.
 

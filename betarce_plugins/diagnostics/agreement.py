@@ -16,7 +16,7 @@ from ..models.inputs import InputFormat
 from ..models.predictor import Predictor
 from ..scoring.own_scores import choose_scores
 from ..targets import Question
-from .refusals import Refusal
+from .refusals import LabelsDisagree, Refusal
 
 _ROWS_OF_EACH_CLASS = 1000  # enough to show an area under the ROC curve of 0.53
 # In standard errors of a rank correlation. A model is judged on its own training rows, so even a
@@ -54,8 +54,7 @@ def check(
     (one, other), worst = min(found.items(), key=lambda item: item[1])
     overall = sum(found.values()) / np.sqrt(len(found))
     if worst < _SURELY_WORSE:
-        yield Refusal(
-            "labels",
+        yield LabelsDisagree(
             f"As we read the model, it agrees with y better when {one} and {other} are swapped, so "
             "advice would lead to the opposite outcome. Check that y is coded as in its training. "
             "A single score must be that of the last class in sorted order, and several must "
@@ -63,8 +62,7 @@ def check(
             {"standard_errors": worst},
         )
     elif overall < _BETTER_THAN_CHANCE:
-        yield Refusal(
-            "labels",
+        yield LabelsDisagree(
             "The model agrees with y no better than chance. Either it has learnt nothing, or these "
             "are not its training rows and labels. Check that X and y are in the same order, and "
             "that X is scaled and encoded as in its training.",

@@ -18,7 +18,7 @@ from scipy.stats import rankdata
 from .._types import Name
 from ..features import Schema
 from ..models.recipe import Recipe
-from .refusals import Refusal
+from .refusals import Refusal, RowsCluster
 
 _FEWEST_IDS = 30  # a column with fewer values is a category, such as a branch
 _LEAST_REPEATED = 0.05  # of the rows; fewer change a model's variance by less than that
@@ -73,8 +73,7 @@ def check(table: Recipe, points: np.ndarray, schema: Schema) -> Iterator[Refusal
         nearest, distances = _neighbours(own)
         share = _clustering(nearest, distances, labels, table.has_classes)
         if share > _MOST_ROWS_CLUSTER:
-            yield Refusal(
-                "groups",
+            yield RowsCluster(
                 f"The rows seem to come in groups, such as the months of one customer: {share:.0%} "
                 "of them have near twins, mostly with the same label. Resampled one by one, they "
                 "would make retrainings look far more alike than they are. Pass fit(..., groups=), "

@@ -19,7 +19,7 @@ from ..models.changes import Bootstrap, Seed, Subsample, Turnover, unmixed
 from ..models.space import ModelSpace
 from ..search import SearchModels
 from ..targets import Question
-from .refusals import Refusal
+from .refusals import Mismatch, Refusal, ScoresDiffer, SuccessorDiffers
 
 # A table often holds a test quarter that the deployed model never saw. That is no mismatch, so
 # the plain retrainings that settle a suspicion each leave a quarter out too.
@@ -35,9 +35,10 @@ _LEAST_STRETCH, _LEAST_STRETCH_OF_GIVEN = 0.1, 0.2
 _SAME_PROBABILITY = 0.02  # a forest's scores have a floor of 0.01
 _LEAST_DISTANCE = 2  # times that of a typical retraining from the others
 
-# Saved files hold these as text, and `with_model` knows these two by how they start.
-OF_FIT = "The deployed model is unlike its retrainings, so certificates may not hold for yours."
-OF_SUCCESSOR = "The new model is unlike the sampled ones, so certificates may not hold for yours."
+_OPENINGS = {
+    ScoresDiffer: "The deployed model is unlike its retrainings",
+    SuccessorDiffers: "The new model is unlike the sampled ones",
+}
 _REMEDY = (
     "Give fit the model's own training rows, with its sample_weight= and fit_params=, or pass a "
     "trainer= that repeats its training."
@@ -98,7 +99,7 @@ def check(
             reference = SearchModels(models.deployed, others, models.training_rows)
             found = _outlying(gaps_of(reference), _LEAST_STRETCH)
     if found:
-        yield _refusal(OF_FIT, found, _REMEDY_OF_GIVEN if space is None else _REMEDY)
+        yield _refusal(ScoresDiffer, found, _REMEDY_OF_GIVEN if space is None else _REMEDY)
 
 
 def check_successor(models: SearchModels, faithful: SearchModels | None) -> Iterator[Refusal]:
@@ -114,7 +115,7 @@ def check_successor(models: SearchModels, faithful: SearchModels | None) -> Iter
     outlying = {gap.what for gap in _outlying(beyond, _LEAST_STRETCH_OF_GIVEN)}
     found = [gap for gap in gaps if gap.what in outlying]
     if found:
-        yield _refusal(OF_SUCCESSOR, found, "Fit a new BetaRCE for it.")
+        yield _refusal(SuccessorDiffers, found, "Fit a new BetaRCE for it.")
 
 
 def gaps_of(models: SearchModels) -> list[Gap]:
@@ -214,7 +215,7 @@ def _only_resamples(space: ModelSpace) -> bool:
     return all(isinstance(change, resampling) for change in unmixed(space.changes))
 
 
-def _refusal(opening: str, found: Sequence[Gap], remedy: str) -> Refusal:
+def _refusal(kind: type[Mismatch], found: Sequence[Gap], remedy: str) -> Refusal:
     # Any other gap also shows as a distance, which adds nothing unless it is far larger.
     explained = max((gap.z for gap in found if gap.kind != "distance"), default=0.0)
     telling = [gap for gap in found if gap.kind != "distance" or gap.z > 2 * explained]
@@ -230,4 +231,5 @@ def _refusal(opening: str, found: Sequence[Gap], remedy: str) -> Refusal:
         "retrained": float(worst.sampled.mean()),
         "standard_deviations": float(worst.z),
     }
-    return Refusal("mismatch", " ".join([opening, *findings, remedy]), figures)
+    opening = f"{_OPENINGS[kind]}, so certificates may not hold for your next model."
+    return kind(" ".join([opening, *findings, remedy]), figures)

@@ -16,7 +16,7 @@ from scipy.spatial.distance import cdist
 from ..features import Schema
 from ..models.recipe import Recipe
 from .clusters import tells_people_apart
-from .refusals import Refusal
+from .refusals import Oversampled, Refusal
 
 _N_TRIED, _MOST_ROWS = 100, 20_000  # of each class: a share to within 0.05, and in little time
 _MOST_CLASSES = 10
@@ -50,8 +50,7 @@ def check(table: Recipe, points: np.ndarray, schema: Schema) -> Iterator[Refusal
     for (own, what, sampler), (i, label) in product(signs, enumerate(members)):
         usual = own[sizes[large] >= _AS_LARGE * sizes[large[i]]].min()
         if own[i] > max(usual + _LEAST_EXCESS, usual * _LEAST_FACTOR):
-            yield Refusal(
-                "oversampled",
+            yield Oversampled(
                 f"The table looks oversampled: {own[i]:.0%} of the rows of the class {label!r} "
                 f"{what}, against {usual:.0%} in another class. {_REMEDY.format(sampler)}",
                 {"share": float(own[i]), "usual_share": float(usual)},

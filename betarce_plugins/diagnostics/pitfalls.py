@@ -18,7 +18,7 @@ from ..models.space import DOES_NOT_VARY, ModelSpace
 from ..search import SearchModels
 from ..search.safety import SAMPLED
 from ..targets import Question
-from .refusals import Refusal
+from .refusals import Mismatch, ModelsRepeat, Refusal
 
 # Scores that differ by less, relative to their range, differ by solver noise. A regressor has no
 # classes that must agree as well, and on a large table its retrainings are very close.
@@ -35,7 +35,7 @@ _CHANGES_NOTHING = (
 
 
 def of_recipe(space: ModelSpace) -> Iterator[Refusal]:
-    return (Refusal("mismatch", caveat) for caveat in space.retraining.caveats)
+    return (Mismatch(caveat) for caveat in space.retraining.caveats)
 
 
 def of_table(model: Model, space: ModelSpace) -> Iterator[Refusal]:
@@ -43,8 +43,7 @@ def of_table(model: Model, space: ModelSpace) -> Iterator[Refusal]:
     table = space.original
     shown = other_row_count(model, table.X) if table.sample_weight is None else None
     if shown is not None and len(table.X) > _MOST_ROWS * shown:
-        yield Refusal(
-            "mismatch",
+        yield Mismatch(
             f"The model was fitted on {shown:,} rows, but X has {len(table.X):,}, so its "
             "retrainings would vary less than yours. Give fit the model's own training rows.",
             {"rows_of_model": shown, "rows_of_table": len(table.X)},
@@ -80,8 +79,7 @@ def of_given_bank(bank: ModelBank) -> Iterator[Refusal]:
     """We cannot know how the user's own models were drawn, so any copy among them is suspect."""
     n_models, n_copies = len(bank.predictors), bank.count_copies(of_deployed=True)
     if n_copies:
-        yield Refusal(
-            "copies",
+        yield ModelsRepeat(
             f"{n_copies} of the {n_models} models= are copies of another, or of the deployed "
             "model. The certificate needs independent retrainings: train each on its own draw of "
             "the data and the seed.",
@@ -93,8 +91,7 @@ def of_trained_bank(bank: ModelBank) -> Iterator[Refusal]:
     """Of a trainer's models. Clones are independent for sure, even where they repeat."""
     n_models, n_copies = len(bank.predictors), bank.count_copies()
     if n_copies > _CHANCE_COPIES * n_models:
-        yield Refusal(
-            "copies",
+        yield ModelsRepeat(
             f"Only {n_models - n_copies} of the {n_models} retrained models differ. Unless your "
             "retraining has so few outcomes, the certificates would not hold. Fit with a trainer "
             "that starts afresh from the X, y and seed that it is given.",

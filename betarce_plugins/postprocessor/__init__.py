@@ -1,6 +1,1 @@
-"""BetaRCE: validate, search, certify, report."""
-
-from .backtesting import Backtest, backtest
-from .estimator import BetaRCE
-from .result import Result
-from .robustness import empirical_robustness
+"""From settings and training data to a fit, and from rows to their outcomes."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import os
-import warnings
 from typing import Iterable, Mapping, NamedTuple, Sequence
 
 import numpy as np
@@ -16,10 +15,9 @@ from .._types import ArrayLike, Derived, Json, Label, Model, Name, Setting, Tabl
 from ..certification.bounds import MAX_MODELS
 from ..diagnostics.refusals import (
     OF_FIT,
-    ModelMismatchWarning,
     Refusal,
-    as_accepted,
     checked_accept,
+    warn_of,
 )
 from ..features import AnyConstraints, Constraints, Schema, Tolerance, as_names
 from ..features.distances import DistanceFunction
@@ -29,7 +27,9 @@ from ..models.fit_params import checked_fit_params
 from ..models.inputs import Transform
 from ..models.retraining import Trainer
 from ..optimizers import Optimizer
-from . import calls, recount, storage
+from ..persistence import storage
+from ..review import recount
+from . import calls
 from .batch import Batch
 from .fitted import Fitted
 from .fitting import Columns, Draws, learn_schema, train
@@ -234,7 +234,7 @@ class BetaRCE:
         except Refusal:
             self._refused = self.random_state, draws
             raise
-        _warn_of(fitted.doubts)
+        warn_of(fitted.doubts)
         self._fit, self._refused = _Fit.of(fitted, arguments), None
         return self
 
@@ -468,7 +468,7 @@ class BetaRCE:
         """
         self._settings()
         fitted, found = succeed(self._fitted(), model, checked_accept(accept, OF_FIT))
-        _warn_of(found)
+        warn_of(found)
         arguments = dataclasses.replace(self._arguments(), model=model)
         return self._from_fit(_Fit.of(fitted, arguments))
 
@@ -592,12 +592,6 @@ class BetaRCE:
             raise fitted.refusal
         fitted.deployed.check_unchanged()
         return resolve_settings(self._arguments(), n_fitted=len(fitted.voters))
-
-
-def _warn_of(doubts: Iterable[Refusal]) -> None:
-    for doubt in doubts:
-        category = ModelMismatchWarning if doubt.name == "mismatch" else UserWarning
-        warnings.warn(as_accepted(doubt), category, stacklevel=3)
 
 
 def recipe_of(rce: BetaRCE) -> tuple[Arguments, Fitted | None]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._types import Model
 from ..certification import Guarantee, Voters
-from ..diagnostics.refusals import Refusal, as_accepted
+from ..diagnostics.refusals import Refusal
 from ..models.bank import ModelBank
 from ..models.deployed import DeployedModel
 from ..models.fast_paths import FastPath, Trial
@@ -45,7 +45,7 @@ class Fitted:
 
     @property
     def warnings(self) -> list[str]:
-        return [as_accepted(doubt) for doubt in self.doubts]
+        return [doubt.as_accepted() for doubt in self.doubts]
 
     @property
     def overconfidence(self) -> float:

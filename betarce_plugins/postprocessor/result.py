@@ -12,22 +12,22 @@ import pandas as pd
 
 from .._types import ArrayLike, Json, Label, Model, Name, Table
 from ..certification import BetaTest
-from ..diagnostics.refusals import Refusal, checked_accept
+from ..diagnostics.refusals import JudgedByOwnModels, checked_accept
 from ..features import Schema, as_names, beside
 from ..features.columns import Feature, Number
 from ..features.distances import changed
 from ..models.deployed import acceptance
 from ..models.predictor import Predictor
+from ..review import evidence
+from ..review.advice import sentences
+from ..review.page import write_review
+from ..review.robustness import as_models
+from ..review.summary import summary
 from ..targets import Targets
-from . import evidence
-from .advice import sentences
 from .batch import Batch
 from .fitted import Fitted
 from .report import OF_THE_RESULT, Findings
-from .review import write_review
-from .robustness import as_models
 from .settings import Settings
-from .summary import summary
 
 _ROWS_SHOWN = 30
 
@@ -162,8 +162,7 @@ class Result:
         models = as_models(models)
         n_own = self._fitted.bank.count_members(models)
         if "own_models" not in checked_accept(accept, ["own_models"]) and n_own:
-            raise Refusal(
-                "own_models",
+            raise JudgedByOwnModels(
                 f"{n_own} of these models searched for or certified this advice, so they flatter "
                 "it. Judge on models that you trained yourself, or on those of sample_models.",
                 {"own_models": n_own, "models": len(models)},

@@ -7,7 +7,7 @@ from typing import Sequence
 
 from .._types import Model
 from ..diagnostics import mismatch
-from ..diagnostics.refusals import Refusal, accepted
+from ..diagnostics.refusals import Refusal, ScoresDiffer, SuccessorDiffers, accepted
 from ..models.bank import ModelBank
 from ..models.calling import check_model
 from ..search import SearchModels
@@ -21,9 +21,9 @@ def succeed(fitted: Fitted, model: Model, accept: Sequence[str]) -> tuple[Fitted
     _check_independent(bank)
 
     first = fitted.deployed.predictor.model if fitted.first_model is None else fitted.first_model
-    of_fit = [own for own in fitted.doubts if not own.cause.startswith(mismatch.OF_SUCCESSOR)]
+    of_fit = [own for own in fitted.doubts if not isinstance(own, SuccessorDiffers)]
     faithful = None
-    if not any(own.cause.startswith(mismatch.OF_FIT) for own in of_fit):
+    if not any(isinstance(own, ScoresDiffer) for own in of_fit):
         sampled, rows = bank[fitted.guarantee.search_role], fitted.search_models.training_rows
         faithful = SearchModels(fitted.deployed.succeeded_by(first), sampled, rows)
     succeeded = fitted.on_bank(bank, fitted.guarantee)

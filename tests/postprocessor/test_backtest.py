@@ -17,9 +17,9 @@ from betarce_plugins import (
     Turnover,
     backtest,
 )
-from betarce_plugins.postprocessor.backtesting.pooling import pooled
-from betarce_plugins.postprocessor.backtesting.spans import checked_times
-from betarce_plugins.postprocessor.backtesting.windows import Spans, cut
+from betarce_plugins.backtesting.pooling import pooled
+from betarce_plugins.backtesting.spans import checked_times
+from betarce_plugins.backtesting.windows import Spans, cut
 
 SMALL = {"target": 1, "window": 200, "step": 200, "n_people": 6}
 

@@ -25,7 +25,7 @@ from betarce_plugins import (
     ModelMismatchWarning,
     Turnover,
 )
-from betarce_plugins.postprocessor.evidence import checksum
+from betarce_plugins.review.evidence import checksum
 
 
 @pytest.fixture(scope="module")

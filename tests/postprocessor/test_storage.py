@@ -10,7 +10,7 @@ from support import FEW, FIXTURES, Cutoff, Logit, blobs, loans, train_cutoff
 
 from betarce_plugins import BetaRCE, Bootstrap, Constraints, Mixture, Seed, Subsample
 from betarce_plugins.optimizers import GrowingSpheres
-from betarce_plugins.postprocessor import records
+from betarce_plugins.persistence import records
 
 
 @pytest.fixture(scope="module")

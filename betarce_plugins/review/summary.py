@@ -9,10 +9,10 @@ import pandas as pd
 
 from .._types import Json
 from ..features import People
+from ..postprocessor.fitted import Fitted
+from ..postprocessor.report import Findings
+from ..postprocessor.settings import Settings
 from ..targets import HasClass, HasProbability, Target
-from .fitted import Fitted
-from .report import Findings
-from .settings import Settings
 
 _GOALS_SHOWN = 3
 

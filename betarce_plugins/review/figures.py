@@ -7,10 +7,10 @@ from typing import Iterator
 
 import numpy as np
 
-from ..._drawing import BLUE, RED, draw_bound
-from ..._support import require
-from ..._types import Axes, Json
-from ...certification import BetaTest
+from .._drawing import BLUE, RED, draw_bound
+from .._support import require
+from .._types import Axes, Json
+from ..certification import BetaTest
 
 
 def figures(evidence: Json) -> Iterator[tuple[bytes, str]]:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Sequence, Union
 
 import pandas as pd
 
-from ..._types import Label
+from .._types import Label
 from .spans import CheckedSpan, Span, checked_span, moved, on_calendar
 
 # Enough for daily origins over a year, or weekly ones over nine. It takes hours for a booster.

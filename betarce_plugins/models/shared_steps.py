@@ -17,9 +17,9 @@ from sklearn.pipeline import Pipeline
 
 from .._types import ArrayLike, Model, ModelInput, Name
 from ..features.columns import LARGEST_EXACT_INTEGER
-from ..models.calling import own_copy, own_output
-from ..models.fast_paths import Unsuitable
-from .direct import is_stock, on_arrays
+from .calling import own_copy, own_output
+from .direct_votes import is_stock, on_arrays
+from .fast_paths import Unsuitable
 
 _LARGEST_EXACT_IN_FLOAT32 = 2**24
 

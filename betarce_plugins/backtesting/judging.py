@@ -7,8 +7,8 @@ from typing import Mapping, NamedTuple, Sequence
 import numpy as np
 import pandas as pd
 
-from ..._types import Label
-from ..targeting import Wanted
+from .._types import Label
+from ..postprocessor.targeting import Wanted
 from .origin import Advice, RealModel
 from .timeline import Timeline
 from .windows import Window, is_stale

@@ -12,8 +12,8 @@ from ..features import Container, as_frame, has_names
 from ..models.calling import check_model, own_copy, own_output
 from ..models.outputs import OUTPUTS, are_labels, are_whole, stated_output
 from ..models.predictor import Predictor, could_be_probabilities, own_classes
+from ..postprocessor.targeting import Wanted
 from ..targets import Between, Targets
-from .targeting import Wanted
 
 _FAR_ROWS = 120
 _REACHES = (0.3, 3, 30)  # of a far row from a given one, relative to the size of its values

@@ -11,8 +11,8 @@ import pandas as pd
 from pandas import offsets
 from pandas.tseries.frequencies import to_offset
 
-from ..._support import check_count, is_number
-from ..._types import ArrayLike
+from .._support import check_count, is_number
+from .._types import ArrayLike
 
 Span = Union[int, str, timedelta, pd.DateOffset]  # a number of rows, or a stretch of time
 CheckedSpan = Union[int, pd.DateOffset]

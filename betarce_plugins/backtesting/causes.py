@@ -8,8 +8,8 @@ from typing import Mapping, NamedTuple, Sequence
 import numpy as np
 import pandas as pd
 
-from ..._process import parallel_map, with_progress
-from ...models.changes import Bootstrap, Change, Seed, Subsample, Turnover
+from .._process import parallel_map, with_progress
+from ..models.changes import Bootstrap, Change, Seed, Subsample, Turnover
 from .origin import Origin, Plan, RealModel
 from .pooling import pooled
 from .timeline import Timeline

@@ -8,8 +8,8 @@ from collections import Counter
 from html import escape
 from typing import Iterable, Iterator, Sequence
 
-from ..._pages import data_url, image, write_page
-from ..._types import Json
+from .._pages import data_url, image, write_page
+from .._types import Json
 from . import wording
 from .figures import figures
 
@@ -136,7 +136,7 @@ def _included(evidence: Json, rows: Sequence[Json]) -> dict[str, list[str]]:
 
 def _provenance(evidence: Json) -> Iterator[str]:
     model, versions = evidence["model"], evidence["versions"]
-    url = data_url("application/json", json.dumps(evidence).encode())
+    url = data_url(json.dumps(evidence).encode(), "application/json")
     yield "<h2>Checking this report</h2>"
     yield (
         f'<p>This page holds <a download="evidence.json" href="{url}">its evidence</a>, which is '

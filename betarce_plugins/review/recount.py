@@ -10,16 +10,15 @@ import numpy as np
 import pandas as pd
 
 from .._types import Derived, Json, Label
-from ..diagnostics.refusals import as_accepted
 from ..features import Constraints, Schema
 from ..models.unread import blanked
+from ..postprocessor import calls
+from ..postprocessor.fitted import Fitted
+from ..postprocessor.plain import plain_cell
+from ..postprocessor.settings import Settings
+from ..postprocessor.targeting import Wanted
 from ..targets import Between
-from . import calls
 from .evidence import FORMAT, VERSION, checksum, of_claim, of_fit
-from .fitted import Fitted
-from .plain import plain_cell
-from .settings import Settings
-from .targeting import Wanted
 
 _DIFFERENCES_SHOWN = 10
 _PARTS = {"model": "the deployed model", "data": "the training data", "space": "the sampled models"}
@@ -64,8 +63,8 @@ def _of_fit(fitted: Fitted, evidence: Json) -> Iterator[str]:
         yield from _compare(f"{part} ({_PARTS[part]})", evidence[part], ours)
     for doubt in fitted.doubts:
         known_then = evidence["version"] > 1 or not doubt.name  # version 1 had no refusals
-        if known_then and as_accepted(doubt) not in evidence["warnings"]:
-            yield f"warnings: it leaves out {as_accepted(doubt)!r}"
+        if known_then and doubt.as_accepted() not in evidence["warnings"]:
+            yield f"warnings: it leaves out {doubt.as_accepted()!r}"
 
 
 def _edits(evidence: Json) -> Iterator[str]:

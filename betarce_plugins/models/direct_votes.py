@@ -13,8 +13,8 @@ import numpy as np
 from scipy import sparse
 
 from .._types import ArrayLike, Model, ModelInput
-from ..models.calling import PREDICTING_METHODS, replaced_methods
-from ..models.libraries import package_of
+from .calling import PREDICTING_METHODS, replaced_methods
+from .libraries import package_of
 
 _FORESTS = {"ExtraTreesClassifier", "RandomForestClassifier"}
 # These read a frame as nothing more than the array of its values.

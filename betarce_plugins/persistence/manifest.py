@@ -98,11 +98,21 @@ def loads(text: str | bytes, apart: str | bytes, training_rows: np.ndarray) -> M
 
 def _doubts_of_format_2(record: dict[str, Json]) -> list[dict[str, Json]]:
     """Its fit warned and went on, and its `tradeoff` showed the votes."""
-    doubts = [{"name": "", "cause": text} for text in record["warnings"]]
+    doubts = [
+        {
+            "kind": "OldScoresDiffer"
+            if text.startswith("The deployed model is unlike")
+            else "OldSuccessorDiffers"
+            if text.startswith("The new model is unlike")
+            else "OldWarning",
+            "cause": text,
+        }
+        for text in record["warnings"]
+    ]
     level = [record["description"].get(name) for name in ("delta", "confidence")]
     if record.get("level_before_tradeoff") not in (None, level):
         cause = "delta or confidence was chosen after seeing this fit's votes, so fit anew."
-        doubts.append({"name": "tradeoff", "cause": cause})
+        doubts.append({"kind": "ChosenAfterVotes", "cause": cause})
     return doubts
 
 

@@ -8,8 +8,8 @@ from typing import Mapping, Sequence
 
 import pandas as pd
 
-from ..._drawing import BLUE, RED, axes_or_new
-from ..._types import Axes, Label
+from .._drawing import BLUE, RED, axes_or_new
+from .._types import Axes, Label
 from . import pooling
 
 _BREAKS_SHOWN = 5

@@ -11,16 +11,15 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ..._types import Setting
-from ...diagnostics.refusals import Refusal
-from ...models.changes import AddData, unmixed
-from ...models.fit_params import validation_data
-from ...models.pipelines import estimators_in
-from ..settings import Arguments, resolve_changes
-from ..training_data import TrainingData
+from .._types import Setting
+from ..diagnostics.refusals import Hindsight, Refusal
+from ..models.changes import AddData, unmixed
+from ..models.fit_params import validation_data
+from ..models.pipelines import estimators_in
+from ..postprocessor.settings import Arguments, resolve_changes
+from ..postprocessor.training_data import TrainingData
 from .validation import can_be_replaced, row_keys, tables_in
 
-HINDSIGHT = "hindsight"  # the name in accept=, since only the user knows what a thing was fitted on
 _WARM_STARTS = ("init_model", "xgb_model")
 
 
@@ -53,8 +52,7 @@ def of_recipe(arguments: Arguments) -> Iterator[Refusal]:
         # Any other estimator among the parameters is cloned.
         is_frozen = type(part).__name__ == "FrozenEstimator"
         for kind in ["FrozenEstimator"] if is_frozen else _learnt_by(part):
-            yield Refusal(
-                HINDSIGHT,
+            yield Hindsight(
                 f"{name} uses a {kind} that has already learnt from rows, so later rows may reach "
                 "a past origin. Make the encoding an ordinary step of the model's pipeline, which "
                 "each origin fits again.",
@@ -65,8 +63,7 @@ def of_warm_starts(each: Iterable[Mapping[str, Setting]]) -> Iterator[Refusal]:
     for fit_params in each:
         for name, value in fit_params.items():
             if name.endswith(_WARM_STARTS) and value is not None:
-                yield Refusal(
-                    HINDSIGHT,
+                yield Hindsight(
                     f"fit_params[{name!r}] starts every origin from a model that may have learnt "
                     "from later rows. Backtest without it.",
                 )
@@ -84,8 +81,7 @@ def of_validation_rows(
             # Rows that we cannot find may be the window's, encoded; but then they would vary.
             is_fixed = any(np.array_equal(own, other) for other in before)
             if not np.isin(own, keys[:end]).all() and (is_fixed or np.isin(own, keys).all()):
-                yield Refusal(
-                    HINDSIGHT,
+                yield Hindsight(
                     "The function fit_params gives validation rows that may come from after an "
                     "origin. Take them from the X and y that it is called with.",
                 )

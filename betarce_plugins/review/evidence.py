@@ -15,12 +15,12 @@ from .._version import __version__
 from ..features import ResolvedConstraints, Schema, beside
 from ..features.columns import Number
 from ..models.pipelines import final_estimator
-from .batch import Batch
-from .fitted import Fitted
-from .plain import plain_cell, plain_setting
-from .provenance import fingerprint, library_versions, model_digest
-from .report import Findings
-from .settings import Settings
+from ..postprocessor.batch import Batch
+from ..postprocessor.fitted import Fitted
+from ..postprocessor.plain import plain_cell, plain_setting
+from ..postprocessor.provenance import fingerprint, library_versions, model_digest
+from ..postprocessor.report import Findings
+from ..postprocessor.settings import Settings
 
 FORMAT, VERSION = "betarce-evidence", 2
 _NOT_OF_THE_ROW = ["guarantee", "n_candidates", "n_predictions"]  # columns of the report

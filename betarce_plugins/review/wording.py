@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Iterator
 
-from ..._types import Json
+from .._types import Json
 
 STATUSES = {
     "unchanged": "Certified as it was proposed",

@@ -8,16 +8,16 @@ from typing import Callable, Mapping
 import numpy as np
 import pandas as pd
 
-from ..._support import suggest
-from ..._types import ArrayLike, Label, Setting, Table
-from ...features import Container, as_frame
-from ...models import fit_params
-from ...models.calling import own_copy
-from ...models.inputs import fitted_names
-from ...models.recipe import Units
-from ...targets import Between
-from ..settings import Arguments
-from ..training_data import TrainingData
+from .._support import suggest
+from .._types import ArrayLike, Label, Setting, Table
+from ..features import Container, as_frame
+from ..models import fit_params
+from ..models.calling import own_copy
+from ..models.inputs import fitted_names
+from ..models.recipe import Units
+from ..postprocessor.settings import Arguments
+from ..postprocessor.training_data import TrainingData
+from ..targets import Between
 from .spans import checked_times
 from .windows import Window
 

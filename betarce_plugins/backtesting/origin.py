@@ -9,26 +9,26 @@ from typing import Callable, NamedTuple, Sequence
 import numpy as np
 import pandas as pd
 
-from ..._process import global_seeds, single_threaded
-from ..._types import Model, Table
-from ...certification import Paper
-from ...features import AnyConstraints, Constraints, People, Schema, for_each_row
-from ...models.bank import ModelBank
-from ...models.calling import own_copy
-from ...models.changes import draw_seed
-from ...models.cloning import restated
-from ...models.fit_params import validation_data
-from ...models.inputs import InputFormat
-from ...models.lost_state import HandSetState
-from ...models.predictor import Predictor
-from ...models.retraining import check_trained
-from ...targets import Between, Targets
-from .. import calls
-from ..fitted import Fitted
-from ..fitting import Columns, Draws, learn_schema, read_model, train
-from ..settings import Arguments, Settings
-from ..targeting import Wanted
-from ..training_data import TrainingData, model_space
+from .._process import global_seeds, single_threaded
+from .._types import Model, Table
+from ..certification import Paper
+from ..features import AnyConstraints, Constraints, People, Schema, for_each_row
+from ..models.bank import ModelBank
+from ..models.calling import own_copy
+from ..models.changes import draw_seed
+from ..models.cloning import restated
+from ..models.fit_params import validation_data
+from ..models.inputs import InputFormat
+from ..models.lost_state import HandSetState
+from ..models.predictor import Predictor
+from ..models.retraining import check_trained
+from ..postprocessor import calls
+from ..postprocessor.fitted import Fitted
+from ..postprocessor.fitting import Columns, Draws, learn_schema, read_model, train
+from ..postprocessor.settings import Arguments, Settings
+from ..postprocessor.targeting import Wanted
+from ..postprocessor.training_data import TrainingData, model_space
+from ..targets import Between, Targets
 from . import validation
 from .hindsight import with_own_transform
 from .timeline import rows_at

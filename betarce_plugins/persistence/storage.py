@@ -19,8 +19,7 @@ import numpy as np
 from .._support import atomic_path
 from .._types import Setting
 from ..certification import GUARANTEES, Voters
-from ..diagnostics import pitfalls
-from ..diagnostics.refusals import Refusal
+from ..diagnostics import pitfalls, refusals
 from ..features import Schema
 from ..models.bank import ModelBank
 from ..models.changes import Bootstrap, Seed
@@ -31,17 +30,19 @@ from ..models.outputs import read_retrained
 from ..models.predictor import Predictor
 from ..models.streams import Stream
 from ..optimizers.protocol import MAX_BUDGET
+from ..postprocessor.fitted import Fitted
+from ..postprocessor.plain import plain_setting
+from ..postprocessor.provenance import Provenance, fingerprint, library_versions
+from ..postprocessor.settings import Arguments, Settings, resolve_changes
+from ..postprocessor.training_data import FitArguments
 from ..search import SearchModels
+from . import migrations
 from .concealing import Concealing
-from .fitted import Fitted
 from .manifest import Manifest, NewerFormat, dumps, loads
 from .pickling import dump_objects, load_objects
-from .plain import plain_setting
-from .provenance import Provenance, fingerprint, library_versions
 from .records import filler_from, filler_record
-from .settings import Arguments, Settings, resolve_changes
-from .training_data import FitArguments
 
+_KINDS = {**vars(refusals), **vars(migrations)}
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError)
 
 
@@ -78,7 +79,7 @@ def write(
         schema=schema,
         libraries=library_versions(arguments.model),
         fingerprint=_fingerprint(fitted),
-        doubts=[vars(doubt) for doubt in fitted.doubts],
+        doubts=[{"kind": type(own).__name__, **vars(own)} for own in fitted.doubts],
         fit_params=list(fitted.fit_arguments.names),
         weighted=fitted.fit_arguments.weighted,
         provenance=fitted.provenance._asdict(),
@@ -138,7 +139,7 @@ def read(path: str | os.PathLike[str], accept: Sequence[str]) -> tuple[Arguments
     if manifest.version == 1:  # such a fit was never checked for copies
         for found in pitfalls.of_trained_bank(fitted.bank):
             cause = f"{found.cause} BetaRCE.load found this in {path}."
-            refusal = Refusal(found.name, cause, found.figures)
+            refusal = type(found)(cause, found.figures)
             fitted = replace(fitted, doubts=[found], refusal=None if accept else refusal)
     return arguments, fitted
 
@@ -203,7 +204,7 @@ def _rebuild(
         guarantee,
         search_models,
         voters,
-        [Refusal(**doubt) for doubt in manifest.doubts],
+        [_KINDS[own["kind"]](own["cause"], own.get("figures")) for own in manifest.doubts],
         given,
         provenance,
         manifest.caution,

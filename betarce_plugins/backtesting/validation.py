@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ..._types import Model, ModelInput, Setting, Table
-from ...features import Schema, as_frame
-from ...models.fit_params import validation_data
-from ...models.inputs import InputFormat
-from ...models.pipelines import is_pipeline, layers
-from ..training_data import TrainingData
+from .._types import Model, ModelInput, Setting, Table
+from ..features import Schema, as_frame
+from ..models.fit_params import validation_data
+from ..models.inputs import InputFormat
+from ..models.pipelines import is_pipeline, layers
+from ..postprocessor.training_data import TrainingData
 
 _HELD_OUT = 0.2  # the usual share for validation
 # What each argument of the libraries' `fit` holds, given the validation rows.

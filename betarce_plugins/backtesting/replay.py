@@ -8,11 +8,18 @@ from typing import Callable, Iterable, Mapping, Sequence, TypeVar
 
 import numpy as np
 
-from ..._process import global_seeds, parallel_map, with_progress
-from ..._support import check_count, check_same_order, check_share
-from ..._types import ArrayLike, Label, Name, Setting, Table
-from ...diagnostics.refusals import OF_FIT, Refusal, accepted, as_accepted, checked_accept
-from ...features import (
+from .._process import global_seeds, parallel_map, with_progress
+from .._support import check_count, check_same_order, check_share
+from .._types import ArrayLike, Label, Name, Setting, Table
+from ..diagnostics.refusals import (
+    OF_FIT,
+    Hindsight,
+    Mismatch,
+    Refusal,
+    accepted,
+    checked_accept,
+)
+from ..features import (
     AnyConstraints,
     Constraints,
     People,
@@ -20,14 +27,14 @@ from ...features import (
     check_constraints,
     for_each_row,
 )
-from ...models.cloning import lost_training
-from ...models.fit_params import checked_fit_params
-from ..estimator import BetaRCE, recipe_of
-from ..fitting import Columns, learn_schema
-from ..grouping import with_found_groups, with_groups_of_fit
-from ..settings import Settings, resolve_changes, resolve_seed, resolve_settings
-from ..targeting import Wanted
-from ..training_data import TrainingData
+from ..models.cloning import lost_training
+from ..models.fit_params import checked_fit_params
+from ..postprocessor.estimator import BetaRCE, recipe_of
+from ..postprocessor.fitting import Columns, learn_schema
+from ..postprocessor.grouping import with_found_groups, with_groups_of_fit
+from ..postprocessor.settings import Settings, resolve_changes, resolve_seed, resolve_settings
+from ..postprocessor.targeting import Wanted
+from ..postprocessor.training_data import TrainingData
 from . import causes, hindsight
 from .history import Backtest
 from .judging import Obstacle, all_advice, tabulate
@@ -155,7 +162,7 @@ def backtest(
     People.of(schema, for_each_row(constraints, schema.align(X)[:1]))
 
     wanted, one_worker = Wanted(target, threshold), replace(settings, n_jobs=None)
-    accept = checked_accept(accept or (), [*OF_FIT, hindsight.HINDSIGHT])
+    accept = checked_accept(accept or (), [*OF_FIT, Hindsight.name])
     is_fixed = fit_params_of is None
     plan = Plan(
         arguments, one_worker, columns, wanted, constraints, bases, n_people, accept, is_fixed
@@ -180,7 +187,7 @@ def _replay(
     doubts += accepted(hindsight.of_warm_starts(given_at.values()), plan.accept)
     if plan.arguments.trainer is None:
         lost = lost_training(plan.arguments.model, next(iter(given_at.values()), {}))
-        doubts += accepted((Refusal("mismatch", cause) for cause in lost), plan.accept)
+        doubts += accepted((Mismatch(cause) for cause in lost), plan.accept)
     if not plan.has_fixed_fit_params:
         doubts += accepted(hindsight.of_validation_rows(timeline.frame, given_at), plan.accept)
 
@@ -204,7 +211,7 @@ def _replay(
         notes.append("each origin validated on rows of its own window, and trained on the others")
     if plan.arguments.transform not in [None, *(own.inputs.transform for own in models.values())]:
         notes.append("each origin fitted transform= again, on its own window")
-    everywhere = list(dict.fromkeys(map(as_accepted, doubts)))
+    everywhere = list(dict.fromkeys(own.as_accepted() for own in doubts))
     warned = {
         windows[k].origin: [*everywhere, *given.warnings]
         for k, given in advice.items()

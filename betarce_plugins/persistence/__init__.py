@@ -1,0 +1,1 @@
+"""Saved fits: the file's format, and how the files of earlier releases are read."""

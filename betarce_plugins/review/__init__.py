@@ -1,0 +1,1 @@
+"""What people read of a result: sentences, a summary, the evidence and the page."""
