@@ -7,7 +7,7 @@ retrainings on new customers do.
 from __future__ import annotations
 
 import re
-from typing import Iterator
+from typing import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -28,25 +28,36 @@ _NAMES_AN_ID = re.compile(
 )
 _N_TRIED, _MOST_ROWS = 100, 20_000  # tell a share to within 0.05, in little time
 _LARGEST_GROUP = 128
+_FINE = 20  # values, from which a column is a measurement and no category
 _FEW_EQUAL = 0.2  # the share of rows that may have an equal by chance
 # A group ends where twice as many neighbours reach this many times as far. Among independent rows
 # in two dimensions or more, they reach at most 1.4 times as far on average.
-_LEAP = 2.5
+# A smaller leap will do if the labels change far more across it. Each pair is a leap, and how
+# often the labels may differ before it, against after it.
+_SIGNS = ((2.5, 0.7), (1.5, 0.2))
+_FEWEST_DIFFERENCES = 8  # fewer pairs with different labels are chance
 _MOST_ROWS_CLUSTER = 0.5  # real tables have up to a third of their rows twice
-_CLOSER = 0.7  # twins' labels differ at most this often, against those of the next strangers
 
 
-def is_identifier(name: Name | None, codes: np.ndarray, points: np.ndarray, schema: Schema) -> bool:
-    """Whether a column or an index with these codes says whose each row is, and repeats."""
-    n_groups = codes.max() + 1
-    if n_groups < _FEWEST_IDS or n_groups > (1 - _LEAST_REPEATED) * len(codes):
-        return False
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name)).lower()
-    is_named = bool(_NAMES_AN_ID.search(re.sub(r"[_ ]?(no|nr|num|number)$", "", words)))
-    if name not in schema.names:
-        return is_named or _are_alike(points, codes)
-    # The model reads it, so it may be a product's or a shop's, which the next table has too.
-    return is_named and _are_alike(np.delete(points, schema.position(name), axis=1), codes)
+def best_identifier(
+    candidates: Mapping[Name, np.ndarray], points: np.ndarray, schema: Schema
+) -> Name | None:
+    """Of some columns, given as codes: the one that says whose each row is, and repeats."""
+    ranks = {}
+    for name, codes in candidates.items():
+        n_groups = codes.max() + 1
+        if n_groups < _FEWEST_IDS or n_groups > (1 - _LEAST_REPEATED) * len(codes):
+            continue
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name)).lower()
+        is_named = bool(_NAMES_AN_ID.search(re.sub(r"[_ ]?(no|nr|num|number)$", "", words)))
+        if name not in schema.names:
+            are_alike = _are_alike(points, codes)
+            if is_named or are_alike:  # a customer's goes before an agent's that cuts across it
+                ranks[name] = (not are_alike, n_groups)
+        # The model reads it, so it may be a product's or a shop's, which the next table has too.
+        elif is_named and _are_alike(np.delete(points, schema.position(name), axis=1), codes):
+            ranks[name] = (False, n_groups)
+    return min(ranks, key=ranks.__getitem__, default=None)
 
 
 def _are_alike(points: np.ndarray, codes: np.ndarray) -> bool:
@@ -60,7 +71,7 @@ def _are_alike(points: np.ndarray, codes: np.ndarray) -> bool:
 
 
 def check(table: Recipe, points: np.ndarray, schema: Schema) -> Iterator[Refusal]:
-    """For a table with no groups: do most rows have near twins, which share their label too?"""
+    """Do most rows have near twins outside their group, which share their label too?"""
     if table.y.ndim > 1 or table.y.dtype.names:
         return
     order = np.random.default_rng(0).permutation(len(points))[:_MOST_ROWS]
@@ -68,10 +79,21 @@ def check(table: Recipe, points: np.ndarray, schema: Schema) -> Iterator[Refusal
     # As normal scores, so that neither a unit nor a long tail counts.
     ranks = pd.DataFrame(points[order]).rank().fillna(0.5).to_numpy()
     rows, columns = ndtri(ranks / (len(ranks) + 1)), np.arange(points.shape[1])
+    is_fine = pd.DataFrame(ranks).nunique().to_numpy() >= _FINE
+    # A cluster that is most of a class is that class, and no customer.
+    class_sizes = np.bincount(labels)[labels] if table.has_classes else np.full(len(order), np.inf)
     while len(columns) > 1 and tells_people_apart(rows[:, columns]):
         own = rows[:, columns]
         nearest, distances = _neighbours(own)
-        share = _clustering(nearest, distances, labels, table.has_classes)
+        # Along a single fine column, leaps are usual: they come where a category has no more rows.
+        can_be_twins = (distances == 0) | (is_fine[columns].sum() > 1)
+        can_be_twins &= 4 * 2 ** np.arange(nearest.shape[1]) <= class_sizes[: len(nearest), None]
+        differences = np.abs(labels[nearest] - labels[: len(nearest), None])
+        differences = differences > 0 if table.has_classes else differences
+        share = max(_clustering(distances, can_be_twins, differences, *sign) for sign in _SIGNS)
+        if table.groups is not None:
+            groups = table.groups[order]
+            share *= np.mean(groups[nearest[:, 0]] != groups[: len(nearest)])
         if share > _MOST_ROWS_CLUSTER:
             yield Refusal(
                 "groups",
@@ -107,15 +129,18 @@ def _neighbours(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _clustering(
-    nearest: np.ndarray, distances: np.ndarray, labels: np.ndarray, are_classes: bool
+    distances: np.ndarray,
+    can_be_twins: np.ndarray,
+    differences: np.ndarray,
+    leap: float,
+    closer: float,
 ) -> float:
     """The share of rows in tight groups; 0 if a group's labels are no closer than strangers'."""
-    leaps = distances[:, 1:] > _LEAP * distances[:, :-1]
+    leaps = (distances[:, 1:] > leap * distances[:, :-1]) & can_be_twins[:, :-1]
     twinned = np.flatnonzero(leaps.any(axis=1))
     if not len(twinned):
         return 0.0
     last = leaps.shape[1] - 1 - leaps[twinned, ::-1].argmax(axis=1)
-    differences = np.abs(labels[nearest] - labels[: len(nearest), None])
-    differences = differences > 0 if are_classes else differences
-    within, beyond = (differences[twinned, place].mean() for place in (last, last + 1))
-    return len(twinned) / len(leaps) if within < _CLOSER * beyond else 0.0
+    within, beyond = (differences[twinned, place].sum() for place in (last, last + 1))
+    is_telling = within < closer * beyond and beyond >= _FEWEST_DIFFERENCES
+    return len(twinned) / len(leaps) if is_telling else 0.0

@@ -41,15 +41,17 @@ def check(table: Recipe, points: np.ndarray, schema: Schema) -> Iterator[Refusal
     sizes = np.bincount(codes)
     large = [code for code in np.argsort(-sizes)[:_MOST_CLASSES] if sizes[code] >= _FEWEST_ROWS]
     members = {classes.tolist()[code]: points[codes == code] for code in large}
-    shares = pd.DataFrame([_shares_between(rows, schema) for rows in members.values()])
+    units = np.array([_unit(column) for column in points.T])
+    shares = pd.DataFrame([_shares_between(rows, units, schema) for rows in members.values()])
     signs = [(shares[way], "lie on a line between two others", "SMOTE") for way in shares]
     # Without fine numbers, the people of one class may well be all alike.
     if table.groups is None and tells_people_apart(points[:, ~schema.categorical]):
-        copies = pd.Series([pd.DataFrame(rows).duplicated().mean() for rows in members.values()])
+        copies = pd.Series(list(map(_share_of_copies, members.values())))
         signs.append((copies, "are copies of others", "RandomOverSampler"))
+    excess = _LEAST_EXCESS * (2 if len(members) > 2 else 1)  # of many, one stands out by chance
     for (own, what, sampler), (i, label) in product(signs, enumerate(members)):
         usual = own[sizes[large] >= _AS_LARGE * sizes[large[i]]].min()
-        if own[i] > max(usual + _LEAST_EXCESS, usual * _LEAST_FACTOR):
+        if own[i] > max(usual + excess, usual * _LEAST_FACTOR):
             yield Refusal(
                 "oversampled",
                 f"The table looks oversampled: {own[i]:.0%} of the rows of the class {label!r} "
@@ -59,7 +61,20 @@ def check(table: Recipe, points: np.ndarray, schema: Schema) -> Iterator[Refusal
             return
 
 
-def _shares_between(points: np.ndarray, schema: Schema) -> np.ndarray:
+def _share_of_copies(rows: np.ndarray) -> float:
+    """The commonest row does not count, since it may be that of all dormant accounts."""
+    counts = pd.util.hash_pandas_object(pd.DataFrame(rows), index=False).value_counts()
+    return float((counts.to_numpy()[1:] - 1).sum() / len(rows))
+
+
+def _unit(column: np.ndarray) -> float:
+    """What 1 has become, if these were whole numbers before they were scaled; and else 0."""
+    gaps = np.diff(np.unique(column[np.isfinite(column)]))
+    multiples = gaps / gaps.min(initial=np.inf)
+    return float(gaps.min()) if len(gaps) and np.allclose(multiples, multiples.round()) else 0.0
+
+
+def _shares_between(points: np.ndarray, units: np.ndarray, schema: Schema) -> np.ndarray:
     """The share of rows that lie between two near ones: in all columns, and in the numbers alone.
 
     The first is rarer by chance. The second finds SMOTENC, which takes categories by a vote.
@@ -67,10 +82,12 @@ def _shares_between(points: np.ndarray, schema: Schema) -> np.ndarray:
     is_number = ~schema.categorical
     rows = pd.DataFrame(points).fillna(0).drop_duplicates().to_numpy()
     rows = rows[np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS]]
-    steps = [getattr(feature, "precision", None) or 0 for feature in schema.features]
+    precisions = np.array([getattr(feature, "precision", None) or 0 for feature in schema.features])
+    steps = np.where(precisions, precisions, units)
     numbers = (rows / np.maximum(steps, _ROUNDING * schema.scale))[:, is_number]  # in steps
-    # In the raw units, as SMOTE finds its neighbours.
-    distances = cdist(rows[:_N_TRIED, is_number], rows[:, is_number])
+    # In the units before any scaling, as SMOTE finds its neighbours.
+    raw = (rows / np.where((precisions == 0) & (units > 0), units, 1))[:, is_number]
+    distances = cdist(raw[:_N_TRIED], raw)
     count = min(_N_NEIGHBOURS, len(rows) - 1)
     nearest = np.argpartition(distances, count, axis=1)[:, : count + 1]
     pairs = np.triu_indices(count + 1, 1)

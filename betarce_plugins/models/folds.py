@@ -5,6 +5,7 @@ A row that is both trained and validated on rewards overfitting, which no real r
 
 from __future__ import annotations
 
+import copy
 import warnings
 
 import numpy as np
@@ -41,6 +42,13 @@ def folds_of(recipe: Recipe, splitter: Setting) -> list[tuple[np.ndarray, np.nda
         # In the resample's own order. In the table's, every model would hold out the same rows.
         first = np.sort(first)
     distinct = units[first]
+    # A resample may keep fewer groups than the splitter has folds.
+    is_stratified = type(splitter).__name__.startswith("Stratified")
+    most_folds = np.bincount(classes[first]).max() if is_stratified else len(first)
+    most_folds = min(most_folds, len(first) if groups is None else len(set(groups)))
+    if type(splitter).__name__.endswith("KFold") and getattr(splitter, "n_splits", 0) > most_folds:
+        splitter = copy.copy(splitter)
+        splitter.n_splits = int(most_folds)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
         own = None if groups is None else groups[first]

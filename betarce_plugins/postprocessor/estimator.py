@@ -32,8 +32,8 @@ from ..optimizers import Optimizer
 from . import calls, recount, storage
 from .batch import Batch
 from .fitted import Fitted
-from .fitting import Columns, Draws, learn_schema, train
-from .grouping import with_found_groups, with_groups_of_fit, with_stated_groups
+from .fitting import Columns, Draws, train
+from .grouping import grouped, with_groups_of_fit, with_stated_groups
 from .result import Result
 from .settings import Arguments, RandomState, Settings, resolve_seed, resolve_settings
 from .succession import succeed
@@ -226,9 +226,7 @@ class BetaRCE:
         data = TrainingData(X, y, sample_weight, checked_fit_params(fit_params))
         data = with_stated_groups(data, groups, arguments)
         columns = Columns(as_names(categorical), one_hot, as_names(carried))
-        schema = learn_schema(arguments, data.X, columns)
-        if self.models is None:
-            data = with_found_groups(data, schema)
+        data, _, schema = grouped(arguments, data, columns)
         try:
             fitted = train(arguments, settings, schema, data, draws, accept)
         except Refusal:

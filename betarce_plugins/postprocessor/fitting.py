@@ -194,7 +194,7 @@ def _before_training(
         yield from pitfalls.of_table(arguments.model, space)
     if space.draws_rows:
         yield from oversampling.check(space.original, points, inputs.schema)
-        if data.groups is None:
+        if data.groups is None or data.groups_are_guessed:
             yield from clusters.check(space.original, points, inputs.schema)
 
 

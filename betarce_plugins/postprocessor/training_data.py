@@ -31,6 +31,7 @@ class TrainingData(NamedTuple):
     fit_params: Mapping[str, Setting]
     groups: np.ndarray | None = None  # a number for each row
     group_column: Name | None = None  # that they come from
+    groups_are_guessed: bool = False
 
     @property
     def has_one_label(self) -> bool:

@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from support import TINY, banked, blobs
 
 from betarce_plugins import BetaRCE, Refusal, backtest
+from betarce_plugins.models.cloning import lost_training
 
 X, Y = blobs(400)
 QUIET = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
@@ -171,3 +172,12 @@ def test_a_backtest_keeps_a_cut_off_and_refuses_what_it_cannot_repeat():
     continued = booster("lightgbm")[0].fit(X, Y, init_model=booster("lightgbm")[0].fit(X, Y))
     with pytest.raises(Refusal, match="continued from an earlier model"):
         backtest(BetaRCE(continued, **TINY), X, Y, **spans)
+
+
+def test_boosters_with_unusual_settings_have_lost_nothing():
+    lightgbm, xgboost = map(pytest.importorskip, ("lightgbm", "xgboost"))
+    models = [
+        xgboost.XGBClassifier(base_score=0.5, booster="gbtree"),
+        lightgbm.LGBMClassifier(n_estimators=None, num_iterations=10, verbose=-1),
+    ]
+    assert [lost_training(model.fit(X, Y), {}) for model in models] == [[], []]

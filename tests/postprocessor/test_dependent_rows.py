@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
@@ -27,10 +28,10 @@ from betarce_plugins.postprocessor.grouping import with_found_groups
 from betarce_plugins.postprocessor.training_data import TrainingData
 
 
-def monthly(seed, n_months=12):
+def monthly(seed, n_months=12, noise=0.04):
     numbers, y = blobs(80, seed, n_features=4)
     customer = np.repeat(np.arange(80), n_months)
-    drift = np.random.default_rng([seed, 1]).normal(0, 0.04, (len(customer), 4))
+    drift = np.random.default_rng([seed, 1]).normal(0, noise, (len(customer), 4))
     return pd.DataFrame(numbers[customer] + drift, columns=list("abcd")), y[customer], customer
 
 
@@ -111,9 +112,47 @@ def test_a_group_stays_in_one_inner_fold(cv):
     assert BetaRCE(model, **TINY).fit(rows, Y, groups=CUSTOMER).is_fitted
 
 
-@pytest.mark.parametrize("n_months", [3, 12])
-def test_rows_that_cluster_are_refused_before_any_training(n_months):
-    rows, y, _ = monthly(0, n_months)
+def found_groups(rows):
+    data = TrainingData(rows, Y, None, {})
+    return with_found_groups(data, Schema.learn(rows, carried=set(rows) - set(X))).groups
+
+
+AGENT = np.random.default_rng(0).integers(40, size=len(Y))
+
+
+def test_the_id_whose_rows_are_alike_is_found_among_others():
+    assert list(found_groups(X.assign(agent_id=AGENT, customer_id=CUSTOMER))) == list(CUSTOMER)
+    assert list(found_groups(X.set_index([CUSTOMER, X.index % 12]))) == list(CUSTOMER)
+
+
+def test_an_id_that_cuts_across_the_clusters_does_not_excuse_them():
+    rows = X.assign(agent_id=AGENT)
+    with pytest.raises(Refusal, match="near twins"):
+        BetaRCE(reading_only_numbers(rows), trainer=never_trains).fit(rows, Y)
+
+
+def test_an_id_that_stands_for_none_makes_no_group():
+    assert found_groups(X.assign(referrer_id=np.where(X.index % 10, 0, X.index))) is None
+
+
+def test_no_advice_changes_an_id_that_the_model_reads():
+    rows = X.assign(customer_id=CUSTOMER)
+    rce = BetaRCE(LogisticRegression().fit(rows, Y), **TINY).fit(rows, Y)
+    assert rce.schema_.carried == ["customer_id"]
+
+
+@pytest.mark.parametrize("cv", [GroupKFold(5), 5], ids=["grouped", "stratified"])
+def test_a_resample_of_few_groups_gets_fewer_inner_folds(cv):
+    branch = CUSTOMER % 20
+    given = {} if cv == 5 else {"groups": branch}
+    model = GridSearchCV(LogisticRegression(), {}, cv=cv).fit(X, Y, **given)
+    rce = BetaRCE(model, **TINY).fit(X, Y, groups=branch, fit_params=given)
+    assert 2 <= rce.sample_models(X, Y, 1)[0].n_splits_ <= 4
+
+
+@pytest.mark.parametrize(("n_months", "noise"), [(3, 0.04), (12, 0.04), (12, 0.12)])
+def test_rows_that_cluster_are_refused_before_any_training(n_months, noise):
+    rows, y, _ = monthly(0, n_months, noise)
     rng = np.random.default_rng(0)
     rows = rows.assign(balance=rng.normal(size=len(y)), month=np.arange(len(y)) % n_months)
     order = rng.permutation(len(y))
@@ -161,11 +200,37 @@ def test_real_tables_raise_no_doubt(name):
     assert doubts_about(data.X, data.y) == []
 
 
+def test_oversampled_whole_numbers_are_found_after_scaling_too():
+    smote = pytest.importorskip("imblearn.over_sampling").SMOTE(random_state=0)
+    numbers, y = blobs(600, n_features=4)
+    rows, y = smote.fit_resample(
+        (numbers * [9, 30, 90, 900]).astype(int), y * (np.arange(600) < 150)
+    )
+    (doubt,) = doubts_about(pd.DataFrame(rows / rows.std(axis=0)), y)
+    assert doubt.name == "oversampled"
+
+
+def test_dormant_accounts_and_one_odd_class_of_many_are_no_oversampling():
+    numbers, y = blobs(600, n_features=4)
+    numbers[(y == 0) & (np.arange(600) < 240)] = 0
+    assert doubts_about(pd.DataFrame(numbers), y) == []
+    adult = pd.read_csv(data_dir() / "adult.csv").sample(3000, random_state=0)
+    assert doubts_about(adult.select_dtypes("number"), adult["occupation"]) == []
+
+
 @pytest.mark.parametrize("n_rows", [60, 600, 6000])
 def test_coarse_numbers_raise_no_doubt(n_rows):
     numbers, y = blobs(n_rows, n_features=3)
     assert doubts_about(pd.DataFrame(numbers.round(1)), y) == []
     assert doubts_about(*loans(n_rows)) == []
+
+
+def test_categories_and_classes_are_no_customers():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.integers(4, size=(400, 2))).assign(amount=rng.random(400))
+    assert doubts_about(rows, (rows[0] + rows[1]) % 2) == []
+    numbers, segment = make_blobs(1000, 5, centers=15, random_state=0)
+    assert doubts_about(pd.DataFrame(numbers), segment) == []
 
 
 def test_a_backtest_takes_groups_too():
@@ -174,3 +239,5 @@ def test_a_backtest_takes_groups_too():
         backtest(rce, X, Y, target=1, **spans)
     history = backtest(rce, X, Y, target=1, groups=CUSTOMER, **spans)
     assert list(history.table["status"]) == ["ok"]
+    history = backtest(rce, X.assign(who=CUSTOMER), Y, target=1, groups="who", **spans)
+    assert list(history.advice) == list(X)

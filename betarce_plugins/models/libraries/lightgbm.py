@@ -71,7 +71,7 @@ class LightGBM(Library):
 
     def lost_training(self, fitted: Model, fit_params: dict[str, Setting]) -> list[str]:
         n_trees = fitted.booster_.current_iteration()
-        n_asked = max([fitted.n_estimators, *_given(fitted, "num_iterations").values()])
+        n_asked = max([fitted.n_estimators or 0, *_given(fitted, "num_iterations").values()])
         if n_trees > n_asked and fit_params.get("init_model") is None:
             return [continued("LightGBM", n_trees, n_asked, "init_model")]
         return []

@@ -130,6 +130,7 @@ class XGBoost(Library):
 def _was_loaded_bare(params: dict[str, Setting]) -> bool:
     """`load_model` fills in these two, which `fit` leaves unset, but none of the usual settings."""
     was_loaded = all(params.get(name) is not None for name in ("base_score", "booster"))
+    was_loaded &= params["base_score"] != 0.5 or bool(params.get("feature_types"))  # as users write
     usual = ("n_estimators", "max_depth", "learning_rate", "eta", "min_child_weight", "subsample")
     return was_loaded and all(params.get(name) is None for name in usual)
 

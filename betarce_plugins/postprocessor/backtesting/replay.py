@@ -23,8 +23,8 @@ from ...features import (
 from ...models.cloning import lost_training
 from ...models.fit_params import checked_fit_params
 from ..estimator import BetaRCE, recipe_of
-from ..fitting import Columns, learn_schema
-from ..grouping import with_found_groups, with_groups_of_fit
+from ..fitting import Columns
+from ..grouping import grouped, with_groups_of_fit
 from ..settings import Settings, resolve_changes, resolve_seed, resolve_settings
 from ..targeting import Wanted
 from ..training_data import TrainingData
@@ -147,10 +147,9 @@ def backtest(
     if not (constraints is None or callable(constraints) or isinstance(constraints, Constraints)):
         raise TypeError("A backtest chooses its people, so pass a Constraints or a function.")
     columns = Columns(as_names(categorical), one_hot, as_names(carried))
-    schema = learn_schema(arguments, X, columns)
+    data, columns, schema = grouped(arguments, data, columns)
     settings.check_names(schema)
     check_constraints(constraints, schema)
-    data = with_found_groups(data, schema)
     timeline = Timeline.of(data, windows[-1].end, target, fit_params_of)
     People.of(schema, for_each_row(constraints, schema.align(X)[:1]))
 
