@@ -3,7 +3,7 @@
 from ._version import __version__
 from .backtesting import Backtest, backtest
 from .certification import max_confidence, max_delta, min_models
-from .diagnostics.refusals import ModelMismatchWarning, Refusal
+from .diagnostics.refusals import BetaRCEWarning, ModelMismatchWarning, Refusal
 from .features import Constraints
 from .models.changes import (
     AddData,
@@ -26,6 +26,7 @@ __all__ = [
     "Architecture",
     "Backtest",
     "BetaRCE",
+    "BetaRCEWarning",
     "Between",
     "Bootstrap",
     "Constraints",

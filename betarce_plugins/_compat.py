@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
+import dataclasses
 import sys
+from typing import Mapping, TypeVar
 
 from ._types import Model
 
 if sys.version_info >= (3, 8):
     from importlib import metadata
-    from typing import Protocol
+    from typing import Protocol, TypedDict
 else:
     import importlib_metadata as metadata
-    from typing_extensions import Protocol
+    from typing_extensions import Protocol, TypedDict
+
+T = TypeVar("T")
+
+
+def keyword_field(default: T, metadata: Mapping[str, object]) -> T:
+    """A dataclass's field that is passed by its name. Only Python 3.10 and later insist on that."""
+    if sys.version_info >= (3, 10):
+        return dataclasses.field(default=default, metadata=metadata, kw_only=True)
+    return dataclasses.field(default=default, metadata=metadata)
 
 
 def is_regressor(model: Model) -> bool:

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from scipy import stats
 
 from ._support import require
-from ._types import Axes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 BLUE, RED, GREEN = "#1f77b4", "#d62728", "#2ca02c"
 
 
-def axes_or_new(ax: Axes) -> Axes:
+def axes_or_new(ax: Axes | None) -> Axes:
     return require("matplotlib.pyplot", "plot").subplots()[1] if ax is None else ax
 
 

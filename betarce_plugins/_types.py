@@ -1,4 +1,4 @@
-"""Names for the types that many modules share. Only a user's model can be anything."""
+"""Names for the types that many modules share. Only what is not ours can be anything."""
 
 from typing import TYPE_CHECKING, Any, Callable, Hashable, Mapping, Sequence, Union
 
@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from scipy.sparse import spmatrix
 
 Model = Any  # a user's model, a part of one, or another object of its library
+Stored = Any  # what the json or the pickle module has read from a file, before it is checked
 
 Name = Hashable  # of a column or a feature
 Label = Hashable  # a class, a category, or another cell of the user's table

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Mapping
 import numpy as np
 import pandas as pd
 
-from .. import BetaRCE, Constraints
+from .. import BetaRCE, Constraints, Result
 from .._support import suggest
 from .._types import Setting
 from .toolkit import AnyConstraints, Schema
@@ -74,9 +74,9 @@ def check_rce(rce: object, settings: Mapping[str, Setting], also: tuple[str, ...
         )
 
 
-def mark_borrowed(report: pd.DataFrame, borrowed: np.ndarray) -> pd.DataFrame:
+def mark_borrowed(result: Result, borrowed: np.ndarray) -> Result:
     """Say which bases are other people's rows, which the evidence then leaves out."""
-    return report.assign(borrowed_base=borrowed) if borrowed.any() else report
+    return result.annotate(borrowed_base=borrowed) if borrowed.any() else result
 
 
 def are_among(rows: pd.DataFrame, table: pd.DataFrame, schema: Schema) -> np.ndarray:

@@ -11,9 +11,7 @@ import pandas as pd
 
 from .._process import global_seeds, single_threaded
 from .._types import Model, Table
-from ..certification import Paper
 from ..features import AnyConstraints, Constraints, People, Schema, for_each_row
-from ..models.bank import ModelBank
 from ..models.calling import own_copy
 from ..models.changes import draw_seed
 from ..models.cloning import restated
@@ -22,9 +20,10 @@ from ..models.inputs import InputFormat
 from ..models.lost_state import HandSetState
 from ..models.predictor import Predictor
 from ..models.retraining import check_trained
-from ..postprocessor import calls
+from ..postprocessor.calls import Call
 from ..postprocessor.fitted import Fitted
 from ..postprocessor.fitting import Columns, Draws, learn_schema, read_model, train
+from ..postprocessor.result import Result
 from ..postprocessor.settings import Arguments, Settings
 from ..postprocessor.targeting import Wanted
 from ..postprocessor.training_data import TrainingData, model_space
@@ -54,7 +53,7 @@ class RealModel(NamedTuple):
         """1 where it gives a row the target, 0 where not, and NaN where it cannot read the row."""
         if not len(rows):
             return np.zeros(0)
-        targets = Targets.of(wanted.for_rows(len(rows), self.predictor.classes).tolist())
+        targets = Targets.of(wanted.for_rows(len(rows), self.predictor.classes))
         try:
             answers = self.predictor.answer(
                 wanted.question, self.inputs.from_frame(self.with_own_categories(rows))
@@ -149,7 +148,8 @@ class Plan:
         people = real.with_own_categories(frame.iloc[chosen])
         if not len(people):
             return None
-        fitted = train(arguments, self.settings, schema, data, Draws(origin.seed), self.accept)
+        settings = replace(self.settings, given=replace(arguments, n_jobs=None))
+        fitted = train(settings, schema, data, Draws(origin.seed), self.accept)
         constraints = _edited(self.constraints, partial(_within, schema))
         if self.bases is None:
             bases = _cheapest_valid(fitted, self.settings, people, self.wanted, constraints)
@@ -157,7 +157,9 @@ class Plan:
             with global_seeds(origin.seed):
                 bases = _ask(self.bases, fitted, data, people)
         factuals = people.loc[bases.index]
-        result = calls.robustify(fitted, self.settings, bases, factuals, self.wanted, constraints)
+        result = Result(
+            Call(fitted, self.settings, bases, factuals, self.wanted, constraints).robustify()
+        )
 
         readable = result.report["cost_before"].notna().to_numpy()
         bases = _as_read(schema, bases[readable], factuals[readable], constraints)
@@ -195,18 +197,11 @@ def _cheapest_valid(
     wanted: Wanted,
     constraints: AnyConstraints,
 ) -> pd.DataFrame:
-    """Our own search, with the deployed model as the only one that must agree."""
-    deployed, paper = fitted.deployed, Paper()
-    bank = ModelBank(deployed, fitted.bank.seed).with_models(
-        paper.search_role, [deployed.predictor.model]
-    )
-    alone = fitted.on_bank(bank, paper)
-    one_vote = replace(
-        settings, guarantee=paper, test=paper.test(0.5, 0.5, n_models=1), tolerance=0
-    )
     # These are the bases, so there are no changes yet to keep to.
     constraints = _edited(constraints, partial(replace, only_base_changes=False))
-    return calls.robustify(alone, one_vote, people, people, wanted, constraints).to_pandas()
+    return Result(
+        Call(fitted, settings, people, people, wanted, constraints).cheapest_valid()
+    ).to_pandas()
 
 
 def _ask(bases: Bases, fitted: Fitted, data: TrainingData, people: pd.DataFrame) -> pd.DataFrame:

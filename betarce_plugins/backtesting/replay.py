@@ -29,10 +29,10 @@ from ..features import (
 )
 from ..models.cloning import lost_training
 from ..models.fit_params import checked_fit_params
-from ..postprocessor.estimator import BetaRCE, recipe_of
+from ..postprocessor.estimator import BetaRCE, fit_of
 from ..postprocessor.fitting import Columns
 from ..postprocessor.grouping import grouped, with_groups_of_fit
-from ..postprocessor.settings import Settings, resolve_changes, resolve_seed, resolve_settings
+from ..postprocessor.settings import Settings, resolve_changes, resolve_seed
 from ..postprocessor.targeting import Wanted
 from ..postprocessor.training_data import TrainingData
 from . import causes, hindsight
@@ -120,8 +120,13 @@ def backtest(
         >>> history.table[["origin", "horizon"]].to_numpy().tolist()
         [[400, 1], [400, 2], [800, 1]]
     """
-    arguments, fitted = recipe_of(rce)
-    settings = resolve_settings(arguments)
+    if not isinstance(rce, BetaRCE):
+        raise TypeError(
+            f"Pass a BetaRCE, such as BetaRCE(model); got {type(rce).__name__}. A RobustDice has "
+            "a backtest method of its own."
+        )
+    settings, fitted = Settings.of(rce), fit_of(rce)
+    arguments = settings.given
     target = arguments.target if target is None else target
     constraints = arguments.constraints if constraints is None else constraints
     if target is None:
@@ -160,14 +165,17 @@ def backtest(
     timeline = Timeline.of(data, windows[-1].end, target, fit_params_of)
     People.of(schema, for_each_row(constraints, schema.align(X)[:1]))
 
-    wanted, one_worker = Wanted(target, threshold), replace(settings, n_jobs=None)
+    wanted, one_worker = (
+        Wanted(target, threshold),
+        replace(settings, given=replace(arguments, n_jobs=None)),
+    )
     accept = checked_accept(accept or (), [*OF_FIT, Hindsight.name])
     is_fixed = fit_params_of is None
     plan = Plan(
         arguments, one_worker, columns, wanted, constraints, bases, n_people, accept, is_fixed
     )
     with global_seeds():  # so that none of several threads restores them under another
-        return _replay(plan, timeline, windows, horizon, settings.n_jobs)
+        return _replay(plan, timeline, windows, horizon, arguments.n_jobs)
 
 
 def _n_models_each(settings: Settings) -> int:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._types import Json, Label
+from .._types import Json, Label, Stored
 from .._version import __version__
 from ..features import Container, Schema
 from ..features.columns import FEW_LEVELS
+from .migrations import upgrade_manifest
 from .records import as_tuples, feature_from, feature_record, from_json, to_json
 
 FORMAT, VERSION = "betarce-postprocessor", 3
@@ -24,7 +25,7 @@ class NewerFormat(Exception):
 
 
 class Manifest(NamedTuple):
-    description: dict[str, Json]  # of the settings, for people
+    description: Json  # of the settings, for people
     n_search_models: int
     n_certification_models: int
     seed: int
@@ -32,19 +33,19 @@ class Manifest(NamedTuple):
     output: str | None  # of the deployed model; None where format 1 does not say
     schema: Schema  # as read, without what is the user's own: carried cells, polars' dtypes
     libraries: dict[str, str]
-    fingerprint: str  # of the models' decisions
-    doubts: list[dict[str, Json]]  # the name, cause and figures of each accepted refusal
+    doubts: list[Stored]  # the kind, cause and figures of each accepted refusal
     fit_params: list[str]  # their names
     weighted: bool  # whether `fit` got sample_weight
-    provenance: dict[str, Json] | None  # None where format 1 does not say
+    provenance: Stored  # None where format 1 does not say
     caution: float  # of the search
     version: int = VERSION
+    fingerprint: str = ""  # of the decisions, in formats 1 and 2
 
 
 def dumps(manifest: Manifest, training_rows: np.ndarray) -> tuple[str, str]:
     """The manifest, and apart from it the categories with many levels, which may name people."""
     fields, schema = manifest._asdict(), manifest.schema
-    del fields["schema"]
+    del fields["schema"], fields["fingerprint"]
     record = {"format": FORMAT, "version": VERSION, "written_by": __version__, **fields}
     record["container"], record["columns"] = schema.container.kind, schema.columns
     record["protected"] = schema.protected
@@ -74,21 +75,16 @@ def loads(text: str | bytes, apart: str | bytes, training_rows: np.ndarray) -> M
         )
     for position, feature in json.loads(apart).items():
         record["features"][int(position)] = feature
-    if record["version"] == 1:
-        record["output"] = "logit" if record["outputs_logits"] else None
-        record.update(warnings=[], fit_params=[], weighted=False, provenance=None)
-        record["container"] = "array" if record["from_array"] else "pandas"
-    elif record["checksum"] != _checksum(record, training_rows):
+    if record["version"] > 1 and record["checksum"] != _checksum(record, training_rows):
         raise ValueError("its manifest or its rows were edited")
-
     if record["version"] < 3:
-        record.update(protected=[], caution=1.0, doubts=_doubts_of_format_2(record))
+        upgrade_manifest(record)
     record = json.loads(json.dumps(record), object_hook=from_json)
     features = [feature_from(feature) for feature in record["features"]]
     columns, protected = as_tuples(record["columns"]), as_tuples(record["protected"])
     record["schema"] = Schema(features, columns, Container(record["container"]), None, protected)
     record["classes"] = list(as_tuples(record["classes"]))
-    manifest = Manifest(**{name: record[name] for name in Manifest._fields})
+    manifest = Manifest(**{name: record[name] for name in Manifest._fields if name in record})
     # Format 1 has no checksum, but its rows can contradict it.
     finite = np.where(np.isfinite(training_rows), training_rows, manifest.schema.low)
     if ((finite < manifest.schema.low) | (finite > manifest.schema.high)).any():
@@ -96,27 +92,7 @@ def loads(text: str | bytes, apart: str | bytes, training_rows: np.ndarray) -> M
     return manifest
 
 
-def _doubts_of_format_2(record: dict[str, Json]) -> list[dict[str, Json]]:
-    """Its fit warned and went on, and its `tradeoff` showed the votes."""
-    doubts = [
-        {
-            "kind": "OldScoresDiffer"
-            if text.startswith("The deployed model is unlike")
-            else "OldSuccessorDiffers"
-            if text.startswith("The new model is unlike")
-            else "OldWarning",
-            "cause": text,
-        }
-        for text in record["warnings"]
-    ]
-    level = [record["description"].get(name) for name in ("delta", "confidence")]
-    if record.get("level_before_tradeoff") not in (None, level):
-        cause = "delta or confidence was chosen after seeing this fit's votes, so fit anew."
-        doubts.append({"kind": "ChosenAfterVotes", "cause": cause})
-    return doubts
-
-
-def _checksum(record: dict[str, Json], training_rows: np.ndarray) -> str:
+def _checksum(record: Stored, training_rows: np.ndarray) -> str:
     covered = {key: value for key, value in record.items() if key not in _OUTSIDE_THE_CHECKSUM}
     text = json.dumps(covered, sort_keys=True).encode()
     return hashlib.sha256(text + training_rows.astype("<f8").tobytes()).hexdigest()

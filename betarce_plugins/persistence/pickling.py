@@ -1,43 +1,44 @@
-"""Pickling the user's objects. Ours are stored as a public name with its arguments."""
+"""Pickling the user's objects. Whatever they hold of ours is stored under its public name."""
 
 from __future__ import annotations
 
 import dataclasses
+import importlib
+import inspect
 import pickle
-from typing import IO, Dict, Optional, Sequence, Tuple
+import sys
+from typing import IO, Mapping, Sequence
 
 import cloudpickle
 
-from .. import optimizers
-from .._types import Model, Setting, Table
-from ..features import Constraints
-from ..models import changes
-from ..targets import Between
+from .._types import Model, Stored, Table
 from .concealing import Concealing
+from .migrations import upgrade_fields
 
 _PROTOCOL = 4  # the newest that Python 3.7 reads
-_CHANGES = (
-    "AddData",
-    "Architecture",
-    "Bootstrap",
-    "LabelNoise",
-    "Mixture",
-    "Seed",
-    "Subsample",
-    "Turnover",
-)
-PUBLIC_CLASSES = {
-    "Between": Between,
-    "Constraints": Constraints,
-    **{name: getattr(changes, name) for name in (*_CHANGES, "Recipe")},
-    **{name: getattr(optimizers, name) for name in optimizers.__all__},
-}
-_Reference = Tuple[str, Optional[Dict[str, Setting]]]  # a class, or an instance with its arguments
 _SAMPLED, _BLANKED = "sampled model", "blanked table"
+# Those that import a heavy library come last.
+_PUBLIC_MODULES = [
+    f"betarce_plugins{name}"
+    for name in (
+        "",
+        ".optimizers",
+        ".datasets",
+        ".adapters.toolkit",
+        ".plotting",
+        ".benchmark",
+        ".adapters.carla",
+        ".adapters.dice",
+    )
+]
 
 
 def dump_objects(
-    file: IO[bytes], objects: dict[str, Setting], sampled: Sequence[Model], concealing: Concealing
+    file: IO[bytes],
+    objects: Mapping[str, object],
+    sampled: Sequence[Model] = (),
+    concealing: Concealing | None = None,
+    is_pickle: bool = False,
 ) -> None:
     """The number of sampled models, then each of them, then the rest, as pickles in a row.
 
@@ -45,15 +46,15 @@ def dump_objects(
     """
     try:
         for part in (len(sampled), *sampled):
-            _Pickler(file, concealing).dump(part)
-        _Pickler(file, concealing, sampled).dump(objects)
+            _Pickler(file, concealing, is_pickle).dump(part)
+        _Pickler(file, concealing, is_pickle, sampled).dump(objects)
     except (pickle.PicklingError, TypeError, AttributeError) as error:
         raise TypeError(
             f"Cannot save, because a model or function cannot be pickled: {error}"
         ) from error
 
 
-def load_objects(file: IO[bytes]) -> dict[str, Setting]:
+def load_objects(file: IO[bytes]) -> Stored:
     first = _Unpickler(file).load()
     if isinstance(first, dict):  # format 1 is a single pickle
         return first
@@ -64,29 +65,41 @@ class _Pickler(cloudpickle.CloudPickler):
     """`elsewhere` are models that have a pickle of their own."""
 
     def __init__(
-        self, file: IO[bytes], concealing: Concealing, elsewhere: Sequence[Model] = ()
+        self,
+        file: IO[bytes],
+        concealing: Concealing | None,
+        allows_internals: bool,
+        elsewhere: Sequence[Model] = (),
     ) -> None:
         super().__init__(file, protocol=_PROTOCOL)
-        self._concealing = concealing
+        self._concealing, self._allows_internals = concealing, allows_internals
         self._blanked: list[Table] = []
         self._elsewhere = {id(model): i for i, model in enumerate(elsewhere)}
 
-    def persistent_id(self, obj: Setting) -> _Reference | None:
+    def persistent_id(self, obj: Model) -> tuple[str, dict[str, object] | None] | None:
+        """A public name, and for an instance of that class its arguments."""
         if id(obj) in self._elsewhere:
             return _SAMPLED, {"position": self._elsewhere[id(obj)]}
-        if self._concealing.applies_to(obj) and not any(obj is own for own in self._blanked):
-            self._blanked.append(self._concealing(obj))
+        concealing = self._concealing
+        if concealing and concealing.applies_to(obj) and id(obj) not in map(id, self._blanked):
+            self._blanked.append(concealing(obj))
             return _BLANKED, {"table": self._blanked[-1]}
-        kind = obj if isinstance(obj, type) else type(obj)
-        if not str(kind.__module__).startswith("betarce_plugins."):
+        named = obj if isinstance(obj, type) or inspect.isfunction(obj) else type(obj)
+        if not str(named.__module__).startswith("betarce_plugins."):
             return None
-        if PUBLIC_CLASSES.get(kind.__name__) is not kind:
-            raise pickle.PicklingError(f"{kind.__name__} is internal to betarce_plugins")
-        if obj is kind:
-            return kind.__name__, None
-        return kind.__name__, {
-            part.name: getattr(obj, part.name) for part in dataclasses.fields(obj)
-        }
+        name, modules = named.__name__, map(sys.modules.get, _PUBLIC_MODULES)
+        if any(name in getattr(m, "__all__", ()) and getattr(m, name) is named for m in modules):
+            if obj is named:
+                return name, None
+            if dataclasses.is_dataclass(obj) and named.__dataclass_params__.frozen:
+                return name, {
+                    part.name: getattr(obj, part.name) for part in dataclasses.fields(obj)
+                }
+        if self._allows_internals and name != "BetaRCE":  # which would pickle itself without end
+            return None
+        raise pickle.PicklingError(
+            f"it refers to {name}, which is internal to betarce_plugins. Give it plain values."
+        )
 
 
 class _Unpickler(pickle.Unpickler):
@@ -94,15 +107,25 @@ class _Unpickler(pickle.Unpickler):
         super().__init__(file)
         self._elsewhere = elsewhere
 
-    def persistent_load(self, pid: _Reference) -> object:
+    def persistent_load(self, pid: Stored) -> object:
         name, arguments = pid
-        if arguments is None:
-            return PUBLIC_CLASSES[name]
         if name == _BLANKED:
             return arguments["table"]
         if name == _SAMPLED:
             return self._elsewhere[arguments["position"]]
-        # Format 1 calls a recipe's schema `_schema`.
-        renamed = {"schema" if key == "_schema" else key: arguments[key] for key in arguments}
-        renamed.pop("rescued_for", None)  # a field that older recipes have
-        return PUBLIC_CLASSES[name](**renamed)
+        return _public(name) if arguments is None else _public(name)(**upgrade_fields(arguments))
+
+    def find_class(self, module: str, name: str) -> object:
+        try:
+            return super().find_class(module, name)
+        except (ImportError, AttributeError):
+            if not module.startswith("betarce_plugins."):
+                raise
+            return _public(name)  # formats 1 and 2 name the module in which a function stood
+
+
+def _public(name: str) -> Stored:
+    for module in map(importlib.import_module, _PUBLIC_MODULES):
+        if name in module.__all__:
+            return getattr(module, name)
+    raise AttributeError(f"betarce_plugins has no {name!r}")

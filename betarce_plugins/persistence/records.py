@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._support import require
-from .._types import DType, Json, Label, Name
+from .._types import DType, Json, Label, Name, Stored
 from ..features.columns import Category, Feature, Number, OneHot
 
 
@@ -23,11 +23,11 @@ def to_json(value: object) -> Json:
     )
 
 
-def from_json(record: dict[str, Json]) -> Json:
+def from_json(record: Stored) -> Json:
     return pd.Interval(*record["interval"]) if list(record) == ["interval"] else record
 
 
-def as_tuples(value: Json) -> Json:
+def as_tuples(value: Stored) -> Stored:
     """Names and categories are hashable, so a list among them was a tuple before JSON."""
     return tuple(map(as_tuples, value)) if isinstance(value, list) else value
 
@@ -47,7 +47,7 @@ def _dtype_record(dtype: DType) -> Json:
     return str(dtype)
 
 
-def _dtype(record: Json) -> DType:
+def _dtype(record: Stored) -> DType:
     if isinstance(record, dict) and "arrow" in record:
         arrow = require("pyarrow", "polars")
         fields = arrow.ipc.read_schema(arrow.py_buffer(bytes.fromhex(record["arrow"])))
@@ -81,23 +81,17 @@ def feature_record(feature: Feature) -> dict[str, Json]:
     return {**shared, "kind": "number", "decimals": feature.decimals, **spread}
 
 
-def feature_from(record: dict[str, Json]) -> Feature:
+def feature_from(record: Stored) -> Feature:
     name = as_tuples(record["name"])
     if record["kind"] == "one_hot":
         dtypes = tuple(map(_dtype, record["dtypes"]))
         return OneHot(name, as_tuples(record["columns"]), dtypes, as_tuples(record["levels"]))
     dtype = _dtype(record["dtype"])
     if record["kind"] == "category":
-        return Category(
-            name,
-            dtype,
-            as_tuples(record["levels"]),
-            record["ordered"],
-            record.get("gaps_are_none", False),
-        )
-    low, high = record["range"]
-    usual_miss = record.get("usual_miss", 0.0)  # formats 1 and 2 had no default tolerance
-    return Number(name, dtype, low, high, record["decimals"], record["deviation"], usual_miss)
+        levels = as_tuples(record["levels"])
+        return Category(name, dtype, levels, record["ordered"], record["gaps_are_none"])
+    (low, high), spread = record["range"], (record["deviation"], record["usual_miss"])
+    return Number(name, dtype, low, high, record["decimals"], *spread)
 
 
 def filler_record(filler: pd.DataFrame | None) -> list[tuple[Name, Label, Json]]:

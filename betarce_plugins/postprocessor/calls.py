@@ -1,127 +1,117 @@
-"""The work of `robustify`, `tradeoff` and `verify`, once their settings are checked."""
+"""From the rows of a call to their outcomes."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from .._types import Table
 from ..features import AnyConstraints, Infeasible, People
 from ..features.distances import changed
+from ..statuses import Failure, Status
 from ..targets import Question, Targets
 from .batch import Batch
 from .fitted import Fitted
-from .report import Findings, build_report
-from .result import Result
+from .outcomes import Answer, Outcome
 from .settings import Settings
-from .solving import NOT_REACHED, Rows, Solver
+from .solving import NOT_REACHED, Solver
 from .targeting import Wanted
 
 
-def robustify(
-    fitted: Fitted,
-    settings: Settings,
-    rows: Table,
-    factuals: Table,
-    wanted: Wanted,
-    constraints: AnyConstraints,
-) -> Result:
-    batch, findings = _read(fitted, settings, rows, factuals, wanted, constraints)
-    solver = Solver.build(fitted, settings, findings.people, wanted.question)
-    report = _solve(solver, settings, batch, findings)
-    return Result(report, settings.test, batch, findings, fitted, settings)
+@dataclass(frozen=True, eq=False)
+class Call:
+    """What the user asks of a fit, and the four ways to answer it."""
+
+    fitted: Fitted
+    settings: Settings
+    rows: Table
+    factuals: Table | None
+    wanted: Wanted
+    constraints: AnyConstraints
+
+    def robustify(self) -> Answer:
+        return self._solved(self._solver(self._bases()))
+
+    def estimate(self) -> Answer:
+        """What `robustify` would probably find. No voter is asked, so nothing is certified."""
+        return self._solved(replace(self._solver(self._bases()), voters=None))
+
+    def cheapest_valid(self) -> Answer:
+        """Advice that only the deployed model must accept, to compare certified advice with."""
+        given = self._bases(), self.fitted, self.settings, self.wanted.question
+        return self._solved(Solver.merely_valid(*given))
+
+    def verify(self) -> Answer:
+        """The votes for the rows as they stand."""
+        batch, fitted, needed = self._read("rows"), self.fitted, self.settings.test.votes_needed
+        failures, solver = {**_malformed(batch), **batch.failures}, self._solver(batch)
+        asked = np.array([i for i in batch.served if i not in failures], dtype=int)
+        votes = np.full(len(batch), np.nan)
+        votes[asked] = fitted.voters.count(solver.ballot(batch.bases[asked], asked))
+        targets = Targets.of([batch.targets[i] for i in asked])
+        valid = fitted.deployed.accepts(batch.bases[asked], targets, batch.people[asked])
+        for i in asked[~valid]:
+            failures[i] = Failure(Status.INVALID, "the deployed model does not give it the target")
+
+        allowed = []
+        for i in asked[valid]:
+            breach = _breach(batch.people[i : i + 1], batch.bases[i], batch.starts[i])
+            if votes[i] < needed:
+                failures[i] = Failure(Status.NOT_CERTIFIED, f"it needs {needed} votes")
+            elif breach:
+                failures[i] = Failure(Status.FORBIDDEN, f"it breaks the constraints{breach}")
+            allowed += [] if breach else [i]
+        for i in solver.not_reached(allowed, votes):
+            failures.setdefault(i, Failure(Status.NOT_CERTIFIED, NOT_REACHED))
+        n_predictions = np.where(np.isnan(votes), 0, len(fitted.voters) + 1)
+        outcomes = [
+            Outcome(*failures.get(i, (Status.UNCHANGED, "")), point, votes[i], 0, n_predictions[i])
+            for i, point in enumerate(batch.bases)
+        ]
+        return Answer(batch, outcomes, fitted, self.settings)
+
+    def _read(self, name: str) -> Batch:
+        deployed = self.fitted.deployed
+        batch = Batch(deployed, self.rows, self.factuals, self.wanted, self.constraints, name)
+        if self.wanted.question is Question.PROBABILITY:
+            for predictor in (deployed.predictor, *self.fitted.bank.predictors):
+                predictor.check_probabilities()
+        return batch
+
+    def _bases(self) -> Batch:
+        """The rows, as the starting points of a search."""
+        if self.settings.given.cost_from == "factual" and self.factuals is None:
+            raise ValueError('cost_from="factual" needs the factuals. Pass factuals=.')
+        batch = self._read("counterfactuals")
+        limits = (batch.people.constraints(i).given for i in range(len(batch)))
+        if self.factuals is None and any(each.only_base_changes for each in limits):
+            raise ValueError(
+                "only_base_changes needs the factuals, to see what each base has changed. Pass "
+                "factuals=."
+            )
+        return batch
+
+    def _solver(self, batch: Batch) -> Solver:
+        return Solver.certifying(batch, self.fitted, self.settings, self.wanted.question)
+
+    def _solved(self, solver: Solver) -> Answer:
+        outcomes = solver.solve(self.settings.given.n_jobs)
+        return Answer(solver.batch, outcomes, self.fitted, self.settings)
 
 
-def estimate(
-    fitted: Fitted,
-    settings: Settings,
-    rows: Table,
-    factuals: Table,
-    wanted: Wanted,
-    constraints: AnyConstraints,
-) -> pd.Series:
-    """The share that `robustify` would certify, and its mean costs, with no voter asked."""
-    batch, findings = _read(fitted, settings, rows, factuals, wanted, constraints)
-    solver = Solver.build(fitted, settings, findings.people, wanted.question)
-    report = _solve(replace(solver, voters=None), settings, batch, findings)
-    measures = ["certified", "distance_to_base", "n_changed", "cost_before", "cost_after"]
-    return report.filter(measures).astype(float).mean()
-
-
-def verify(
-    fitted: Fitted,
-    settings: Settings,
-    rows: Table,
-    factuals: Table,
-    wanted: Wanted,
-    constraints: AnyConstraints,
-) -> pd.DataFrame:
-    deployed = fitted.deployed
-    batch = Batch(deployed, rows, factuals, "rows")
-    people = batch.people(constraints)
-    findings = Findings.blank(batch, wanted.for_batch(batch, deployed.predictor.classes), people)
-    stale = changed(people.derive(batch.bases), batch.bases).any(axis=1)
-    batch.set_status(stale, "invalid_value", "a derived cell is not what its function gives")
-    batch.set_status(batch.repaired, "invalid_value", "a cell does not fit its column or group")
-    _check_answerable(fitted, wanted)
-
-    asked, solver = batch.pending, Solver.build(fitted, settings, people, wanted.question)
-    points, targets = batch.bases[asked], Targets.of(findings.targets[asked].tolist())
-    ballot = solver.ballot(points, targets, people[asked])
-    findings.votes[asked] = fitted.voters.count(ballot)
-    findings.n_predictions[asked] = len(fitted.voters) + 1
-    invalid = asked[~deployed.accepts(points, targets, people[asked])]
-    batch.set_status(invalid, "invalid", "the deployed model does not give it the target")
-
-    breaches = {
-        i: _breach(people[i : i + 1], batch.bases[i], batch.starts[i]) for i in batch.pending
+def _malformed(batch: Batch) -> dict[int, Failure]:
+    """The rows that a search would have to repair first."""
+    stale = changed(batch.people.derive(batch.bases), batch.bases).any(axis=1)
+    causes = {
+        "a cell does not fit its column or one-hot group": batch.repaired,
+        "a derived cell is not what its function gives": stale,
     }
-    allowed = np.array([i for i in breaches if not breaches[i]], dtype=int)
-    too_late = solver.not_reached(_rows(batch, findings), allowed, findings.votes)
-    needed = settings.test.votes_needed
-    batch.set_status(findings.votes < needed, "not_certified", f"it needs {needed} votes")
-    for i in filter(breaches.get, breaches):
-        batch.set_status(i, "forbidden", f"it breaks the constraints{breaches[i]}")
-    batch.set_status(np.array(too_late, dtype=int), "not_certified", NOT_REACHED)
-    batch.set_status(batch.pending, "unchanged")
-    return build_report(batch, findings, settings, deployed.schema)
-
-
-def _read(
-    fitted: Fitted,
-    settings: Settings,
-    rows: Table,
-    factuals: Table,
-    wanted: Wanted,
-    constraints: AnyConstraints,
-) -> tuple[Batch, Findings]:
-    deployed = fitted.deployed
-    if settings.cost_from == "factual" and factuals is None:
-        raise ValueError('cost_from="factual" needs the factuals. Pass factuals=.')
-    batch = Batch(deployed, rows, factuals, "counterfactuals")
-    people = batch.people(constraints)
-    limits = (people.constraints(i).given for i in range(len(batch)))
-    if factuals is None and any(own.only_base_changes for own in limits):
-        raise ValueError("only_base_changes needs the factuals, to see what changed. Pass them.")
-    findings = Findings.blank(batch, wanted.for_batch(batch, deployed.predictor.classes), people)
-    _check_answerable(fitted, wanted)
-    return batch, findings
-
-
-def _solve(solver: Solver, settings: Settings, batch: Batch, findings: Findings) -> pd.DataFrame:
-    for i, outcome in solver.solve(_rows(batch, findings), batch.pending, settings.n_jobs).items():
-        findings.votes[i] = outcome.agreeing
-        findings.n_candidates[i] = outcome.n_candidates
-        findings.n_predictions[i] = outcome.n_predictions
-        if outcome.point is None:
-            batch.set_status(i, outcome.status, outcome.detail)
-        else:
-            findings.points[i] = outcome.point
-    batch.set_status(changed(findings.points, batch.bases).any(axis=1) | batch.repaired, "moved")
-    batch.set_status(batch.pending, "unchanged")
-    return build_report(batch, findings, settings, findings.people.schema)
+    return {
+        i: Failure(Status.INVALID_VALUE, cause)
+        for cause, rows in causes.items()
+        for i in np.flatnonzero(rows).tolist()
+    }
 
 
 def _breach(person: People, point: np.ndarray, factual: np.ndarray) -> str:
@@ -135,13 +125,3 @@ def _breach(person: People, point: np.ndarray, factual: np.ndarray) -> str:
     if repaired.any():
         return f" on {[person.schema.names[j] for j in np.flatnonzero(repaired)]}"
     return "" if person.permit(point[None])[0] else " on whole rows or on derived features"
-
-
-def _rows(batch: Batch, findings: Findings) -> Rows:
-    return Rows(batch.bases, batch.factuals, findings.targets, batch.persons)
-
-
-def _check_answerable(fitted: Fitted, wanted: Wanted) -> None:
-    if wanted.question is Question.PROBABILITY:
-        for predictor in (fitted.deployed.predictor, *fitted.bank.predictors):
-            predictor.check_probabilities()

@@ -2,75 +2,53 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import os
-from typing import Iterable, Mapping, NamedTuple, Sequence
+import reprlib
+from typing import Iterable, Mapping, NamedTuple, Sequence, Sized
 
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from .._support import check_count, check_share
-from .._types import ArrayLike, Derived, Json, Label, Model, Name, Setting, Table
-from ..certification.bounds import MAX_MODELS
-from ..diagnostics.refusals import (
-    OF_FIT,
-    Refusal,
-    checked_accept,
-    warn_of,
-)
-from ..features import AnyConstraints, Constraints, Schema, Tolerance, as_names
-from ..features.distances import DistanceFunction
+from .._support import atomic_path, check_count, check_share, suggest
+from .._types import Column, Derived, Label, Model, Name, Table
+from ..certification import MAX_MODELS
+from ..diagnostics.refusals import OF_FIT, ModelsRepeat, Refusal, checked_accept, warn_of
+from ..features import AnyConstraints, Constraints, Schema, as_names
 from ..models.bank import Role, draw_models
-from ..models.changes import Changes
 from ..models.fit_params import checked_fit_params
 from ..models.inputs import Transform
-from ..models.retraining import Trainer
-from ..optimizers import Optimizer
 from ..persistence import storage
-from ..review import recount
-from . import calls
+from ..review import recount, tables
 from .batch import Batch
+from .calls import Call
 from .fitted import Fitted
 from .fitting import Columns, Draws, train
 from .grouping import grouped, with_groups_of_fit, with_stated_groups
 from .result import Result
-from .settings import Arguments, RandomState, Settings, resolve_seed, resolve_settings
+from .settings import (
+    Arguments,
+    RandomState,
+    Settings,
+    check_no_refit_is_needed,
+    resolve_seed,
+    snapshot,
+)
 from .succession import succeed
 from .targeting import Wanted
 from .training_data import TrainingData, model_space
-
-# These decide which models exist, so they cannot change between `fit` and a later call.
-_FIXED_BY_FIT = (
-    "model",
-    "changes",
-    "trainer",
-    "models",
-    "transform",
-    "output",
-    "guarantee",
-    "n_models",
-    "n_search_models",
-    "random_state",
-)
 
 
 class _Fit(NamedTuple):
     fitted: Fitted
     arguments: Arguments  # as they stood at `fit`
-    contents: dict[str, list[object]]  # of their lists then, which the user may still edit
-
-    @classmethod
-    def of(cls, fitted: Fitted, arguments: Arguments) -> _Fit:
-        return cls(fitted, arguments, _contents(arguments))
 
 
-def _contents(arguments: Arguments) -> dict[str, list[object]]:
-    lists = {name: getattr(arguments, name) for name in _FIXED_BY_FIT}
-    return {name: list(own) for name, own in lists.items() if isinstance(own, list)}
-
-
-class BetaRCE:
+# Pickles name this class by its module, so it stays in this one.
+@dataclasses.dataclass(eq=False, repr=False)
+class BetaRCE(Arguments):
     """Move counterfactuals as little as possible until they hold on retrained models.
 
     Args:
@@ -123,69 +101,22 @@ class BetaRCE:
         [1, 1, 1]
     """
 
-    def __init__(
-        self,
-        model: Model,
-        *,
-        target: Label = None,
-        constraints: AnyConstraints = None,
-        changes: Changes | None = None,
-        delta: float = 0.9,
-        confidence: float = 0.9,
-        guarantee: str = "holdout",
-        n_models: int | None = None,
-        n_search_models: int | None = None,
-        optimizer: str | Optimizer = "auto",
-        distance: str | DistanceFunction = "l1",
-        cost_from: str = "base",
-        budget: int | None = None,
-        trainer: Trainer | None = None,
-        models: Sequence[Model] | None = None,
-        transform: Transform | None = None,
-        output: str | None = None,
-        tolerance: Tolerance = None,
-        weights: Mapping[Name, float] | None = None,
-        change_cost: float | None = None,
-        n_jobs: int | None = None,
-        random_state: RandomState = None,
-    ) -> None:
-        self.model = model
-        self.target = target
-        self.constraints = constraints
-        self.changes = changes
-        self.delta = delta
-        self.confidence = confidence
-        self.guarantee = guarantee
-        self.n_models = n_models
-        self.n_search_models = n_search_models
-        self.optimizer = optimizer
-        self.distance = distance
-        self.cost_from = cost_from
-        self.budget = budget
-        self.trainer = trainer
-        self.models = models
-        self.transform = transform
-        self.output = output
-        self.tolerance = tolerance
-        self.weights = weights
-        self.change_cost = change_cost
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    def __post_init__(self) -> None:
         self._fit: _Fit | None = None
         self._refused: tuple[RandomState, Draws] | None = None
-        resolve_settings(self._arguments())
+        Settings.of(self)
 
     def fit(
         self,
         X: Table,
-        y: ArrayLike = None,
+        y: Column | None = None,
         *,
         categorical: Iterable[Name] = (),
         one_hot: Mapping[Name, Sequence[Name]] | None = None,
-        sample_weight: ArrayLike = None,
-        fit_params: Mapping[str, Setting] | None = None,
+        sample_weight: Column | None = None,
+        fit_params: Mapping[str, object] | None = None,
         carried: Iterable[Name] = (),
-        groups: ArrayLike = None,
+        groups: Name | Column = None,
         accept: Iterable[str] = (),
     ) -> BetaRCE:
         """Learn the features from the model's training data, and train the models.
@@ -217,23 +148,22 @@ class BetaRCE:
         Warns:
             ModelMismatchWarning: For a mismatch that you accepted.
         """
-        arguments = self._arguments()
-        settings, accept = resolve_settings(arguments), checked_accept(accept, OF_FIT)
+        settings, accept = Settings.of(self), checked_accept(accept, OF_FIT)
         if accept and self._refused is not None and self._refused[0] is self.random_state:
             draws = self._refused[1]
         else:
             draws = Draws(resolve_seed(self.random_state))
         data = TrainingData(X, y, sample_weight, checked_fit_params(fit_params))
-        data = with_stated_groups(data, groups, arguments)
+        data = with_stated_groups(data, groups, self)
         columns = Columns(as_names(categorical), one_hot, as_names(carried))
-        data, _, schema = grouped(arguments, data, columns)
+        data, _, schema = grouped(self, data, columns)
         try:
-            fitted = train(arguments, settings, schema, data, draws, accept)
+            fitted = train(settings, schema, data, draws, accept)
         except Refusal:
             self._refused = self.random_state, draws
             raise
         warn_of(fitted.doubts)
-        self._fit, self._refused = _Fit.of(fitted, arguments), None
+        self._fit, self._refused = _Fit(fitted, snapshot(self)), None
         return self
 
     @property
@@ -259,11 +189,11 @@ class BetaRCE:
     def robustify(
         self,
         counterfactuals: Table,
-        factuals: Table = None,
-        target: ArrayLike = None,
+        factuals: Table | None = None,
+        target: Label | Column = None,
         constraints: AnyConstraints = None,
         *,
-        threshold: ArrayLike = None,
+        threshold: float | Column | None = None,
     ) -> Result:
         """Move each counterfactual to a nearby point that is valid, allowed and certified.
 
@@ -287,18 +217,18 @@ class BetaRCE:
             ValueError: If the columns, the target or the constraints do not fit the training data,
                 or the model has changed since `fit`.
         """
-        fitted, settings = self._fitted(), self._settings()
-        wanted, limits = self._wanted(target, threshold), self._constraints(constraints)
-        return calls.robustify(fitted, settings, counterfactuals, factuals, wanted, limits)
+        return Result(
+            self._call(counterfactuals, factuals, target, threshold, constraints).robustify()
+        )
 
     def verify(
         self,
         rows: Table,
-        target: ArrayLike = None,
+        target: Label | Column = None,
         *,
-        threshold: ArrayLike = None,
+        threshold: float | Column | None = None,
         derived: Derived | None = None,
-        factuals: Table = None,
+        factuals: Table | None = None,
         constraints: AnyConstraints = None,
     ) -> pd.DataFrame:
         """How fragile is each of these rows, as it stands? Nothing is searched or moved.
@@ -321,14 +251,13 @@ class BetaRCE:
             NotFittedError: Before `fit`.
             ValueError: If the columns or the target do not fit the training data.
         """
-        fitted, settings, wanted = self._fitted(), self._settings(), self._wanted(target, threshold)
         if derived is not None:
             if constraints is not None:
-                raise ValueError("Pass derived= inside constraints=, and not beside it.")
+                raise ValueError(
+                    "Pass either derived= or constraints=Constraints(derived=...), not both."
+                )
             constraints = Constraints(derived=derived)
-        return calls.verify(
-            fitted, settings, rows, factuals, wanted, self._constraints(constraints)
-        )
+        return tables.report(self._call(rows, factuals, target, threshold, constraints).verify())
 
     def screen(self, rows: Table) -> pd.DataFrame:
         """Ask the deployed model alone, so choosing rows by this table keeps the guarantee.
@@ -342,24 +271,27 @@ class BetaRCE:
         Raises:
             NotFittedError: Before `fit`.
         """
-        batch = Batch(self._fitted().deployed, rows, None, "rows")
-        classes = self.classes_
-        predictions = [
-            None if np.isnan(decision) else classes[int(decision)] if classes else decision
-            for decision in batch.base_decisions.tolist()
-        ]
-        columns = {"prediction": predictions, "status": batch.status, "detail": batch.detail}
+        batch, classes = Batch(self._fitted().deployed, rows), self.classes_
+        failures = [batch.failures.get(i) for i in range(len(batch))]
+        columns = {
+            "prediction": [
+                None if np.isnan(decision) else classes[int(decision)] if classes else decision
+                for decision in batch.base_decisions.tolist()
+            ],
+            "status": [failure.status.value if failure else "" for failure in failures],
+            "detail": [failure.detail if failure else "" for failure in failures],
+        }
         return pd.DataFrame(columns, index=batch.index, dtype=object)
 
     def tradeoff(
         self,
         counterfactuals: Table,
-        factuals: Table = None,
-        target: ArrayLike = None,
+        factuals: Table | None = None,
+        target: Label | Column = None,
         constraints: AnyConstraints = None,
         *,
         deltas: Sequence[float] | None = None,
-        threshold: ArrayLike = None,
+        threshold: float | Column | None = None,
     ) -> pd.DataFrame:
         """Estimate what robustness costs at several deltas.
 
@@ -381,30 +313,28 @@ class BetaRCE:
             NotFittedError: Before `fit`.
             ValueError: As in `robustify`.
         """
-        fitted, settings = self._fitted(), self._settings()
+        call = self._call(counterfactuals, factuals, target, threshold, constraints)
+        test = call.settings.test
         if deltas is None:
-            reach = float(settings.test.lower_bound(settings.test.n_models))
-            deltas = sorted(
-                d for d in {0.6, 0.7, 0.8, 0.9, 0.95, settings.test.delta} if d <= reach
-            )
-        deltas = [check_share("delta", delta) for delta in deltas]
-        asked = self._wanted(target, threshold), self._constraints(constraints)
-        lines = [
-            calls.estimate(fitted, varied, counterfactuals, factuals, *asked)
-            for varied in list(map(settings.at_delta, deltas))
-        ]
+            reach = test.lower_bound(test.n_models)
+            deltas = sorted(d for d in {0.6, 0.7, 0.8, 0.9, 0.95, test.delta} if d <= reach)
+        deltas, lines = [check_share("delta", delta) for delta in deltas], []
+        for settings in list(map(call.settings.at_delta, deltas)):  # all are checked first
+            answer = dataclasses.replace(call, settings=settings).estimate()
+            measures = {"certified": answer.is_certified, **tables.costs(answer)}
+            lines.append(pd.DataFrame(measures, dtype=float).mean())
         return pd.DataFrame(lines, index=pd.Index(deltas, name="delta"))
 
     def sample_models(
         self,
         X: Table,
-        y: ArrayLike,
+        y: Column | None,
         n_models: int,
         random_state: RandomState = None,
         *,
-        sample_weight: ArrayLike = None,
-        fit_params: Mapping[str, Setting] | None = None,
-        groups: ArrayLike = None,
+        sample_weight: Column | None = None,
+        fit_params: Mapping[str, object] | None = None,
+        groups: Name | Column = None,
     ) -> list[Model]:
         """Train fresh models from the same space, to measure robustness on.
 
@@ -427,21 +357,29 @@ class BetaRCE:
             ValueError: With `models=`, which gives no space to draw from; or if the weights, groups
                 or `fit_params` of `fit` are not at hand for these rows.
         """
-        n_jobs, fitted = self._settings().n_jobs, self._fitted()
-        n_models = check_count("n_models", n_models, maximum=MAX_MODELS)
+        arguments, fitted = self._settings().given, self._fitted()
+        n_models, given = (
+            check_count("n_models", n_models, maximum=MAX_MODELS),
+            fitted.fit_arguments,
+        )
         if self.models is not None:
-            raise ValueError("With models= there is no space to draw from. Keep some models back.")
-        arguments, data = self._arguments(), TrainingData(X, y, None, {})
-        data = with_groups_of_fit(data, groups, arguments, fitted)
-        if sample_weight is None:
-            sample_weight = fitted.fit_arguments.weights_for(data.X)
-        given = fitted.fit_arguments.fit_params_for(data.X) if fit_params is None else fit_params
-        data = data._replace(sample_weight=sample_weight, fit_params=checked_fit_params(given))
+            raise ValueError(
+                "This BetaRCE was given models=, so it does not know how to train more. To measure "
+                "robustness, keep some of your models out of models=."
+            )
+        data = with_groups_of_fit(TrainingData(X, y, None, {}), groups, arguments, fitted)
+        data = data._replace(
+            sample_weight=given.weights_for(data.X) if sample_weight is None else sample_weight,
+            fit_params=checked_fit_params(
+                given.fit_params_for(data.X) if fit_params is None else fit_params
+            ),
+        )
         if fitted.first_model is not None:
             arguments = dataclasses.replace(arguments, model=fitted.first_model)
         space = model_space(arguments, fitted.deployed.inputs, data, bool(self.classes_))
         space = dataclasses.replace(space, avoids_copies="avoids_copies" in fitted.provenance.space)
-        return draw_models(space, Role.EVALUATION, n_models, resolve_seed(random_state), n_jobs)
+        seed = resolve_seed(random_state)
+        return draw_models(space, Role.EVALUATION, n_models, seed, arguments.n_jobs)
 
     def with_model(self, model: Model, *, accept: Iterable[str] = ()) -> BetaRCE:
         """A post-processor for the next deployed model, on the same sampled models.
@@ -467,10 +405,53 @@ class BetaRCE:
         self._settings()
         fitted, found = succeed(self._fitted(), model, checked_accept(accept, OF_FIT))
         warn_of(found)
-        arguments = dataclasses.replace(self._arguments(), model=model)
-        return self._from_fit(_Fit.of(fitted, arguments))
+        return self._restored(dataclasses.replace(snapshot(self), model=model), fitted)
 
-    def check(self, evidence: Mapping[str, Json], *, derived: Derived | None = None) -> None:
+    def get_params(self, deep: bool = True) -> dict[str, object]:
+        """The arguments of the constructor, as in scikit-learn.
+
+        Args:
+            deep: Has no effect, since the deployed model's parameters are not ours to change.
+
+        Returns:
+            Each argument's value, by its name.
+        """
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def set_params(self, **settings: object) -> BetaRCE:
+        """Change some settings, as in scikit-learn. After an error, none has changed.
+
+        Args:
+            **settings: Arguments of the constructor. One that decides which models are trained,
+                such as `changes`, needs a new `fit`.
+
+        Returns:
+            This object.
+
+        Raises:
+            ValueError: For an unknown name, or a value that the constructor would refuse.
+        """
+        known = self.get_params()
+        for name in settings.keys() - known.keys():
+            raise ValueError(f"BetaRCE has no setting {name!r}. {suggest(name, known)}")
+        changed = snapshot(self)
+        vars(changed).update(settings)
+        Settings.of(changed)
+        vars(self).update(settings)
+        return self
+
+    def with_params(self, **settings: object) -> BetaRCE:
+        """A post-processor with other settings, on the same fit. This one stays as it is.
+
+        Args:
+            **settings: As in `set_params`.
+
+        Returns:
+            The new post-processor.
+        """
+        return copy.copy(self).set_params(**settings)
+
+    def check(self, evidence: Mapping[str, object], *, derived: Derived | None = None) -> None:
         """Recount the votes in the evidence of this fit, or of a saved copy of it.
 
         Args:
@@ -524,7 +505,14 @@ class BetaRCE:
             ValueError: If `constraints` is a list, which belongs to the rows of one call.
             OSError: If the file cannot be written.
         """
-        storage.write(path, self._arguments(), self._settings(), self._fitted())
+        self._settings()
+        if isinstance(self.constraints, Sized):
+            raise ValueError(
+                "Cannot save a list of constraints, since it would be applied to other people by "
+                "position. Set constraints to one Constraints object, or a function of the person."
+            )
+        with atomic_path(path, private=True) as scratch, scratch.open("wb") as file:
+            storage.write(file, snapshot(self), self._fitted())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, accept: Iterable[str] = ()) -> BetaRCE:
@@ -542,31 +530,60 @@ class BetaRCE:
             ValueError: If the file is damaged or too new, or its models no longer predict as
                 recorded.
         """
-        arguments, fitted = storage.read(path, checked_accept(accept, ["copies"]))
-        return cls._from_fit(_Fit.of(fitted, arguments))
-
-    @classmethod
-    def _from_fit(cls, fit: _Fit) -> BetaRCE:
-        rce = cls(**vars(fit.arguments))
-        rce._fit = fit
-        return rce
+        return cls._restored(*storage.read(path, checked_accept(accept, [ModelsRepeat.name])))
 
     def __repr__(self) -> str:
-        state = f"{len(self._fitted().voters)} models" if self.is_fitted else "not fitted"
-        return (
-            f"<BetaRCE for {type(self.model).__name__}: delta={self.delta}, "
-            f"confidence={self.confidence}, guarantee={self.guarantee!r}, {state}>"
-        )
+        """The model's class, and the settings that are not at their default."""
+        short, shown = reprlib.Repr(), [type(self.model).__name__]
+        short.maxlist, short.maxother = 3, 40
+        for field in dataclasses.fields(self)[1:]:
+            value = getattr(self, field.name)
+            if type(value) is not type(field.default) or value != field.default:
+                text = f"[{len(value)} models]" if field.name == "models" else short.repr(value)
+                shown.append(f"{field.name}={text}")
+        return f"{type(self).__name__}({', '.join(shown)})"
 
-    def _arguments(self) -> Arguments:
-        names = [field.name for field in dataclasses.fields(Arguments)]
-        return Arguments(**{name: getattr(self, name) for name in names})
+    def __sklearn_clone__(self) -> BetaRCE:
+        """Unfitted, but for the same model: a clone of that would have forgotten its training."""
+        return self._restored(snapshot(self), None)
 
-    def _wanted(self, target: ArrayLike, threshold: ArrayLike) -> Wanted:
-        return Wanted(self.target if target is None else target, threshold)
+    def __getstate__(self) -> tuple[int, bool, bytes]:
+        """A pickle holds a saved file, so that later releases can open it."""
+        if self._fit is None:
+            return storage.as_bytes(snapshot(self), None)
+        check_no_refit_is_needed(self, self._fit.arguments)
+        return storage.as_bytes(snapshot(self), self._fit.fitted)
 
-    def _constraints(self, given: AnyConstraints) -> AnyConstraints:
-        return self.constraints if given is None else given
+    def __setstate__(self, state: tuple[int, bool, bytes]) -> None:
+        vars(self).update(vars(self._restored(*storage.from_bytes(*state))))
+
+    def __copy__(self) -> BetaRCE:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, object]) -> BetaRCE:
+        twin = memo[id(self)] = copy.copy(self)
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+    @classmethod
+    def _restored(cls, arguments: Arguments, fitted: Fitted | None) -> BetaRCE:
+        rce = cls(**vars(arguments))
+        rce._fit = None if fitted is None else _Fit(fitted, snapshot(arguments))
+        return rce
+
+    def _call(
+        self,
+        rows: Table,
+        factuals: Table | None,
+        target: Label | Column,
+        threshold: float | Column | None,
+        constraints: AnyConstraints,
+    ) -> Call:
+        wanted = Wanted(self.target if target is None else target, threshold)
+        constraints = self.constraints if constraints is None else constraints
+        return Call(self._fitted(), self._settings(), rows, factuals, wanted, constraints)
 
     def _last_fit(self) -> _Fit:
         if self._fit is None:
@@ -578,25 +595,13 @@ class BetaRCE:
 
     def _settings(self) -> Settings:
         """The current settings. Those that need no new models may change after `fit`."""
-        fitted, at_fit, contents = self._last_fit()
-        for name in _FIXED_BY_FIT:
-            now, then = getattr(self, name), getattr(at_fit, name)
-            is_same = now is then or (isinstance(now, (int, str)) and now == then)
-            if is_same and name in contents:
-                is_same = list(map(id, now)) == list(map(id, contents[name]))
-            if not is_same:
-                raise ValueError(f"{name} has changed since fit. Call fit again.")
+        fitted, at_fit = self._last_fit()
+        check_no_refit_is_needed(self, at_fit)
         if fitted.refusal is not None:
             raise fitted.refusal
         fitted.deployed.check_unchanged()
-        return resolve_settings(self._arguments(), n_fitted=len(fitted.voters))
+        return Settings.of(self, n_fitted=len(fitted.voters))
 
 
-def recipe_of(rce: BetaRCE) -> tuple[Arguments, Fitted | None]:
-    """The arguments as they stand now, and the fit if there is one."""
-    if not isinstance(rce, BetaRCE):
-        raise TypeError(
-            f"Pass a BetaRCE, such as BetaRCE(model); got {type(rce).__name__}. A RobustDice has "
-            "a backtest method of its own."
-        )
-    return rce._arguments(), rce._fitted() if rce.is_fitted else None  # noqa: SLF001
+def fit_of(rce: BetaRCE) -> Fitted | None:
+    return rce._fitted() if rce.is_fitted else None  # noqa: SLF001

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Sequence
 
 import pandas as pd
@@ -53,14 +53,6 @@ class Fitted:
         if self.caution == 1:  # only the trees of a `Turnover` do, since copies fill their leaves
             return 1.0
         return max(1.0, self.search_models.safety(Question.DECISION).steepness) ** _LUCK
-
-    def on_bank(self, bank: ModelBank, guarantee: Guarantee) -> Fitted:
-        """The same fit, with its two views on other models."""
-        sampled, rows = bank[guarantee.search_role], self.search_models.training_rows
-        search_models, voters = SearchModels(bank.deployed, sampled, rows), Voters(bank, guarantee)
-        return replace(
-            self, bank=bank, guarantee=guarantee, search_models=search_models, voters=voters
-        )
 
     def fast_paths(self) -> pd.DataFrame:
         of_deployed, *of_sampled = self.search_models.safety(Question.DECISION).scorer.stand_ins

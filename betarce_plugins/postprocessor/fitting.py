@@ -90,7 +90,6 @@ def learn_schema(arguments: Arguments, X: Table, given: Columns) -> Schema:
 
 
 def train(
-    arguments: Arguments,
     settings: Settings,
     schema: Schema,
     data: TrainingData,
@@ -98,12 +97,13 @@ def train(
     accept: Sequence[str],
 ) -> Fitted:
     """Raises a `Refusal` that `accept` does not name as soon as the evidence for it is there."""
+    arguments = settings.given
     settings.check_names(schema)
     frame, seed = as_frame(data.X, "X"), draws.seed
     inputs = InputFormat(arguments.model, schema, arguments.transform)
     predictor = read_model(arguments, inputs, data)
     if arguments.target is not None:
-        Wanted(arguments.target, None).for_rows(1, predictor.classes)
+        Wanted(arguments.target).for_rows(1, predictor.classes)
     if isinstance(arguments.constraints, Constraints):
         ResolvedConstraints(schema, arguments.constraints)
     has_classes = bool(predictor.classes)
@@ -128,7 +128,7 @@ def train(
         (provenance, parameters, model_digest(deployed, pool), table),
         [*recipe, *data.fit_params.values()],
     )
-    draw = partial(draws.draw, n_jobs=settings.n_jobs)
+    draw = partial(draws.draw, n_jobs=arguments.n_jobs)
 
     bank, searching = ModelBank(deployed, seed), guarantee.search_role
     if space is None:

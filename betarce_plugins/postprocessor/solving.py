@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence
 
@@ -12,7 +12,8 @@ from joblib import effective_n_jobs
 
 from .._process import parallel_map, single_threaded, with_progress
 from ..certification import Ballot, Guarantee, Holdout, Paper, Voters
-from ..features import Distance, Infeasible, Landings, People
+from ..features import Distance, Infeasible, Landings
+from ..features.distances import changed
 from ..search import (
     Candidates,
     HoldoutStrategy,
@@ -20,12 +21,16 @@ from ..search import (
     MoveCost,
     PaperStrategy,
     Search,
+    SearchModels,
     Strategy,
     Task,
     joint_order,
 )
+from ..statuses import Status
 from ..targets import Question, Targets
+from .batch import Batch
 from .fitted import Fitted
+from .outcomes import Outcome
 from .settings import Settings
 
 # Fixed, so that the models see the same batches for any n_jobs; and memory stays bounded.
@@ -33,7 +38,10 @@ _ROWS_PER_CHUNK = 128
 _CELLS_PER_CHUNK, _FEWEST_ROWS = 6400, 16  # a wide table's rounds hold more and longer points
 _BUDGET_PER_CHUNK = 10_000 * _ROWS_PER_CHUNK  # so do those of a budget far above the usual
 _TIE = 1e-6  # under the paper's procedure, a point that just passes scores a hair below the goal
-NOT_REACHED = "a person's advice is tested safest first, and the test stopped before this row's"
+NOT_REACHED = (
+    "all the advice of one person is tested in turn, safest first, and the test stopped at a "
+    "failure before it came to this row"
+)
 # The search and the certification cannot import each other, so their halves are paired here.
 _STRATEGIES: Mapping[type[Guarantee], type[Strategy]] = {
     Holdout: HoldoutStrategy,
@@ -41,24 +49,8 @@ _STRATEGIES: Mapping[type[Guarantee], type[Strategy]] = {
 }
 
 
-class Rows(NamedTuple):
-    bases: np.ndarray
-    factuals: np.ndarray | None
-    targets: np.ndarray  # of `Target` objects
-    persons: np.ndarray  # equal for the rows of one person
-
-
-class Outcome(NamedTuple):
-    point: np.ndarray | None  # None unless certified
-    status: str = ""  # why there is no point
-    detail: str = ""
-    agreeing: float = np.nan
-    n_candidates: int = 0
-    n_predictions: int = 0
-
-
 class _Sequence(NamedTuple):
-    """The rungs of all of one person's ladders, in an order that no vote has a say in."""
+    """The rungs of all of one person's ladders, in an order that is fixed before any vote."""
 
     rows: list[int]
     owners: np.ndarray  # which of those each rung belongs to
@@ -76,118 +68,111 @@ class _Sequence(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Solver:
-    """All that a worker needs to take rows from their bases to their outcomes."""
+    """All that a worker needs to take the rows of a batch to their outcomes."""
 
+    batch: Batch
     search: Search
-    voters: Voters | None  # None for an estimate, which the search models make alone
     guarantee: Guarantee
     votes_needed: int
-    landings: Landings | None  # of the voters; the search has others
-    overconfidence: float
     distance: Distance
     fee: float
     from_factual: bool
+    voters: Voters | None = None  # without them, the search models estimate the votes
+    landings: Landings | None = None  # of the voters; the search has others
+    overconfidence: float = 1.0
 
     @classmethod
-    def build(
-        cls,
-        fitted: Fitted,
-        settings: Settings,
-        people: People,
-        question: Question,
+    def certifying(
+        cls, batch: Batch, fitted: Fitted, settings: Settings, question: Question
     ) -> Solver:
         test, guarantee, bank = settings.test, fitted.guarantee, fitted.bank
-        misses, safety = settings.misses(people.schema), fitted.search_models.safety(question)
+        misses, models = settings.misses(batch.schema), fitted.search_models
         landings = bank.landings(guarantee.search_role, misses)
-        search = Search(
-            models=fitted.search_models,
-            safety=safety.as_voted(landings, fitted.overconfidence),
-            strategy=_STRATEGIES[type(guarantee)](
-                test.delta, test.votes_needed, test.n_models, fitted.caution
-            ),
-            optimizer=settings.optimizer,
-            people=people,
-            budget=settings.budget,
-            seed=bank.seed,
-        )
+        safety = models.safety(question).as_voted(landings, fitted.overconfidence)
+        kind = _STRATEGIES[type(guarantee)]
+        strategy = kind(test.delta, test.votes_needed, test.n_models, fitted.caution)
+        given = settings.optimizer, batch.people, settings.given.budget, bank.seed
         return cls(
-            search,
-            fitted.voters,
+            batch,
+            Search(models, safety, strategy, *given),
             guarantee,
             test.votes_needed,
-            landings=bank.landings(guarantee.voting_role, misses),
-            overconfidence=fitted.overconfidence,
-            distance=settings.distance_for(people.schema),
-            fee=settings.fee(people.schema),
-            from_factual=settings.cost_from == "factual",
+            *_costs(batch, settings),
+            fitted.voters,
+            bank.landings(guarantee.voting_role, misses),
+            fitted.overconfidence,
         )
 
-    def solve(self, rows: Rows, served: np.ndarray, n_jobs: int | None) -> dict[int, Outcome]:
-        """The outcome of each row at the positions `served`."""
+    @classmethod
+    def merely_valid(
+        cls, batch: Batch, fitted: Fitted, settings: Settings, question: Question
+    ) -> Solver:
+        """For the cheapest points that the deployed model accepts. It needs no votes."""
+        deployed, rows = fitted.deployed, fitted.search_models.training_rows
+        models = SearchModels(deployed, [deployed.predictor], rows)
+        strategy = PaperStrategy(delta=0.5, votes_needed=1, n_voters=1, caution=1)
+        given = settings.optimizer, batch.people, settings.given.budget, fitted.bank.seed
+        search = Search(models, models.safety(question), strategy, *given)
+        distance, _, from_factual = _costs(batch, settings)
+        return cls(
+            batch, search, Paper(), 0, distance, settings.given.change_cost or 0, from_factual
+        )
+
+    def solve(self, n_jobs: int | None) -> list[Outcome]:
+        """The outcome of each row of the batch."""
         chunks: list[list[list[int]]] = []
-        n_rows = size = self._rows_per_chunk
-        for group in self._groups(rows, served):  # a group is tested as one, so it is never split
-            if n_rows >= size:
+        for group in self._groups(self.batch.served):  # one test covers it, so it is never split
+            if not chunks or sum(map(len, chunks[-1])) >= self._rows_per_chunk:
                 chunks.append([])
-                n_rows = 0
             chunks[-1].append(group)
-            n_rows += len(group)
-        solve = partial(self._solve_chunks, rows)
         n_workers = min(effective_n_jobs(n_jobs), len(chunks))
         if n_workers <= 1:
-            return solve(with_progress(chunks, "Searching", len(chunks), delay=2))
-        # One job for each worker, so that the models travel once.
-        shares = np.array_split(np.arange(len(chunks)), n_workers)
-        jobs = [[chunks[i] for i in share] for share in shares]
-        parts = parallel_map(solve, jobs, n_jobs, max_nbytes=None)
-        return {i: outcome for part in parts for i, outcome in part.items()}
+            found = self._solve_chunks(with_progress(chunks, "Searching", len(chunks), delay=2))
+        else:  # one job for each worker, so that the models travel once
+            shares = np.array_split(np.arange(len(chunks)), n_workers)
+            jobs = [[chunks[i] for i in share] for share in shares]
+            parts = parallel_map(self._solve_chunks, jobs, n_jobs, max_nbytes=None)
+            found = {i: outcome for part in parts for i, outcome in part.items()}
+        found.update({i: Outcome(*failure) for i, failure in self.batch.failures.items()})
+        return [found[i] for i in range(len(self.batch))]
 
-    def ballot(self, points: np.ndarray, targets: Targets, people: People) -> Ballot:
-        return Ballot(points, targets.tightened(self.overconfidence), people, self.landings)
+    def ballot(self, points: np.ndarray, rows: np.ndarray) -> Ballot:
+        """For points that belong to these rows of the batch."""
+        targets = Targets.of([self.batch.targets[i] for i in rows]).tightened(self.overconfidence)
+        return Ballot(points, targets, self.batch.people[rows], self.landings)
 
-    def not_reached(self, rows: Rows, served: np.ndarray, votes: np.ndarray) -> list[int]:
+    def not_reached(self, rows: Sequence[int], votes: np.ndarray) -> Iterator[int]:
         """Of rows that are tested as they stand: those after a failure of the same person's."""
-        found = []
-        for group in (own for own in self._groups(rows, served) if len(own) > 1):
-            targets, people = rows.targets[group].tolist(), self.search.people[np.array(group)]
-            candidates = Candidates(rows.bases[group], Targets.of(targets), people)
-            order = np.array(group)[
-                np.argsort(-self.search.scores(candidates, targets), kind="stable")
-            ]
-            found += order[
-                self.guarantee.judge(votes[order], self.votes_needed).failure + 1 :
-            ].tolist()
-        return found
+        for group in (np.array(group) for group in self._groups(rows) if len(group) > 1):
+            targets, people = [self.batch.targets[i] for i in group], self.batch.people[group]
+            candidates = Candidates(self.batch.bases[group], Targets.of(targets), people)
+            order = group[np.argsort(-self.search.scores(candidates, targets), kind="stable")]
+            yield from order[self.guarantee.judge(votes[order], self.votes_needed).failure + 1 :]
 
     @property
     def _rows_per_chunk(self) -> int:
-        width = len(self.search.people.schema.names)
-        affordable = _BUDGET_PER_CHUNK // (self.search.budget or 1)
-        return min(max(_CELLS_PER_CHUNK // width, _FEWEST_ROWS), _ROWS_PER_CHUNK, affordable)
+        by_width = max(_CELLS_PER_CHUNK // len(self.batch.schema.names), _FEWEST_ROWS)
+        return min(by_width, _ROWS_PER_CHUNK, _BUDGET_PER_CHUNK // (self.search.budget or 1))
 
-    def _groups(self, rows: Rows, served: np.ndarray) -> list[list[int]]:
+    def _groups(self, rows: Sequence[int]) -> list[list[int]]:
         """The rows that one guarantee covers together."""
-        groups: dict[int, list[int]] = {}
-        for i in served.tolist():
-            key = int(rows.persons[i]) if self.guarantee.scope == "person" else i
-            groups.setdefault(key, []).append(i)
+        groups = defaultdict(list)
+        for i in rows:
+            groups[int(self.batch.persons[i]) if self.guarantee.scope == "person" else i].append(i)
         return list(groups.values())
 
-    def _solve_chunks(self, rows: Rows, chunks: Iterable[list[list[int]]]) -> dict[int, Outcome]:
-        outcomes: dict[int, Outcome] = {}
+    def _solve_chunks(self, chunks: Iterable[list[list[int]]]) -> dict[int, Outcome]:
         with single_threaded():
-            for groups in chunks:
-                outcomes.update(self._solve_chunk(rows, groups))
-        return outcomes
+            return {i: found for groups in chunks for i, found in self._solve_chunk(groups).items()}
 
-    def _solve_chunk(self, rows: Rows, groups: list[list[int]]) -> dict[int, Outcome]:
+    def _solve_chunk(self, groups: list[list[int]]) -> dict[int, Outcome]:
         outcomes: dict[int, Outcome] = {}
         tasks: dict[int, Task] = {}
         for i in chain.from_iterable(groups):
             try:
-                tasks[i] = self._task(rows, i)
+                tasks[i] = self._task(i)
             except Infeasible as cause:
-                outcomes[i] = Outcome(None, "infeasible", str(cause))
+                outcomes[i] = Outcome(Status.INFEASIBLE, str(cause))
         if not tasks:
             return outcomes
 
@@ -196,49 +181,36 @@ class Solver:
         ladders = dict(zip(tasks, chain.from_iterable(found)))
         feasible = ([i for i in group if i in tasks] for group in groups)
         sequences = [_Sequence.of(group, ladders) for group in feasible if group]
-        for sequence, votes, cast in zip(sequences, *self._count(rows, sequences)):
+        for sequence, votes, cast in zip(sequences, *self._count(sequences)):
             outcomes.update(self._outcomes(sequence, ladders, votes, cast))
 
-        failed = [i for i in tasks if outcomes[i].point is None]
+        failed = [i for i in tasks if not outcomes[i].status.is_certified]
         if failed:  # only the words of the report depend on this
-            obstacles = self.search.obstacles(
-                [tasks[i] for i in failed], [ladders[i] for i in failed]
-            )
-            for i, obstacle in zip(failed, obstacles):
+            causes = self.search.obstacles([tasks[i] for i in failed], [ladders[i] for i in failed])
+            for i, obstacle in zip(failed, causes):
                 detail = "; ".join(filter(None, [outcomes[i].detail, obstacle]))
                 outcomes[i] = outcomes[i]._replace(detail=detail)
         return outcomes
 
-    def _task(self, rows: Rows, i: int) -> Task:
-        factual = None if rows.factuals is None else rows.factuals[i]
-        region = self.search.people.constraints(i).region(rows.bases[i], factual)
+    def _task(self, i: int) -> Task:
+        batch = self.batch
+        factual = None if batch.factuals is None else batch.factuals[i]
+        region = batch.people.constraints(i).region(batch.bases[i], factual)
         # From the repaired base: to one that broke a constraint, a needless change may look free.
         origin, reference = region.start, region.restore(region.start)
         if self.from_factual and factual is not None:
             origin, reference = region.home, factual
-        cost = MoveCost(
-            self.distance,
-            region,
-            self.search.people[i : i + 1],
-            origin,
-            reference,
-            self.fee,
-        )
-        return Task(i, region, rows.targets[i], cost)
+        cost = MoveCost(self.distance, region, batch.people[i : i + 1], origin, reference, self.fee)
+        return Task(i, region, batch.targets[i], cost)
 
-    def _count(
-        self, rows: Rows, sequences: Sequence[_Sequence]
-    ) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """For each sequence's rungs: the votes in favour, and how many were cast."""
+    def _count(self, sequences: Sequence[_Sequence]) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """For the rungs of each sequence: the votes in favour, and how many were cast."""
         if self.voters is None:  # a rung with such a score passes more often than not
-            passing = [own.scores >= self.search.strategy.passing - _TIE for own in sequences]
-            return [own * self.votes_needed for own in passing], [own * 0 for own in passing]
-        owners = np.concatenate([own.owners for own in sequences])
-        points = np.vstack([own.points for own in sequences])
-        targets, people = Targets.of(rows.targets[owners].tolist()), self.search.people[owners]
-        ballot = self.ballot(points, targets, people)
-        sizes = [len(own.owners) for own in sequences]
-        return self.voters.count_ladders(ballot, sizes, self.votes_needed)
+            passes = [each.scores >= self.search.strategy.passing - _TIE for each in sequences]
+            return [each * self.votes_needed for each in passes], [each * 0 for each in passes]
+        owners = [sequence.owners for sequence in sequences]
+        ballot = self.ballot(np.vstack([each.points for each in sequences]), np.concatenate(owners))
+        return self.voters.count_ladders(ballot, list(map(len, owners)), self.votes_needed)
 
     def _outcomes(
         self,
@@ -249,17 +221,25 @@ class Solver:
     ) -> Iterator[tuple[int, Outcome]]:
         certified, failure = self.guarantee.judge(votes, self.votes_needed)
         for i in sequence.rows:
-            is_own, ladder = sequence.owners == i, ladders[i]
-            effort = ladder.n_candidates, ladder.n_predictions + int(cast[is_own].sum())
-            passed = certified[is_own[certified]]
+            of_row, ladder = sequence.owners == i, ladders[i]
+            passed, rung = certified[of_row[certified]], None
             if len(passed):
-                yield i, Outcome(sequence.points[passed[-1]], "", "", votes[passed[-1]], *effort)
-            elif not is_own.any():
-                cause = "the search met no allowed point that meets the target"
-                yield i, Outcome(None, "not_found", cause, np.nan, *effort)
-            elif is_own[failure] or np.array_equal(ladder.points[0], sequence.points[failure]):
-                needed = self.votes_needed
-                cause = f"the safest point got {votes[failure]} of the {needed} votes it needs"
-                yield i, Outcome(None, "not_certified", cause, votes[failure], *effort)
+                rung, detail = passed[-1], ""
+                moved = changed(sequence.points[rung], self.batch.bases[i]).any()
+                status = Status.MOVED if moved or self.batch.repaired[i] else Status.UNCHANGED
+            elif not of_row.any():
+                status = Status.NOT_FOUND
+                detail = "the search found no allowed change that reaches the target"
+            elif of_row[failure] or np.array_equal(ladder.points[0], sequence.points[failure]):
+                status, rung, needed = Status.NOT_CERTIFIED, failure, self.votes_needed
+                detail = f"the safest point got {votes[rung]} of the {needed} votes it needs"
             else:
-                yield i, Outcome(None, "not_certified", NOT_REACHED, np.nan, *effort)
+                status, detail = Status.NOT_CERTIFIED, NOT_REACHED
+            voted = (None, np.nan) if rung is None else (sequence.points[rung], votes[rung])
+            n_predictions = ladder.n_predictions + int(cast[of_row].sum())
+            yield i, Outcome(status, detail, *voted, ladder.n_candidates, n_predictions)
+
+
+def _costs(batch: Batch, settings: Settings) -> tuple[Distance, float, bool]:
+    from_factual = settings.given.cost_from == "factual"
+    return settings.distance_for(batch.schema), settings.fee(batch.schema), from_factual

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Sequence
 
 from .._types import Model
+from ..certification import Voters
 from ..diagnostics import mismatch
 from ..diagnostics.refusals import Refusal, ScoresDiffer, SuccessorDiffers, accepted
 from ..models.bank import ModelBank
@@ -21,14 +22,18 @@ def succeed(fitted: Fitted, model: Model, accept: Sequence[str]) -> tuple[Fitted
     _check_independent(bank)
 
     first = fitted.deployed.predictor.model if fitted.first_model is None else fitted.first_model
-    of_fit = [own for own in fitted.doubts if not isinstance(own, SuccessorDiffers)]
+    of_fit = [doubt for doubt in fitted.doubts if not isinstance(doubt, SuccessorDiffers)]
+    sampled, rows = bank[fitted.guarantee.search_role], fitted.search_models.training_rows
     faithful = None
-    if not any(isinstance(own, ScoresDiffer) for own in of_fit):
-        sampled, rows = bank[fitted.guarantee.search_role], fitted.search_models.training_rows
+    if not any(isinstance(doubt, ScoresDiffer) for doubt in of_fit):
         faithful = SearchModels(fitted.deployed.succeeded_by(first), sampled, rows)
-    succeeded = fitted.on_bank(bank, fitted.guarantee)
-    found = accepted(mismatch.check_successor(succeeded.search_models, faithful), accept)
-    return replace(succeeded, doubts=(*of_fit, *found), first_model=first), found
+    search_models, voters = (
+        SearchModels(bank.deployed, sampled, rows),
+        Voters(bank, fitted.guarantee),
+    )
+    found = accepted(mismatch.check_successor(search_models, faithful), accept)
+    fitted = replace(fitted, bank=bank, search_models=search_models, voters=voters)
+    return replace(fitted, doubts=(*of_fit, *found), first_model=first), found
 
 
 def _check_independent(bank: ModelBank) -> None:

@@ -6,28 +6,23 @@ from typing import NamedTuple, Sequence
 
 import numpy as np
 
-from .._support import check_same_order, check_share, suggest
-from .._types import ArrayLike, Label
+from .._support import check_share, suggest
+from .._types import Column, Label
 from ..targets import Between, HasClass, HasProbability, Question, Target
-from .batch import Batch
 
 
 class Wanted(NamedTuple):
     """The arguments `target` and `threshold`, as the user gave them."""
 
-    target: ArrayLike
-    threshold: ArrayLike
+    target: Label | Column
+    threshold: float | Column | None = None
 
     @property
     def question(self) -> Question:
         return Question.DECISION if self.threshold is None else Question.PROBABILITY
 
-    def for_batch(self, batch: Batch, classes: Sequence[Label]) -> np.ndarray:
-        check_same_order({"rows": batch.labelled, **self._asdict()})
-        return self.for_rows(len(batch), classes)
-
-    def for_rows(self, n_rows: int, classes: Sequence[Label]) -> np.ndarray:
-        """A `Target` for each row. `classes` is empty for a regressor."""
+    def for_rows(self, n_rows: int, classes: Sequence[Label]) -> list[Target]:
+        """`classes` is empty for a regressor."""
         wanted = _for_each_row("target", np.asarray(self.target, dtype=object), n_rows)
         if not classes:
             if self.threshold is not None or not all(isinstance(t, Between) for t in wanted):
@@ -36,26 +31,20 @@ class Wanted(NamedTuple):
                     "threshold. If its numbers are probabilities, give BetaRCE "
                     'output="probability".'
                 )
-            return wanted
+            return list(wanted)
         if self.target is None:
             raise ValueError(
                 f"Say which of the classes {list(classes)} people want: pass target= here, or "
-                "once to BetaRCE. A guess could certify advice towards refusal."
+                "once to BetaRCE. If we guessed, the advice could lead towards a refusal."
             )
-        targets = np.full(n_rows, None, dtype=object)
-        for i, threshold in enumerate(
-            _for_each_row("threshold", np.asarray(self.threshold), n_rows)
-        ):
-            if self.threshold is not None:
-                threshold = check_share("threshold", threshold)
-            targets[i] = _class_target(classes, _position(wanted[i], classes), threshold)
-        return targets
-
-
-def _class_target(classes: Sequence[Label], position: int, threshold: float | None) -> Target:
-    if threshold is None:
-        return HasClass(classes[position], position)
-    return HasProbability(classes[position], position, threshold)
+        positions = [_position(label, classes) for label in wanted]
+        if self.threshold is None:
+            return [HasClass(classes[j], j) for j in positions]
+        thresholds = _for_each_row("threshold", np.asarray(self.threshold), n_rows)
+        return [
+            HasProbability(classes[j], j, check_share("threshold", threshold))
+            for j, threshold in zip(positions, thresholds)
+        ]
 
 
 def _position(label: Label, classes: Sequence[Label]) -> int:
@@ -65,7 +54,7 @@ def _position(label: Label, classes: Sequence[Label]) -> int:
             'of them, with threshold= for a probability; or give BetaRCE output="value".'
         )
     if label not in classes:
-        raise ValueError(f"target {label!r} is no class of the model. {suggest(label, classes)}")
+        raise ValueError(f"target {label!r} is not a class of the model. {suggest(label, classes)}")
     return classes.index(label)
 
 

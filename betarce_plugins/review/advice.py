@@ -5,19 +5,32 @@ from __future__ import annotations
 import math
 
 import numpy as np
+import pandas as pd
 
 from ..features import Schema
 from ..features.columns import Category, Levelled, Number
+from ..postprocessor.outcomes import Answer
 
 _DIGITS_OF_TOLERANCE = 3  # one that is a share of a range has many more
 
 
-def sentences(
-    schema: Schema, start: np.ndarray, end: np.ndarray, spoken: np.ndarray, widths: np.ndarray
+def advice(answer: Answer) -> pd.Series:
+    """The sentences for each input row."""
+    batch, points, moves = answer.batch, answer.points, answer.moves()
+    misses = answer.settings.misses(batch.schema)
+    said = [
+        _sentences(batch.schema, start, end, moved, misses.around(end))
+        for start, end, moved in zip(batch.starts, points, moves)
+    ]
+    return pd.Series(said, batch.index, dtype=object, name="advice")
+
+
+def _sentences(
+    schema: Schema, start: np.ndarray, end: np.ndarray, moved: np.ndarray, widths: np.ndarray
 ) -> list[str]:
-    """One for each feature in `spoken`, on the way from `start` to `end`."""
+    """One for each feature in `moved`, on the way from `start` to `end`."""
     said = []
-    for j in np.flatnonzero(spoken):
+    for j in np.flatnonzero(moved):
         feature = schema.features[j]
         if isinstance(feature, Number):
             verb = "Raise" if end[j] > start[j] else "Lower"
@@ -45,11 +58,11 @@ def _approximately(feature: Number, value: float, advised: float, step: float | 
     """The person's own value only has to be recognised."""
     if np.isnan(value):
         return ""
-    own = feature.in_units(value)
+    exact = feature.in_units(value)
     if feature.precision is None and step is not None:
-        rounded = round(own, max(0, -math.floor(math.log10(step))))
-        own = own if rounded == feature.in_units(advised) else rounded
-    return _written(own)
+        rounded = round(exact, max(0, -math.floor(math.log10(step))))
+        return _written(exact if rounded == feature.in_units(advised) else rounded)
+    return _written(exact)
 
 
 def _within(feature: Number, width: float) -> str:

@@ -4,37 +4,82 @@ from __future__ import annotations
 
 import hashlib
 import json
-from typing import NamedTuple, Sequence
+from typing import Dict, Iterator, Mapping, Sequence
 
 import numpy as np
-import pandas as pd
 
+from .._compat import TypedDict
 from .._support import suggest
-from .._types import Json, Label, Name
+from .._types import Json, Name
 from .._version import __version__
 from ..features import ResolvedConstraints, Schema, beside
 from ..features.columns import Number
 from ..models.pipelines import final_estimator
 from ..postprocessor.batch import Batch
 from ..postprocessor.fitted import Fitted
+from ..postprocessor.outcomes import Answer
 from ..postprocessor.plain import plain_cell, plain_setting
-from ..postprocessor.provenance import fingerprint, library_versions, model_digest
-from ..postprocessor.report import Findings
+from ..postprocessor.provenance import Space, fingerprint, library_versions, model_digest
 from ..postprocessor.settings import Settings
+from . import tables
 
 FORMAT, VERSION = "betarce-evidence", 2
-_NOT_OF_THE_ROW = ["guarantee", "n_candidates", "n_predictions"]  # columns of the report
+Fields = Dict[str, Json]
 
 
-class Rows(NamedTuple):
-    """Of one call."""
+class Claim(TypedDict):
+    delta: float
+    confidence: float
+    guarantee: str
+    scope: str
+    bound: str
+    n_models: int
+    votes_needed: int
+    tolerance: dict[str, float]
+    zero_is_exact: bool
 
-    report: pd.DataFrame
-    batch: Batch
-    findings: Findings
+
+class Row(TypedDict, total=False):
+    """The fields that our own code reads. A row has the other columns of the report too."""
+
+    index: Json
+    position: int
+    status: str
+    certified: bool
+    detail: str
+    target: Json
+    threshold: float
+    agreeing: int
+    n_models: int
+    distance_to_base: float
+    cost_before: float
+    cost_after: float
+    factual: Fields | None
+    base: Fields | None
+    counterfactual: Fields
+    constraints: Fields
+    checksum: str
 
 
-def of_fit(fitted: Fitted) -> dict[str, Json]:
+class Evidence(TypedDict):
+    format: str
+    version: int
+    claim: Claim
+    model: Fields
+    data: Fields
+    space: Space
+    constraints: Fields
+    search: Fields
+    versions: dict[str, str]
+    warnings: list[str]
+    accepted: list[str]
+    included: list[str]
+    left_out: list[str]
+    rows: list[Row]
+    checksum: str
+
+
+def of_fit(fitted: Fitted) -> dict[str, Mapping[str, object]]:
     """The parts that the post-processor alone decides."""
     deployed, rows = fitted.deployed, fitted.search_models.training_rows
     return {
@@ -51,72 +96,70 @@ def of_fit(fitted: Fitted) -> dict[str, Json]:
         "space": {
             **fitted.provenance.space,
             "sampled_for_an_earlier_model": fitted.first_model is not None,
-            "n_search_models": len(fitted.bank[fitted.guarantee.search_role]),
+            "n_search_models": len(fitted.search_models),
             "seed": str(fitted.bank.seed),  # as a number, it would not survive JavaScript
             "digest": fingerprint(deployed, fitted.voters, rows),
         },
     }
 
 
-def of_claim(settings: Settings, schema: Schema) -> dict[str, Json]:
+def of_claim(settings: Settings, schema: Schema) -> Claim:
     test, misses = settings.test, settings.misses(schema)
-    widths = misses.widths.tolist()
-    return {
-        "delta": float(test.delta),
-        "confidence": float(test.confidence),
-        "guarantee": settings.guarantee.name,
-        "scope": settings.guarantee.scope,
-        "bound": test.bound,
-        "n_models": int(test.n_models),
-        "votes_needed": test.votes_needed,
-        "tolerance": {str(name): width for name, width in zip(schema.names, widths) if width},
-        "zero_is_exact": misses.zero_is_exact,
-    }
+    return Claim(
+        delta=float(test.delta),
+        confidence=float(test.confidence),
+        guarantee=settings.guarantee.name,
+        scope=settings.guarantee.scope,
+        bound=test.bound,
+        n_models=int(test.n_models),
+        votes_needed=test.votes_needed,
+        tolerance={
+            str(n): width for n, width in zip(schema.names, misses.widths.tolist()) if width
+        },
+        zero_is_exact=misses.zero_is_exact,
+    )
 
 
-def record(
-    fitted: Fitted, settings: Settings, call: Rows, include: Sequence[Name]
-) -> dict[str, Json]:
-    schema = fitted.deployed.schema
-    columns = [*schema.columns, *call.batch.extra]
+def record(answer: Answer, include: Sequence[Name] = ()) -> Evidence:
+    batch, fitted, settings = answer.batch, answer.fitted, answer.settings
+    fitted.deployed.check_unchanged()
+    schema, columns = batch.schema, [*batch.schema.columns, *batch.extra]
     for name in include:
         if name not in columns:
             raise ValueError(
-                f"include names {name!r}, which is no column. {suggest(name, columns)}"
+                f"include names {name!r}, but no column is so named. {suggest(name, columns)}"
             )
-    certified = np.flatnonzero(call.report["certified"])
-    recounted = schema.decode(
-        call.findings.points[certified], call.findings.people[certified].carried
-    )
-    unread = [*fitted.bank.needless_columns(recounted), *call.batch.extra]
+    certified = answer.certified
+    recounted = schema.decode(answer.points[certified], batch.people[certified].carried)
+    unread = [*fitted.bank.needless_columns(recounted), *batch.extra]
     left_out = [name for name in unread if name not in include]
-    rows = _row_records(call, schema, left_out)
-    limits = [_limits(call.findings.people.constraints(i)) for i in range(len(rows))]
+    limits = [_limits(batch.people.constraints(i)) for i in range(len(batch))]
     # What binds everybody stands once. The rest stands with each row.
+    first = limits[0] if limits else {}
     shared = {
-        name: limit
-        for name, limit in next(iter(limits), {}).items()
-        if all(own.get(name) == limit for own in limits)
+        k: limit for k, limit in first.items() if all(each.get(k) == limit for each in limits)
     }
     rows = [
-        {**row, "constraints": {name: own[name] for name in own if name not in shared}}
-        for row, own in zip(rows, limits)
+        {**row, "constraints": {name: each[name] for name in each if name not in shared}}
+        for row, each in zip(_rows(answer, left_out), limits)
     ]
-    search = ("optimizer", "distance", "weights", "cost_from", "budget")
+    search = {
+        "optimizer": settings.optimizer,
+        "distance": settings.given.distance,
+        "weights": settings.given.weights or {},
+        "cost_from": settings.given.cost_from,
+        "budget": settings.given.budget,
+        "change_cost": settings.fee(schema),
+    }
+    model = fitted.deployed.predictor.model
     evidence = {
         "format": FORMAT,
         "version": VERSION,
         "claim": of_claim(settings, schema),
         **of_fit(fitted),
         "constraints": shared,
-        "search": {
-            **{name: plain_setting(getattr(settings, name)) for name in search},
-            "change_cost": settings.fee(schema),
-        },
-        "versions": {
-            "betarce_plugins": __version__,
-            **library_versions(fitted.deployed.predictor.model),
-        },
+        "search": plain_setting(search),
+        "versions": {"betarce_plugins": __version__, **library_versions(model)},
         "warnings": fitted.warnings,
         "accepted": list(dict.fromkeys(doubt.name for doubt in fitted.doubts if doubt.name)),
         "included": list(map(str, include)),
@@ -127,51 +170,44 @@ def record(
     return json.loads(json.dumps({**evidence, "checksum": checksum(evidence)}, allow_nan=False))
 
 
-def _row_records(call: Rows, schema: Schema, left_out: Sequence[Name]) -> list[dict[str, Json]]:
-    """Each line of the report with its factual, its base and, if certified, its result."""
-    report, batch, findings = call
-    tables = {"factual": batch.factuals, "base": batch.bases, "counterfactual": findings.points}
-    cells = {
-        name: _cells(points, batch, schema, left_out)
-        for name, points in tables.items()
-        if points is not None
-    }
-    lines = report.drop(columns=_NOT_OF_THE_ROW).astype(object).to_dict("records")
-    records = []
-    for i, (label, line) in enumerate(zip(report.index, lines)):
-        row = {"index": plain_cell(label), **{name: plain_cell(line[name]) for name in line}}
-        if not isinstance(line["target"], tuple):  # a Between has parts; a label stays whole
-            row["target"] = plain_setting(line["target"])
-        row["added"] = list(map(str, line["added"]))
-        row["agreeing"] = None if row["agreeing"] is None else int(row["agreeing"])
-        row.update({name: cells[name][i] if name in cells else None for name in tables})
-        if row.get("borrowed_base"):  # an adapter says that it is another person's row
-            row["base"] = None
-        records.append(row if row["certified"] else {**row, "counterfactual": None})
-    return records
-
-
-def checksum(part: dict[str, Json]) -> str:
+def checksum(part: Mapping[str, object]) -> str:
     """Of everything but its own checksum. Other programs may write 1.0 as 1, or reorder keys."""
     covered = json.dumps({key: value for key, value in part.items() if key != "checksum"})
     text = json.dumps(json.loads(covered, parse_int=float), sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _limits(constraints: ResolvedConstraints) -> dict[str, Json]:
-    limits = plain_setting({**vars(constraints.given), "protected": constraints.protected})
+def _rows(answer: Answer, left_out: Sequence[Name]) -> Iterator[Fields]:
+    """Each line of the report with its factual, its base and, if certified, its result."""
+    batch, report = answer.batch, tables.report(answer)
+    given = {"factual": batch.factuals, "base": batch.bases, "counterfactual": answer.points}
+    cells = {name: _cells(points, batch, left_out) for name, points in given.items()}
+    report = report.drop(columns=["guarantee", "n_candidates", "n_predictions"])
+    for i, line in enumerate(report.astype(object).to_dict("records")):
+        row = {"index": plain_cell(batch.index[i]), **{k: plain_cell(line[k]) for k in line}}
+        if not isinstance(line["target"], tuple):  # a Between has parts; a label stays whole
+            row["target"] = plain_setting(line["target"])
+        row["added"] = list(map(str, line["added"]))
+        row["agreeing"] = None if row["agreeing"] is None else int(line["agreeing"])
+        row.update({name: cells[name][i] for name in cells})
+        if row.get("borrowed_base"):  # an adapter says that it is another person's row
+            row["base"] = None
+        yield row if row["certified"] else {**row, "counterfactual": None}
+
+
+def _limits(constraints: ResolvedConstraints) -> Fields:
+    given = {**vars(constraints.given), "protected": constraints.protected}
+    limits = {name: plain_setting(limit) for name, limit in given.items()}
     # An empty list of changeable features is the tightest limit of all.
-    return {n: own for n, own in limits.items() if own or (n, own) == ("changeable", [])}
+    return {k: limit for k, limit in limits.items() if limit or (k, limit) == ("changeable", [])}
 
 
-def _cells(
-    points: np.ndarray, batch: Batch, schema: Schema, left_out: Sequence[Name]
-) -> list[dict[str, Json]]:
-    table = beside(schema.decode(points, batch.carried), batch.extra)
-    columns: dict[str, list[Label]] = {
-        str(name): table[name].tolist() for name in table if name not in left_out
-    }
-    for j, feature in enumerate(schema.features):
+def _cells(points: np.ndarray | None, batch: Batch, left_out: Sequence[Name]) -> Sequence[Json]:
+    if points is None:
+        return [None] * len(batch)
+    table = beside(batch.schema.decode(points, batch.carried), batch.extra)
+    columns = {str(name): table[name].tolist() for name in table if name not in left_out}
+    for j, feature in enumerate(batch.schema.features):
         if isinstance(feature, Number):
             columns[str(feature.name)] = list(map(feature.in_units, points[:, j]))
     return [dict(zip(columns, map(plain_cell, row))) for row in zip(*columns.values())]

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import io
-from typing import Iterator
+from typing import TYPE_CHECKING, Iterator
 
 import numpy as np
 
 from .._drawing import BLUE, RED, draw_bound
 from .._support import require
-from .._types import Axes, Json
 from ..certification import BetaTest
+from .evidence import Evidence, Row
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
-def figures(evidence: Json) -> Iterator[tuple[bytes, str]]:
+def figures(evidence: Evidence) -> Iterator[tuple[bytes, str]]:
     """PNG images. Only our own words are drawn, so nothing of the user's is read as a formula."""
     figure_type = require("matplotlib.figure", "plot").Figure
     claim = evidence["claim"]
@@ -29,7 +32,7 @@ def figures(evidence: Json) -> Iterator[tuple[bytes, str]]:
             yield png.getvalue(), caption
 
 
-def _votes(ax: Axes, rows: list[Json], test: BetaTest) -> str:
+def _votes(ax: Axes, rows: list[Row], test: BetaTest) -> str:
     votes, counts = np.unique([row["agreeing"] for row in rows], return_counts=True)
     ax.bar(votes, counts, color=np.where(votes >= test.votes_needed, BLUE, "grey").tolist())
     ax.axvline(test.votes_needed - 0.5, color=RED, label=f"{test.votes_needed} needed")
@@ -40,7 +43,7 @@ def _votes(ax: Axes, rows: list[Json], test: BetaTest) -> str:
     return "The votes for each row's advice. Rows to the left of the line are not certified."
 
 
-def _weakest(ax: Axes, rows: list[Json], test: BetaTest) -> str:
+def _weakest(ax: Axes, rows: list[Row], test: BetaTest) -> str:
     agreeing = min(row["agreeing"] for row in rows)
     draw_bound(ax, test.beta_shape(agreeing), test.delta, test.confidence)
     return (
@@ -49,8 +52,8 @@ def _weakest(ax: Axes, rows: list[Json], test: BetaTest) -> str:
     )
 
 
-def _costs(ax: Axes, rows: list[Json], test: BetaTest) -> str:
-    before, after = ([row[name] for row in rows] for name in ("cost_before", "cost_after"))
+def _costs(ax: Axes, rows: list[Row], test: BetaTest) -> str:
+    before, after = [row["cost_before"] for row in rows], [row["cost_after"] for row in rows]
     largest = 1.05 * max(*before, *after) or 1
     ax.plot([0, largest], [0, largest], color="grey", linestyle=":")
     ax.scatter(before, after, color=BLUE, alpha=0.6, s=18)

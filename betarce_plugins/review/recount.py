@@ -9,10 +9,10 @@ from typing import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from .._types import Derived, Json, Label
+from .._types import Derived, Label, Stored
 from ..features import Constraints, Schema
 from ..models.unread import blanked
-from ..postprocessor import calls
+from ..postprocessor.calls import Call
 from ..postprocessor.fitted import Fitted
 from ..postprocessor.plain import plain_cell
 from ..postprocessor.settings import Settings
@@ -24,7 +24,7 @@ _DIFFERENCES_SHOWN = 10
 _PARTS = {"model": "the deployed model", "data": "the training data", "space": "the sampled models"}
 
 
-def check(fitted: Fitted, settings: Settings, evidence: Json, derived: Derived | None) -> None:
+def check(fitted: Fitted, settings: Settings, evidence: Stored, derived: Derived | None) -> None:
     _check_format(evidence)
     differences: list[str] = []
     try:
@@ -43,14 +43,16 @@ def check(fitted: Fitted, settings: Settings, evidence: Json, derived: Derived |
         raise ValueError("\n- ".join(["The evidence does not check:", *lines]))
 
 
-def _check_format(evidence: Json) -> None:
+def _check_format(evidence: Stored) -> None:
     if not isinstance(evidence, Mapping):
         raise TypeError(
             "Pass the dict that result.evidence() gave, or json.load of its file; got "
             f"{type(evidence).__name__}."
         )
     if evidence.get("format") != FORMAT:
-        raise ValueError(f'This is no evidence: its "format" is not "{FORMAT}".')
+        raise ValueError(
+            f'This dict does not come from result.evidence(): its "format" is not "{FORMAT}".'
+        )
     if evidence.get("version") not in range(1, VERSION + 1):
         raise ValueError(
             f"The evidence has format version {evidence.get('version')!r}, but this "
@@ -58,7 +60,7 @@ def _check_format(evidence: Json) -> None:
         )
 
 
-def _of_fit(fitted: Fitted, evidence: Json) -> Iterator[str]:
+def _of_fit(fitted: Fitted, evidence: Stored) -> Iterator[str]:
     for part, ours in of_fit(fitted).items():
         yield from _compare(f"{part} ({_PARTS[part]})", evidence[part], ours)
     for doubt in fitted.doubts:
@@ -67,7 +69,7 @@ def _of_fit(fitted: Fitted, evidence: Json) -> Iterator[str]:
             yield f"warnings: it leaves out {doubt.as_accepted()!r}"
 
 
-def _edits(evidence: Json) -> Iterator[str]:
+def _edits(evidence: Stored) -> Iterator[str]:
     """A recount alone would miss an edit that happens to keep the votes."""
     edited = [i for i, row in enumerate(evidence["rows"]) if row["checksum"] != checksum(row)]
     yield from (f"row {i} was edited: its checksum differs" for i in edited)
@@ -79,7 +81,7 @@ def _edits(evidence: Json) -> Iterator[str]:
 
 
 def _recount(
-    fitted: Fitted, settings: Settings, evidence: Json, derived: Derived | None
+    fitted: Fitted, settings: Settings, evidence: Stored, derived: Derived | None
 ) -> Iterator[str]:
     claim, schema = evidence["claim"], fitted.deployed.schema
     if evidence["version"] == 1:  # a recount is the same for either scope
@@ -87,11 +89,12 @@ def _recount(
     test = replace(settings.test, delta=claim["delta"], confidence=claim["confidence"])
     names = {str(name): name for name in schema.names}
     tolerance = {names[name]: width for name, width in claim["tolerance"].items()}
-    settings = replace(settings, test=test, tolerance=None if claim["zero_is_exact"] else tolerance)
+    given = replace(settings.given, tolerance=None if claim["zero_is_exact"] else tolerance)
+    settings = replace(settings, test=test, given=given)
     yield from _compare("claim", claim, of_claim(settings, schema))
     limits = [evidence["constraints"], *(row["constraints"] for row in evidence["rows"])]
-    if tolerance and not derived and any("derived" in own for own in limits):
-        raise ValueError("its landing points need the derived features' functions. Pass derived=")
+    if tolerance and not derived and any("derived" in each for each in limits):
+        raise ValueError("it has derived features, whose functions it cannot hold. Pass derived=")
 
     certified = {i: row for i, row in enumerate(evidence["rows"]) if row["certified"]}
     if not certified:
@@ -101,15 +104,18 @@ def _recount(
     targets = [_target(row["target"], fitted.deployed.predictor.classes) for row in rows]
     thresholds = [row.get("threshold") for row in rows]
     wanted = Wanted(targets, thresholds if any(thresholds) else None)
-    report = calls.verify(fitted, settings, table, None, wanted, Constraints(derived=derived or {}))
-    for (i, row), line in zip(certified.items(), report.to_dict("records")):
-        if not line["certified"]:
-            yield f"row {i} is not certified by the recount: {line['detail']}"
-        counted = {name: plain_cell(line[name]) for name in ("agreeing", "n_models", "lower_bound")}
-        yield from _compare(f"row {i}", row, counted)
+    answer = Call(
+        fitted, settings, table, None, wanted, Constraints(derived=derived or {})
+    ).verify()
+    for (i, row), outcome in zip(certified.items(), answer.outcomes):
+        if not outcome.status.is_certified:
+            yield f"row {i} is not certified by the recount: {outcome.detail}"
+        votes, bound = outcome.agreeing, float(test.lower_bound(outcome.agreeing))
+        counted = {"agreeing": votes, "n_models": test.n_models, "lower_bound": bound}
+        yield from _compare(f"row {i}", row, {k: plain_cell(v) for k, v in counted.items()})
 
 
-def _table(rows: Sequence[Json], left_out: Sequence[str], schema: Schema) -> pd.DataFrame:
+def _table(rows: Sequence[Stored], left_out: Sequence[str], schema: Schema) -> pd.DataFrame:
     """The columns that are left out may be blank, or the record would hold them."""
     table = blanked(schema.decode(np.tile(schema.low, (len(rows), 1))), schema.carried)
     for name in schema.columns:
@@ -120,14 +126,14 @@ def _table(rows: Sequence[Json], left_out: Sequence[str], schema: Schema) -> pd.
     return table
 
 
-def _target(recorded: Json, classes: Sequence[Label]) -> Label:
+def _target(recorded: Stored, classes: Sequence[Label]) -> Label:
     if isinstance(recorded, Mapping):
         ends = recorded["low"], recorded["high"]
         return Between(*(None if end is None else float(end) for end in ends))
     return next((label for label in classes if plain_cell(label) == recorded), recorded)
 
 
-def _compare(where: str, recorded: Json, ours: Mapping[str, Json]) -> Iterator[str]:
+def _compare(where: str, recorded: Stored, ours: Mapping[str, object]) -> Iterator[str]:
     for name, value in ours.items():
         theirs = recorded[name]
         both_numbers = isinstance(value, float) and isinstance(theirs, (int, float))

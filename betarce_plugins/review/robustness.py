@@ -64,7 +64,7 @@ def empirical_robustness(
     agreeing = np.zeros(n_rows)
     for model in models:
         predictor = _read(model, table, wanted, output)
-        targets = Targets.of(wanted.for_rows(n_rows, predictor.classes).tolist())
+        targets = Targets.of(wanted.for_rows(n_rows, predictor.classes))
         agreeing += targets.hold(predictor.answer(wanted.question, table)[None])[0]
     return agreeing / len(models)
 

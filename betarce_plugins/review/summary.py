@@ -10,20 +10,22 @@ import pandas as pd
 from .._types import Json
 from ..features import People
 from ..postprocessor.fitted import Fitted
-from ..postprocessor.report import Findings
+from ..postprocessor.outcomes import Answer
 from ..postprocessor.settings import Settings
 from ..targets import HasClass, HasProbability, Target
+from . import tables
 
 _GOALS_SHOWN = 3
 
 
-def summary(report: pd.DataFrame, findings: Findings, fitted: Fitted, settings: Settings) -> str:
+def summary(answer: Answer) -> str:
+    batch, fitted, settings = answer.batch, answer.fitted, answer.settings
     lines = [
-        *_outcomes(report, settings),
-        *_targets(findings.targets.tolist()),
+        *_outcomes(tables.report(answer), settings),
+        *_targets(batch.targets),
         f"covers: {_retraining(fitted)}",
         *_landing(fitted, settings),
-        *_limits(findings.people, len(report)),
+        *_limits(batch.people, len(batch)),
         *(f"warning: {text}" for text in fitted.warnings),
     ]
     return "\n".join(lines)
@@ -100,22 +102,22 @@ def _landing(fitted: Fitted, settings: Settings) -> Iterator[str]:
     if not settings.misses(schema).widths.any():
         if not schema.categorical.all():
             yield "tolerance: none, so a person must land on the very values"
-    elif settings.tolerance is None:
+    elif settings.given.tolerance is None:
         yield "tolerance: a miss of about 2% of each number's usual range; tolerance=0 is cheaper"
     else:
-        yield f"tolerance: {settings.tolerance}"
+        yield f"tolerance: {settings.given.tolerance}"
 
 
 def _limits(people: People, n_rows: int) -> Iterator[str]:
     limits = [people.constraints(i) for i in range(n_rows)]
-    protected = list(dict.fromkeys(name for own in limits for name in own.protected))
+    protected = list(dict.fromkeys(name for each in limits for name in each.protected))
     if protected:
         yield (
             f"protected: {protected}; to free a column, list it with all that may change in "
             "Constraints(changeable=) or features_to_vary="
         )
-    if any(own.frozen.sum() > len(own.protected) for own in limits):
-        frozen = np.all([own.frozen | own.is_derived for own in limits], axis=0)
+    if any(each.frozen.sum() > len(each.protected) for each in limits):
+        frozen = np.all([each.frozen | each.is_derived for each in limits], axis=0)
         yield f"free to change: {[people.schema.names[j] for j in np.flatnonzero(~frozen)]}"
-    if any(own.given.only_base_changes for own in limits):
+    if any(each.given.only_base_changes for each in limits):
         yield "limit: only the features that the base changed may move"

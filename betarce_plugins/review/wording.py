@@ -6,20 +6,22 @@ import json
 from typing import Iterator
 
 from .._types import Json
+from ..statuses import Status
+from .evidence import Claim, Evidence, Fields, Row
 
 STATUSES = {
-    "unchanged": "Certified as it was proposed",
-    "moved": "Certified after a further change",
-    "not_certified": "Too few retrained models accepted this, or safer advice for the same person",
-    "not_found": "No allowed change that reaches the goal was found",
-    "infeasible": "The limits contradict each other for this person",
-    "unknown_category": "The row has a category that the training data lacks",
-    "invalid_value": "A cell does not fit its column",
-    "missing_values": "The model cannot predict with the row's missing cells",
-    "no_counterfactual": "No advice was proposed for this person",
-    "same_class": "The person already has the outcome",
-    "invalid": "The deployed model does not accept the advice",
-    "duplicate": "The same advice stands in an earlier row",
+    Status.UNCHANGED: "Certified as it was proposed",
+    Status.MOVED: "Certified after a further change",
+    Status.NOT_CERTIFIED: "Too few retrained models accepted this, or safer advice for the same person",
+    Status.NOT_FOUND: "No allowed change that reaches the goal was found",
+    Status.INFEASIBLE: "The limits contradict each other for this person",
+    Status.UNKNOWN_CATEGORY: "The row has a category that the training data lacks",
+    Status.INVALID_VALUE: "A cell does not fit its column",
+    Status.MISSING_VALUES: "The model cannot predict with the row's missing cells",
+    Status.NO_COUNTERFACTUAL: "No advice was proposed for this person",
+    Status.SAME_CLASS: "The person already has the outcome",
+    Status.INVALID: "The deployed model does not accept the advice",
+    Status.DUPLICATE: "The same advice stands in an earlier row",
 }
 _CHANGES = {
     "AddData": "A random {fraction} of {n_rows} further rows joins the training data.",
@@ -35,6 +37,11 @@ _CHANGES = {
         "are not known yet, so training on fewer rows stands in for this. That rule was "
         "calibrated on public data, and is not proved."
     ),
+}
+_EFFORTS = {
+    "l1": "Effort adds up each number's change as a share of its range, and 1 for each category.",
+    "l2": "Effort is the Euclidean length of the change, with each number scaled by its range.",
+    "mad": "Effort adds up each number's change in median absolute deviations, and 1 a category.",
 }
 _LIMITS = {
     "immutable": "May not change",
@@ -64,7 +71,7 @@ def value(cell: Json) -> str:
     return "missing" if cell is None else str(cell)
 
 
-def goal(row: Json) -> str:
+def goal(row: Row) -> str:
     target = row["target"]
     if isinstance(target, dict):
         ends = (("at least", target["low"]), ("at most", target["high"]))
@@ -75,7 +82,7 @@ def goal(row: Json) -> str:
     return f"a probability of at least {row['threshold']:g} for the outcome “{value(target)}”"
 
 
-def claims(evidence: Json) -> Iterator[str]:
+def claims(evidence: Evidence) -> Iterator[str]:
     claim = evidence["claim"]
     goals = list(dict.fromkeys(goal(row) for row in evidence["rows"] if row["certified"]))
     wanted = goals[0] if len(goals) == 1 else "the goal that stands beside it"
@@ -116,7 +123,7 @@ def claims(evidence: Json) -> Iterator[str]:
         )
 
 
-def disclaimers(evidence: Json) -> Iterator[str]:
+def disclaimers(claim: Claim) -> Iterator[str]:
     yield (
         "That the advice survives any other kind of change: drift in the population, new features "
         "or policies, or another kind of model. Only a backtest on past data shows how drift has "
@@ -124,13 +131,13 @@ def disclaimers(evidence: Json) -> Iterator[str]:
     )
     yield (
         "That it holds on any one future model. Up to "
-        f"{percent(1 - evidence['claim']['delta'])} of them may refuse it."
+        f"{percent(1 - claim['delta'])} of them may refuse it."
     )
     yield (
         "That every certificate is right. The chance of error is for each person, and all share "
         "the same voting models, so errors tend to come together."
     )
-    if evidence["claim"]["tolerance"]:
+    if claim["tolerance"]:
         yield "That it holds at the worst point within those distances. The claim is an average."
     else:
         yield "That it holds for a person who comes close to the advice without meeting it exactly."
@@ -144,7 +151,7 @@ def disclaimers(evidence: Json) -> Iterator[str]:
     )
 
 
-def retraining(evidence: Json) -> Iterator[str]:
+def retraining(evidence: Evidence) -> Iterator[str]:
     space, n_rows = evidence["space"], evidence["data"]["n_rows"]
     table = "the training table" if n_rows is None else f"a training table of {n_rows:,} rows"
     if space["source"] == "models":
@@ -157,6 +164,9 @@ def retraining(evidence: Json) -> Iterator[str]:
     else:
         yield f"Each model is a copy of the deployed one, trained from scratch from {table}."
     yield from map(_change, space["changes"])
+    if "groups" in space:
+        count = space["groups"]["count"]
+        yield f"Rows that belong together, such as a customer's, were drawn as {count:,} whole groups."
     given = [*space["fit_params"], *(["sample_weight"] if space["weighted"] else [])]
     if given:
         yield f"Each training was also given: {', '.join(given)}."
@@ -167,36 +177,38 @@ def retraining(evidence: Json) -> Iterator[str]:
         )
 
 
-def limits(evidence: Json) -> Iterator[str]:
-    yield from own_limits(evidence)
+def limits(evidence: Evidence) -> Iterator[str]:
+    yield from sentences_on(evidence["constraints"])
     if any(row["constraints"] for row in evidence["rows"]):
         yield "Some people have further limits, which stand beside their advice."
     yield "Numbers stay within the training data's range, widened to the row's own values."
 
 
-def own_limits(owner: Json) -> Iterator[str]:
-    """Of the whole evidence, or of one row."""
-    for name, limit in owner["constraints"].items():
-        shown = list(limit) if name == "derived" else limit
-        yield (
-            f"{_LIMITS[name]}." if limit is True else f"{_LIMITS[name]}: {listed(shown) or 'none'}."
-        )
+def sentences_on(constraints: Fields) -> Iterator[str]:
+    for name, limit in constraints.items():
+        shown = listed(list(limit) if name == "derived" and isinstance(limit, dict) else limit)
+        yield f"{_LIMITS[name]}." if limit is True else f"{_LIMITS[name]}: {shown or 'none'}."
 
 
-def changes(row: Json, evidence: Json) -> Iterator[str]:
-    """From the person's own values if they are known, else from the proposed advice."""
-    start = row["factual"] or row["base"]
-    derived = {**evidence["constraints"], **row["constraints"]}.get("derived", ())
+def start_of(row: Row) -> Fields:
+    """The person's own values if they are known, else the proposed advice."""
+    return row["factual"] or row["base"] or {}
+
+
+def changes(row: Row, evidence: Evidence) -> Iterator[str]:
+    start, derived = start_of(row), {**evidence["constraints"], **row["constraints"]}.get("derived")
     for name, cell in row["counterfactual"].items():
         if cell != start[name]:
-            note = " (follows)" if name in derived else ""
+            note = " (follows)" if isinstance(derived, dict) and name in derived else ""
             yield f"{name}: {value(start[name])} → {value(cell)}{note}"
 
 
-def contents(evidence: Json) -> str:
-    left_out = evidence["left_out"]
-    exception = f", but for {listed(left_out)}, which no model reads" if left_out else ""
-    return f"it has all values of every row{exception}."
+def effort(evidence: Evidence) -> str:
+    distance, weights = str(evidence["search"]["distance"]), evidence["search"]["weights"]
+    start = "the person's own values" if evidence["rows"][0]["factual"] else "the proposed advice"
+    measure = _EFFORTS.get(distance, f"Effort is measured by “{distance}”.")
+    weighted = f" Some features weigh more or less: {listed(weights)}." if weights else ""
+    return f"Changes are from {start}. {measure}{weighted}"
 
 
 def _change(change: Json) -> str:

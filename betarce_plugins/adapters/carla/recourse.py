@@ -149,8 +149,7 @@ class RobustRecourse(Wrapper):
         rows[result.report["certified"].to_numpy()] = result.counterfactuals[layout.columns]
         # Such methods as Face answer with a real person's row.
         known = self._mlmodel.data.df[layout.columns]
-        report = mark_borrowed(result.report, are_among(frame, known, self.rce.schema_))
-        result = dataclasses.replace(result, report=report)
+        result = mark_borrowed(result, are_among(frame, known, self.rce.schema_))
         self.result_, self.report_ = result, result.report
         warn_of_losses(result.report)
         return pd.DataFrame(rows, factuals.index, layout.columns)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from typing import Mapping, Sequence
 
 import numpy as np
@@ -99,8 +98,10 @@ class FlatExplanations:
         if hasattr(self._data, "data_df") and not all_borrowed:
             table = self._data.data_df[self._data.feature_names]
             borrowed = are_among(self.bases, table, self._rce.schema_)
-        report = mark_borrowed(self.by_query(result.report), borrowed)
-        return dataclasses.replace(result, report=report)
+        for query, refusal in self._refusals.items():
+            result = result.withdraw(self._query == query, *refusal)
+        targets = self.by_query(result.report)["target"]
+        return mark_borrowed(result.annotate(query=self._query, target=targets), borrowed)
 
     def explanations(self, result: Result) -> CounterfactualExplanations:
         data, owners = self._data, self._query[result.report["certified"].to_numpy()]

@@ -1,0 +1,113 @@
+"""The outcomes of a call as tables."""
+
+from __future__ import annotations
+
+from typing import Callable
+
+import numpy as np
+import pandas as pd
+
+from .._types import Label, Table
+from ..features import People, beside
+from ..features.columns import Feature, Number
+from ..features.distances import changed
+from ..postprocessor.outcomes import Answer
+from .advice import advice
+
+_Measure = Callable[[np.ndarray, np.ndarray, People], np.ndarray]
+
+
+def report(answer: Answer) -> pd.DataFrame:
+    """A line for each input row."""
+    batch, outcomes, test = answer.batch, answer.outcomes, answer.settings.test
+    votes = np.array([outcome.agreeing for outcome in outcomes], dtype=float)
+    targets = pd.DataFrame([target.describe() for target in batch.targets], dtype=object)
+    added = answer.moves() & ~changed(batch.bases, batch.starts)
+    names = [tuple(batch.schema.names[j] for j in np.flatnonzero(row)) for row in added]
+    columns = {
+        "position": np.arange(len(batch)),
+        "person": batch.persons,
+        "status": np.array([outcome.status.value for outcome in outcomes], dtype=object),
+        "certified": answer.is_certified,
+        "guarantee": answer.settings.guarantee.name,
+        "target": None,  # so that an empty report has the column too
+        **{name: cells.to_numpy() for name, cells in targets.infer_objects().items()},
+        "agreeing": votes,
+        "n_models": test.n_models,
+        "lower_bound": test.lower_bound(votes),
+        **costs(answer),
+        "added": pd.Series(names, dtype=object).to_numpy(),
+        "n_candidates": np.array([outcome.n_candidates for outcome in outcomes], dtype=int),
+        "n_predictions": np.array([outcome.n_predictions for outcome in outcomes], dtype=int),
+        "detail": np.array([outcome.detail for outcome in outcomes], dtype=object),
+    }
+    first = {name: cells for name, cells in answer.notes.items() if name not in columns}
+    return pd.DataFrame({**first, **columns, **answer.notes}, index=batch.index)
+
+
+def costs(answer: Answer) -> dict[str, np.ndarray]:
+    """The report's distances. Those of the advice are NaN unless it is certified."""
+    batch, points, certified = answer.batch, answer.points, answer.is_certified
+    distance, derived = answer.settings.distance_for(batch.schema), batch.people.derived_cells()
+
+    def measured(measure: _Measure, rows: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        values = np.full(len(batch), np.nan)
+        values[rows] = measure(np.where(derived, b, a)[rows], b[rows], batch.people[rows])
+        return values
+
+    found = {
+        "distance_to_base": measured(distance, certified, points, batch.bases),
+        "n_changed": measured(lambda a, b, _: changed(a, b).sum(1), certified, points, batch.bases),
+    }
+    if batch.factuals is not None:
+        readable = ~np.isnan(batch.base_decisions)
+        found["cost_before"] = measured(distance, readable, batch.bases, batch.factuals)
+        found["cost_after"] = measured(distance, certified, points, batch.factuals)
+    return found
+
+
+def counterfactuals(answer: Answer) -> Table:
+    """The certified rows, in the kind of table that the model was trained on."""
+    rows, container = answer.certified_rows(answer.points), answer.batch.container
+    if container.kind != "polars":  # an array has no index to say which rows were certified
+        return rows
+    rows.insert(0, _free_name("position", rows), answer.certified)
+    return container.wrap(rows)
+
+
+def everything(answer: Answer) -> pd.DataFrame:
+    """The result, its advice and the report, side by side."""
+    batch = answer.batch
+    rows = answer.certified_rows(answer.points)[batch.schema.columns].set_index(answer.certified)
+    if len(rows) < len(batch):  # an empty cell would turn whole numbers into floats
+        rows = rows.astype(dict.fromkeys(rows.select_dtypes(exclude="floating"), object))
+    rows = beside(rows.reindex(pd.RangeIndex(len(batch))), batch.extra)
+    ours = report(answer).reset_index(drop=True)
+    ours["added"] = [", ".join(map(str, names)) for names in ours["added"]]
+    ours.insert(0, "advice", pd.Series(list(map("; ".join, advice(answer))), dtype=object))
+    ours = ours.rename(columns=lambda name: _free_name(name, rows))
+    return pd.concat([rows, ours], axis=1).set_index(batch.index)
+
+
+def changes(answer: Answer) -> pd.DataFrame:
+    """A line for each feature that differs between a certified row, its base and its factual."""
+    batch, schema = answer.batch, answer.batch.schema
+    given = {"factual": batch.factuals, "base": batch.bases, "robust": answer.points}
+    tables = {name: points for name, points in given.items() if points is not None}
+    differs = np.any([changed(points, batch.bases) for points in tables.values()], axis=0)
+    rows, features = np.nonzero(differs & answer.is_certified[:, None])
+    lines = pd.DataFrame({"position": rows, "feature": [schema.names[j] for j in features]})
+    for name, points in tables.items():
+        cells = [_in_units(schema.features[j], points[i, j]) for i, j in zip(rows, features)]
+        lines[name] = pd.Series(cells, dtype=object)
+    return lines.set_axis(batch.index[rows], axis=0)
+
+
+def _free_name(name: str, rows: pd.DataFrame) -> str:
+    return _free_name(f"certificate_{name}", rows) if name in rows else name
+
+
+def _in_units(feature: Feature, coordinate: float) -> Label:
+    if isinstance(feature, Number):
+        return feature.in_units(coordinate)
+    return np.nan if np.isnan(coordinate) else feature.levels[int(coordinate)]
