@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier
 
 from betarce_plugins import BetaRCE, Bootstrap, LabelNoise, Refusal, Seed
-from betarce_plugins.postprocessor import estimator, fitting
+from betarce_plugins.postprocessor import fitting, grouping
 
 N_TRAIN = {"german": 750, "fico": 1800, "wine_quality": 1800, "rice": 1800}
 ESTIMATORS = {
@@ -55,7 +55,7 @@ FILES = {
     "wine_quality": ["quality"],
 }
 CHECKS = [
-    (estimator, "with_found_groups"),
+    (grouping, "with_found_groups"),
     (fitting, "_before_training"),
     (fitting.copy_trial, "copies_mislead"),
     (fitting.mismatch, "_has_probabilities_apart"),
