@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import sys
-from typing import Mapping, TypeVar
+from typing import IO, Mapping, TypeVar
 
 from ._types import Model
 
@@ -23,6 +23,14 @@ def keyword_field(default: T, metadata: Mapping[str, object]) -> T:
     if sys.version_info >= (3, 10):
         return dataclasses.field(default=default, metadata=metadata, kw_only=True)
     return dataclasses.field(default=default, metadata=metadata)
+
+
+def lock(file: IO[bytes]) -> None:
+    """Until it is closed. Raises `OSError` if somebody else has locked it."""
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def is_regressor(model: Model) -> bool:

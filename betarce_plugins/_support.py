@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import glob
 import importlib
 import itertools
 import math
@@ -11,17 +12,19 @@ import os
 import shutil
 import stat
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from decimal import Decimal
 from pathlib import Path
 from types import ModuleType
-from typing import Iterable, Iterator, Mapping
+from typing import Iterable, Iterator, Mapping, SupportsInt, cast
 
 import numpy as np
 import pandas as pd
 
-from ._types import Name, Setting
+from ._compat import lock
+from ._types import Name
 
+_NUMBERS = (numbers.Real, Decimal)
 _LABELLED = (pd.DataFrame, pd.Series)
 _MOST = 10**9  # of a count that is only a cap, or picks among rows: more than a table in memory has
 _MOST_JOBS = 4096  # each is a process, and no machine has more cores
@@ -57,26 +60,27 @@ def check_choice(name: str, value: object, options: Iterable[str]) -> str:
 
 
 def is_number(value: object) -> bool:
-    return isinstance(value, (numbers.Real, Decimal))
+    return isinstance(value, _NUMBERS)
 
 
-def as_float(value: Setting) -> float:
+def as_float(value: object) -> float:
     """Any kind of number as it is written: 0.1 for a float32's 0.1. NaN for anything else."""
-    if not is_number(value):
+    if not isinstance(value, _NUMBERS):
         return math.nan
     try:
         return float(str(value) if isinstance(value, np.floating) else value)
     except OverflowError:
-        return math.inf if value > 0 else -math.inf
+        return math.inf if cast(float, value) > 0 else -math.inf
 
 
-def check_count(name: str, value: Setting, minimum: int = 1, maximum: float = _MOST) -> int:
-    is_finite = isinstance(value, int) or math.isfinite(as_float(value))
-    if isinstance(value, bool) or not is_finite or value != int(value) or int(value) < minimum:
+def check_count(name: str, value: object, minimum: int = 1, maximum: float = _MOST) -> int:
+    is_whole = isinstance(value, numbers.Integral) or as_float(value).is_integer()
+    count = int(cast(SupportsInt, value)) if is_whole and not isinstance(value, bool) else None
+    if count is None or count < minimum:
         raise ValueError(f"{name} must be a whole number of at least {minimum}; got {value!r}.")
-    if int(value) > maximum:
-        raise ValueError(f"{name} is {int(value):,}, but the limit is {maximum:,}. Lower it.")
-    return int(value)
+    if count > maximum:
+        raise ValueError(f"{name} is {count:,}, but the limit is {maximum:,}. Lower it.")
+    return count
 
 
 def check_share(name: str, value: object) -> float:
@@ -93,7 +97,7 @@ def check_amount(name: str, value: object, may_be_zero: bool = True) -> float:
     return amount
 
 
-def check_jobs(n_jobs: Setting) -> int | None:
+def check_jobs(n_jobs: object) -> int | None:
     if n_jobs is None:
         return None
     if n_jobs == 0 or not as_float(n_jobs).is_integer():
@@ -117,13 +121,13 @@ def _are_shuffled(labels: pd.Index, others: pd.Index) -> bool:
     ours, theirs = set(labels), set(others)
     if ours == theirs:
         return not labels.equals(others)
-    if any(own.equals(pd.RangeIndex(len(own))) for own in (labels, others)):
+    if any(index.equals(pd.RangeIndex(len(index))) for index in (labels, others)):
         return False  # it only counts the rows
-    misplaced = {own for own, other in zip(labels, others) if own != other} & theirs
+    misplaced = {one for one, other in zip(labels, others) if one != other} & theirs
     return 2 * len(misplaced) > max(len(ours), len(theirs))  # a few may meet by chance
 
 
-def by_feature(name: str, given: object) -> dict[Name, Setting]:
+def by_feature(name: str, given: object) -> dict[Name, object]:
     """A copy of a setting that has features as its keys."""
     if not isinstance(given, Mapping):
         raise TypeError(f"{name} must be a dict with features as keys; got {given!r}.")
@@ -145,7 +149,8 @@ def atomic_path(path: str | os.PathLike[str], private: bool = False) -> Iterator
         replaces = target.exists()
         if private or replaces:  # the old file may be private too
             scratch.touch(mode=0o600)
-        yield scratch
+        with _only_scratch_of(target, scratch) if private else nullcontext():
+            yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         if replaces and not (private and target.stat().st_mode & stat.S_IROTH):
@@ -154,6 +159,20 @@ def atomic_path(path: str | os.PathLike[str], private: bool = False) -> Iterator
     finally:
         if scratch.exists():
             scratch.unlink()
+
+
+@contextmanager
+def _only_scratch_of(target: Path, scratch: Path) -> Iterator[None]:
+    """Remove what a killed writer left behind. A living one holds a lock on its scratch file."""
+    with scratch.open("rb") as held:
+        with suppress(OSError):  # some network drives have no locks, and then nothing is removed
+            lock(held)
+        for other in target.parent.glob(f".{'[0-9a-f]' * 32}.{glob.escape(target.name)}"):
+            with suppress(OSError):
+                with other.open("rb") as file:
+                    lock(file)
+                other.unlink()  # on Windows, this fails while it is open
+        yield
 
 
 def write_text(path: str | os.PathLike[str], text: str, private: bool = False) -> None:

@@ -25,7 +25,17 @@ ONLY = {
     "Turnover": [],
 }
 # Users get these from us, so their constructors are no promise.
-NOT_CONSTRUCTED = {"Backtest", "Case", "Optimizer", "Query", "Ranking", "Result", "Schema", "State"}
+NOT_CONSTRUCTED = {
+    "Backtest",
+    "Case",
+    "Optimizer",
+    "Query",
+    "Ranking",
+    "Result",
+    "Schema",
+    "State",
+    "Status",
+}
 
 
 def names_in(module):

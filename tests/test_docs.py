@@ -1,6 +1,7 @@
 """The manual's code runs, a page at a time, and prints what the page shows."""
 
 import difflib
+import math
 import re
 import runpy
 import sys
@@ -8,6 +9,9 @@ import sys
 import pytest
 from show_outputs import EXAMPLE, PAGES, output_of
 from support import ROOT
+
+pytestmark = pytest.mark.slow
+FIGURE = r"-?\d+(?:,\d{3})*(?:\.\d+)?"
 
 
 def need(code):
@@ -23,10 +27,28 @@ def examples(page):
     return EXAMPLE.findall(page.read_text(encoding="utf-8"))
 
 
-def likeness(printed, shown):
-    """Of the words alone, since other versions of the libraries give slightly other numbers."""
-    words = (re.findall(r"[A-Za-z_]+", text) for text in (printed, shown))
-    return difflib.SequenceMatcher(None, *words, autojunk=False).ratio()
+def is_alike(printed, shown):
+    """Another processor or version of a library may change a few words, and a few figures."""
+    ours, theirs = (re.findall(rf"{FIGURE}|[A-Za-z_]+", text) for text in (printed, shown))
+    words = ([re.sub(FIGURE, "#", token) for token in tokens] for tokens in (ours, theirs))
+    matcher = difflib.SequenceMatcher(None, *words, autojunk=False)
+    pairs = [
+        (ours[i + k], theirs[j + k]) for i, j, n in matcher.get_matching_blocks() for k in range(n)
+    ]
+    figures = [
+        [float(text.replace(",", "")) for text in pair]
+        for pair in pairs
+        if re.match(FIGURE, pair[0])
+    ]
+    n_close = sum(math.isclose(*pair, rel_tol=0.03) for pair in figures)
+    return matcher.ratio() > 0.6 and n_close >= 0.75 * len(figures)
+
+
+def test_swapped_figures_are_noticed():
+    line = "{}: the worst row holds on {}%\n"
+    shown = line.format("rounded", 88) + line.format("stepped", 93)
+    assert is_alike(line.format("rounded", 87) + line.format("stepped", 93), shown)
+    assert not is_alike(line.format("rounded", 93) + line.format("stepped", 88), shown)
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.stem)
@@ -38,7 +60,7 @@ def test_a_pages_code_prints_what_it_shows(page, tmp_path, monkeypatch):
         printed = output_of(code, names)
         if printed is not None:
             stale = f"Run scripts/show_outputs.py. This now prints:\n{printed}"
-            assert bool(printed) == bool(shown) and likeness(printed, shown) > 0.6, stale
+            assert is_alike(printed, shown), stale
 
 
 def test_the_authors_example_is_short():

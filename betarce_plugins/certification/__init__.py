@@ -1,4 +1,4 @@
-"""The bounds, the voting models and the two guarantees. No stand-in can be imported here."""
+"""The bounds, the voting models and the two guarantees. No fast scorer may be imported here."""
 
 from .bounds import MAX_MODELS, BetaTest, max_confidence, max_delta, min_models
 from .guarantees import GUARANTEES, Guarantee, Holdout, Paper

@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from scipy.special import betainc, betaincinv
 
 from .._support import check_choice, check_count, check_share
-from .._types import ArrayLike
 
+Votes = TypeVar("Votes", float, np.ndarray)
 MAX_MODELS = 10_000
 _PSEUDO_COUNTS = {"jeffreys": (0.5, 0.5), "exact": (0.0, 1.0)}
 
 
-def beta_shape(agreeing: ArrayLike, n_models: int, bound: str) -> tuple[ArrayLike, ArrayLike]:
+def beta_shape(agreeing: Votes, n_models: int, bound: str) -> tuple[Votes, Votes]:
     """The parameters of the Beta distribution whose quantile is the bound."""
     check_choice("bound", bound, _PSEUDO_COUNTS)
     in_favour, against = _PSEUDO_COUNTS[bound]
     return agreeing + in_favour, n_models - agreeing + against
 
 
-def lower_bound(agreeing: ArrayLike, n_models: int, confidence: float, bound: str) -> np.ndarray:
+def lower_bound(
+    agreeing: np.ndarray | float, n_models: int, confidence: float, bound: str
+) -> np.ndarray:
     """The one-sided lower bound on robustness when `agreeing` of `n_models` keep the class."""
     a, b = beta_shape(np.asarray(agreeing, dtype=float), n_models, bound)
     return np.where(a == 0, 0.0, betaincinv(np.maximum(a, 0.5), b, 1 - confidence))
@@ -126,7 +129,7 @@ class BetaTest:
                 f"n_models is {self.n_models}. Use more models, or a delta below {reach:.4f}."
             )
 
-    def lower_bound(self, agreeing: ArrayLike) -> np.ndarray:
+    def lower_bound(self, agreeing: np.ndarray | float) -> np.ndarray:
         return lower_bound(agreeing, self.n_models, self.confidence, self.bound)
 
     def beta_shape(self, agreeing: float) -> tuple[float, float]:

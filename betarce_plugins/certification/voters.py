@@ -76,7 +76,9 @@ class Voters:
     def count_ladders(
         self, ballot: Ballot, sizes: Sequence[int], needed: int
     ) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """Each rung's votes, and how many were cast. One that cannot matter gets too few."""
+        """Each rung's votes, and how many were cast. Voting on a rung stops once an earlier one
+        has surely failed, so the count of such a rung is too low.
+        """
         ends = np.cumsum(sizes)
         rungs = np.arange(ends[-1]) - np.repeat(ends - sizes, sizes)
         votes, cast = np.zeros((2, ends[-1]), dtype=int)
@@ -86,7 +88,7 @@ class Voters:
             votes[asked] += self.count(ballot.take(asked), range(stage[0], stage[-1] + 1))
             cast[asked] += len(stage)
             possible = np.split(votes + len(self) - 1 - stage[-1], ends[:-1])
-            depths = [self._guarantee.rungs_that_matter(own, needed) for own in possible]
+            depths = [self._guarantee.rungs_that_matter(most, needed) for most in possible]
         return np.split(votes, ends[:-1]), np.split(cast, ends[:-1])
 
     def _rows_for(self, models: range, ballot: Ballot) -> Iterator[tuple[ModelInput, StepOutputs]]:

@@ -61,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _tell(result: Result, survival: pd.DataFrame) -> None:
-    changes, ours = result.changes(), result.advice()
+    changes, ours = result.changes(), list(result.advice()[result.report["certified"]])
     print(f"\nThe {_N_SHOWN} people whose advice from DiCE fails most often:")
     for i in survival["base"].to_numpy().argsort(kind="stable")[:_N_SHOWN]:
         position, base_holds, ours_holds = survival.iloc[i]

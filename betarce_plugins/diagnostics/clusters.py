@@ -83,8 +83,8 @@ def check(table: Recipe, points: np.ndarray, schema: Schema) -> Iterator[Refusal
     # A cluster that is most of a class is that class, and no customer.
     class_sizes = np.bincount(labels)[labels] if table.has_classes else np.full(len(order), np.inf)
     while len(columns) > 1 and tells_people_apart(rows[:, columns]):
-        own = rows[:, columns]
-        nearest, distances = _neighbours(own)
+        kept = rows[:, columns]
+        nearest, distances = _neighbours(kept)
         # Along a single fine column, leaps are usual: they come where a category has no more rows.
         can_be_twins = (distances == 0) | (is_fine[columns].sum() > 1)
         can_be_twins &= 4 * 2 ** np.arange(nearest.shape[1]) <= class_sizes[: len(nearest), None]
@@ -104,8 +104,8 @@ def check(table: Recipe, points: np.ndarray, schema: Schema) -> Iterator[Refusal
             )
             return
         # Some columns, such as a balance, change within a group. Try again without the likeliest.
-        gaps = np.abs(own[: len(nearest)] - own[nearest[:, 0]]).mean(axis=0)
-        unexplained = gaps / np.abs(own - np.roll(own, 1, axis=0)).mean(axis=0).clip(min=1e-9)
+        gaps = np.abs(kept[: len(nearest)] - kept[nearest[:, 0]]).mean(axis=0)
+        unexplained = gaps / np.abs(kept - np.roll(kept, 1, axis=0)).mean(axis=0).clip(min=1e-9)
         columns = columns[np.argsort(unexplained, kind="stable")[: 2 * len(columns) // 3]]
 
 
@@ -113,7 +113,7 @@ def tells_people_apart(rows: np.ndarray) -> bool:
     """Whether a row would hardly ever have an equal, if the columns were independent."""
     counts = (np.unique(column, return_counts=True)[1] for column in np.nan_to_num(rows.T))
     return bool(
-        np.prod([((own / len(rows)) ** 2).sum() for own in counts]) * len(rows) < _FEW_EQUAL
+        np.prod([((count / len(rows)) ** 2).sum() for count in counts]) * len(rows) < _FEW_EQUAL
     )
 
 

@@ -110,7 +110,7 @@ def check_successor(models: SearchModels, faithful: SearchModels | None) -> Iter
     """
     gaps = beyond = gaps_of(models)
     if faithful is not None:
-        allowed = {own.what: own for own in gaps_of(faithful)}
+        allowed = {gap.what: gap for gap in gaps_of(faithful)}
         beyond = [gap.beyond(allowed[gap.what]) for gap in gaps if gap.what in allowed]
     outlying = {gap.what for gap in _outlying(beyond, _LEAST_STRETCH_OF_GIVEN)}
     found = [gap for gap in gaps if gap.what in outlying]
@@ -134,13 +134,13 @@ def _has_probabilities_apart(models: SearchModels) -> bool:
     if not (deployed.predictor.classes and models.have_probabilities):
         return False
     scores = models.safety(Question.DECISION).probe_scores.values[0]
-    own = deployed.predictor.probabilities(deployed.inputs.from_points(deployed.probes))
-    return not np.allclose(softmax(scores, axis=1), own, atol=_SAME_PROBABILITY)
+    probabilities = deployed.predictor.probabilities(deployed.inputs.from_points(deployed.probes))
+    return not np.allclose(softmax(scores, axis=1), probabilities, atol=_SAME_PROBABILITY)
 
 
 def _gaps_in(models: SearchModels, question: Question, word: str) -> list[Gap]:
     safety, classes = models.safety(question), models.deployed.predictor.classes
-    only_labels = any(own.are_labels for own in safety.scorer.own)
+    only_labels = any(reader.are_labels for reader in safety.scorer.own)
     of_rows, of_probes = (
         _comparable(scores.values, only_labels)
         for scores in (safety.row_scores, safety.probe_scores)

@@ -49,13 +49,13 @@ def check(table: Recipe, points: np.ndarray, schema: Schema) -> Iterator[Refusal
         copies = pd.Series(list(map(_share_of_copies, members.values())))
         signs.append((copies, "are copies of others", "RandomOverSampler"))
     excess = _LEAST_EXCESS * (2 if len(members) > 2 else 1)  # of many, one stands out by chance
-    for (own, what, sampler), (i, label) in product(signs, enumerate(members)):
-        usual = own[sizes[large] >= _AS_LARGE * sizes[large[i]]].min()
-        if own[i] > max(usual + excess, usual * _LEAST_FACTOR):
+    for (by_class, what, sampler), (i, label) in product(signs, enumerate(members)):
+        usual = by_class[sizes[large] >= _AS_LARGE * sizes[large[i]]].min()
+        if by_class[i] > max(usual + excess, usual * _LEAST_FACTOR):
             yield Oversampled(
-                f"The table looks oversampled: {own[i]:.0%} of the rows of the class {label!r} "
+                f"The table looks oversampled: {by_class[i]:.0%} of the rows of the class {label!r} "
                 f"{what}, against {usual:.0%} in another class. {_REMEDY.format(sampler)}",
-                {"share": float(own[i]), "usual_share": float(usual)},
+                {"share": float(by_class[i]), "usual_share": float(usual)},
             )
             return
 
@@ -90,7 +90,7 @@ def _shares_between(points: np.ndarray, units: np.ndarray, schema: Schema) -> np
     count = min(_N_NEIGHBOURS, len(rows) - 1)
     nearest = np.argpartition(distances, count, axis=1)[:, : count + 1]
     pairs = np.triu_indices(count + 1, 1)
-    first, second = (nearest[:, own].ravel() for own in pairs)
+    first, second = (nearest[:, ends].ravel() for ends in pairs)
     middle = np.repeat(np.arange(len(nearest)), len(pairs[0]))
 
     # The row lies within its ends in every number. That leaves few pairs for the finer test.
@@ -100,7 +100,7 @@ def _shares_between(points: np.ndarray, units: np.ndarray, schema: Schema) -> np
     on_line = _is_on_line(numbers[first] - numbers[middle], numbers[second] - numbers[middle])
     keeps_shared = ((rows[first] != rows[second]) | (rows[first] == rows[middle])).all(axis=1)
     found = [set(middle[on_line & keeps_shared]), set(middle[on_line])]
-    return np.array([len(own) for own in found]) / len(nearest)
+    return np.array([len(rows_found) for rows_found in found]) / len(nearest)
 
 
 def _is_on_line(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -79,12 +79,14 @@ def loads(text: str | bytes, apart: str | bytes, training_rows: np.ndarray) -> M
         raise ValueError("its manifest or its rows were edited")
     if record["version"] < 3:
         upgrade_manifest(record)
+    else:
+        record["fingerprint"] = ""
     record = json.loads(json.dumps(record), object_hook=from_json)
     features = [feature_from(feature) for feature in record["features"]]
     columns, protected = as_tuples(record["columns"]), as_tuples(record["protected"])
     record["schema"] = Schema(features, columns, Container(record["container"]), None, protected)
     record["classes"] = list(as_tuples(record["classes"]))
-    manifest = Manifest(**{name: record[name] for name in Manifest._fields if name in record})
+    manifest = Manifest(**{name: record[name] for name in Manifest._fields})
     # Format 1 has no checksum, but its rows can contradict it.
     finite = np.where(np.isfinite(training_rows), training_rows, manifest.schema.low)
     if ((finite < manifest.schema.low) | (finite > manifest.schema.high)).any():

@@ -91,7 +91,7 @@ class _Pickler(cloudpickle.CloudPickler):
         if any(name in getattr(m, "__all__", ()) and getattr(m, name) is named for m in modules):
             if obj is named:
                 return name, None
-            if dataclasses.is_dataclass(obj) and named.__dataclass_params__.frozen:
+            if dataclasses.is_dataclass(obj) and vars(named)["__dataclass_params__"].frozen:
                 return name, {
                     part.name: getattr(obj, part.name) for part in dataclasses.fields(obj)
                 }

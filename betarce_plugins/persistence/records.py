@@ -36,7 +36,7 @@ def _dtype_record(dtype: DType) -> Json:
     if isinstance(dtype, pd.CategoricalDtype):
         categories = dtype.categories
         return {"of": str(categories.dtype), "all": categories.tolist(), "ordered": dtype.ordered}
-    if type(dtype).__name__ == "ArrowDtype":  # its name does not always say which type it is
+    if hasattr(dtype, "pyarrow_dtype"):  # its name does not always say which type it is
         fields = require("pyarrow", "polars").schema([("", dtype.pyarrow_dtype)])
         return {"arrow": fields.serialize().to_pybytes().hex(), "name": str(dtype)}
     if isinstance(dtype, pd.SparseDtype):
@@ -63,19 +63,15 @@ def _dtype(record: Stored) -> DType:
     return pd.Series([], dtype=record).dtype
 
 
-def feature_record(feature: Feature) -> dict[str, Json]:
+def feature_record(feature: Feature) -> dict[str, object]:
     if isinstance(feature, OneHot):
         dtypes = list(map(_dtype_record, feature.dtypes))
-        details: dict[str, Json] = {
-            "columns": feature.columns,
-            "dtypes": dtypes,
-            "levels": feature.levels,
-        }
+        details = {"columns": feature.columns, "dtypes": dtypes, "levels": feature.levels}
         return {"name": feature.name, "kind": "one_hot", **details}
     shared = {"name": feature.name, "dtype": _dtype_record(feature.dtype)}
     if isinstance(feature, Category):
-        details = {"ordered": feature.ordered, "gaps_are_none": feature.gaps_are_none}
-        return {**shared, "kind": "category", "levels": feature.levels, **details}
+        flags = {"ordered": feature.ordered, "gaps_are_none": feature.gaps_are_none}
+        return {**shared, "kind": "category", "levels": feature.levels, **flags}
     spread = {"range": [feature.low, feature.high], "deviation": feature.deviation}
     spread["usual_miss"] = feature.usual_miss
     return {**shared, "kind": "number", "decimals": feature.decimals, **spread}

@@ -112,7 +112,7 @@ def read(
         raise ValueError(
             f"{remedy}Its models {cause}"
             if versions
-            else f"The models in {name} {cause} Classes of your own must be importable as they were."
+            else f"The models in {name} {cause} Your own classes must be importable as before."
         ) from error
 
     if manifest.version < 3:
@@ -140,7 +140,7 @@ def read(
 
 
 def as_bytes(arguments: Arguments, fitted: Fitted | None) -> tuple[int, bool, bytes]:
-    """What a pickle holds of a post-processor: the format's version, whether it is fitted, a file."""
+    """What a pickle holds: the format's version, whether there is a fit, and the file."""
     file = io.BytesIO()
     if fitted is None:
         dump_objects(file, vars(arguments), is_pickle=True)

@@ -65,13 +65,13 @@ class Batch:
         self.extra = beside(further, extra_columns(rows, [*schema.columns, *further]))
 
         encoded = self._read(bases, "")
-        self.bases, self.repaired = encoded.points, encoded.repaired.any(axis=1)
+        self.bases, self.repaired = encoded.points, np.asarray(encoded.repaired.any(axis=1))
         self._fail(np.isnan(self.bases).all(axis=1), Status.NO_COUNTERFACTUAL, "the row is empty")
         self.factuals = None if factuals is None else self._read_factuals(people)
         if self.factuals is not None:
             lacking = np.isnan(self.bases) & ~np.isnan(self.factuals)
             self.bases = np.where(lacking, self.factuals, self.bases)
-            self.repaired = self.repaired | lacking.any(axis=1)
+            self.repaired |= lacking.any(axis=1)
         people = beside(people, further)
         self.persons = np.arange(len(self)) if factuals is None else self._first_alike(people)
         self.base_decisions = self._decide(deployed, self.bases)
@@ -138,7 +138,7 @@ class Batch:
         encoded = self._read(frame, " of the factual")
         # Rounding a factual would change what is meant to be immutable.
         unfit = "a cell of the factual does not fit its integer column or one-hot group"
-        self._fail(encoded.repaired.any(axis=1), Status.INVALID_VALUE, unfit)
+        self._fail(np.nonzero(encoded.repaired)[0], Status.INVALID_VALUE, unfit)
         return encoded.points
 
     def _decide(self, deployed: DeployedModel, points: np.ndarray) -> np.ndarray:

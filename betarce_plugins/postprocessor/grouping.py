@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from .._support import check_same_order, suggest
-from .._types import ArrayLike, Model, Name, Table
+from .._types import Column, Model, Name, Table
 from ..diagnostics.clusters import best_identifier
 from ..features import Schema, as_frame
 from ..features.tables import has_names
@@ -25,26 +27,28 @@ _PLACEHOLDER = 0.1  # a value that more of the rows have stands for "none", as 0
 _KINDS_OF_ID = ("integer", "floating", "string", "categorical", "mixed-integer")  # and no dates
 
 
-def with_stated_groups(data: TrainingData, groups: ArrayLike, arguments: Arguments) -> TrainingData:
+def with_stated_groups(
+    data: TrainingData, groups: Name | Column, arguments: Arguments
+) -> TrainingData:
     """From `groups=`: a column's name, or a value for each row."""
     X, column = data.X, None
     n_rows = len(as_frame(X, "X"))
     if groups is None:
         return data
     if pd.api.types.is_scalar(groups):
-        column, named = groups, _columns_and_levels(X)
+        column, named = cast(Name, groups), _columns_and_levels(X)
         if column not in named:
             raise ValueError(
-                f"groups={column!r} is no column of X. Name one, or pass a value for each row. "
+                f"groups={column!r} is not a column of X. Name one, or pass a value for each row. "
                 f"{suggest(column, list(named))}"
             )
         groups, X = named[column], _as_fitted(X, column, arguments)
-    elif np.shape(groups) == (n_rows,):
+    elif np.asarray(groups).shape == (n_rows,):
         check_same_order({"X": X, "groups": groups})
     else:
         raise ValueError(
             f"groups must be a column's name, or one value for each of the {n_rows} rows; got the "
-            f"shape {np.shape(groups)}."
+            f"shape {np.asarray(groups).shape}."
         )
     codes = _codes(groups)
     if codes.max() + 1 < _FEWEST_GROUPS:
@@ -86,7 +90,7 @@ def grouped(
 
 
 def with_groups_of_fit(
-    data: TrainingData, groups: ArrayLike, arguments: Arguments, fitted: Fitted | None
+    data: TrainingData, groups: Name | Column, arguments: Arguments, fitted: Fitted | None
 ) -> TrainingData:
     """For a later call on training rows, which must not lose the groups of `fit`."""
     of_fit = fitted and fitted.provenance.space.get("groups")
@@ -124,7 +128,7 @@ def _columns_and_levels(X: Table) -> dict[Name, pd.Series]:
     index = X.index if isinstance(X, pd.DataFrame) else frame.index
     levels = [index.get_level_values(i) for i in range(index.nlevels)]
     unnamed = ["index"] if len(levels) == 1 else [f"level_{i}" for i in range(len(levels))]
-    named = {own.name or other: own.to_series() for own, other in zip(levels, unnamed)}
+    named = {level.name or other: level.to_series() for level, other in zip(levels, unnamed)}
     return {**named, **dict(frame.items())}
 
 
@@ -133,7 +137,7 @@ def _is_placeholder(values: pd.Series) -> np.ndarray:
     return np.bincount(codes)[codes] > _PLACEHOLDER * len(codes)
 
 
-def _codes(values: ArrayLike) -> np.ndarray:
+def _codes(values: object) -> np.ndarray:
     """A row with no value is a group of its own."""
     codes = pd.factorize(np.asarray(values))[0]
     missing = codes < 0

@@ -14,12 +14,12 @@ from typing import Mapping
 import numpy as np
 import pandas as pd
 
-from .._types import ArrayLike, Json, Label, Setting, Table
+from .._types import Column, Json, Table
 from ..features import as_frame
 from ..models.changes import AddData
 
 
-def plain_cell(value: Label) -> Json:
+def plain_cell(value: object) -> Json:
     """A label, an index entry or a number. What JSON has no type for becomes text."""
     if isinstance(value, (list, np.ndarray)):
         return list(map(plain_cell, value))
@@ -32,7 +32,7 @@ def plain_cell(value: Label) -> Json:
     return value if isinstance(value, (str, int, float)) else str(value)
 
 
-def plain_setting(value: Setting) -> Json:
+def plain_setting(value: object) -> Json:
     """Our own objects with their arguments. The user's only by name: they may hold data."""
     if isinstance(value, (Decimal, Fraction)):
         return plain_cell(float(value))
@@ -43,12 +43,12 @@ def plain_setting(value: Setting) -> Json:
     if isinstance(value, (list, tuple, range, np.ndarray)):
         return [plain_setting(item) for item in value]
     if isinstance(value, AddData):
-        rows = {"n_rows": len(value.y), "digest": digest_of_table(value.X, value.y)}
-        return {"name": "AddData", "fraction": value.fraction, **rows}
+        n_rows, digest = len(value.y), digest_of_table(value.X, value.y)
+        return {"name": "AddData", "fraction": value.fraction, "n_rows": n_rows, "digest": digest}
     if dataclasses.is_dataclass(value) and type(value).__module__.startswith("betarce_plugins."):
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return {"name": type(value).__name__, **plain_setting(fields)}
-    if hasattr(value, "rvs") and hasattr(value, "dist"):  # a distribution of scipy's
+        return plain_setting({"name": type(value).__name__, **fields})
+    if hasattr(value, "dist") and hasattr(value, "args") and hasattr(value, "kwds"):  # of scipy's
         arguments = [*map(str, value.args), *(f"{k}={v}" for k, v in value.kwds.items())]
         return f"{value.dist.name}({', '.join(arguments)})"
     if isinstance(value, functools.partial):
@@ -56,13 +56,13 @@ def plain_setting(value: Setting) -> Json:
     return getattr(value, "__name__", type(value).__name__)
 
 
-def digest_of_table(X: Table, *further_columns: ArrayLike) -> str:
+def digest_of_table(X: Table, *further_columns: Column | None) -> str:
     """Of the names and the cells, in their order. The index does not count."""
     frame = as_frame(X, "X").copy()
-    for name in frame.columns[[own.name == "object" for own in frame.dtypes]]:
+    for name in frame.columns[[dtype.name == "object" for dtype in frame.dtypes]]:
         frame[name] = frame[name].map(str)  # a cell may be a list, which has no hash
     digest = hashlib.sha256(json.dumps(list(map(str, frame.columns))).encode())
-    further = [np.ravel(column) for column in further_columns if column is not None]
+    further = [np.asarray(column).ravel() for column in further_columns if column is not None]
     for part in (frame, *(pd.DataFrame(c) if c.dtype.names else pd.Series(c) for c in further)):
         digest.update(pd.util.hash_pandas_object(part, index=False).to_numpy().tobytes())
     return digest.hexdigest()

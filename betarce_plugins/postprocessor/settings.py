@@ -60,7 +60,7 @@ def _model_count(name: str, value: object) -> int:
 
 
 def _one_target(name: str, value: Label) -> None:
-    if isinstance(value, list) or getattr(value, "ndim", 0):
+    if isinstance(value, list) or getattr(value, "shape", ()) != ():
         raise ValueError(
             "BetaRCE takes one target for everybody. For a target for each row, pass the list to "
             "robustify."
@@ -198,8 +198,11 @@ class Settings:
 
 def snapshot(arguments: Arguments) -> Arguments:
     """The arguments as they stand now. Lists are copied, since the user may still edit them."""
-    values = {field.name: getattr(arguments, field.name) for field in dataclasses.fields(Arguments)}
-    return Arguments(**{k: list(v) if isinstance(v, list) else v for k, v in values.items()})
+    copied = Arguments(arguments.model)
+    for field in dataclasses.fields(Arguments)[1:]:
+        value = getattr(arguments, field.name)
+        setattr(copied, field.name, list(value) if isinstance(value, list) else value)
+    return copied
 
 
 def check_no_refit_is_needed(now: Arguments, at_fit: Arguments) -> None:

@@ -235,9 +235,11 @@ class Solver:
                 detail = f"the safest point got {votes[rung]} of the {needed} votes it needs"
             else:
                 status, detail = Status.NOT_CERTIFIED, NOT_REACHED
-            voted = (None, np.nan) if rung is None else (sequence.points[rung], votes[rung])
+            point, agreeing = (
+                (None, np.nan) if rung is None else (sequence.points[rung], votes[rung])
+            )
             n_predictions = ladder.n_predictions + int(cast[of_row].sum())
-            yield i, Outcome(status, detail, *voted, ladder.n_candidates, n_predictions)
+            yield i, Outcome(status, detail, point, agreeing, ladder.n_candidates, n_predictions)
 
 
 def _costs(batch: Batch, settings: Settings) -> tuple[Distance, float, bool]:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._support import check_same_order
-from .._types import ArrayLike, Name, Setting, Table
+from .._types import Column, Name, Table
 from ..models import fit_params
 from ..models.cloning import ByCloning, addressed
 from ..models.inputs import InputFormat
@@ -26,9 +26,9 @@ class TrainingData(NamedTuple):
     """As the user gave it."""
 
     X: Table
-    y: ArrayLike
-    sample_weight: ArrayLike
-    fit_params: Mapping[str, Setting]
+    y: Column | None
+    sample_weight: Column | None
+    fit_params: Mapping[str, object]
     groups: np.ndarray | None = None  # a number for each row
     group_column: Name | None = None  # that they come from
     groups_are_guessed: bool = False
@@ -39,7 +39,7 @@ class TrainingData(NamedTuple):
         labels = np.asarray(self.y)
         return self.y is not None and labels.shape[1:] in ((), (1,)) and not labels.dtype.names
 
-    def check_order(self, **others: ArrayLike) -> None:
+    def check_order(self, **others: object) -> None:
         """Refuse whatever goes with the rows of `X`, if its index has them in another order."""
         by_row = fit_params.per_row(self.fit_params, len(self.X))
         named = {f"fit_params[{name!r}]": self.fit_params[name] for name in by_row}
@@ -99,9 +99,9 @@ def model_space(
 
 def _for_trainer(data: TrainingData) -> LabelFormat:
     """An array, unless that would lose the order of the classes or the names of several labels."""
-    y = data.y
-    if getattr(getattr(y, "dtype", None), "ordered", False):
-        return partial(pd.Series, dtype=y.dtype, name=getattr(y, "name", None))
+    y, dtype = data.y, getattr(data.y, "dtype", None)
+    if getattr(dtype, "ordered", False):
+        return partial(pd.Series, dtype=dtype, name=getattr(y, "name", None))
     if isinstance(y, pd.DataFrame) and not data.has_one_label:
         columns, dtypes = y.columns, y.dtypes.to_dict()
         return lambda labels: pd.DataFrame(labels, columns=columns).astype(dtypes)
@@ -112,7 +112,7 @@ def _for_clone(data: TrainingData, has_classes: bool) -> LabelFormat:
     if data.y is None:
         return _no_labels
     # A network that regresses on a column would broadcast a flat y into a wrong loss.
-    is_column = np.ndim(data.y) == 2 and not has_classes
+    is_column = np.asarray(data.y).ndim == 2 and not has_classes
     return partial(np.expand_dims, axis=1) if is_column else np.asarray
 
 
@@ -133,7 +133,7 @@ class FitArguments:
 
     names: Sequence[str] = ()
     weighted: bool = False
-    values: Mapping[str, Setting] | None = None
+    values: Mapping[str, object] | None = None
     weights: np.ndarray | None = None
     rows_digest: str | None = None
     has_row_params: bool = False
@@ -147,29 +147,22 @@ class FitArguments:
         digest = digest_of_table(data.X) if weighted or by_row or data.groups is not None else None
         return cls(list(given), weighted, given, weights, digest, by_row, data.groups)
 
-    def fit_params_for(self, X: Table) -> Mapping[str, Setting]:
-        if not self.names:
-            return {}
-        if self.values is None or (self.has_row_params and self.rows_digest != digest_of_table(X)):
-            cause = "a saved file omits" if self.values is None else "belong to other rows than X"
-            raise ValueError(
-                f"fit was given the fit_params {list(self.names)}, which {cause}. Pass fit_params=."
-            )
-        return self.values
+    def fit_params_for(self, X: Table) -> Mapping[str, object]:
+        if self.names:
+            self._check_at_hand("fit_params", self.values, X if self.has_row_params else None)
+        return self.values or {}
 
     def weights_for(self, X: Table) -> np.ndarray | None:
-        if self.weighted and self.rows_digest != digest_of_table(X):
-            cause = "a saved file omits" if self.weights is None else "belongs to other rows than X"
-            raise ValueError(
-                f"fit was given sample_weight, which {cause}. Pass sample_weight=, with a weight "
-                "for each row of X."
-            )
+        if self.weighted:
+            self._check_at_hand("sample_weight", self.weights, X)
         return self.weights
 
-    def groups_for(self, X: Table) -> np.ndarray:
-        if self.groups is None or self.rows_digest != digest_of_table(X):
-            cause = "a saved file omits" if self.groups is None else "belong to other rows than X"
-            raise ValueError(
-                f"fit was given groups, which {cause}. Pass groups=, with a value for each row."
-            )
+    def groups_for(self, X: Table) -> np.ndarray | None:
+        self._check_at_hand("groups", self.groups, X)
         return self.groups
+
+    def _check_at_hand(self, name: str, value: object, X: Table | None) -> None:
+        """`X` is None if the value does not depend on the rows."""
+        if value is None or (X is not None and self.rows_digest != digest_of_table(X)):
+            cause = "a saved file omits" if value is None else "belonged to other rows than X"
+            raise ValueError(f"fit was given {name}, which {cause}. Pass {name}= to this call too.")

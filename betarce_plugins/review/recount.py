@@ -9,6 +9,7 @@ from typing import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from .._support import is_number
 from .._types import Derived, Label, Stored
 from ..features import Constraints, Schema
 from ..models.unread import blanked
@@ -136,7 +137,7 @@ def _target(recorded: Stored, classes: Sequence[Label]) -> Label:
 def _compare(where: str, recorded: Stored, ours: Mapping[str, object]) -> Iterator[str]:
     for name, value in ours.items():
         theirs = recorded[name]
-        both_numbers = isinstance(value, float) and isinstance(theirs, (int, float))
-        if not (math.isclose(value, theirs) if both_numbers else value == theirs):
+        is_close = isinstance(value, float) and is_number(theirs) and math.isclose(value, theirs)
+        if not (is_close or value == theirs):
             shown = f"{value:g}" if isinstance(value, float) else repr(value)
             yield f"{where}: {name} is {theirs!r} in the evidence, but {shown} here"

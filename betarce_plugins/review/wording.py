@@ -12,7 +12,7 @@ from .evidence import Claim, Evidence, Fields, Row
 STATUSES = {
     Status.UNCHANGED: "Certified as it was proposed",
     Status.MOVED: "Certified after a further change",
-    Status.NOT_CERTIFIED: "Too few retrained models accepted this, or safer advice for the same person",
+    Status.NOT_CERTIFIED: "Too few retrained models accepted this, or the person's safer advice",
     Status.NOT_FOUND: "No allowed change that reaches the goal was found",
     Status.INFEASIBLE: "The limits contradict each other for this person",
     Status.UNKNOWN_CATEGORY: "The row has a category that the training data lacks",
@@ -166,7 +166,7 @@ def retraining(evidence: Evidence) -> Iterator[str]:
     yield from map(_change, space["changes"])
     if "groups" in space:
         count = space["groups"]["count"]
-        yield f"Rows that belong together, such as a customer's, were drawn as {count:,} whole groups."
+        yield f"The rows were drawn as {count:,} whole groups, such as the rows of one customer."
     given = [*space["fit_params"], *(["sample_weight"] if space["weighted"] else [])]
     if given:
         yield f"Each training was also given: {', '.join(given)}."

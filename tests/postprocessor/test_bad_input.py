@@ -88,7 +88,7 @@ def test_bad_calls(lender):
         (lambda: rce.robustify(bases.drop(columns="age")), r"lacks the columns \['age'\]"),
         (lambda: rce.robustify(bases.rename(columns={"age": "Age"})), r"\['age'\].*\['Age'\]"),
         (lambda: rce.robustify(bases, lender.factuals[:2]), "pair by position"),
-        (lambda: rce.robustify(bases, target=1), "no class"),
+        (lambda: rce.robustify(bases, target=1), "not a class"),
         (lambda: rce.robustify(bases, target=["yes"]), "one for each"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -49,7 +49,9 @@ def test_a_long_tail_does_not_widen_the_tolerance_and_zero_is_met_exactly():
     rce = BetaRCE(models.pop(14), random_state=0, models=models, target=True, **FEW).fit(table)
     person = table[(table["arrears"] > 0) & (table["income"] > 5)][:1]
     result = rce.robustify(person, person)
-    assert result.advice() == [[f"Lower arrears from {person['arrears'].iloc[0]:,.0f} to 0"]]
+    assert result.advice().tolist() == [
+        [f"Lower arrears from {person['arrears'].iloc[0]:,.0f} to 0"]
+    ]
     assert 0 < result.evidence()["claim"]["tolerance"]["arrears"] < np.median(arrears[arrears > 0])
     rce.check(result.evidence())
 
@@ -90,7 +92,7 @@ def test_verify_does_not_certify_what_the_constraints_forbid(rce):
 
 def test_a_wrong_target_or_limit_is_refused_before_any_training():
     for wrong in ({"target": 2}, {"constraints": Constraints(changeable="dept")}):
-        with pytest.raises(ValueError, match=r"no class|Did you mean 'debt'"):
+        with pytest.raises(ValueError, match=r"not a class|Did you mean 'debt'"):
             BetaRCE(MODEL, trainer=never_trains, **wrong).fit(X, Y)
 
 

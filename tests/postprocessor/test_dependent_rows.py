@@ -164,7 +164,7 @@ def test_rows_that_cluster_are_refused_before_any_training(n_months, noise):
 @pytest.mark.parametrize(
     ("groups", "message"),
     [
-        ("custmer", "no column of X"),
+        ("custmer", "not a column of X"),
         (CUSTOMER[1:], "one value for each of the 960 rows"),
         (CUSTOMER % 3, "only 3 different values"),
         (pd.Series(CUSTOMER)[::-1], "in another order"),

@@ -111,7 +111,7 @@ def test_an_edit_fails_even_with_forged_checksums(lender, result, path, value, m
         (lambda e: e["constraints"].clear(), "constraints"),
         (lambda e: e.pop("claim"), "lacks 'claim'"),
         (lambda e: e.update(version=3), "Upgrade"),
-        (lambda e: e.clear(), "no evidence"),
+        (lambda e: e.clear(), "does not come from"),
     ],
 )
 def test_an_edit_that_keeps_the_votes_fails_too(lender, result, edit, message):

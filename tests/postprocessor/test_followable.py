@@ -141,7 +141,7 @@ def test_advice_is_plain_sentences_with_every_digit(lender):
     person = lender.factuals[:1].assign(income=52_000, bmi=33.6, education="School", owner=False)
     base = person.assign(income=88_000, bmi=19.0, education="Bachelor")
     result = varied(lender, tolerance={"income": 500}).robustify(base, person, "yes")
-    assert result.advice() == [
+    assert result.advice().tolist() == [
         [
             "Raise income from 52,000 to 88,000 (within 500)",
             "Lower bmi from 33.6 to 19",
@@ -149,7 +149,7 @@ def test_advice_is_plain_sentences_with_every_digit(lender):
         ]
     ]
     assert "Lower bmi from 33.6 to 19<br>" in result._repr_html_()
-    assert lender.rce.robustify(base, base, "yes").advice() == [[]]
+    assert lender.rce.robustify(base, base, "yes").advice().tolist() == [[]]
 
 
 def test_a_column_without_a_precision_still_gets_readable_advice():
@@ -158,7 +158,7 @@ def test_a_column_without_a_precision_still_gets_readable_advice():
     result = rce.robustify([[-0.123456789, -0.5]], target=1, constraints=Constraints([1]))
     advised = result.counterfactuals.iloc[0, 0]
     assert advised == round(advised, 4)
-    assert result.advice() == [[f"Raise 0 from -0.1235 to {advised} (within 0.12)"]]
+    assert result.advice().tolist() == [[f"Raise 0 from -0.1235 to {advised} (within 0.12)"]]
 
 
 def test_the_table_keeps_every_row_and_every_name():
@@ -170,7 +170,7 @@ def test_the_table_keeps_every_row_and_every_name():
     written = pd.read_csv(io.StringIO(result.table().to_csv()), index_col=0, dtype=str).fillna("")
     assert list(written["status"]) == [str(result.counterfactuals["status"].iloc[0]), ""]
     assert list(written["certificate_status"]) == ["moved", "no_counterfactual"]
-    assert list(written["advice"]) == [result.advice()[0][0], ""]
+    assert list(written["advice"]) == [result.advice()["a"][0], ""]
     assert list(written["added"]) == ["status", ""]
 
 

@@ -28,7 +28,7 @@ def named(lender):
 def test_further_columns_come_back_and_change_nothing(lender, named):
     served = [0, 1, 3, 4, 5]
     plain = lender.rce.robustify(lender.bases.iloc[served], lender.factuals.iloc[served])
-    assert named.advice() == plain.advice()
+    assert named.advice().equals(plain.advice())
     for rows in (named.counterfactuals, named.to_pandas(), named.bases, named.factuals):
         assert list(rows) == [*lender.X, "case", "status", "tags", "method"]
         assert list(rows["case"]) == [IDS[i] for i in served]
@@ -104,7 +104,8 @@ def test_a_cell_that_spoils_a_persons_limits_costs_only_their_row(
 
     result = advise(people)
     assert result.report["status"].iloc[1] == status and named in result.report["detail"].iloc[1]
-    assert result.advice() == advise(people.iloc[[0, 2]]).advice() != []
+    first, last = advise(people.iloc[[0, 2]]).advice()
+    assert first and result.advice().tolist() == [first, [], last]
     assert list(advise(people[1:2]).report["status"]) == [status]
     lender.rce.check(result.evidence())
 
@@ -124,7 +125,7 @@ def test_nobody_or_nobody_certified_gives_an_empty_result(lender, n_rows):
     people = lender.factuals[:n_rows].assign(case=IDS[:n_rows])
     result = lender.rce.robustify(people, people, constraints=Constraints(changeable=[]))
     assert list(result.table()["case"]) == IDS[:n_rows]
-    assert result.counterfactuals.empty and result.changes().empty and result.advice() == []
+    assert result.counterfactuals.empty and result.changes().empty and not any(result.advice())
     assert result.survival(lender.model, accept=["own_models"]).empty
     assert result.summary().startswith(f"0 of {n_rows}")
     lender.rce.check(result.evidence())

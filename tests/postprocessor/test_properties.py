@@ -100,7 +100,7 @@ def test_returned_rows_keep_the_limits_on_changes(seed):
     assert np.allclose(rows["total"], total_of(rows), rtol=1e-6, atol=0)
     recount = rce.verify(rows, model.predict(rows), derived={"total": total_of})
     assert list(recount["agreeing"]) == list(result.report["agreeing"][rows.index])
-    for i, said in zip(rows.index, result.advice()):
+    for i, said in result.advice()[rows.index].items():
         limit, own = limits[i], factuals.loc[i]
         moved = [name for name in X if name != "total" and rows.loc[i, name] != own[name]]
         assert len(said) == len(moved) <= (limit.max_changed or len(moved))

@@ -1,4 +1,7 @@
+import io
 import json
+import pickle
+import re
 import subprocess
 import sys
 import zipfile
@@ -6,11 +9,23 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from support import FEW, FIXTURES, Cutoff, Logit, blobs, loans, train_cutoff
+from support import FEW, FIXTURES, NARROW, TINY, Cutoff, Logit, blobs, loans, train_cutoff
 
-from betarce_plugins import BetaRCE, Bootstrap, Constraints, Mixture, Seed, Subsample
+from betarce_plugins import (
+    BetaRCE,
+    Bootstrap,
+    Constraints,
+    Mixture,
+    Seed,
+    Subsample,
+    empirical_robustness,
+    min_models,
+)
+from betarce_plugins._support import atomic_path
+from betarce_plugins.models.predictor import Predictor
 from betarce_plugins.optimizers import GrowingSpheres
 from betarce_plugins.persistence import records
+from betarce_plugins.persistence.pickling import load_objects
 
 
 @pytest.fixture(scope="module")
@@ -20,10 +35,10 @@ def saved(lender, tmp_path_factory):
     return path
 
 
-def edited(path, target, **changes):
+def edited(path, target, members=(), **changes):
     with zipfile.ZipFile(path) as old, zipfile.ZipFile(target, "w") as new:
-        for name in ("anchors.npy", "objects.pkl"):
-            new.writestr(name, old.read(name))
+        for name in set(old.namelist()) - {"manifest.json"}:
+            new.writestr(name, dict(members).get(name, old.read(name)))
         manifest = {**json.loads(old.read("manifest.json")), **changes}
         kept = {key: value for key, value in manifest.items() if changes.get(key, 0) is not None}
         new.writestr("manifest.json", json.dumps(kept))
@@ -77,8 +92,67 @@ def test_damaged_and_newer_files(saved, tmp_path):
         BetaRCE.load(tmp_path / "cut")
     with pytest.raises(ValueError, match=r"format version 99.*Upgrade"):
         BetaRCE.load(edited(saved, tmp_path / "newer", version=99))
+    outputs = zipfile.ZipFile(saved).read("outputs.json").replace(b'"no"', b'"yes"', 1)
     with pytest.raises(ValueError, match="no longer predict"):
-        BetaRCE.load(edited(saved, tmp_path / "drifted", fingerprint="0"))
+        BetaRCE.load(edited(saved, tmp_path / "drifted", {"outputs.json": outputs}))
+    with pytest.raises(ValueError, match="no longer predict"):
+        BetaRCE.load(edited(FIXTURES / "format_2.betarce", tmp_path / "old", fingerprint="0"))
+
+
+def test_a_mend_to_how_models_are_read_refuses_no_file(saved, monkeypatch):
+    decide = Predictor.decision_of
+    monkeypatch.setattr(Predictor, "decision_of", lambda self, output: 1 - decide(self, output))
+    assert BetaRCE.load(saved).is_fitted
+
+
+def test_models_that_do_not_load_name_the_versions_to_install_first(saved, tmp_path):
+    path = edited(saved, tmp_path / "old", {"objects.pkl": b"."}, libraries={"sklearn": "0.1"})
+    with pytest.raises(ValueError, match=r"^\S+old was saved with sklearn 0\.1 .* Install those"):
+        BetaRCE.load(path)
+
+
+def test_our_public_functions_and_objects_are_stored_by_their_public_names(tmp_path):
+    limits, enough = Constraints(immutable=["age"]), min_models
+
+    def distance(rows, others):
+        return (rows["income"] - others["income"]).abs() * len(limits.immutable)
+
+    def change(recipe, rng):
+        return recipe.take(rng.integers(300, size=9 * enough(0.9, 0.9, bound="exact")), rng)
+
+    settings = {"trainer": train_cutoff, "changes": change, "distance": distance, **TINY}
+    BetaRCE(Cutoff(55_000), **settings).fit(*loans()).save(tmp_path / "rce")
+    assert b"betarce_plugins" not in zipfile.ZipFile(tmp_path / "rce").read("objects.pkl")
+    assert len(BetaRCE.load(tmp_path / "rce").sample_models(*loans(), 2)) == 2
+
+
+def test_an_earlier_file_finds_a_function_that_has_moved():
+    as_0_2_0_stored_it = b"cbetarce_plugins.postprocessor.robustness\nempirical_robustness\n."
+    assert load_objects(io.BytesIO(b"I0\n." + as_0_2_0_stored_it)) is empirical_robustness
+
+
+@pytest.mark.parametrize("is_fitted", [True, False])
+def test_a_pickle_goes_through_the_format(lender, is_fitted):
+    rce = lender.rce if is_fitted else BetaRCE(lender.model, **NARROW)
+    stored = pickle.dumps(rce)
+    # Later releases must find this one name.
+    names = re.findall(rb"betarce_plugins[\w.]*", stored)
+    assert names == [b"betarce_plugins.postprocessor.estimator"]
+    loaded = pickle.loads(stored)
+    assert (loaded.is_fitted, loaded.changes) == (is_fitted, rce.changes)
+    if is_fitted:
+        assert loaded.robustify(lender.bases).report.equals(rce.robustify(lender.bases).report)
+
+
+def test_the_next_save_removes_what_a_killed_one_left(lender, tmp_path):
+    left, other = (tmp_path / f".{'a' * 32}.{name}" for name in ("rce[1]", "notes"))
+    for path in (left, other):
+        path.write_text("rows")
+    with atomic_path(tmp_path / "rce[1]", private=True) as still_writing:
+        left.write_text("rows")
+        lender.rce.save(tmp_path / "rce[1]")
+        assert still_writing.exists()
+    assert set(tmp_path.iterdir()) == {tmp_path / "rce[1]", other}
 
 
 def test_other_library_versions_are_named(saved, tmp_path):

@@ -129,7 +129,7 @@ def test_other_dtypes_give_the_same_advice_in_those_dtypes(clean, form, tmp_path
     table = FORMS[form](X)
     rce, result = advise(table, changes=Subsample(0.5))
     assert result.counterfactuals.equals(FORMS[form](clean.counterfactuals))
-    assert result.advice() == clean.advice()
+    assert result.advice().equals(clean.advice())
     rce.save(tmp_path / "rce")
     again = BetaRCE.load(tmp_path / "rce").robustify(table[:6], table[:6])
     assert again.counterfactuals.equals(result.counterfactuals)
@@ -200,7 +200,7 @@ def test_dummies_that_the_rows_prove_are_kept_whole(regions, dtype, drop_first):
     people = table[(regions[0]["region"] == "east") & (table["income"] > 75_000)][:12]
     result = rce.robustify(people, people, 1, Constraints(["income"]))
     assert set(result.counterfactuals[dummies].sum(axis=1)) == {1}
-    assert any(said[0].startswith("Change region from") for said in result.advice())
+    assert any(said[0].startswith("Change region from") for said in result.advice() if said)
 
 
 def test_groups_are_found_without_names_and_can_be_overridden(regions):
@@ -233,7 +233,7 @@ def test_a_limit_on_one_column_of_a_group(regions, limits):
     rce = BetaRCE(LogisticRegression().fit(table, y), **SMALL).fit(table, y)
     person = table[table["region_east"]][:1]
     base = person.assign(region_east=False, region_south=True)
-    assert rce.robustify(base, person, True, limits).advice() == [
+    assert rce.robustify(base, person, True, limits).advice().tolist() == [
         ["Change region from east to north_west"]
     ]
 

@@ -44,7 +44,6 @@ DIGESTS = {
     "results_format_2/counterfactuals.csv": "d13f5e2dd7144c77",
     "results_format_2/results.csv": "834aa889646d272b",
     "results_format_2/run.json": "039cabacbbcf76cc",
-    "surface_0.1.0.json": "39536642c8d63929",
 }
 
 
