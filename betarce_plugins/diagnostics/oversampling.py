@@ -53,7 +53,7 @@ def check(table: Recipe, points: np.ndarray, schema: Schema) -> Iterator[Refusal
         usual = by_class[sizes[large] >= _AS_LARGE * sizes[large[i]]].min()
         if by_class[i] > max(usual + excess, usual * _LEAST_FACTOR):
             yield Oversampled(
-                f"The table looks oversampled: {by_class[i]:.0%} of the rows of the class {label!r} "
+                f"The table looks oversampled: {by_class[i]:.0%} of the rows of class {label!r} "
                 f"{what}, against {usual:.0%} in another class. {_REMEDY.format(sampler)}",
                 {"share": float(by_class[i]), "usual_share": float(usual)},
             )
