@@ -22,7 +22,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from betarce_plugins import Bootstrap, Seed
 from betarce_plugins._support import atomic_path
 from betarce_plugins.benchmark import load_dataset
-from betarce_plugins.benchmark.configuration import checkout_commit
+from betarce_plugins.benchmark.running.configuration import checkout_commit
 
 RESULTS = Path(__file__).resolve().parent / "results"
 # For the scripts whose judges are trained on bootstraps, and judge the very advice.

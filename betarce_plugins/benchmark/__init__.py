@@ -1,16 +1,16 @@
 """Compare recourse methods on cost against robustness."""
 
-from .case import Case
-from .catalogue import METHODS
-from .datasets import Dataset, load_dataset, read_dataset
-from .encoded_case import EncodedCase, Query
-from .hosts import carla_method, dice_method
-from .method import Method, NotApplicable
-from .ours import betarce_method
-from .ranks import Ranking
-from .results import Results
-from .runner import run_suite
-from .suites import SUITES, Suite
+from .analysis.ranks import Ranking
+from .analysis.results import Results
+from .data.datasets import Dataset, load_dataset, read_dataset
+from .methods.case import Case
+from .methods.catalogue import METHODS
+from .methods.dice import carla_method, dice_method
+from .methods.encoded_case import EncodedCase, Query
+from .methods.method import Method, NotApplicable
+from .methods.ours import betarce_method
+from .running.runner import run_suite
+from .running.suites import SUITES, Suite
 
 __all__ = [
     "METHODS",

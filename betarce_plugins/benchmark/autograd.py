@@ -9,7 +9,7 @@ import numpy as np
 
 from .._types import Model
 from ..models.predictor import could_be_probabilities
-from .network import unwrapped
+from .methods.network import unwrapped
 
 
 class Autograd:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..models.changes import AddData, Bootstrap, Change, Seed, Turnover
 from ..models.recipe import Recipe
-from .method import NotApplicable
+from .methods.method import NotApplicable
 from .models import architectures
 
 _SHARES_OF_NEW_ROWS = {"half_new": 0.5, "all_new": 1.0}

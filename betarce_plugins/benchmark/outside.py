@@ -12,7 +12,7 @@ from pathlib import Path
 from types import CodeType, FunctionType
 from typing import NamedTuple
 
-from .fingerprints import imports_of, is_installed, is_users, reached
+from .running.fingerprints import imports_of, is_installed, is_users, reached
 
 # Calls that run code which no import statement names.
 _LOADERS = {"__import__", "import_module", "exec_module", "run_module", "run_path"}

@@ -50,9 +50,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from ..benchmark import run_suite
+    from ..benchmark.analysis.report import overview, possible_files
     from ..benchmark.folders import check_free
-    from ..benchmark.report import overview, possible_files
-    from ..benchmark.suites import name_of
+    from ..benchmark.running.suites import name_of
 
     require("matplotlib", "plot")
     suite = _suite(arguments.suite)
@@ -88,7 +88,7 @@ def _suite(name: str) -> Suite:
 
 def _overrides(arguments: argparse.Namespace, suite: Suite) -> dict[str, Setting]:
     from ..benchmark import read_dataset
-    from ..benchmark.suites import name_of
+    from ..benchmark.running.suites import name_of
 
     given = {name: value for name, value in vars(arguments).items() if value is not None}
     overrides = {name: given[name] for name in (*_LISTS, *_COUNTS, "base", "norm") if name in given}

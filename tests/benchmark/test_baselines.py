@@ -10,11 +10,11 @@ from scipy.special import expit, logit
 
 from betarce_plugins import Constraints
 from betarce_plugins.benchmark import METHODS, Case, Dataset, NotApplicable
-from betarce_plugins.benchmark.baselines import rbr, roar, trex
-from betarce_plugins.benchmark.baselines.face import DensityGraph
-from betarce_plugins.benchmark.cache import Cache
-from betarce_plugins.benchmark.cell import Cell, Entry, Plan
-from betarce_plugins.benchmark.network import Network
+from betarce_plugins.benchmark.data.cache import Cache
+from betarce_plugins.benchmark.data.cell import Cell, Entry, Plan
+from betarce_plugins.benchmark.methods.baselines import rbr, roar, trex
+from betarce_plugins.benchmark.methods.baselines.face import DensityGraph
+from betarce_plugins.benchmark.methods.network import Network
 
 SLOPE = 10
 

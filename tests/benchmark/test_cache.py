@@ -16,15 +16,9 @@ from sklearn.linear_model import LogisticRegression
 from small_suite import DATA, SUITE, X, Y, assert_ran, far, run
 
 from betarce_plugins import LabelNoise
-from betarce_plugins.benchmark import (
-    Method,
-    Results,
-    betarce_method,
-    cache,
-    read_dataset,
-    run_suite,
-)
-from betarce_plugins.benchmark.fingerprints import fingerprint
+from betarce_plugins.benchmark import Method, Results, betarce_method, read_dataset, run_suite
+from betarce_plugins.benchmark.data import cache
+from betarce_plugins.benchmark.running.fingerprints import fingerprint
 
 KILLED_SUITE = """
 import os, signal

@@ -9,7 +9,7 @@ from small_suite import DATA, X, Y, assert_ran, far, run
 from support import FIXTURES
 
 from betarce_plugins.benchmark import Results
-from betarce_plugins.benchmark.configuration import data_digest
+from betarce_plugins.benchmark.running.configuration import data_digest
 from betarce_plugins.cli import main
 
 OTHER_ROWS = dataclasses.replace(DATA, X=X.assign(bmi=X["bmi"] + 1))

@@ -11,7 +11,7 @@ from scipy import stats
 from small_suite import DATA, OURS, X, far, run
 
 from betarce_plugins.benchmark import Method, Results
-from betarce_plugins.benchmark.equal_robustness import cost_at
+from betarce_plugins.benchmark.analysis.equal_robustness import cost_at
 
 CURVES = {  # for each knob, robustness and cost
     "ours": {0.9: (0.9, 1)},

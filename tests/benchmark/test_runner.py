@@ -13,8 +13,8 @@ from support import ROOT, global_seeds
 
 from betarce_plugins import Architecture, BetaRCE, Constraints
 from betarce_plugins.benchmark import Case, EncodedCase, Method, Results, betarce_method, run_suite
-from betarce_plugins.benchmark.cache import Cache
-from betarce_plugins.benchmark.cell import Cell, Entry, Plan
+from betarce_plugins.benchmark.data.cache import Cache
+from betarce_plugins.benchmark.data.cell import Cell, Entry, Plan
 from betarce_plugins.cli import main
 from betarce_plugins.postprocessor import solving
 

@@ -1,0 +1,1 @@
+"""The results of a run: their files, the comparisons between methods, and the report."""

@@ -1,0 +1,102 @@
+"""Each method at one knob for all cells, as a user without hindsight must run it."""
+
+from __future__ import annotations
+
+from typing import Callable
+
+import numpy as np
+import pandas as pd
+
+from ..._support import check_choice
+from ..vocabulary import CELL, metric_names
+from .equal_robustness import jackknife_half_width
+from .summary import Reference, complete, over_repeats
+
+Overall = Callable[[pd.Series], float]
+_MATCHES: dict[str, Overall] = {"mean": pd.Series.mean, "lowest": min}
+
+
+def cells_at_one_knob(
+    table: pd.DataFrame, reference: Reference, cost: str, match: str
+) -> pd.DataFrame:
+    """A row for each method and cell, at the cheapest knob that is as robust as the reference.
+
+    A method that has no such knob is shown at its most robust one. `half_width` is that of the
+    method's mean `log_ratio`, with the knob chosen anew as each repeat is left out.
+    """
+    check_choice("cost", cost, metric_names(table))
+    check_choice("match", match, _MATCHES)
+    runs, overall = complete(table), _MATCHES[match]
+    cells, repeats = _choose(runs, reference, cost, overall), runs["repeat"].unique()
+    means = pd.DataFrame(index=cells["method"].unique())
+    for repeat in repeats if len(repeats) > 1 else ():
+        without = _choose(runs[runs["repeat"] != repeat], reference, cost, overall)
+        means[repeat] = without.groupby("method")["log_ratio"].mean()
+    widths = {
+        method: jackknife_half_width([own.to_numpy(float)]) for method, own in means.iterrows()
+    }
+    return cells.assign(half_width=cells["method"].map(widths))
+
+
+def _choose(runs: pd.DataFrame, reference: Reference, cost: str, overall: Overall) -> pd.DataFrame:
+    curves = over_repeats(runs, CELL)
+    curves = curves[[*CELL, "method", "knob", "end_to_end"]].assign(cost=curves[cost])
+    own = reference.rows_of(curves)
+    levels = own[CELL].assign(level=own["end_to_end"], own_cost=own["cost"])
+    curves = pd.concat([own, curves[curves["method"] != reference.method]]).merge(levels, on=CELL)
+    chosen = [_at_best_knob(rival, overall) for _, rival in curves.groupby("method", sort=False)]
+    cells = pd.concat(chosen, ignore_index=True)
+    return cells.assign(log_ratio=_log_ratios(cells))
+
+
+def _at_best_knob(rival: pd.DataFrame, overall: Overall) -> pd.DataFrame:
+    by_knob = rival.groupby(rival["knob"].map(str), sort=False)
+    knobs = [cells.sort_values(CELL).reset_index(drop=True) for _, cells in by_knob]
+    # A knob that failed in some cells must not look good for lack of them.
+    knobs = [cells for cells in knobs if len(cells) == max(map(len, knobs))]
+
+    def surplus(cells: pd.DataFrame) -> float:
+        return overall(cells["end_to_end"]) - overall(cells["level"]) + 1e-12
+
+    enough = [cells for cells in knobs if surplus(cells) >= 0]
+    if not enough:
+        return max(knobs, key=surplus).assign(as_robust=False)
+    # A rival must not pay for the coarseness of its sweep, so its knob may lie between two.
+    numeric = [cells for cells in knobs if not isinstance(cells["knob"][0], str)]
+    numeric.sort(key=lambda cells: cells["knob"][0])
+    for pair in zip(numeric, numeric[1:]):
+        weak, strong = sorted(pair, key=surplus)
+        if surplus(weak) < 0 <= surplus(strong):
+            share = surplus(weak) / (surplus(weak) - surplus(strong))
+            mixed = {
+                n: weak[n] + share * (strong[n] - weak[n]) for n in ("knob", "end_to_end", "cost")
+            }
+            enough.append(strong.assign(**mixed))
+    return min(enough, key=lambda cells: _log_ratios(cells).mean()).assign(as_robust=True)
+
+
+def _log_ratios(cells: pd.DataFrame) -> pd.Series:
+    with np.errstate(divide="ignore"):
+        return np.log(cells["cost"] / cells["own_cost"])
+
+
+def spreads(cells: pd.DataFrame) -> pd.DataFrame:
+    """From `cells_at_one_knob`, a row for each method."""
+    methods = cells.groupby("method", sort=False)
+    robustness, ratio = methods["end_to_end"], np.exp(methods["log_ratio"].mean())
+    factor = np.exp(methods["half_width"].first())
+    return pd.DataFrame(
+        {
+            "knob": cells.drop_duplicates("method").set_index("method")["knob"],
+            "cells": methods.size(),
+            "as_robust": methods["as_robust"].all(),
+            "mean": robustness.mean(),
+            "lowest": robustness.min(),
+            "highest": robustness.max(),
+            "std": robustness.std(),
+            "reference_lowest": methods["level"].min(),
+            "ratio": ratio,
+            "low": ratio / factor,
+            "high": ratio * factor,
+        }
+    )

@@ -1,0 +1,210 @@
+"""The report's figures. Each rival has a row or a panel of its own, so that many stay readable."""
+
+from __future__ import annotations
+
+from typing import Collection, Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..._drawing import RED, plain_text
+from ..._support import require
+from ..._types import Axes, Figure, Setting
+from ..vocabulary import CELL
+from .equal_robustness import Reading
+from .summary import Reference, knob_text, over_repeats
+
+# Okabe and Ito's colours, which the colour-blind can tell apart. Markers repeat the difference.
+_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555")
+_MARKERS = "os^Dv<>P"
+_PANELS_IN_A_ROW = 4
+_ROW_HEIGHT = 0.3  # inches for each method
+_LOWEST_SHOWN = 0.4  # of robustness, unless the reference itself is near it
+
+
+def ratios(
+    found: Sequence[Reading], standings: pd.DataFrame, label: str, highlight: Collection[str]
+) -> Figure:
+    """For each rival, its cost ratio in every comparable cell, and their mean with its interval."""
+    standings = standings.sort_values("ratio")
+    cells = pd.DataFrame(
+        [(r.method, r.cell[1], np.exp(r.log_ratio)) for r in found],
+        columns=["method", "model", "x"],
+    )
+    counts = [f"{line.comparable} of {line.cells}" for line in standings.itertuples()]
+    figure, ax = _strips(cells, list(standings.index), counts, "comparable cells", highlight)
+    rows = np.arange(len(standings))
+    ax.hlines(rows, standings["low"], standings["high"], color="black", zorder=3)
+    ax.plot(standings["ratio"], rows, "k|", markersize=11, markeredgewidth=2, zorder=4)
+    ax.axvline(1, color=RED, linewidth=1)
+    _log_scale(ax, "x")
+    ax.set_xlabel(plain_text(f"{label}\nblack: geometric mean and its 95% interval"))
+    return _finished(figure, [ax])
+
+
+def spread(cells: pd.DataFrame, spreads: pd.DataFrame, highlight: Collection[str]) -> Figure:
+    """For each method at its one knob, its robustness in every cell."""
+    spreads = spreads.sort_values("lowest", ascending=False)
+    notes = [f"{knob_text(line.knob)}   ×{line.ratio:.2f}" for line in spreads.itertuples()]
+    cells = cells.assign(x=cells["end_to_end"])
+    figure, ax = _strips(cells, list(spreads.index), notes, "knob, and cost ratio", highlight)
+    ax.plot(spreads["mean"], np.arange(len(spreads)), "k|", markersize=11, markeredgewidth=2)
+    ax.set_xlabel("end-to-end robustness in each cell, at one knob for all\nblack: mean")
+    return _finished(figure, [ax])
+
+
+def cost_against_robustness(
+    table: pd.DataFrame, reference: Reference, cost: str, highlight: Collection[str]
+) -> Figure:
+    """A panel for each rival and a curve for each model, for a table of one change.
+
+    Costs are relative to the reference's in the same cell, so that datasets can be averaged.
+    """
+    cells = over_repeats(table, CELL)
+    own = reference.rows_of(cells)
+    cells = cells.merge(own[CELL].assign(unit=own[cost]), on=CELL)
+    cells["log_cost"] = np.log((cells[cost] / cells["unit"]).where(lambda ratio: ratio > 0))
+    keys = ["method", "model", cells["knob"].map(str)]
+    curves = cells.groupby(keys, sort=False)[["end_to_end", "log_cost"]].mean().reset_index()
+    rivals = [name for name in curves["method"].unique() if name != reference.method]
+    rivals = sorted(rivals, key=lambda name: name not in highlight) or [reference.method]
+    figure, panels = _panels(len(rivals), _PANELS_IN_A_ROW, (2.7, 2.2), sharex=True, sharey=True)
+    styles = _styles(curves["model"].unique())
+    for ax, rival in zip(panels, rivals):
+        for (method, model), curve in curves.groupby(["method", "model"], sort=False):
+            x, y, style = np.exp(curve["log_cost"]), curve["end_to_end"], styles[model]
+            if method == rival:
+                ax.plot(x, y, markersize=3, linewidth=1.2, **style)
+            elif method == reference.method:
+                hollow = {"markerfacecolor": "white", "linestyle": ":", "zorder": 3}
+                ax.plot(x, y, markersize=4, linewidth=1.2, **{**style, **hollow, "label": None})
+        _name(ax.set_title(plain_text(rival), fontsize=10), rival in highlight)
+        ax.set_ylim(min(_LOWEST_SHOWN, own["end_to_end"].mean() - 0.2), 1.01)
+        _log_scale(ax, "x")
+    for ax in panels[::_PANELS_IN_A_ROW]:
+        ax.set_ylabel("end-to-end robustness")
+    for ax in panels[-_PANELS_IN_A_ROW:]:
+        ax.set_xlabel(f"relative {cost[:2].upper()} cost")
+        ax.tick_params(labelbottom=True)
+    return _finished(figure, panels, f"hollow, dotted: {reference.method}; cost 1: {reference}")
+
+
+def calibration(table: pd.DataFrame) -> Figure:
+    """Requested delta against measured robustness and hit rate."""
+    curves = over_repeats(table, []).astype({"knob": float})
+    styles = _styles(curves["method"].unique())
+    figure, panels = _panels(2, 2, (4, 3))
+    for ax, metric in zip(panels, ("robustness", "hit_rate")):
+        for method, curve in curves.groupby("method", sort=False):
+            error = curve[f"{metric}_se"].fillna(0)
+            ax.errorbar(curve["knob"], curve[metric], error, elinewidth=0.6, **styles[method])
+        ax.set(xlabel="requested δ")
+    ends = np.array([curves["knob"].min() - 0.02, curves["knob"].max() + 0.02])
+    panels[0].plot(ends, ends, ":", color="grey")
+    panels[0].set(ylabel="mean measured robustness", title="dotted: robustness = δ")
+    panels[1].set(ylabel="hit rate", title="share of rows that reach δ")
+    return _finished(figure, panels)
+
+
+def new_axes(n_rows: int) -> tuple[Figure, Axes]:
+    figure, (ax,) = _panels(1, 1, (7, 1.3 + _ROW_HEIGHT * n_rows))
+    return figure, ax
+
+
+def draw_ranks(ax: Axes, ranks: pd.Series, critical: float, highlight: Collection[str]) -> None:
+    """Methods that a bar joins do not differ significantly."""
+    count, values = len(ranks), ranks.to_numpy()
+    ends = np.searchsorted(values, values + critical, side="right") - 1
+    # A group that lies within the one before it adds nothing.
+    groups = [(i, end) for i, end in enumerate(ends) if end > i and (not i or end > ends[i - 1])]
+    for row, (start, end) in enumerate(groups):
+        ax.plot(values[[start, end]], [0.4 + 0.35 * row] * 2, color="black", linewidth=3)
+    top, half = 0.9 + 0.35 * len(groups), (count + 1) // 2
+    for i, (method, rank) in enumerate(ranks.items()):
+        edge, side, row = (0.8, "right", i) if i < half else (count + 0.2, "left", count - 1 - i)
+        colour = RED if method in highlight else "grey"
+        ax.plot([rank, rank, edge], [0, top + row, top + row], color=colour, linewidth=1)
+        text = ax.text(
+            edge, top + row, plain_text(f" {method} ({rank:.1f}) "), ha=side, va="center"
+        )
+        _name(text, method in highlight)
+    ax.set(
+        xlim=(0.8, count + 0.2), ylim=(top + half - 0.5, 0), xticks=range(1, count + 1), yticks=[]
+    )
+    ax.xaxis.tick_top()
+    ax.set_xlabel(f"mean rank; critical difference {critical:.2f}")
+    for side in ("left", "right", "bottom"):
+        ax.spines[side].set_visible(False)
+
+
+def _strips(
+    cells: pd.DataFrame,
+    methods: list[str],
+    notes: list[str],
+    about_notes: str,
+    highlight: Collection[str],
+) -> tuple[Figure, Axes]:
+    """A row for each method, with a dot for each cell at its `x`, and a note at the right."""
+    figure, ax = new_axes(len(methods))
+    cells = cells[cells["method"].isin(methods)]
+    styles = _styles(cells["model"].unique())
+    for i, (model, own) in enumerate(cells.groupby("model")):
+        rows = own["method"].map(methods.index) + 0.6 * ((i + 0.5) / len(styles) - 0.5)
+        ax.plot(own["x"], rows, linestyle="", markersize=3, alpha=0.7, **styles[model])
+    for side, texts in ((ax, methods), (ax.twinx(), notes)):
+        side.set(yticks=range(len(methods)), ylim=(len(methods) - 0.5, -0.5))
+        side.set_yticklabels(list(map(plain_text, texts)))
+    side.set_ylabel(about_notes)
+    for text, method in zip(ax.get_yticklabels(), methods):
+        _name(text, method in highlight)
+    return figure, ax
+
+
+def _panels(
+    count: int, in_a_row: int, size: tuple[float, float], **shared: bool
+) -> tuple[Figure, list[Axes]]:
+    n_rows, n_columns = -(-count // in_a_row), min(count, in_a_row)
+    inches = max(size[0] * n_columns, 5), size[1] * n_rows + 0.3
+    figure = require("matplotlib.figure", "plot").Figure(figsize=inches)
+    panels = list(figure.subplots(n_rows, n_columns, squeeze=False, **shared).flat)
+    for spare in panels[count:]:
+        spare.remove()
+    return figure, panels[:count]
+
+
+def _finished(figure: Figure, panels: Sequence[Axes], note: str | None = None) -> Figure:
+    """With a grid in each panel, and one key above them all."""
+    entries = {}
+    for ax in panels:
+        ax.grid(alpha=0.25)
+        entries.update({label: handle for handle, label in zip(*ax.get_legend_handles_labels())})
+    figure.tight_layout()
+    if entries:
+        place = {"loc": "lower center", "bbox_to_anchor": (0.5, 0.98), "ncol": 4, "frameon": False}
+        figure.legend(entries.values(), entries, title=note and plain_text(note), **place)
+    return figure
+
+
+def _styles(names: Iterable[str]) -> dict[str, dict[str, Setting]]:
+    """By sorted name, so that a model looks the same in every plot."""
+    return {
+        name: {
+            "color": _COLOURS[i % len(_COLOURS)],
+            "marker": _MARKERS[i % len(_MARKERS)],
+            "label": f" {plain_text(name)}",  # a label that starts with "_" would be hidden
+        }
+        for i, name in enumerate(sorted(names))
+    }
+
+
+def _log_scale(ax: Axes, which: str) -> None:
+    ticker, axis = require("matplotlib.ticker", "plot"), getattr(ax, f"{which}axis")
+    ax.set(**{f"{which}scale": "log"})
+    axis.set_major_locator(ticker.LogLocator(subs=(1, 1.5, 2, 3, 5, 7)))
+    axis.set_major_formatter(ticker.FormatStrFormatter("%g"))
+    axis.set_minor_formatter(ticker.NullFormatter())
+
+
+def _name(text: Setting, is_highlighted: bool) -> None:
+    if is_highlighted:
+        text.set(color=RED, fontweight="bold")

@@ -1,0 +1,1 @@
+"""What a benchmark runs on: tables, models, and the cells that combine them."""

@@ -1,0 +1,104 @@
+"""Training any kind of model in a cell, and giving all kinds one interface."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from ..._types import Label, Model, ModelInput
+from ...models.cloning import ByCloning
+from ...models.inputs import InputFormat
+from ...models.outputs import read_deployed
+from ...models.pipelines import estimators_in
+from ...models.predictor import Predictor
+from ...models.recipe import Recipe
+from ...models.retraining import ByTrainer, Retraining
+from .encoding import Encoding
+
+_N_TRIAL_ROWS = 200  # enough to tell labels, probabilities and logits apart
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """`predict` and `predict_proba` for a fitted model that lacks one, such as a torch module."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor = predictor
+        self.classes_ = np.array(predictor.classes)
+
+    def fit(self, X: ModelInput, y: np.ndarray) -> Classifier:
+        """A pipeline demands this method of its last step."""
+        raise TypeError("This model came from a trainer. Use case.retrained(n) for more.")
+
+    def predict(self, rows: ModelInput) -> np.ndarray:
+        return self.classes_[self.predictor.decide(rows)]
+
+    def predict_proba(self, rows: ModelInput) -> np.ndarray:
+        model, classes = self.predictor.model, self.predictor.classes
+        if self.predictor.output != "label" or hasattr(model, "predict_proba"):
+            return self.predictor.probabilities(rows)
+        if hasattr(model, "decision_function"):
+            scores = np.asarray(model.decision_function(rows), dtype=float)
+            return Predictor(model, classes, "logit").probabilities_of(scores)
+        return np.eye(len(classes))[self.predictor.decide(rows)]
+
+
+class ModelKind:
+    """An estimator to clone, or a trainer, together with the form that it takes rows in."""
+
+    def __init__(self, model: Model, encoding: Encoding, original: Recipe) -> None:
+        self._encoding, self._original = encoding, original
+        self._takes_table = _encodes_for_itself(model)
+        transform = None if self._takes_table else encoding.encode
+        self._inputs = InputFormat(model, encoding.schema, transform)
+        self.retraining: Retraining = (
+            ByCloning(model, self._inputs, original, {})
+            if hasattr(model, "fit")
+            else ByTrainer(model, self._inputs, original, {})
+        )
+
+    def classifier(self, fitted: Model) -> Model:
+        """The model itself if it has scikit-learn's whole interface, else a `Classifier`."""
+        if isinstance(fitted, BaseEstimator) and hasattr(fitted, "predict_proba"):
+            return fitted
+        rows = self._inputs.from_frame(self._original.X[:_N_TRIAL_ROWS])
+        predictor = read_deployed(fitted, rows, self._original.y, None)
+        if not predictor.classes:
+            raise ValueError("It is a regressor, but the benchmark compares on classifiers.")
+        return Classifier(predictor)
+
+    def on_rows(self, classifier: Model) -> Model:
+        if self._takes_table:
+            return classifier
+        encode = FunctionTransformer(self._encoding.encode)
+        return Pipeline([("encode", encode), ("classify", classifier)])
+
+    def on_vectors(self, classifier: Model) -> Model:
+        if not self._takes_table:
+            return classifier
+        decode = FunctionTransformer(self._encoding.decode)
+        return Pipeline([("decode", decode), ("classify", classifier)])
+
+
+def _encodes_for_itself(model: Model) -> bool:
+    """Such a model expects the table's own columns, not our vectors."""
+    return any(
+        type(part).__name__.endswith(("ColumnTransformer", "Encoder"))
+        or part.get_params(deep=False).get("cat_features") is not None
+        for part in estimators_in(model)
+    )
+
+
+def check_class_weights(model: Model, labels: Sequence[Label]) -> None:
+    """Labels are recoded, so a weight for the label 1 could land on another class."""
+    for part in estimators_in(model):
+        weights = part.get_params(deep=False).get("class_weight")
+        for code, label in enumerate(labels):
+            if isinstance(weights, dict) and label in weights and label != code:
+                raise ValueError(
+                    f"Its class_weight names the label {label!r}, which the benchmark stores as "
+                    f"{code}. Write both y and class_weight with 0, 1, ..."
+                )

@@ -1,0 +1,1 @@
+"""The recourse methods that a benchmark compares, and what each of them is given."""

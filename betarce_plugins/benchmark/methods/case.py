@@ -1,0 +1,188 @@
+"""What a method is given. Evaluation models are not part of it."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import time
+from typing import Callable, Hashable, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ..._process import global_seeds
+from ..._types import Model, Setting, Table
+from ...features import Constraints
+from ..data.cell import Cell, Entry
+
+T = TypeVar("T")
+_COUNTED_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+# Of a range. A cell that went through float32 or a scaler and back has not been changed.
+_ROUND_TRIP_ERROR = 1e-6
+
+
+class Meter:
+    """A method's seconds and model calls. A call is one row put to one model.
+
+    Attributes:
+        saw_change: Whether it asked for retrained models. If not, its answer serves every change.
+    """
+
+    def __init__(self) -> None:
+        self.restart()
+
+    def restart(self) -> None:
+        self.calls: float = 0
+        self.started, self.saw_change = time.perf_counter(), False
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self.started
+
+
+class _Counted:
+    """A model that adds the rows it is asked about to a meter."""
+
+    def __init__(self, model: Model, meter: Meter) -> None:
+        self._model, self._meter = model, meter
+
+    def __getattr__(self, name: str) -> Setting:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        member = getattr(self._model, name)
+        if name not in _COUNTED_METHODS:
+            return member
+
+        def counted(rows: Table) -> np.ndarray:
+            self._meter.calls += len(rows)
+            return member(rows)
+
+        return counted
+
+    def __getitem__(self, step: Setting) -> Model:
+        return self._model[step]
+
+
+class Case:
+    """One task for a method. Every method of a cell gets the same one.
+
+    Attributes:
+        X_train: The deployed model's training rows.
+        y_train: Their labels, as 0, 1, ...
+        model: The deployed model, with `predict` and `predict_proba`. Its calls are counted.
+        factuals: The rows to explain.
+        targets: The class that each should get.
+        constraints: What may change. An answer that breaks them is a failure.
+        norm: 1 or 2: the norm of the encoded space that the suite asks methods to minimise.
+        rng: The generator for this method and knob.
+    """
+
+    def __init__(self, cell: Cell, change: Entry, norm: int, bases: np.ndarray | None) -> None:
+        self.X_train, self.y_train = cell.X, cell.y
+        self.factuals, self.targets, self.norm = cell.factuals, cell.targets, norm
+        self.constraints = _spelt_out(cell.dataset.constraints or Constraints(), cell.dataset.X)
+        self.rng, self.meter = np.random.default_rng(0), Meter()
+        self.model = _Counted(cell.model, self.meter)
+        # For the built-in methods, which count their own calls.
+        self.pipeline, self.estimator, self.encoding = cell.model, cell.estimator, cell.encoding
+        self._cell, self._change, self._bases = cell, change, bases
+        self._prepared: dict[Hashable, tuple[Setting, bool]] = {}
+        self._owner = ""  # the method or metric that is running
+
+    @property
+    def bases(self) -> pd.DataFrame:
+        """The suite's base counterfactuals, for post-hoc methods. A failure is an all-NaN row."""
+        return self.encoding.schema.decode(self.base_points())
+
+    def retrained(self, n_models: int) -> list[Model]:
+        """Models from the cell's space that a method may use. Its judges are drawn apart.
+
+        Args:
+            n_models: How many. Their training is not timed.
+
+        Returns:
+            The models. Like `model`, they take rows, and their calls are counted.
+        """
+        return [_Counted(model, self.meter) for model in self.uncounted_retrained(n_models)]
+
+    def prepare(self, name: Hashable, build: Callable[[], T]) -> T:
+        """Run set-up that does not depend on the factuals once, outside the measured effort.
+
+        Args:
+            name: What the result is kept under, for every knob of this method in this cell.
+            build: Makes the result. While it runs, `rng` is the same whatever the knob.
+
+        Returns:
+            The result.
+        """
+
+        def build_seeded() -> T:
+            seed, of_knob = self._cell.plan.seed_for("prepare", self._owner), self.rng
+            self.rng = np.random.default_rng(seed)
+            try:
+                with global_seeds(seed):
+                    return build()
+            finally:
+                self.rng = of_knob
+
+        return self.shared((Case, self._owner, name), build_seeded)
+
+    # The rest serves the harness itself.
+
+    def shared(self, name: Hashable, build: Callable[[], T]) -> T:
+        """Like `prepare`, for all the methods of the cell."""
+        if name not in self._prepared:
+            self._prepared[name] = self._untimed(build), self.meter.saw_change
+        prepared, saw_change = self._prepared[name]
+        self.meter.saw_change |= saw_change
+        return prepared
+
+    def uncounted_retrained(self, n_models: int) -> list[Model]:
+        self.meter.saw_change = True
+        models = self._untimed(lambda: self._cell.retrained(self._change, n_models, False))
+        return list(map(self._cell.kind.on_rows, models))
+
+    def base_points(self) -> np.ndarray:
+        if self._bases is None:
+            raise ValueError("The suite's base cannot be a method that itself starts from a base.")
+        return self._bases.copy()
+
+    def seed_for(self, purpose: str) -> int:
+        """A seed that is the same for every method and knob of this cell."""
+        return self._cell.plan.seed_for(purpose)
+
+    def for_one_run(self, owner: str, seed: int) -> Case:
+        """A copy whose tables a method may spoil, with the meter at zero."""
+        run = copy.copy(self)
+        for name in ("X_train", "y_train", "factuals", "targets"):
+            setattr(run, name, getattr(self, name).copy())
+        run.rng, run._owner = np.random.default_rng(seed), owner  # noqa: SLF001
+        self.meter.restart()
+        return run
+
+    def read(self, answer: Table) -> np.ndarray:
+        """A method's answer as points. A row that the model could not be given is a failure."""
+        schema = self.encoding.schema
+        points = schema.encode(answer, "the method's answer").points
+        if len(points) != len(self.factuals):
+            raise ValueError(
+                f"The method returned {len(points)} rows for {len(self.factuals)} "
+                "factuals. Return an all-NaN row for each failure."
+            )
+        own = schema.encode(self.factuals).points
+        points = np.where(np.abs(points - own) < _ROUND_TRIP_ERROR * schema.scale, own, points)
+        return np.where(np.isnan(points).any(axis=1, keepdims=True), np.nan, points)
+
+    def _untimed(self, work: Callable[[], T]) -> T:
+        calls, seconds = self.meter.calls, self.meter.seconds
+        try:
+            return work()
+        finally:
+            self.meter.calls, self.meter.started = calls, time.perf_counter() - seconds
+
+
+def _spelt_out(given: Constraints, X: pd.DataFrame) -> Constraints:
+    """Every method reads `immutable`, and a dataset's own limits are the only ones."""
+    free = X.columns if given.changeable in (None, "all") else given.changeable
+    fixed = [name for name in X if name in given.immutable or name not in free]
+    return dataclasses.replace(given, immutable=fixed, changeable="all")

@@ -1,0 +1,123 @@
+"""Linear models and multilayer networks as plain weights, for the methods that need them."""
+
+from __future__ import annotations
+
+from typing import Callable, List, NamedTuple, Tuple
+
+import numpy as np
+from scipy.special import expit
+
+from ..._support import require
+from ..._types import Model
+from ...models.pipelines import final_estimator, transformers
+from ...scoring.preprocessing import as_numbers
+from ..data.classifiers import Classifier
+
+Layers = List[Tuple[np.ndarray, np.ndarray]]  # weights, (inputs, outputs), and a bias
+
+
+class _Activation(NamedTuple):
+    apply: Callable[[np.ndarray], np.ndarray]  # each of them rises, which `lowest_logits` needs
+    slope: Callable[[np.ndarray], np.ndarray]  # in terms of its output
+    torch_name: str
+
+
+_ACTIVATIONS = {
+    "relu": _Activation(lambda z: np.maximum(z, 0), lambda a: a > 0, "ReLU"),
+    "tanh": _Activation(np.tanh, lambda a: 1 - a**2, "Tanh"),
+    "logistic": _Activation(expit, lambda a: a * (1 - a), "Sigmoid"),
+    "identity": _Activation(np.asarray, np.ones_like, "Identity"),
+}
+
+
+class Network:
+    """Layers that end in the target's logit against each other class. The least one decides."""
+
+    def __init__(self, layers: Layers, activation: str = "relu") -> None:
+        self.layers, self.activation = layers, activation
+
+    @classmethod
+    def guessed(cls, estimator: Model, vectors: np.ndarray, target: int) -> Network | None:
+        """What the model's weights suggest, which the caller must check against its answers."""
+        steps, last = unwrapped(estimator)
+        layers, activation = _layers_of(last)
+        if not layers:
+            return None
+        if steps:  # if they only scale and encode, they fold into the first layer
+            inputs = vectors
+            for step in steps:
+                inputs = step.transform(inputs.copy())
+            with_ones = np.column_stack([vectors, np.ones(len(vectors))])
+            affine = np.linalg.lstsq(with_ones, as_numbers(inputs), rcond=None)[0] @ layers[0][0]
+            layers[0] = affine[:-1], affine[-1] + layers[0][1]
+        weights, bias = layers[-1]
+        if weights.shape[1] == 1:
+            weights, bias = weights * [0, 1], bias * [0, 1]
+        others = np.arange(len(bias)) != target
+        contrasts = weights[:, [target]] - weights[:, others], bias[target] - bias[others]
+        return cls([*layers[:-1], contrasts], activation)
+
+    def logits_and_gradients(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        activation, slopes = _ACTIVATIONS[self.activation], []
+        for weights, bias in self.layers[:-1]:
+            vectors = activation.apply(vectors @ weights + bias)
+            slopes.append(activation.slope(vectors))
+        weights, bias = self.layers[-1]
+        logits = vectors @ weights + bias
+        gradients = weights.T[logits.argmin(axis=1)]
+        for (earlier, _), slope in zip(self.layers[-2::-1], reversed(slopes)):
+            gradients = (gradients * slope) @ earlier.T
+        return logits.min(axis=1), gradients
+
+    def lowest_logits(self, vectors: np.ndarray, delta: float) -> np.ndarray:
+        """A lower bound on the logit when every weight and bias may move by `delta`."""
+        weights, bias = self.layers[0]
+        centre = vectors @ weights + bias
+        slack = delta * (np.abs(vectors).sum(axis=1, keepdims=True) + 1)
+        low, high = centre - slack, centre + slack
+        for weights, bias in self.layers[1:]:
+            ends = [_ACTIVATIONS[self.activation].apply(end)[..., None] for end in (low, high)]
+            products = [end * (weights + shift) for end in ends for shift in (-delta, delta)]
+            low = np.minimum.reduce(products).sum(axis=1) + bias - delta
+            high = np.maximum.reduce(products).sum(axis=1) + bias + delta
+        return low.min(axis=1)
+
+    def as_torch(self) -> Model:
+        torch = require("torch", "ellice")
+        parts = []
+        for weights, bias in self.layers:
+            layer = torch.nn.Linear(*weights.shape)
+            layer.weight.data = torch.tensor(weights.T, dtype=torch.float32)
+            layer.bias.data = torch.tensor(bias, dtype=torch.float32)
+            parts += [layer, getattr(torch.nn, _ACTIVATIONS[self.activation].torch_name)()]
+        return torch.nn.Sequential(*parts[:-1])
+
+
+def unwrapped(estimator: Model) -> tuple[list[Model], Model]:
+    """The steps that vectors pass through, and the model or torch module that scores them."""
+    steps, last = transformers(estimator), final_estimator(estimator)
+    if isinstance(last, Classifier):
+        inner_steps, last = unwrapped(last.predictor.model)
+        steps += inner_steps
+    return steps, getattr(last, "module_", last)  # where skorch keeps its module
+
+
+def _layers_of(model: Model) -> tuple[Layers, str]:
+    if hasattr(model, "coefs_"):
+        return list(zip(model.coefs_, model.intercepts_)), model.activation
+    if hasattr(model, "coef_") and hasattr(model, "intercept_"):
+        weights = as_numbers(model.coef_).T
+        return [(weights, np.broadcast_to(model.intercept_, weights.shape[1]))], "identity"
+    modules = list(model.modules()) if hasattr(model, "named_modules") else []
+    kinds = [type(module).__name__ for module in modules]
+    layers = [
+        (np.array(part.weight.tolist()).T, _bias_of(part))
+        for part, kind in zip(modules, kinds)
+        if kind == "Linear"
+    ]
+    # A module often calls relu as a function, which leaves no trace among its parts.
+    return layers, next((n for n, a in _ACTIVATIONS.items() if a.torch_name in kinds[:-1]), "relu")
+
+
+def _bias_of(layer: Model) -> np.ndarray:
+    return np.zeros(layer.out_features) if layer.bias is None else np.array(layer.bias.tolist())

@@ -1,0 +1,1 @@
+"""Running a suite: its definition, the work in each cell, and the measurements."""
