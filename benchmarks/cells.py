@@ -1,11 +1,5 @@
-"""Deployed models, their retrainings and judges, trained once; and the release to compare with."""
+"""Deployed models, their retrainings and judges, trained once for several scripts."""
 
-import importlib
-import io
-import subprocess
-import sys
-import tarfile
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,23 +10,10 @@ from sklearn.base import clone
 from sklearn.utils import resample
 from threadpoolctl import threadpool_limits
 
-import betarce_plugins
+from betarce_plugins import BetaRCE, Constraints
 
-RELEASE = "4ae3fb5"
 N_SAMPLED, N_JUDGES, N_PEOPLE, N_BASES = 97, 100, 100, 24
 N_TRAIN = {"adult": 2000, "fico": 2000, "wine_quality": 2000}  # else three quarters of the rows
-
-
-def released(cache_dir):
-    """The package as it was released, from git, under another name."""
-    folder = Path(cache_dir) / RELEASE
-    if not folder.exists():
-        command = ["git", "archive", "--prefix=betarce_released/", f"{RELEASE}:betarce_plugins"]
-        archive = subprocess.check_output(command, cwd=Path(__file__).resolve().parents[1])
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(folder)
-    sys.path.append(str(folder))
-    return importlib.import_module("betarce_released")
 
 
 def cell(name, kind, options):
@@ -70,16 +51,18 @@ def _dice_bases(model, X, y, people, immutable):
     explainer = dice_random(model, X, y)
     found, _ = timed(lambda: explainer.generate_counterfactuals(people, 1, **quick))
     rows = [example.final_cfs_df for example in found.cf_examples_list]
-    rows = {i: own[X.columns] for i, own in zip(people.index, rows) if own is not None and len(own)}
+    rows = {
+        i: table[X.columns]
+        for i, table in zip(people.index, rows)
+        if table is not None and len(table)
+    }
     return pd.concat(rows).droplevel(1).astype(X.dtypes)
 
 
-def fitted(library, world):
-    """For the very advice, with a limit on nothing but the table's immutable features."""
-    rce, limits = library.BetaRCE(world.model, models=world.sampled, random_state=0), {}
-    if library is betarce_plugins:
-        rce.tolerance, limits = 0, {"changeable": "all"}
-    return rce.fit(world.X, world.y), library.Constraints(world.immutable, **limits)
+def fitted(world):
+    """With no tolerance, and with a limit on nothing but the table's immutable features."""
+    rce = BetaRCE(world.model, models=world.sampled, tolerance=0, random_state=0)
+    return rce.fit(world.X, world.y), Constraints(world.immutable, changeable="all")
 
 
 def robustness(rows, judges):

@@ -85,7 +85,7 @@ def dice_random(model, X, y):
 
 
 def timed(work):
-    """The work's result and its seconds, with the hosts' progress bars hidden."""
+    """The work's result and its seconds, with other libraries' progress bars hidden."""
     with contextlib.redirect_stderr(io.StringIO()), contextlib.redirect_stdout(io.StringIO()):
         start = time.perf_counter()
         return work(), time.perf_counter() - start

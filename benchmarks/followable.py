@@ -5,12 +5,11 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from cells import N_BASES, cell, fitted, released, robustness
+from cells import N_BASES, cell, fitted, robustness
 from common import arguments, dice_random, publish, timed
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
-import betarce_plugins
 from betarce_plugins import Constraints
 from betarce_plugins.adapters.dice import RobustDice
 
@@ -50,14 +49,15 @@ def judged(result, starts, world):
     }
 
 
-def runs(name, kind, world, options):
+def runs(name, kind, world):
     """Each search starts from the person, unless its name says that it starts from DiCE's base."""
     people, owners = world.people[:N_BASES], world.people.loc[world.bases.index]
-    for label, library in (("release", released(options.cache_dir)), ("now", betarce_plugins)):
-        rce, limits = fitted(library, world)
-        yield label, judged(rce.robustify(people, people, 1, limits), people, world)
-        result = rce.robustify(world.bases, owners, 1, limits)
-        yield f"{label}, from DiCE", judged(result, world.bases, world)
+    rce, limits = fitted(world)
+    yield "now", judged(rce.robustify(people, people, 1, limits), people, world)
+    yield (
+        "now, from DiCE",
+        judged(rce.robustify(world.bases, owners, 1, limits), world.bases, world),
+    )
     for fee in OTHER_FEES if name in ("diabetes", "fico") and kind != "logistic" else ():
         rce.change_cost = fee
         yield f"fee {fee}", judged(rce.robustify(people, people, 1, limits), people, world)
@@ -106,15 +106,16 @@ def three_answers(rce, world):
 def measure(name, kind, options):
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
-        found = runs(name, kind, cell(name, kind, options), options)
+        found = runs(name, kind, cell(name, kind, options))
         return [{"dataset": name, "model": kind, "run": run, **figures} for run, figures in found]
 
 
 if __name__ == "__main__":
     options = arguments(__doc__)
-    released(options.cache_dir)  # unpacked once, before the workers need it
     jobs = (delayed(measure)(*key, options) for key in product(DATASETS, KINDS))
-    table = publish("followable", [line for own in Parallel(options.n_jobs)(jobs) for line in own])
+    table = publish(
+        "followable", [line for lines in Parallel(options.n_jobs)(jobs) for line in lines]
+    )
     numeric_trees = table["dataset"].isin(["diabetes", "fico"]) & (table["model"] != "logistic")
     for rows in (table, table[numeric_trees]):
         print(rows.groupby("run", sort=False).mean(numeric_only=True).round(3).to_string())

@@ -9,10 +9,10 @@ METHODS = [
     betarce_method("default", [0.9]),
     betarce_method("paper", [0.9], guarantee="paper", optimizer="growing_spheres", n_models=32),
 ]
-SIZES = {"repeats": 5, "n_rows": 15, "n_evaluation_models": 100}
+SETTINGS = {"base": "growing_spheres", "repeats": 5, "n_rows": 15, "n_evaluation_models": 100}
 SUITES = [
-    Suite("numeric", ["diabetes", "fico", "breast_cancer", "wine_quality"], METHODS, **SIZES),
-    Suite("mixed", ["german", "adult"], METHODS, ["logistic", "lightgbm", "forest"], **SIZES),
+    Suite("numeric", ["diabetes", "fico", "breast_cancer", "wine_quality"], METHODS, **SETTINGS),
+    Suite("mixed", ["german", "adult"], METHODS, ["logistic", "lightgbm", "forest"], **SETTINGS),
 ]
 
 

@@ -1,15 +1,14 @@
-"""Search time against the release, treecf and DiCE: one thread, training and compiling excluded."""
+"""Search time against treecf and DiCE: one thread, training and compiling excluded."""
 
 from itertools import product
 
 import numpy as np
 import pandas as pd
 import treecf
-from cells import cell, fitted, released, robustness
+from cells import cell, fitted, robustness
 from common import arguments, dice_random, publish, timed
 from threadpoolctl import threadpool_limits
 
-import betarce_plugins
 from betarce_plugins.adapters.dice import RobustDice
 
 DATASETS, KINDS = ("diabetes", "wine_quality", "fico"), ("lightgbm", "xgboost", "forest")
@@ -22,30 +21,23 @@ def quality(result, world):
     return {"cost": result.report["cost_after"].mean(), "hit_rate": np.mean(held >= DELTA)}
 
 
-def against_release(world, options):
+def our_times(world):
     """Every search starts from the person, which is the most work."""
-    figures, people = {}, world.people
-    for label, library in (("release", released(options.cache_dir)), ("now", betarce_plugins)):
-        rce, limits = fitted(library, world)
+    (rce, limits), people = fitted(world), world.people
 
-        def advise(rows, rce=rce, limits=limits):
-            return timed(lambda: rce.robustify(rows, rows, 1, limits))
+    def advise(rows):
+        return timed(lambda: rce.robustify(rows, rows, 1, limits))
 
+    def measured(label):
         alone = np.median([advise(people[i : i + 1])[1] for i in range(N_ALONE)])
         result, seconds = advise(people)
-        own = {"ms_a_row": 1000 * seconds / len(people), "ms_alone": 1000 * alone}
-        figures.update({f"{label}_{k}": v for k, v in {**own, **quality(result, world)}.items()})
-    rce.change_cost = 0  # the release had no fee, so this compares the searches
-    without_fee, _ = advise(people)
-    figures.update({f"no_fee_{k}": v for k, v in quality(without_fee, world).items()})
-    rce.change_cost = rce.tolerance = None
-    figures["default_ms_a_row"] = 1000 * advise(people)[1] / len(people)
-    figures["default_ms_alone"] = 1000 * np.median(
-        [advise(people[i : i + 1])[1] for i in range(N_ALONE)]
-    )
-    figures["faster"] = figures["release_ms_a_row"] / figures["now_ms_a_row"]
-    figures["faster_alone"] = figures["release_ms_alone"] / figures["now_ms_alone"]
-    return figures, result
+        figures = {"ms_a_row": 1000 * seconds / len(people), "ms_alone": 1000 * alone}
+        figures.update(quality(result, world))
+        return {f"{label}_{name}": value for name, value in figures.items()}, result
+
+    without_tolerance, result = measured("now")
+    rce.tolerance = None
+    return {**without_tolerance, **measured("default")[0]}, result
 
 
 def against_treecf(world, ours):
@@ -54,8 +46,8 @@ def against_treecf(world, ours):
     spans = np.ptp(X.to_numpy(), axis=0)
     names = treecf.Explainer(world.model, normalizers=spans).ir.feature_names
     limits = [
-        treecf.Freeze(name) if own in world.immutable else treecf.Range(name, *ends)
-        for name, own, *ends in zip(
+        treecf.Freeze(name) if column in world.immutable else treecf.Range(name, *ends)
+        for name, column, *ends in zip(
             names, X, world.people.min().clip(upper=X.min()), world.people.max().clip(lower=X.max())
         )
     ]
@@ -87,7 +79,7 @@ def against_treecf(world, ours):
 
 def on_trees(name, kind, options):
     world = cell(name, kind, options)
-    figures, result = against_release(world, options)
+    figures, result = our_times(world)
     rival = {} if kind == "forest" else against_treecf(world, result)
     return {"dataset": name, "model": kind, **figures, **rival}
 
@@ -96,7 +88,7 @@ def against_dice(kind, options):
     """One row of german, with one-hot pipelines and DiCE's default settings."""
     world = cell("german", kind, options)
     dice = dice_random(world.model, world.X, world.y)
-    robust = RobustDice(dice, rce=fitted(betarce_plugins, world)[0])
+    robust = RobustDice(dice, rce=fitted(world)[0])
     free = {"features_to_vary": [name for name in world.X if name not in world.immutable]}
 
     def both(query):

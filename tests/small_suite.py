@@ -12,7 +12,7 @@ X, Y = loans()
 DATA = Dataset("loans", X, Y == "yes", Constraints(immutable=["age"]), later=np.arange(300) >= 240)
 OURS = betarce_method(deltas=[0.6], n_models=6, n_search_models=4)
 SIZES = {"models": ["logistic"], "repeats": 1, "n_rows": 4, "n_evaluation_models": 10}
-SUITE = Suite("small", [DATA], ["growing_spheres", OURS], **SIZES)
+SUITE = Suite("small", [DATA], ["growing_spheres", OURS], base="growing_spheres", **SIZES)
 
 
 def run(folder, *methods, **fields):

@@ -10,5 +10,6 @@ suite = Suite(
         for optimizer in ("auto", "cma", "growing_spheres")
     ],
     models=["logistic", "lightgbm"],
+    base="growing_spheres",
     n_rows=15,
 )

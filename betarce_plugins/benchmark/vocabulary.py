@@ -1,51 +1,76 @@
-"""The columns of the two tables that a run gives."""
+"""What all parts of the benchmark share: statuses, names of columns, and the record of a run."""
 
 from __future__ import annotations
 
-from typing import Mapping, Sequence
-
-import numpy as np
-import pandas as pd
+import enum
+import re
+from typing import TYPE_CHECKING
 
 from .._types import Json
-from .methods.case import Case
-from .running.metrics import METRICS, ROW_METRICS
 
 CELL = ["dataset", "model", "change", "evaluated_on"]
-_RUN = [*CELL, "repeat", "method", "knob"]
+RUN = [*CELL, "repeat", "method", "knob"]
 RUN_COLUMNS = [*CELL, "repeat", "seed", "method", "knob_name", "knob", "status", "detail"]
-COUNTERFACTUAL_COLUMNS = [*_RUN, "row", "target", "status", *ROW_METRICS]
-RESERVED = {*RUN_COLUMNS, *METRICS, *COUNTERFACTUAL_COLUMNS, "format_version"}
+_ROBUSTNESS = ("robustness", "landing_robustness")
+_DISTANCES = ("l1_to_factual", "l2_to_factual", "mad_to_factual", "l1_to_base", "l2_to_base")
+_REALISM = ("plausibility", "ynn", "lof", "out_of_range")
+ROW_METRICS = (*_ROBUSTNESS, *_DISTANCES, "n_changed", *_REALISM)  # of each valid counterfactual
+_SUCCESS, _EFFORT = ("found", "validity", "end_to_end", "hit_rate"), ("seconds", "model_calls")
+METRICS = (*_SUCCESS, *ROW_METRICS, "violations", *_EFFORT)
+COUNTERFACTUAL_COLUMNS = [*RUN, "row", "target", "status", *ROW_METRICS]
 
 
-def metric_names(table: pd.DataFrame) -> list[str]:
-    """The built-in metrics, and then the user's."""
-    own = table.drop(columns=[*RUN_COLUMNS, *METRICS], errors="ignore").select_dtypes("number")
-    return [*METRICS, *own.columns]
+class RunStatus(enum.Enum):
+    """How a method at one knob ended in one cell. Tables and files hold the value."""
+
+    OK = "ok"
+    NOT_APPLICABLE = "not_applicable"
+    FAILED = "failed"
 
 
-def counterfactual_table(
-    records: Sequence[Mapping[str, Json]],
-    case: Case,
-    answers: np.ndarray,
-    status: np.ndarray,
-    values: Mapping[str, np.ndarray],
-) -> pd.DataFrame:
-    """A row for each run and factual: what it is, how it measured, its cells and the factual's."""
-    schema, (n_runs, n_rows) = case.encoding.schema, status.shape
-    table = pd.DataFrame(records, columns=_RUN).iloc[np.repeat(np.arange(n_runs), n_rows)]
-    whose = np.tile(np.arange(n_rows), n_runs)
-    columns = {name: table[name].to_numpy() for name in _RUN}
-    columns.update(row=whose, target=case.targets[whose], status=status.ravel())
-    columns.update({name: own.ravel() for name, own in values.items()})
-    factuals = schema.encode(case.factuals).points[whose]
-    for prefix, points in (("", answers.reshape(len(whose), -1)), ("factual_", factuals)):
-        for j, feature in enumerate(schema.names):
-            name = f"{prefix}{feature}"
-            while name in columns:  # a feature may well be called "status" or "model"
-                name += "_"
-            columns[name] = points[:, j]
-            if j in schema.levelled:
-                levels = pd.Series(schema.levelled[j].levels, dtype=object)
-                columns[name] = pd.Series(points[:, j]).map(levels).astype(object)
-    return pd.DataFrame(columns)
+class AnswerStatus(enum.Enum):
+    """What a method's answer for one factual is worth. Tables and files hold the value."""
+
+    VALID = "valid"
+    INVALID = "invalid"
+    BREAKS_CONSTRAINTS = "breaks_constraints"
+    NOT_FOUND = "not_found"
+
+
+class NotApplicable(Exception):
+    """Raise this from a method that cannot serve a model. The results show it as such."""
+
+
+if TYPE_CHECKING:
+    from typing import TypedDict
+
+    class SuiteRecord(TypedDict, total=False):
+        """The fields of a recorded suite that are read back. `datasets` holds digests by name."""
+
+        name: str
+        norm: int
+        datasets: dict[str, str]
+        methods: list[dict[str, Json]]
+
+    class RowCounts(TypedDict):
+        kept: int
+        left_out: dict[str, int]
+
+    class Configuration(TypedDict, total=False):
+        """What `run.json` says about a run. The results of earlier releases lack some of it."""
+
+        suite: SuiteRecord
+        rows: dict[str, RowCounts]
+        commit: str | None
+        libraries: dict[str, str]
+
+
+def knob_label(knob: object) -> float | str | None:
+    """A knob as the results show it: a number if it is one, or else the same text in every run."""
+    if knob is None:
+        return None
+    try:
+        return float(knob)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        text = re.sub(r" at 0x[0-9a-fA-F]+", "", " ".join(repr(knob).split()))
+        return knob if isinstance(knob, str) else str(getattr(knob, "__name__", text))

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._support import check_choice, require
-from .._types import Setting
 
 if TYPE_CHECKING:
     from ..benchmark import Suite
@@ -29,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--cache-dir", type=Path, help="for models and finished work (default: under ~/.cache)")
     add("--n-jobs", type=int, help="cells to run at once")
     add("--dask", nargs="?", const=True, default=False, metavar="ADDRESS", help="run on Dask")
-    add = parser.add_argument_group("your own data").add_argument
+    add = parser.add_argument_group("your data").add_argument
     add("--csv", type=Path, help="a file to use instead of the suite's datasets")
     add("--target", help="its label column")
     add("--positive", help="the label of class 1, against all others")
@@ -50,23 +49,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from ..benchmark import run_suite
-    from ..benchmark.analysis.report import overview, possible_files
-    from ..benchmark.folders import check_free
+    from ..benchmark.analysis import report, storage, text
     from ..benchmark.running.suites import name_of
+    from ..benchmark.vocabulary import RunStatus
 
     require("matplotlib", "plot")
-    suite = _suite(arguments.suite)
-    suite = dataclasses.replace(suite, **_overrides(arguments, suite))
+    suite = _overridden(_suite(arguments.suite), arguments)
     for name in filter(None, [arguments.reference, *(arguments.highlight or ())]):
         check_choice("method", name, map(name_of, suite.methods))
     out = arguments.out or Path(f"benchmark-{Path(arguments.suite).stem}")
-    check_free(out, possible_files(suite))
+    parts = suite.models, suite.changes, suite.evaluate_on or ()
+    models, changes, judges = (list(map(name_of, entries)) for entries in parts)
+    storage.check_free(out, report.possible_files(models, changes, judges, suite.norm))
     where = {name: getattr(arguments, name) for name in ("data_dir", "cache_dir", "n_jobs", "dask")}
     results = run_suite(suite, out, **where)
     table = results.table
-    if (table["status"] == "ok").any():
-        print(overview(table)[[*_PRINTED, f"l{suite.norm}_to_factual", "seconds"]].to_string())
-    failed = table[table["status"] == "failed"]
+    if (table["status"] == RunStatus.OK.value).any():
+        print(text.overview(table)[[*_PRINTED, f"l{suite.norm}_to_factual", "seconds"]].to_string())
+    failed = table[table["status"] == RunStatus.FAILED.value]
     for (method, detail), runs in failed.groupby(["method", "detail"]):
         print(f"{method} failed in {len(runs)} runs: {detail}", file=sys.stderr)
     page = results.write_report(out, method=arguments.reference, highlight=arguments.highlight)
@@ -78,31 +78,28 @@ def _suite(name: str) -> Suite:
     from ..benchmark import SUITES, Suite
 
     if not name.endswith(".py"):
-        check_choice("suite", name, SUITES)
-        return SUITES[name]
+        return SUITES[check_choice("suite", name, SUITES)]
     suite = runpy.run_path(name).get("suite")
     if not isinstance(suite, Suite):
         raise ValueError(f"{name} must define suite = Suite(...).")
     return suite
 
 
-def _overrides(arguments: argparse.Namespace, suite: Suite) -> dict[str, Setting]:
+def _overridden(suite: Suite, arguments: argparse.Namespace) -> Suite:
     from ..benchmark import read_dataset
     from ..benchmark.running.suites import name_of
 
     given = {name: value for name, value in vars(arguments).items() if value is not None}
     overrides = {name: given[name] for name in (*_LISTS, *_COUNTS, "base", "norm") if name in given}
-    for field in set(_LISTS) & set(given):  # a name means the suite's own entry, if it has one
+    for field in set(_LISTS) & set(given):  # the suite's entries go before built-in ones
         entries = {name_of(entry): entry for entry in getattr(suite, field)}
         overrides[field] = [entries.get(name, name) for name in given[field]]
     options = {name: given[name] for name in _CSV_OPTIONS if name in given}
-    if arguments.csv is None:
-        if options:
-            raise ValueError(
-                f"--{next(iter(options))} describes your own file; name it with --csv."
-            )
-        return overrides
-    if arguments.target is None:
-        raise ValueError("--csv needs --target, the name of the label column.")
-    own = read_dataset(arguments.csv, **options)
-    return {**overrides, "datasets": [*overrides.get("datasets", ()), own]}
+    if arguments.csv is not None:
+        if arguments.target is None:
+            raise ValueError("--csv needs --target, the name of the label column.")
+        datasets = overrides.get("datasets", ())
+        overrides["datasets"] = [*datasets, read_dataset(arguments.csv, **options)]
+    elif options:
+        raise ValueError(f"--{next(iter(options))} describes a CSV file. Name the file with --csv.")
+    return dataclasses.replace(suite, **overrides)

@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
     )
     print("DiCE tells each what to change ...", flush=True)
     movable = list(map(str, _STEPS))
-    with global_seeds(), redirect_stderr(io.StringIO()):  # DiCE seeds them, and draws bars
+    with global_seeds(), redirect_stderr(io.StringIO()):  # DiCE reseeds, and shows progress bars
         advice = dice.generate_counterfactuals(
             rejected, 1, features_to_vary=movable, random_seed=0, posthoc_sparsity_param=None
         )
@@ -65,15 +65,13 @@ def _tell(result: Result, survival: pd.DataFrame) -> None:
     print(f"\nThe {_N_SHOWN} people whose advice from DiCE fails most often:")
     for i in survival["base"].to_numpy().argsort(kind="stable")[:_N_SHOWN]:
         position, base_holds, ours_holds = survival.iloc[i]
-        own = changes[(changes["position"] == position) & (changes["base"] != changes["factual"])]
+        moved = changes[(changes["position"] == position) & (changes["base"] != changes["factual"])]
         theirs = [
             f"{'Raise' if new > old else 'Lower'} {name} from {old:,} to {new:,}"
-            for name, old, new in zip(own["feature"], own["factual"], own["base"])
+            for name, old, new in zip(moved["feature"], moved["factual"], moved["base"])
         ]
-        for label, holds, lines in (
-            ("\n  DiCE", base_holds, theirs),
-            ("  BetaRCE", ours_holds, ours[i]),
-        ):
+        both = ("\n  DiCE", base_holds, theirs), ("  BetaRCE", ours_holds, ours[i])
+        for label, holds, lines in both:
             print(f"{label}, which fails after {1 - holds:.0%} of retrainings:")
             print("\n".join(f"      {line}" for line in lines))
     failures = 1 - survival[["base", "robust"]].mean()

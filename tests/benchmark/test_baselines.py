@@ -12,7 +12,7 @@ from betarce_plugins import Constraints
 from betarce_plugins.benchmark import METHODS, Case, Dataset, NotApplicable
 from betarce_plugins.benchmark.data.cache import Cache
 from betarce_plugins.benchmark.data.cell import Cell, Entry, Plan
-from betarce_plugins.benchmark.methods.baselines import rbr, roar, trex
+from betarce_plugins.benchmark.methods.baselines import rbr, stability, weight_changes
 from betarce_plugins.benchmark.methods.baselines.face import DensityGraph
 from betarce_plugins.benchmark.methods.network import Network
 
@@ -24,11 +24,11 @@ def make_case(folder, kind="logistic", constraints=None, norm=1, weights=(SLOPE,
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.uniform(-0.05, 1.05, (900, 2)).clip(0, 1), columns=["a", "b"])
     data = Dataset("square", X, rng.random(900) < expit(SLOPE * (X.a - 0.5)), constraints)
-    cell = Cell(Plan(Entry("square", data), Entry(kind), 0, 1, None, 0), Cache(folder))
+    cell = Cell(Plan(Entry("square", data), Entry(kind, None), 0, 1, None, 0), Cache(folder))
     if kind == "logistic":
         cell.estimator.coef_[:], cell.estimator.intercept_[:] = [weights], -sum(weights) / 2
     cell.factuals = pd.DataFrame({"a": [0.2], "b": [0.5]})
-    return Case(cell, Entry("bootstrap"), norm, np.array([[0.51, 0.5]]))
+    return Case(cell, Entry("bootstrap", None), norm, np.array([[0.51, 0.5]]))
 
 
 @pytest.fixture
@@ -41,10 +41,12 @@ def stable_from(measure, tau):
     """The least `a` whose stability exceeds tau, by quadrature."""
     a, noise = np.linspace(0.5, 1, 501)[:, None], np.linspace(-0.5, 0.5, 401)
     weights = np.exp(-(noise**2) / 0.02) / np.exp(-(noise**2) / 0.02).sum()
-    own, around = expit(SLOPE * (a - 0.5)), expit(SLOPE * (a + noise - 0.5))
+    centre, around = expit(SLOPE * (a - 0.5)), expit(SLOPE * (a + noise - 0.5))
     mean = around @ weights
     spread = (
-        np.sqrt(around**2 @ weights - mean**2) if measure == "robx" else abs(around - own) @ weights
+        np.sqrt(around**2 @ weights - mean**2)
+        if measure == "robx"
+        else abs(around - centre) @ weights
     )
     return a[np.argmax(mean - spread > tau), 0]
 
@@ -70,13 +72,17 @@ def test_trex_has_the_gradient_of_its_measure():
         [(rng.normal(size=shape), rng.normal(size=shape[1])) for shape in [(2, 5), (5, 4), (4, 1)]]
     )
     network, z, noise = network.logits_and_gradients, rng.random(2), rng.normal(0, 0.1, (200, 2))
-    value, gradient = trex.stability_and_gradient(network, z, noise)
-    nudged = [trex.stability_and_gradient(network, z + step, noise)[0] for step in 1e-7 * np.eye(2)]
+    value, gradient = stability.stability_and_gradient(network, z, noise)
+    nudged = [
+        stability.stability_and_gradient(network, z + step, noise)[0] for step in 1e-7 * np.eye(2)
+    ]
     assert gradient == pytest.approx((np.array(nudged) - value) / 1e-7, rel=1e-3, abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize(("norm", "minimise"), [(1, roar.minimise_l1), (2, roar.minimise_l2)])
+@pytest.mark.parametrize(
+    ("norm", "minimise"), [(1, weight_changes.minimise_l1), (2, weight_changes.minimise_l2)]
+)
 def test_roar_finds_the_minimum_of_its_objective(seed, norm, minimise):
     prices = np.array([0.05, 0.1, 0.2])
     x, w = np.random.default_rng(seed).normal(size=(2, 3))
@@ -85,7 +91,7 @@ def test_roar_finds_the_minimum_of_its_objective(seed, norm, minimise):
         worst = w @ z - 1 - 0.2 * (np.abs(z).sum() + 1)
         return np.logaddexp(0, -worst) + np.linalg.norm(prices * (z - x), norm)
 
-    ours = minimise(x, w, -1, 0.2, prices, np.full(3, -4.0), np.full(3, 4.0))
+    ours = minimise(x, w, -1, 0.2, prices, np.repeat([[-4.0], [4.0]], 3, axis=1))
     rival = minimize(lambda z: objective(z.clip(-4, 4)), x, method="Powell", tol=1e-10)
     assert objective(ours) <= rival.fun + 1e-4
 

@@ -18,7 +18,7 @@ from small_suite import DATA, SUITE, X, Y, assert_ran, far, run
 from betarce_plugins import LabelNoise
 from betarce_plugins.benchmark import Method, Results, betarce_method, read_dataset, run_suite
 from betarce_plugins.benchmark.data import cache
-from betarce_plugins.benchmark.running.fingerprints import fingerprint
+from betarce_plugins.benchmark.running.fingerprints import Fingerprint, NotResumableWarning
 
 KILLED_SUITE = """
 import os, signal
@@ -47,7 +47,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and fi
 
 @pytest.fixture
 def cached(tmp_path_factory, monkeypatch):
-    """A function that lists the files in a cache directory of this test's own."""
+    """A function that lists the files in a cache directory that only this test uses."""
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("XDG_CACHE_HOME", str(home))
     return lambda: [path for path in home.rglob("*") if path.is_file()]
@@ -143,7 +143,8 @@ def test_names_that_are_no_feature_are_in_no_file(tmp_path, cached):
         read_dataset(tmp_path / "in.csv", "granted", positive="yes", categorical=["granted"]),
         dataclasses.replace(DATA, X=people.set_index("name")),
     ]
-    method = Method("mine", partial(lambda case, knob, people: far(case), people=people))
+    settings = {"people": people, "more": {"names": np.array(names)}}
+    method = Method("mine", partial(lambda case, knob, **settings: far(case), **settings))
     assert_ran(run(tmp_path / "out", method, datasets=datasets))
     assert cached()
     for path in [*cached(), *(tmp_path / "out").iterdir()]:
@@ -156,18 +157,18 @@ def edit(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)  # which misses edits within a second
-    (tmp_path / "own_kit").mkdir()
-    (tmp_path / "own_kit" / "__init__.py").touch()
-    (tmp_path / "own_front.py").write_text("from own_kit.knobs import SHARE")
+    (tmp_path / "users_kit").mkdir()
+    (tmp_path / "users_kit" / "__init__.py").touch()
+    (tmp_path / "users_front.py").write_text("from users_kit.knobs import SHARE")
 
     def forget():
-        for name in [name for name in sys.modules if name.startswith("own_")]:
+        for name in [name for name in sys.modules if name.startswith("users_")]:
             del sys.modules[name]
 
     def edit(share, restart=True):
-        (tmp_path / "own_kit" / "knobs.py").write_text(f"SHARE = {share}")
+        (tmp_path / "users_kit" / "knobs.py").write_text(f"SHARE = {share}")
         (tmp_path / "share.txt").write_text(str(share))
-        monkeypatch.setenv("OWN_SHARE", str(share))
+        monkeypatch.setenv("USERS_SHARE", str(share))
         importlib.invalidate_caches()
         if restart:
             forget()
@@ -178,7 +179,7 @@ def edit(tmp_path, monkeypatch):
 
 def answering(statement):
     """A method that answers the SHARE of its rows, as `statement` sets it, and logs its runs."""
-    scope = {"__name__": "__main__", "__package__": "own_kit", "far": far}
+    scope = {"__name__": "__main__", "__package__": "users_kit", "far": far}
     scope.update(np=np, os=os, Path=Path)
     lines = [
         "def f(case, knob):",
@@ -194,11 +195,11 @@ def answering(statement):
 @pytest.mark.parametrize(
     "statement",
     [
-        "import own_kit.knobs; SHARE = own_kit.knobs.SHARE",
-        "from own_front import SHARE",
+        "import users_kit.knobs; SHARE = users_kit.knobs.SHARE",
+        "from users_front import SHARE",
         "from .knobs import SHARE",
         "SHARE = np.loadtxt('share.txt')",
-        "SHARE = float(os.environ['OWN_SHARE'])",
+        "SHARE = float(os.environ['USERS_SHARE'])",
     ],
 )
 def test_what_a_method_fetches_as_it_runs_is_never_stale_and_still_cached(edit, statement):
@@ -211,23 +212,23 @@ def test_what_a_method_fetches_as_it_runs_is_never_stale_and_still_cached(edit, 
 @pytest.mark.parametrize(
     "statement",
     [
-        "import importlib; SHARE = importlib.import_module('own_' + 'front').SHARE",
-        "import sys; sys.path.append('own_kit'); from knobs import SHARE; del sys.modules['knobs']"
+        "import importlib; SHARE = importlib.import_module('users_' + 'front').SHARE",
+        "import sys; sys.path.append('users_kit'); from knobs import SHARE; del sys.modules['knobs']"
         "; sys.path.pop()",
         "SHARE = np.loadtxt('.'.join(['share', 'txt']))",
-        "Path('own_front.py').read_text(); SHARE = np.loadtxt('.'.join(['share', 'txt']))",
+        "Path('users_front.py').read_text(); SHARE = np.loadtxt('.'.join(['share', 'txt']))",
     ],
 )
 def test_what_the_cache_cannot_follow_is_run_again(edit, statement):
     for share in (0.25, 0.75):
         edit(share)
-        with pytest.warns(UserWarning, match="'mine' is computed anew"):
+        with pytest.warns(NotResumableWarning, match="'mine' is computed anew"):
             assert run("out", answering(statement)).table["found"][0] == share
         os.remove("log")
 
 
 def test_a_run_on_a_module_that_was_edited_but_not_reloaded_is_not_kept_for_the_edit(edit):
-    method = answering("from own_front import SHARE")
+    method = answering("from users_front import SHARE")
     for share, restart, found in ((0.25, True, 0.25), (0.75, False, 0.25), (0.75, True, 0.75)):
         edit(share, restart)
         assert run("out", method).table["found"][0] == found
@@ -235,11 +236,11 @@ def test_a_run_on_a_module_that_was_edited_but_not_reloaded_is_not_kept_for_the_
 
 def test_workers_do_not_keep_a_module_that_was_edited(edit):
     scope = {"__name__": "__main__"}
-    exec("def f(case, knob):\n    from own_front import SHARE\n    raise Exception(SHARE)", scope)
+    exec("def f(case, knob):\n    from users_front import SHARE\n    raise Exception(SHARE)", scope)
     suite = dataclasses.replace(SUITE, methods=[Method("mine", scope["f"])])
     edit(0.25)
     # These settings are the run's, so joblib would hand it the same workers.
-    priming = f"import sys; sys.path.append({os.getcwd()!r}); import own_front"
+    priming = f"import sys; sys.path.append({os.getcwd()!r}); import users_front"
     imports = [joblib.delayed(exec)(priming, {})] * 8
     joblib.Parallel(2, batch_size=1, max_nbytes=None)(imports)
     edit(0.125)
@@ -248,17 +249,17 @@ def test_workers_do_not_keep_a_module_that_was_edited(edit):
 
 def test_a_model_a_change_and_a_metric_that_import_are_never_stale(edit):
     def trainer(X, y, seed):
-        from own_front import SHARE
+        from users_front import SHARE
 
         return LogisticRegression(C=SHARE).fit(X, y)
 
     def change(recipe, rng):
-        from own_front import SHARE
+        from users_front import SHARE
 
         return LabelNoise(SHARE)(recipe, rng)
 
     def metric(case, rows):
-        from own_front import SHARE
+        from users_front import SHARE
 
         return [SHARE] * len(rows)
 
@@ -269,6 +270,12 @@ def test_a_model_a_change_and_a_metric_that_import_are_never_stale(edit):
         return np.array([trained["l1_to_factual"], judged["robustness"], judged["share"]])
 
     assert (figures(0.02) != figures(0.98)).all()
+
+
+def fingerprint(value):
+    found = Fingerprint(value)
+    assert found.blind_spot is None
+    return found.digest
 
 
 def defined(source):
@@ -289,12 +296,30 @@ def defined(source):
         "class A:\n    @property\n    def g(self): return {}\ndef f(): return A().g",
         "class A:\n    def __call__(self): pass\nf = A(); f.me = f; f.deep = [{{'k': {}}}]",
         "import pandas as pd\nf = partial(max, pd.DataFrame({{'a': ['x', '{}']}}))",
+        "import re\nP = re.compile('{}')\ndef f(): return P",
+        "def g(): return {}\nS = {{g, 'a', 'b'}}\ndef f(): return S",
         "import types\nm = types.ModuleType('m'); m.step = {}\ndef f(): return m.step",
     ],
 )
 def test_whatever_a_function_can_reach_counts(source):
     one, same, other = (fingerprint(defined(source.format(value))) for value in (1, 1, 2))
     assert one == same != other
+
+
+def test_moving_a_function_in_its_file_is_no_edit():
+    assert fingerprint(defined("def f(): pass")) == fingerprint(defined("\n\ndef f(): pass"))
+
+
+def test_a_long_chain_of_functions_is_followed_to_its_end():
+    chain = "".join(f"def g{i + 1}(): return g{i}()\n" for i in range(600)) + "f = g600\n"
+    assert len({fingerprint(defined(f"{chain}def g0(): return {end}")) for end in (1, 2)}) == 2
+
+
+def test_data_too_deep_to_pickle_is_never_taken_from_the_cache():
+    nested = []
+    for _ in range(100_000):
+        nested = [nested]
+    assert "cannot be pickled" in Fingerprint(nested).blind_spot
 
 
 def test_a_users_optimizer_counts_with_its_state_even_if_it_cannot_be_pickled():

@@ -7,7 +7,8 @@ from small_suite import far, run
 from support import data_dir, loans
 
 from betarce_plugins.benchmark import Results, load_dataset, read_dataset
-from betarce_plugins.benchmark.models import MODEL_KINDS, architectures, make_model
+from betarce_plugins.benchmark.data.classifiers import MODEL_KINDS, architectures, make_model
+from betarce_plugins.diagnostics.refusals import RowsLeftOutWarning
 
 X, Y = loans(60)
 TABLE = X.assign(granted=Y)
@@ -94,7 +95,7 @@ def test_files_as_people_save_them(tmp_path, content):
     [
         (PLAIN.encode("utf-16"), "UTF-8"),
         (PLAIN + "Total,5\n", "line 62: 2 cells"),
-        (PLAIN.replace(str(X.income[3]), "lots"), "line 5: 'lots' is no number"),
+        (PLAIN.replace(str(X.income[3]), "lots"), "line 5: 'lots' is not a number"),
         (TABLE.assign(bmi="1,234").to_csv(index=False), "--decimal"),
         (TABLE.assign(bmi=X.bmi.map("{} kg".format)).to_csv(index=False), "plain numbers"),
         (TABLE.assign(granted=X.income).to_csv(index=False), "--positive"),
@@ -124,22 +125,26 @@ def test_unreadable_files_name_the_cause(tmp_path, content, message):
 @pytest.mark.parametrize("word", ["NA", "Na", "N/A", "Nan", "null"])
 def test_a_word_for_missing_is_a_category_among_text_and_a_hole_among_numbers(tmp_path, word):
     table = TABLE.assign(region=["EU", word, "APAC"] * 20, bmi=[word, *X.bmi[1:]])
-    with pytest.warns(UserWarning, match=f"1 of 60 rows.*'bmi' is '{word}' in 1, first on line 2$"):
+    place = f"1 of 60 rows.*'bmi' is '{word}' in 1, first on line 2$"
+    with pytest.warns(RowsLeftOutWarning, match=place) as caught:
         data = read(tmp_path, table.to_csv(index=False))
+    assert caught[0].message.figures == {"no value in 'bmi'": 1}
     assert list(data.X["region"]) == list(table["region"][1:])
     assert list(data.X["bmi"]) == list(X.bmi[1:])
 
 
-@pytest.mark.filterwarnings("ignore:.*left out")
 def test_rows_that_are_left_out_are_counted_in_the_stored_run_and_its_report(tmp_path):
     table = TABLE.astype(object)
     table.loc[:2, "bmi"], table.loc[2:3, "education"], table.loc[4, "granted"] = "", "?", "NA"
-    run(tmp_path / "out", far, datasets=[read(tmp_path, table.to_csv(index=False))])
+    with pytest.warns(RowsLeftOutWarning):
+        data = read(tmp_path, table.to_csv(index=False))
+    run(tmp_path / "out", far, datasets=[data])
     results = Results.load(tmp_path / "out")
     reasons = {"no value in 'bmi'": 3, "no value in 'education'": 1, "no value in 'granted'": 1}
     assert results.configuration["rows"] == {"t": {"kept": 55, "left_out": reasons}}
     pytest.importorskip("matplotlib")
-    assert "t: 5 of 60 rows" in results.write_report(tmp_path / "out").read_text(encoding="utf-8")
+    page = results.write_report(tmp_path / "out").read_text(encoding="utf-8")
+    assert "t: 5 of 60 rows (3 with no value in" in page
 
 
 def test_a_label_that_is_said_to_be_a_class_is_never_missing(tmp_path):

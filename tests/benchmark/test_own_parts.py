@@ -1,4 +1,4 @@
-"""An author's own models, changes, metrics, knobs and classes."""
+"""An author's models, changes, metrics, knobs and classes."""
 
 import dataclasses
 
@@ -43,8 +43,8 @@ def gradient_error(case, rows):
     for query in encoded.queries():
         (value,), (gradient,) = encoded.gradients(query.x[None], query.target)
         step = np.eye(len(query.x))[1] * 0.1 / np.ptp(case.X_train["bmi"].to_numpy())  # a decimal
-        low, own, high = encoded.log_odds(query.x + np.outer([-1, 0, 1], step), query.target)
-        errors.append(abs(value - own) + abs((high - low) / 2 / step[1] / gradient[1] - 1))
+        low, middle, high = encoded.log_odds(query.x + np.outer([-1, 0, 1], step), query.target)
+        errors.append(abs(value - middle) + abs((high - low) / 2 / step[1] / gradient[1] - 1))
     return errors
 
 
@@ -112,21 +112,26 @@ def test_any_other_classifier_serves_the_methods_that_need_none(tmp_path, model)
 
 
 def test_a_users_model_and_change_give_the_results_of_the_built_in_ones(tmp_path):
-    own = {"models": [("m", LogisticRegression())], "changes": [("c", [Bootstrap()])]}
-    theirs, ours = (run(tmp_path, **fields).table for fields in (own, {}))
+    users = {"models": [("m", LogisticRegression())], "changes": [("c", [Bootstrap()])]}
+    theirs, ours = (run(tmp_path, **fields).table for fields in (users, {}))
     assert list(theirs["end_to_end"]) == list(ours["end_to_end"])
     assert list(theirs["l1_to_factual"]) == list(ours["l1_to_factual"])
+
+
+def test_a_users_model_is_recorded_with_its_parameters(tmp_path):
+    results = run(tmp_path, far, models=[("m", make_pipeline(LogisticRegression(C=3)))])
+    recorded = results.configuration["suite"]["definitions"]["models"]["m"]
+    assert (recorded["name"], recorded["logisticregression__C"]) == ("Pipeline", 3)
 
 
 def test_a_users_change_retrains_the_judges(tmp_path):
     changes = [("mild", [LabelNoise(0.01)]), ("flipped", [LabelNoise(0.99)]), ("seed", [Seed()])]
     results = run(tmp_path, far, changes=changes, evaluate_on=["mild", "flipped"])
     assert list(results.table["robustness"]) == [1, 0] * 3
-    assert (
-        "LabelNoise(rate=0.01)" in results.configuration["suite"]["definitions"]["changes"]["mild"]
-    )
-    own = {"models": [("m", LogisticRegression())], "changes": [changes[2], "architecture"]}
-    assert list(run(tmp_path, far, **own).table["status"]) == ["not_applicable"] * 2
+    recorded = results.configuration["suite"]["definitions"]["changes"]["mild"]
+    assert recorded == [{"name": "LabelNoise", "rate": 0.01}]
+    users = {"models": [("m", LogisticRegression())], "changes": [changes[2], "architecture"]}
+    assert list(run(tmp_path, far, **users).table["status"]) == ["not_applicable"] * 2
 
 
 def test_a_users_metric_is_kept_for_each_valid_row_and_averaged(tmp_path):

@@ -102,10 +102,10 @@ def test_a_method_without_a_knob_is_compared():
     assert results.at_one_knob("ours").loc["plain", "ratio"] == pytest.approx(0.5)
 
 
-def test_none_chooses_the_reference_and_the_suites_norm():
+def test_the_defaults_choose_the_reference_and_the_suites_norm():
     table = results_of(CURVES).table.rename(columns={"l1_to_factual": "spare"})
     results = Results(table.assign(l2_to_factual=table["spare"]), {"suite": {"norm": 2}})
-    assert results.at_equal_robustness(None, None, None)["bracketing"].iloc[0] == pytest.approx(2)
+    assert results.at_equal_robustness()["bracketing"].iloc[0] == pytest.approx(2)
 
 
 def test_a_method_for_one_kind_of_model_is_ranked_there():
@@ -175,6 +175,11 @@ def test_the_report_compares_without_betarce_and_leaves_only_its_own_files(tmp_p
     assert "not comparable</td>" in page
     figures = "cost_bootstrap cost_bootstrap_l2 ranks_l1 ranks_l2 ratios_l1 ratios_l2 spread"
     assert sorted(path.stem for path in tmp_path.glob("*.pdf")) == figures.split()
+
+
+def test_a_run_in_which_nothing_finished_has_a_report_of_its_failures(tmp_path):
+    page = run(tmp_path, lambda case, knob: 1 / 0).write_report(tmp_path)
+    assert "ZeroDivisionError" in page.read_text(encoding="utf-8")
 
 
 def test_results_load_without_their_counterfactuals_but_not_from_a_newer_format(tmp_path):

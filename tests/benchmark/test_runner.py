@@ -26,7 +26,7 @@ def without_time(results):
 
 
 def cell_of(folder, data=DATA, max_train_rows=None):
-    plan = Plan(Entry("loans", data), Entry("logistic"), 0, 4, max_train_rows, 0)
+    plan = Plan(Entry("loans", data), Entry("logistic", None), 0, 4, max_train_rows, 0)
     return Cell(plan, Cache(folder))
 
 
@@ -131,13 +131,17 @@ def test_only_a_method_that_sees_retrained_models_runs_again_for_another_change(
 @pytest.mark.parametrize("change", ["bootstrap", "shift", "half_new"])
 def test_evaluation_models_are_never_given_to_methods(tmp_path, change):
     cell = cell_of(tmp_path, max_train_rows=100)
-    models = [m for judges in (False, True) for m in cell.retrained(Entry(change), 20, judges)]
+    models = [
+        m for judges in (False, True) for m in cell.retrained(Entry(change, None), 20, judges)
+    ]
     assert len({model.coef_.tobytes() for model in [cell.estimator, *models]}) == 41
 
 
 def test_networks_of_one_shape_are_no_copies(tmp_path):
-    cell = Cell(Plan(Entry("loans", DATA), Entry("mlp"), 0, 4, 40, 0), Cache(tmp_path))
-    models = [m for judges in (0, 1) for m in cell.retrained(Entry("architecture"), 20, judges)]
+    cell = Cell(Plan(Entry("loans", DATA), Entry("mlp", None), 0, 4, 40, 0), Cache(tmp_path))
+    models = [
+        m for judges in (0, 1) for m in cell.retrained(Entry("architecture", None), 20, judges)
+    ]
     assert len({model.coefs_[-1].tobytes() for model in models}) == 40
 
 
@@ -145,7 +149,11 @@ def test_networks_of_one_shape_are_no_copies(tmp_path):
 @pytest.mark.parametrize(
     "change",
     # The last is so far off that the mismatch check asks for models of its own.
-    [Entry("bootstrap"), Entry("architecture"), Entry("weak", [Architecture({"C": [0.01, 0.02]})])],
+    [
+        Entry("bootstrap", None),
+        Entry("architecture", None),
+        Entry("weak", [Architecture({"C": [0.01, 0.02]})]),
+    ],
     ids=lambda change: change.name,
 )
 def test_betarce_gives_each_of_the_cells_models_one_role_even_if_some_are_alike(
@@ -196,7 +204,7 @@ def test_only_the_judges_get_unseen_rows_and_never_the_factuals(tmp_path, change
     cell = cell_of(tmp_path, max_train_rows=100)
 
     def incomes(for_judges):
-        space = cell.space(Entry(change), for_judges)
+        space = cell.space(Entry(change, None), for_judges)
         return space.changes[0](space.original, np.random.default_rng(0)).X["income"]
 
     assert incomes(False).isin(cell.X["income"]).all()
@@ -298,8 +306,8 @@ def test_the_command_runs_on_a_users_file(tmp_path, capsys):
     assert "Did you mean 'granted'" in capsys.readouterr().err
     assert main([*arguments, "--target", "granted", "--reference", "fase"]) == 2
     assert not (tmp_path / "run.json").exists()
-    own = ["--immutable", "age", "--categorical", "job", "--norm", "2", "--highlight", "face"]
-    assert main([*arguments, "--target", "granted", *own]) == 0
+    flags = ["--immutable", "age", "--categorical", "job", "--norm", "2", "--highlight", "face"]
+    assert main([*arguments, "--target", "granted", *flags]) == 0
     results = Results.load(tmp_path)
     assert list(results.table["dataset"]) == ["mine"]
     assert set(results.counterfactuals["factual_job"]) <= {"0", "1", "2"}

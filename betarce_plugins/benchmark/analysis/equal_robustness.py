@@ -2,41 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Iterator, NamedTuple, Sequence
+from typing import Sequence
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from ..._support import check_choice
-from ..vocabulary import CELL, metric_names
-from .summary import Reference, complete
+from ..vocabulary import CELL
+from .summary import Reference, complete, metric_names
 
 _TIE = 1e-12
 _COVERAGE = 0.95
-
-
-class Reading(NamedTuple):
-    """One method in one cell.
-
-    Attributes:
-        cost: Infinite if it never gets as robust; NaN if it costs more even at its weakest knob,
-            where it is more robust. Neither is comparable.
-        jackknife: The log of its cost ratio with each repeat left out in turn.
-    """
-
-    cell: tuple[str, ...]
-    method: str
-    level: float
-    cost: float
-    own_cost: float
-    jackknife: np.ndarray
-
-    @property
-    def log_ratio(self) -> float:
-        """NaN unless the two are comparable."""
-        is_comparable = 0 < self.cost < np.inf and self.own_cost > 0
-        return float(np.log(self.cost / self.own_cost)) if is_comparable else np.nan
 
 
 def cost_at(robustness: np.ndarray, costs: np.ndarray, level: float) -> float:
@@ -51,52 +28,56 @@ def cost_at(robustness: np.ndarray, costs: np.ndarray, level: float) -> float:
     return float(best)
 
 
-def readings(table: pd.DataFrame, reference: Reference, cost: str) -> Iterator[Reading]:
+def readings(table: pd.DataFrame, reference: Reference, cost: str) -> pd.DataFrame:
+    """A row for each cell and method, with its `cost` at the reference's robustness, `level`.
+
+    The cost is infinite if the method never gets as robust. It is NaN if even its weakest knob is
+    more robust and more costly. In both cases `log_ratio`, the log of its cost over the
+    reference's, is NaN. `jackknife` holds that log with each repeat left out in turn.
+    """
     check_choice("cost", cost, metric_names(table))
+    lines = []
     for cell, runs in complete(table).groupby(CELL, sort=False):
-        own = reference.rows_of(runs)
-        if own[cost].notna().any():
-            for method, rival in runs.groupby("method", sort=False):
-                yield _read(cell, own, own if method == reference.method else rival, cost)
+        ours = reference.rows_of(runs)
+        for method, rival in runs.groupby("method", sort=False) if ours[cost].count() else ():
+            theirs = ours if method == reference.method else rival
+            lines.append((*cell, method, *_read(ours, theirs, cost)))
+    return pd.DataFrame(lines, columns=[*CELL, "method", "level", "cost", "log_ratio", "jackknife"])
 
 
-def at_equal_robustness(found: Sequence[Reading]) -> pd.DataFrame:
-    if not found:
-        raise ValueError("The reference has no valid counterfactual in any cell. Name another.")
-    lines: dict[tuple[str, ...], dict[str, float]] = {}
-    for reading in found:
-        lines.setdefault(reading.cell, {"end_to_end": reading.level})[reading.method] = reading.cost
-    return pd.DataFrame(list(lines.values()), pd.MultiIndex.from_tuples(list(lines), names=CELL))
+def at_equal_robustness(found: pd.DataFrame) -> pd.DataFrame:
+    if found.empty:
+        raise ValueError("The reference method has no valid counterfactual. Choose another method.")
+    costs = found.set_index([*CELL, "method"])["cost"].unstack()
+    levels = found.drop_duplicates(CELL).set_index(CELL)["level"].to_frame("end_to_end")
+    return levels.join(costs[found["method"].unique()]).reindex(levels.index)
 
 
-def standings(found: Sequence[Reading], reference: Reference, by: Sequence[str]) -> pd.DataFrame:
-    for column in by:
-        check_choice("column", column, CELL)
-    groups: dict[tuple[str, ...], list[Reading]] = {}
-    for reading in found:
-        if reading.method != reference.method:
-            key = (*(reading.cell[CELL.index(column)] for column in by), reading.method)
-            groups.setdefault(key, []).append(reading)
-    columns = [*by, "method", "cells", "comparable", "cheaper", "ratio", "low", "high"]
-    lines = [(*key, *_standing(group)) for key, group in groups.items()]
-    return pd.DataFrame(lines, columns=columns).set_index([*by, "method"])
+def standings(found: pd.DataFrame, reference: Reference, by: Sequence[str]) -> pd.DataFrame:
+    keys = [*(check_choice("column", column, CELL) for column in by), "method"]
+    rivals = found[found["method"] != reference.method]
+    groups = rivals.groupby(keys if by else "method", sort=False)
+    columns = [*keys, "cells", "comparable", "cheaper", "ratio", "low", "high"]
+    lines = [(*(key if by else [key]), *_standing(group)) for key, group in groups]
+    return pd.DataFrame(lines, columns=columns).set_index(keys)
 
 
-def _read(cell: tuple[str, ...], own: pd.DataFrame, rival: pd.DataFrame, cost: str) -> Reading:
-    repeats = np.unique(own["repeat"])
-    ours, theirs = (_by_repeat(runs, cost, repeats) for runs in (own, rival))
-    (level,), (own_cost,) = _means(ours)
-    robustness, costs = _means(theirs)
+def _read(reference: pd.DataFrame, rival: pd.DataFrame, cost: str) -> tuple[object, ...]:
+    repeats = np.unique(reference["repeat"])
+    ours, theirs = (_by_repeat(runs, cost, repeats) for runs in (reference, rival))
+    ((level,), (our_cost,)), (robustness, costs) = _means(ours), _means(theirs)
     least = cost_at(robustness, costs, level)
-    # A curve that starts above the level gives only an upper bound, which can show only a loss.
+    # A curve that starts above the level only bounds the cost from above. That can show that the
+    # rival is cheaper, but not that it is dearer.
     is_bracketed = ((robustness <= level + _TIE) & (costs <= least + _TIE)).any()
-    if np.isfinite(least) and not is_bracketed and least > own_cost:
+    if np.isfinite(least) and not is_bracketed and least > our_cost:
         least = np.nan
+    log_ratio = np.log(least / our_cost) if 0 < least < np.inf and our_cost > 0 else np.nan
     jackknife = [
         _log_ratio(*(_means(np.delete(curves, i, axis=2)) for curves in (ours, theirs)))
         for i in range(len(repeats) if len(repeats) > 1 else 0)
     ]
-    return Reading(cell, rival["method"].iloc[0], level, least, own_cost, np.array(jackknife))
+    return level, least, log_ratio, np.array(jackknife)
 
 
 def _by_repeat(runs: pd.DataFrame, cost: str, repeats: np.ndarray) -> np.ndarray:
@@ -114,38 +95,34 @@ def _means(values: np.ndarray) -> np.ndarray:
 
 
 def _log_ratio(ours: np.ndarray, theirs: np.ndarray) -> float:
-    """Without one repeat, a curve may fall just short of the level. Its top then stands in."""
-    ((level,), (own_cost,)), (robustness, costs) = ours, theirs
+    """Without one repeat, a curve may fall just short of the level. Its top is used then."""
+    ((level,), (our_cost,)), (robustness, costs) = ours, theirs
     level = min(level, robustness[np.isfinite(costs)].max(initial=0))
     with np.errstate(all="ignore"):
-        return float(np.log(np.divide(cost_at(robustness, costs, level), own_cost)))
+        return float(np.log(np.divide(cost_at(robustness, costs, level), our_cost)))
 
 
-def _standing(group: list[Reading]) -> tuple[float, ...]:
+def _standing(group: pd.DataFrame) -> tuple[float, ...]:
     """The counts of cells, and the geometric mean of the ratios with its interval."""
-    comparable = [reading for reading in group if not np.isnan(reading.log_ratio)]
+    cells = zip(group["dataset"], group["log_ratio"], group["jackknife"])
+    comparable = [cell for cell in cells if not np.isnan(cell[1])]
     if not comparable:
         return len(group), 0, 0, np.nan, np.nan, np.nan
-    logs = np.array([reading.log_ratio for reading in comparable])
-    ratio, factor = np.exp(logs.mean()), np.exp(_half_width(comparable))
+    sums: dict[tuple[str, int], np.ndarray] = {}
+    for dataset, _, jackknife in comparable:
+        key = dataset, len(jackknife)  # a dataset's cells share rows, so they are left out together
+        sums[key] = sums.get(key, 0) + jackknife / len(comparable)
+    logs = np.array([log_ratio for _, log_ratio, _ in comparable])
+    ratio, factor = np.exp(logs.mean()), np.exp(jackknife_half_width(list(sums.values())))
     return len(group), len(logs), int((logs < 0).sum()), ratio, ratio / factor, ratio * factor
 
 
-def _half_width(comparable: list[Reading]) -> float:
-    """Of the mean log ratio. A dataset's cells share their rows, so they are left out together."""
-    sums: dict[tuple[str, int], np.ndarray] = {}
-    for reading in comparable:
-        key = reading.cell[0], len(reading.jackknife)
-        sums[key] = sums.get(key, 0) + reading.jackknife / len(comparable)
-    return jackknife_half_width(list(sums.values()))
-
-
 def jackknife_half_width(parts: Sequence[np.ndarray]) -> float:
-    """Of a sum of independent parts, from each part's values with one repeat left out."""
-    if not all(len(own) > 1 and np.isfinite(own).all() for own in parts):
+    """Half the interval of a sum of independent parts, each given with one repeat left out."""
+    if not all(len(part) > 1 and np.isfinite(part).all() for part in parts):
         return np.nan
-    freedoms = np.array([len(own) - 1 for own in parts])
-    variances = freedoms * np.array([own.var() for own in parts])
+    freedoms = np.array([len(part) - 1 for part in parts])
+    variances = freedoms * np.array([part.var() for part in parts])
     if not variances.any():
         return 0.0
     freedom = variances.sum() ** 2 / (variances**2 / freedoms).sum()  # Welch and Satterthwaite

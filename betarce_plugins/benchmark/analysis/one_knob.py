@@ -8,42 +8,51 @@ import numpy as np
 import pandas as pd
 
 from ..._support import check_choice
-from ..vocabulary import CELL, metric_names
+from ..vocabulary import CELL
 from .equal_robustness import jackknife_half_width
-from .summary import Reference, complete, over_repeats
+from .summary import Reference, complete, metric_names, over_repeats
 
 Overall = Callable[[pd.Series], float]
 _MATCHES: dict[str, Overall] = {"mean": pd.Series.mean, "lowest": min}
 
 
-def cells_at_one_knob(
+def at_one_knob(
     table: pd.DataFrame, reference: Reference, cost: str, match: str
-) -> pd.DataFrame:
-    """A row for each method and cell, at the cheapest knob that is as robust as the reference.
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row for each method and cell at the method's knob, and a row that sums up each method.
 
-    A method that has no such knob is shown at its most robust one. `half_width` is that of the
-    method's mean `log_ratio`, with the knob chosen anew as each repeat is left out.
+    The knob is the cheapest that is as robust as the reference, or else the most robust one. For
+    the interval of the cost ratio, it is chosen anew as each repeat is left out.
     """
     check_choice("cost", cost, metric_names(table))
-    check_choice("match", match, _MATCHES)
-    runs, overall = complete(table), _MATCHES[match]
+    runs, overall = complete(table), _MATCHES[check_choice("match", match, _MATCHES)]
     cells, repeats = _choose(runs, reference, cost, overall), runs["repeat"].unique()
-    means = pd.DataFrame(index=cells["method"].unique())
+    methods = cells.groupby("method", sort=False)
+    robustness, ratio = methods["end_to_end"], np.exp(methods["log_ratio"].mean())
+    means = pd.DataFrame(index=ratio.index)
     for repeat in repeats if len(repeats) > 1 else ():
         without = _choose(runs[runs["repeat"] != repeat], reference, cost, overall)
         means[repeat] = without.groupby("method")["log_ratio"].mean()
-    widths = {
-        method: jackknife_half_width([own.to_numpy(float)]) for method, own in means.iterrows()
+    factor = np.exp([jackknife_half_width([logs]) for logs in means.to_numpy(float)])
+    spreads = {
+        "knob": cells.drop_duplicates("method").set_index("method")["knob"],
+        "cells": methods.size(),
+        "as_robust": methods["as_robust"].all(),
+        "mean": robustness.mean(),
+        "lowest": robustness.min(),
+        "highest": robustness.max(),
+        "std": robustness.std(),
+        "reference_lowest": methods["level"].min(),
     }
-    return cells.assign(half_width=cells["method"].map(widths))
+    return cells, pd.DataFrame(spreads).assign(ratio=ratio, low=ratio / factor, high=ratio * factor)
 
 
 def _choose(runs: pd.DataFrame, reference: Reference, cost: str, overall: Overall) -> pd.DataFrame:
     curves = over_repeats(runs, CELL)
     curves = curves[[*CELL, "method", "knob", "end_to_end"]].assign(cost=curves[cost])
-    own = reference.rows_of(curves)
-    levels = own[CELL].assign(level=own["end_to_end"], own_cost=own["cost"])
-    curves = pd.concat([own, curves[curves["method"] != reference.method]]).merge(levels, on=CELL)
+    ours = reference.rows_of(curves)
+    levels = ours[CELL].assign(level=ours["end_to_end"], our_cost=ours["cost"])
+    curves = pd.concat([ours, curves[curves["method"] != reference.method]]).merge(levels, on=CELL)
     chosen = [_at_best_knob(rival, overall) for _, rival in curves.groupby("method", sort=False)]
     cells = pd.concat(chosen, ignore_index=True)
     return cells.assign(log_ratio=_log_ratios(cells))
@@ -77,26 +86,4 @@ def _at_best_knob(rival: pd.DataFrame, overall: Overall) -> pd.DataFrame:
 
 def _log_ratios(cells: pd.DataFrame) -> pd.Series:
     with np.errstate(divide="ignore"):
-        return np.log(cells["cost"] / cells["own_cost"])
-
-
-def spreads(cells: pd.DataFrame) -> pd.DataFrame:
-    """From `cells_at_one_knob`, a row for each method."""
-    methods = cells.groupby("method", sort=False)
-    robustness, ratio = methods["end_to_end"], np.exp(methods["log_ratio"].mean())
-    factor = np.exp(methods["half_width"].first())
-    return pd.DataFrame(
-        {
-            "knob": cells.drop_duplicates("method").set_index("method")["knob"],
-            "cells": methods.size(),
-            "as_robust": methods["as_robust"].all(),
-            "mean": robustness.mean(),
-            "lowest": robustness.min(),
-            "highest": robustness.max(),
-            "std": robustness.std(),
-            "reference_lowest": methods["level"].min(),
-            "ratio": ratio,
-            "low": ratio / factor,
-            "high": ratio * factor,
-        }
-    )
+        return np.log(cells["cost"] / cells["our_cost"])

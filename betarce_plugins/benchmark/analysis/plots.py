@@ -1,18 +1,29 @@
-"""The report's figures. Each rival has a row or a panel of its own, so that many stay readable."""
+"""The report's figures. Each rival has a separate row or panel, so that many stay readable."""
 
 from __future__ import annotations
 
-from typing import Collection, Iterable, Sequence
+from typing import TYPE_CHECKING, Collection, Iterable, Sequence, cast
 
 import numpy as np
 import pandas as pd
 
 from ..._drawing import RED, plain_text
 from ..._support import require
-from ..._types import Axes, Figure, Setting
 from ..vocabulary import CELL
-from .equal_robustness import Reading
 from .summary import Reference, knob_text, over_repeats
+
+if TYPE_CHECKING:
+    from typing import TypedDict
+
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.text import Text
+
+    class Style(TypedDict):
+        color: str
+        marker: str
+        label: str
+
 
 # Okabe and Ito's colours, which the colour-blind can tell apart. Markers repeat the difference.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555")
@@ -23,23 +34,20 @@ _LOWEST_SHOWN = 0.4  # of robustness, unless the reference itself is near it
 
 
 def ratios(
-    found: Sequence[Reading], standings: pd.DataFrame, label: str, highlight: Collection[str]
+    found: pd.DataFrame, standings: pd.DataFrame, label: str, highlight: Collection[str]
 ) -> Figure:
     """For each rival, its cost ratio in every comparable cell, and their mean with its interval."""
     standings = standings.sort_values("ratio")
-    cells = pd.DataFrame(
-        [(r.method, r.cell[1], np.exp(r.log_ratio)) for r in found],
-        columns=["method", "model", "x"],
-    )
+    cells = found.assign(x=np.exp(found["log_ratio"]))
     counts = [f"{line.comparable} of {line.cells}" for line in standings.itertuples()]
-    figure, ax = _strips(cells, list(standings.index), counts, "comparable cells", highlight)
+    ax = _strips(cells, list(standings.index), counts, "comparable cells", highlight)
     rows = np.arange(len(standings))
     ax.hlines(rows, standings["low"], standings["high"], color="black", zorder=3)
     ax.plot(standings["ratio"], rows, "k|", markersize=11, markeredgewidth=2, zorder=4)
     ax.axvline(1, color=RED, linewidth=1)
-    _log_scale(ax, "x")
+    _log_scale(ax)
     ax.set_xlabel(plain_text(f"{label}\nblack: geometric mean and its 95% interval"))
-    return _finished(figure, [ax])
+    return _finished([ax])
 
 
 def spread(cells: pd.DataFrame, spreads: pd.DataFrame, highlight: Collection[str]) -> Figure:
@@ -47,13 +55,13 @@ def spread(cells: pd.DataFrame, spreads: pd.DataFrame, highlight: Collection[str
     spreads = spreads.sort_values("lowest", ascending=False)
     notes = [f"{knob_text(line.knob)}   ×{line.ratio:.2f}" for line in spreads.itertuples()]
     cells = cells.assign(x=cells["end_to_end"])
-    figure, ax = _strips(cells, list(spreads.index), notes, "knob, and cost ratio", highlight)
+    ax = _strips(cells, list(spreads.index), notes, "knob, and cost ratio", highlight)
     ax.plot(spreads["mean"], np.arange(len(spreads)), "k|", markersize=11, markeredgewidth=2)
     ax.set_xlabel("end-to-end robustness in each cell, at one knob for all\nblack: mean")
-    return _finished(figure, [ax])
+    return _finished([ax])
 
 
-def cost_against_robustness(
+def cost_curves(
     table: pd.DataFrame, reference: Reference, cost: str, highlight: Collection[str]
 ) -> Figure:
     """A panel for each rival and a curve for each model, for a table of one change.
@@ -61,14 +69,14 @@ def cost_against_robustness(
     Costs are relative to the reference's in the same cell, so that datasets can be averaged.
     """
     cells = over_repeats(table, CELL)
-    own = reference.rows_of(cells)
-    cells = cells.merge(own[CELL].assign(unit=own[cost]), on=CELL)
+    ours = reference.rows_of(cells)
+    cells = cells.merge(ours[CELL].assign(unit=ours[cost]), on=CELL)
     cells["log_cost"] = np.log((cells[cost] / cells["unit"]).where(lambda ratio: ratio > 0))
     keys = ["method", "model", cells["knob"].map(str)]
     curves = cells.groupby(keys, sort=False)[["end_to_end", "log_cost"]].mean().reset_index()
     rivals = [name for name in curves["method"].unique() if name != reference.method]
     rivals = sorted(rivals, key=lambda name: name not in highlight) or [reference.method]
-    figure, panels = _panels(len(rivals), _PANELS_IN_A_ROW, (2.7, 2.2), sharex=True, sharey=True)
+    panels = _panels(len(rivals), _PANELS_IN_A_ROW, (2.7, 2.2), sharex=True, sharey=True)
     styles = _styles(curves["model"].unique())
     for ax, rival in zip(panels, rivals):
         for (method, model), curve in curves.groupby(["method", "model"], sort=False):
@@ -76,24 +84,24 @@ def cost_against_robustness(
             if method == rival:
                 ax.plot(x, y, markersize=3, linewidth=1.2, **style)
             elif method == reference.method:
-                hollow = {"markerfacecolor": "white", "linestyle": ":", "zorder": 3}
-                ax.plot(x, y, markersize=4, linewidth=1.2, **{**style, **hollow, "label": None})
-        _name(ax.set_title(plain_text(rival), fontsize=10), rival in highlight)
-        ax.set_ylim(min(_LOWEST_SHOWN, own["end_to_end"].mean() - 0.2), 1.01)
-        _log_scale(ax, "x")
+                (line,) = ax.plot(x, y, markersize=4, linewidth=1.2, **style)
+                line.set(markerfacecolor="white", linestyle=":", zorder=3, label="_no legend")
+        _highlight_if(ax.set_title(plain_text(rival), fontsize=10), rival in highlight)
+        ax.set_ylim(min(_LOWEST_SHOWN, ours["end_to_end"].mean() - 0.2), 1.01)
+        _log_scale(ax)
     for ax in panels[::_PANELS_IN_A_ROW]:
         ax.set_ylabel("end-to-end robustness")
     for ax in panels[-_PANELS_IN_A_ROW:]:
         ax.set_xlabel(f"relative {cost[:2].upper()} cost")
         ax.tick_params(labelbottom=True)
-    return _finished(figure, panels, f"hollow, dotted: {reference.method}; cost 1: {reference}")
+    return _finished(panels, f"hollow, dotted: {reference.method}; cost 1: {reference}")
 
 
 def calibration(table: pd.DataFrame) -> Figure:
     """Requested delta against measured robustness and hit rate."""
     curves = over_repeats(table, []).astype({"knob": float})
     styles = _styles(curves["method"].unique())
-    figure, panels = _panels(2, 2, (4, 3))
+    panels = _panels(2, 2, (4, 3))
     for ax, metric in zip(panels, ("robustness", "hit_rate")):
         for method, curve in curves.groupby("method", sort=False):
             error = curve[f"{metric}_se"].fillna(0)
@@ -103,12 +111,15 @@ def calibration(table: pd.DataFrame) -> Figure:
     panels[0].plot(ends, ends, ":", color="grey")
     panels[0].set(ylabel="mean measured robustness", title="dotted: robustness = δ")
     panels[1].set(ylabel="hit rate", title="share of rows that reach δ")
-    return _finished(figure, panels)
+    return _finished(panels)
 
 
-def new_axes(n_rows: int) -> tuple[Figure, Axes]:
-    figure, (ax,) = _panels(1, 1, (7, 1.3 + _ROW_HEIGHT * n_rows))
-    return figure, ax
+def new_axes(n_rows: int) -> Axes:
+    return _panels(1, 1, (7, 1.3 + _ROW_HEIGHT * n_rows))[0]
+
+
+def figure_of(ax: Axes) -> Figure:
+    return cast("Figure", ax.figure)  # we draw no subfigures
 
 
 def draw_ranks(ax: Axes, ranks: pd.Series, critical: float, highlight: Collection[str]) -> None:
@@ -124,13 +135,10 @@ def draw_ranks(ax: Axes, ranks: pd.Series, critical: float, highlight: Collectio
         edge, side, row = (0.8, "right", i) if i < half else (count + 0.2, "left", count - 1 - i)
         colour = RED if method in highlight else "grey"
         ax.plot([rank, rank, edge], [0, top + row, top + row], color=colour, linewidth=1)
-        text = ax.text(
-            edge, top + row, plain_text(f" {method} ({rank:.1f}) "), ha=side, va="center"
-        )
-        _name(text, method in highlight)
-    ax.set(
-        xlim=(0.8, count + 0.2), ylim=(top + half - 0.5, 0), xticks=range(1, count + 1), yticks=[]
-    )
+        label = plain_text(f" {method} ({rank:.1f}) ")
+        _highlight_if(ax.text(edge, top + row, label, ha=side, va="center"), method in highlight)
+    ax.set(xlim=(0.8, count + 0.2), ylim=(top + half - 0.5, 0))
+    ax.set(xticks=range(1, count + 1), yticks=[])
     ax.xaxis.tick_top()
     ax.set_xlabel(f"mean rank; critical difference {critical:.2f}")
     for side in ("left", "right", "bottom"):
@@ -138,54 +146,49 @@ def draw_ranks(ax: Axes, ranks: pd.Series, critical: float, highlight: Collectio
 
 
 def _strips(
-    cells: pd.DataFrame,
-    methods: list[str],
-    notes: list[str],
-    about_notes: str,
-    highlight: Collection[str],
-) -> tuple[Figure, Axes]:
+    cells: pd.DataFrame, names: list[str], notes: list[str], about: str, highlight: Collection[str]
+) -> Axes:
     """A row for each method, with a dot for each cell at its `x`, and a note at the right."""
-    figure, ax = new_axes(len(methods))
-    cells = cells[cells["method"].isin(methods)]
+    ax = new_axes(len(names))
+    cells = cells[cells["method"].isin(names)]
     styles = _styles(cells["model"].unique())
-    for i, (model, own) in enumerate(cells.groupby("model")):
-        rows = own["method"].map(methods.index) + 0.6 * ((i + 0.5) / len(styles) - 0.5)
-        ax.plot(own["x"], rows, linestyle="", markersize=3, alpha=0.7, **styles[model])
-    for side, texts in ((ax, methods), (ax.twinx(), notes)):
-        side.set(yticks=range(len(methods)), ylim=(len(methods) - 0.5, -0.5))
+    for i, (model, dots) in enumerate(cells.groupby("model")):
+        rows = dots["method"].map(names.index) + 0.6 * ((i + 0.5) / len(styles) - 0.5)
+        ax.plot(dots["x"], rows, linestyle="", markersize=3, alpha=0.7, **styles[model])
+    for side, texts in ((ax, names), (ax.twinx(), notes)):
+        side.set(yticks=range(len(names)), ylim=(len(names) - 0.5, -0.5))
         side.set_yticklabels(list(map(plain_text, texts)))
-    side.set_ylabel(about_notes)
-    for text, method in zip(ax.get_yticklabels(), methods):
-        _name(text, method in highlight)
-    return figure, ax
+    side.set_ylabel(about)
+    for text, method in zip(ax.get_yticklabels(), names):
+        _highlight_if(text, method in highlight)
+    return ax
 
 
-def _panels(
-    count: int, in_a_row: int, size: tuple[float, float], **shared: bool
-) -> tuple[Figure, list[Axes]]:
+def _panels(count: int, in_a_row: int, size: tuple[float, float], **shared: bool) -> list[Axes]:
     n_rows, n_columns = -(-count // in_a_row), min(count, in_a_row)
     inches = max(size[0] * n_columns, 5), size[1] * n_rows + 0.3
     figure = require("matplotlib.figure", "plot").Figure(figsize=inches)
     panels = list(figure.subplots(n_rows, n_columns, squeeze=False, **shared).flat)
     for spare in panels[count:]:
         spare.remove()
-    return figure, panels[:count]
+    return panels[:count]
 
 
-def _finished(figure: Figure, panels: Sequence[Axes], note: str | None = None) -> Figure:
-    """With a grid in each panel, and one key above them all."""
-    entries = {}
+def _finished(panels: Sequence[Axes], note: str | None = None) -> Figure:
+    """The figure of these panels, with a grid in each and one legend above them all."""
+    figure, entries = figure_of(panels[0]), {}
     for ax in panels:
         ax.grid(alpha=0.25)
         entries.update({label: handle for handle, label in zip(*ax.get_legend_handles_labels())})
     figure.tight_layout()
     if entries:
-        place = {"loc": "lower center", "bbox_to_anchor": (0.5, 0.98), "ncol": 4, "frameon": False}
-        figure.legend(entries.values(), entries, title=note and plain_text(note), **place)
+        title = note and plain_text(note)
+        legend = figure.legend(entries.values(), entries, title=title, loc="lower center", ncol=4)
+        legend.set(bbox_to_anchor=(0.5, 0.98), frame_on=False)
     return figure
 
 
-def _styles(names: Iterable[str]) -> dict[str, dict[str, Setting]]:
+def _styles(names: Iterable[str]) -> dict[str, Style]:
     """By sorted name, so that a model looks the same in every plot."""
     return {
         name: {
@@ -197,14 +200,14 @@ def _styles(names: Iterable[str]) -> dict[str, dict[str, Setting]]:
     }
 
 
-def _log_scale(ax: Axes, which: str) -> None:
-    ticker, axis = require("matplotlib.ticker", "plot"), getattr(ax, f"{which}axis")
-    ax.set(**{f"{which}scale": "log"})
-    axis.set_major_locator(ticker.LogLocator(subs=(1, 1.5, 2, 3, 5, 7)))
-    axis.set_major_formatter(ticker.FormatStrFormatter("%g"))
-    axis.set_minor_formatter(ticker.NullFormatter())
+def _log_scale(ax: Axes) -> None:
+    ticker = require("matplotlib.ticker", "plot")
+    ax.set_xscale("log")
+    ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 1.5, 2, 3, 5, 7)))
+    ax.xaxis.set_major_formatter(ticker.FormatStrFormatter("%g"))
+    ax.xaxis.set_minor_formatter(ticker.NullFormatter())
 
 
-def _name(text: Setting, is_highlighted: bool) -> None:
+def _highlight_if(text: Text, is_highlighted: bool) -> None:
     if is_highlighted:
         text.set(color=RED, fontweight="bold")

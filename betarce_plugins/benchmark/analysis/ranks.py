@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Collection, Sequence
+from typing import TYPE_CHECKING, Collection
 
 import numpy as np
 import pandas as pd
 from scipy import integrate, optimize, stats
 
 from ..._drawing import axes_or_new
-from ..._types import Axes
-from .equal_robustness import Reading
 from .plots import draw_ranks
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _SIGNIFICANCE = 0.05
-_FEWEST_BLOCKS = 0.75  # of all. A method with fewer would cost the others too many of theirs.
+_FEWEST_BLOCKS = 0.75  # as a share. A block in which a ranked method has no value is lost to all.
+
+
+class TooFewToRank(ValueError):
+    """There are not two methods with values in two blocks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +30,7 @@ class Ranking:
     Attributes:
         mean_ranks: By method, best first. The lowest value in a block has rank 1.
         statistic: Friedman's chi-squared, corrected for ties.
-        p_value: Its chance if all methods were alike.
+        p_value: The chance of so high a statistic if all methods were alike.
         critical_difference: Mean ranks further apart than this differ, at the 5% level.
         n_blocks: The blocks in which every ranked method has a value.
         left_out: The methods that have a value in under three quarters of the blocks.
@@ -38,7 +43,7 @@ class Ranking:
     n_blocks: int
     left_out: list[str]
 
-    def plot(self, ax: Axes = None, highlight: Collection[str] = ()) -> Axes:
+    def plot(self, ax: Axes | None = None, highlight: Collection[str] = ()) -> Axes:
         """Draw the critical-difference diagram, and return its axes.
 
         Args:
@@ -54,12 +59,10 @@ class Ranking:
         return ax
 
 
-def ratios_by_block(found: Sequence[Reading], model: str | None = None) -> pd.DataFrame:
+def ratios_by_block(found: pd.DataFrame, model: str | None = None) -> pd.DataFrame:
     """Log cost ratios by dataset and model. Their changes share so much that they are one block."""
-    found = [reading for reading in found if model in (None, reading.cell[1])]
-    lines = [(*reading.cell[:2], reading.method, reading.log_ratio) for reading in found]
-    ratios = pd.DataFrame(lines, columns=["dataset", "model", "method", "ratio"])
-    return ratios.groupby(["dataset", "model", "method"])["ratio"].mean().unstack()
+    found = found if model is None else found[found["model"] == model]
+    return found.groupby(["dataset", "model", "method"])["log_ratio"].mean().unstack()
 
 
 def ranked(table: pd.DataFrame) -> Ranking:
@@ -69,9 +72,9 @@ def ranked(table: pd.DataFrame) -> Ranking:
     ranks = known.loc[:, is_kept].dropna().rank(axis=1)
     n, k = ranks.shape
     if n < 2 or k < 2:
-        raise ValueError(
-            f"Ranks need two or more methods that are comparable in two or more blocks; there are "
-            f"{k} in {n}. Add datasets or models, or widen the knobs."
+        raise TooFewToRank(
+            "Ranks need two or more methods that are comparable in two or more blocks, such as "
+            f"datasets; there are {k} in {n}. Add datasets or models, or widen the knobs."
         )
     centred = ranks.to_numpy() - (k + 1) / 2
     statistic = (k - 1) * (centred.sum(axis=0) ** 2).sum() / ((centred**2).sum() or 1)
@@ -86,7 +89,7 @@ def ranked(table: pd.DataFrame) -> Ranking:
 
 
 def _range_quantile(k: int) -> float:
-    """Of the range of k normal draws. SciPy has it only from 1.7, which CARLA cannot use."""
+    """A quantile of the range of k normal draws, which SciPy has only from version 1.7."""
 
     def chance_within(width: float) -> float:
         def density(lowest: float) -> float:

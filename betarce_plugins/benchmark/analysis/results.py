@@ -5,19 +5,20 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Sequence
+from typing import TYPE_CHECKING, Sequence
 
 import numpy as np
 import pandas as pd
 
 from ..._support import check_choice
-from ..._types import Json, Setting, Table
-from ..running.metrics import METRICS
-from ..vocabulary import COUNTERFACTUAL_COLUMNS
-from . import equal_robustness, latex, one_knob, storage, summary
+from ..vocabulary import COUNTERFACTUAL_COLUMNS, METRICS
+from . import equal_robustness, one_knob, storage, summary, text
 from .ranks import Ranking, ranked, ratios_by_block
-from .report import overview, write_report
+from .report import Report
 from .summary import Reference
+
+if TYPE_CHECKING:
+    from ..vocabulary import Configuration
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +26,8 @@ class Results:
     """What a suite measured.
 
     Several methods compare against a reference, given by `method` and `knob`. If None, the
-    method is "betarce_factual", or else your own, or else the first. The knob is then a delta of
-    0.9, or else the one whose robustness is nearest to 0.9. `cost` is any metric; None is the
+    method is "betarce_factual", or else one of yours, or else the first. The knob is then a delta
+    of 0.9, or else the one whose robustness is nearest to 0.9. `cost` is any metric; None is the
     distance to the factual in the suite's norm. An unknown name raises `ValueError`.
 
     Attributes:
@@ -38,8 +39,8 @@ class Results:
     """
 
     table: pd.DataFrame
-    configuration: dict[str, Json]
-    counterfactuals: Table = None
+    configuration: Configuration
+    counterfactuals: pd.DataFrame = None
 
     def __post_init__(self) -> None:
         lacking = {name: np.nan for name in METRICS if name not in self.table}
@@ -61,17 +62,14 @@ class Results:
         return summary.over_repeats(self.table, _listed(by))
 
     def at_equal_robustness(
-        self,
-        method: str | None = "betarce_factual",
-        knob: Setting = 0.9,
-        cost: str | None = "l1_to_factual",
+        self, method: str | None = None, knob: object = None, cost: str | None = None
     ) -> pd.DataFrame:
         """For each cell, what every method costs at the end-to-end robustness of one of them.
 
         Args:
             method: The reference.
             knob: Its knob.
-            cost: The metric to compare. For results in L2, pass "l2_to_factual" or None.
+            cost: The metric to compare.
 
         Returns:
             A row for each cell and a column for each method. Only finite costs are comparable: inf
@@ -83,7 +81,7 @@ class Results:
     def standings(
         self,
         method: str | None = None,
-        knob: Setting = None,
+        knob: object = None,
         cost: str | None = None,
         *,
         by: str | Sequence[str] = (),
@@ -107,7 +105,7 @@ class Results:
     def at_one_knob(
         self,
         method: str | None = None,
-        knob: Setting = None,
+        knob: object = None,
         cost: str | None = None,
         *,
         match: str = "mean",
@@ -126,8 +124,8 @@ class Results:
             `reference_lowest` there; and its cost `ratio`, with a 95% interval from `low` to
             `high`. Where `as_robust` is False, no knob was enough, and the most robust is shown.
         """
-        reference, cost = self._reference(method, knob), cost or self._cost
-        return one_knob.spreads(one_knob.cells_at_one_knob(self.table, reference, cost, match))
+        reference, cost = self._reference(method, knob), cost or f"l{self._norm}_to_factual"
+        return one_knob.at_one_knob(self.table, reference, cost, match)[1]
 
     def ranks(self, table: pd.DataFrame | None = None, *, model: str | None = None) -> Ranking:
         """Mean ranks, with Friedman's test and a critical difference.
@@ -160,20 +158,20 @@ class Results:
         Args:
             table: Such as `standings()`. None is the main metrics, yours included, of each method
                 and knob.
-            highlight: The methods to set in bold. None is your own, or else BetaRCE's.
+            highlight: The methods to set in bold. None is yours, or else BetaRCE's.
 
         Returns:
             The LaTeX source.
         """
-        table = overview(self.table, brief=True) if table is None else table
-        return latex.to_latex(table, self._highlighted(highlight))
+        table = text.overview(self.table, brief=True) if table is None else table
+        return text.to_latex(table, self._highlighted(highlight))
 
     def write_report(
         self,
         folder: str | os.PathLike[str],
         *,
         method: str | None = None,
-        knob: Setting = None,
+        knob: object = None,
         highlight: Sequence[str] | None = None,
     ) -> Path:
         """Write a self-contained `report.html`, its plots as PNG and PDF, and `report.tex`.
@@ -182,7 +180,7 @@ class Results:
             folder: Where to. The files of this run's earlier report there are removed.
             method: The reference.
             knob: Its knob.
-            highlight: The methods to set off from the rest. None is your own, or else BetaRCE's.
+            highlight: The methods to set off from the rest. None is yours, or else BetaRCE's.
 
         Returns:
             The path of the page.
@@ -190,9 +188,10 @@ class Results:
         Raises:
             ValueError: If the folder holds another run, or other files of those names.
         """
-        highlighted = self._highlighted(highlight)
-        reference = self._reference(method, knob) if len(summary.finished(self.table)) else None
-        return write_report(self.table, self.configuration, Path(folder), reference, highlighted)
+        has_runs = len(summary.finished(self.table))  # without any, the report lists the failures
+        reference = self._reference(method, knob) if has_runs else Reference("", None)
+        report = Report(self.table, reference, self._highlighted(highlight), self._norm)
+        return report.write(Path(folder), self.configuration)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write `results.csv`, `counterfactuals.csv` and `run.json`.
@@ -221,31 +220,27 @@ class Results:
         return cls(*storage.read(Path(folder)))
 
     @property
-    def _cost(self) -> str:
-        return f"l{self.configuration.get('suite', {}).get('norm', 1)}_to_factual"
+    def _norm(self) -> int:
+        return self.configuration.get("suite", {}).get("norm", 1)
 
-    def _reference(self, method: str | None, knob: Setting) -> Reference:
+    def _reference(self, method: str | None, knob: object) -> Reference:
         return summary.choose_reference(self.table, method, knob, self._highlighted(None))
 
-    def _readings(
-        self, method: str | None, knob: Setting, cost: str | None
-    ) -> list[equal_robustness.Reading]:
-        reference = self._reference(method, knob)
-        return list(equal_robustness.readings(self.table, reference, cost or self._cost))
+    def _readings(self, method: str | None, knob: object, cost: str | None) -> pd.DataFrame:
+        reference, cost = self._reference(method, knob), cost or f"l{self._norm}_to_factual"
+        return equal_robustness.readings(self.table, reference, cost)
 
     def _highlighted(self, chosen: Sequence[str] | None) -> list[str]:
         methods = list(self.table["method"].unique())
         if chosen is not None:
-            for name in _listed(chosen):
-                check_choice("method", name, methods)
-            return _listed(chosen)
-        described = self.configuration.get("suite", {}).get("methods", ())
-        own = [method["name"] for method in described if not method.get("built_in", True)]
-        return own or [name for name in methods if name.startswith("betarce")]
+            return [check_choice("method", name, methods) for name in _listed(chosen)]
+        described = self.configuration.get("suite", {}).get("methods", [])
+        users = [str(method["name"]) for method in described if not method.get("built_in", True)]
+        return users or [name for name in methods if name.startswith("betarce")]
 
 
 def _with_plain_knobs(table: pd.DataFrame) -> pd.DataFrame:
-    """Floats, unless some knob is text."""
+    """The table with its knobs as floats, unless some knob is text."""
     knobs = table["knob"].astype(object).where(table["knob"].notna(), np.nan)
     has_text = any(isinstance(knob, str) for knob in knobs.unique())
     return table.assign(knob=knobs if has_text else knobs.astype(float))

@@ -1,4 +1,4 @@
-"""From the table of runs to each method's curve. Rows share models, so only repeats are samples."""
+"""From the table of runs to each method's curve. Only repeats are independent samples."""
 
 from __future__ import annotations
 
@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..._support import check_choice, suggest
-from ..._types import Setting
-from ..methods.method import knob_label
-from ..vocabulary import CELL, metric_names
+from ..vocabulary import CELL, METRICS, RUN_COLUMNS, RunStatus, knob_label
 
 _NO_KNOB = -np.inf  # grouping would drop NaN
 _USUAL_METHOD, _USUAL_LEVEL = "betarce_factual", 0.9
@@ -30,20 +28,26 @@ class Reference(NamedTuple):
         return self.method if self.knob is None else f"{self.method} at {knob_text(self.knob)}"
 
 
-def knob_text(knob: Setting) -> str:
+def knob_text(knob: object) -> str:
     return knob if isinstance(knob, str) else "" if pd.isna(knob) else f"{knob:.4g}"
 
 
+def metric_names(table: pd.DataFrame) -> list[str]:
+    """The built-in metrics, and then the user's."""
+    added = table.drop(columns=[*RUN_COLUMNS, *METRICS], errors="ignore").select_dtypes("number")
+    return [*METRICS, *added.columns]
+
+
 def finished(table: pd.DataFrame) -> pd.DataFrame:
-    return table[table["status"] == "ok"]
+    return table[table["status"] == RunStatus.OK.value]
 
 
 def complete(table: pd.DataFrame) -> pd.DataFrame:
-    """The runs of knobs that failed in no repeat of their cell: a hard repeat must not drop out."""
+    """The runs of knobs that never failed in their cell. Others would lack the hardest repeats."""
     # In pandas 3, astype(str) would keep a missing knob missing, and grouping would drop it.
-    knobs = [*(table[name] for name in [*CELL, "method"]), table["knob"].map(str)]
-    has_failed = (table["status"] == "failed").groupby([own.to_numpy() for own in knobs])
-    return finished(table[~has_failed.transform("any").to_numpy(dtype=bool)])
+    keys = [*(table[name] for name in [*CELL, "method"]), table["knob"].map(str)]
+    failed = (table["status"] == RunStatus.FAILED.value).groupby([key.to_numpy() for key in keys])
+    return finished(table[~failed.transform("any").to_numpy(dtype=bool)])
 
 
 def over_repeats(table: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
@@ -59,23 +63,23 @@ def over_repeats(table: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
 
 
 def choose_reference(
-    table: pd.DataFrame, method: str | None, knob: Setting, preferred: Sequence[str] = ()
+    table: pd.DataFrame, method: str | None, knob: object, preferred: Sequence[str] = ()
 ) -> Reference:
-    """By default a delta of 0.9, or else the knob whose robustness is nearest to that."""
+    """By default the knob is a delta of 0.9, or else the knob whose robustness is nearest to that."""
     ran = finished(table)
     methods = list(ran["method"].unique())
     if not methods:
-        raise ValueError("No run finished, so there is nothing to compare. See the column detail.")
+        raise ValueError("No run finished. The column 'detail' of the results says why.")
     if method is None:
         method = next(name for name in [_USUAL_METHOD, *preferred, *methods] if name in methods)
     check_choice("method", method, methods)
-    own = ran[ran["method"] == method]
-    curve = over_repeats(own, [])
+    runs = ran[ran["method"] == method]
+    curve = over_repeats(runs, [])
     knobs = [None if pd.isna(label) else label for label in curve["knob"].tolist()]
     if knobs == [None]:
         return Reference(method, None)
     if knob is None:
-        levels = curve["knob" if (own["knob_name"] == "delta").all() else "end_to_end"]
+        levels = curve["knob" if (runs["knob_name"] == "delta").all() else "end_to_end"]
         return Reference(method, knobs[int(np.abs(levels.to_numpy(float) - _USUAL_LEVEL).argmin())])
     if knob_label(knob) not in knobs:
         raise ValueError(f"{method!r} has no results at knob={knob!r}. {suggest(knob, knobs)}")

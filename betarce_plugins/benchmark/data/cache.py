@@ -8,18 +8,19 @@ import os
 import platform
 import stat
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
-from typing import Callable, TypeVar
+from typing import Callable, TypeVar, cast
 
 import cloudpickle
 
 from ..._compat import installed_version
 from ..._support import atomic_path
-from ..._types import Json, Setting
+from ..._types import Json
 from ..._version import __version__
-from ..running.fingerprints import source_digest
 
 T = TypeVar("T")
+PACKAGE = Path(__file__).resolve().parents[2]
 _DIGEST_LENGTH = 20  # stored digests depend on it
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "lightgbm", "xgboost", "torch", "numba")
 _LIBRARIES_OF_METHODS = ("carla-recourse", "cmaes", "dice-ml", "ellice", "treecf")
@@ -30,6 +31,12 @@ def digest(*parts: Json) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:_DIGEST_LENGTH]
 
 
+@lru_cache(maxsize=1)
+def source_digest() -> str:
+    """A digest of this package's code, whatever its line endings."""
+    return digest(*(file.read_text(encoding="utf-8") for file in sorted(PACKAGE.rglob("*.py"))))
+
+
 def library_versions() -> dict[str, str]:
     versions = {name: installed_version(name) for name in (*_LIBRARIES, *_LIBRARIES_OF_METHODS)}
     installed = {name: version for name, version in versions.items() if version}
@@ -37,7 +44,7 @@ def library_versions() -> dict[str, str]:
 
 
 def default_folder(out: Path) -> Path:
-    """Away from the results, which people publish. Each folder of results has its own."""
+    """The cache for the results in `out`. It lies elsewhere, because people publish results."""
     home = Path(os.environ.get("XDG_CACHE_HOME", ""))
     home = home if home.is_absolute() else Path.home() / ".cache"  # as the XDG standard asks
     out = out.resolve()
@@ -45,7 +52,7 @@ def default_folder(out: Path) -> Path:
 
 
 def remove_old_cache(out: Path) -> None:
-    """Up to 0.2.0 it lay among the results. No later version can use it, and it holds rows."""
+    """Releases up to 0.2.0 left a cache among the results, and it holds people's rows."""
     for entry in out.glob(f"cache/{'[0-9a-f]' * _DIGEST_LENGTH}.pkl"):
         entry.unlink()
     with suppress(OSError):  # there is none, or the user keeps more in it
@@ -62,11 +69,11 @@ class Cache:
         if os.name == "posix" and (status.st_uid != os.getuid() or status.st_mode & stat.S_IWOTH):
             raise ValueError(
                 f"Other users can write to {folder}, and loading a cache runs the code in it. Name "
-                "a new folder of your own with --cache-dir, or cache_dir= in Python."
+                "a folder that is yours alone with --cache-dir, or cache_dir= in Python."
             )
         self._code = digest(source_digest(), library_versions())
 
-    def find(self, key: Json) -> Setting:
+    def find(self, key: Json) -> object:
         """The stored value, or None."""
         try:
             return cloudpickle.loads(self._path(key).read_bytes())
@@ -81,7 +88,7 @@ class Cache:
 
     def get(self, key: Json, compute: Callable[[], T]) -> T:
         found = self.find(key)
-        return self.store(key, compute()) if found is None else found
+        return self.store(key, compute()) if found is None else cast(T, found)
 
     def _make_folder(self) -> None:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)

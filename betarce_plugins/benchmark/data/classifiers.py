@@ -1,4 +1,4 @@
-"""Training any kind of model in a cell, and giving all kinds one interface."""
+"""The models that a suite can name, and one interface for those and for the user's models."""
 
 from __future__ import annotations
 
@@ -6,20 +6,72 @@ from typing import Sequence
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from ... import Architecture, Recipe
+from ..._support import require
 from ..._types import Label, Model, ModelInput
 from ...models.cloning import ByCloning
 from ...models.inputs import InputFormat
 from ...models.outputs import read_deployed
 from ...models.pipelines import estimators_in
 from ...models.predictor import Predictor
-from ...models.recipe import Recipe
 from ...models.retraining import ByTrainer, Retraining
 from .encoding import Encoding
 
 _N_TRIAL_ROWS = 200  # enough to tell labels, probabilities and logits apart
+_SETTINGS: dict[str, dict[str, object]] = {
+    "logistic": {},
+    "mlp": {"hidden_layer_sizes": (32, 32), "learning_rate_init": 0.01, "max_iter": 30},
+    "paper_mlp": {
+        "hidden_layer_sizes": (128, 128, 128),
+        "batch_size": 128,
+        "max_iter": 100,
+        "early_stopping": True,
+        "validation_fraction": 0.2,
+        "n_iter_no_change": 5,
+    },
+    "lightgbm": {"num_leaves": 15, "n_estimators": 30, "min_child_samples": 20, "subsample": 0.8},
+    "forest": {"n_estimators": 50, "min_samples_leaf": 2},
+}
+MODEL_KINDS = tuple(_SETTINGS)
+
+
+def make_model(kind: str) -> Model:
+    settings = {**_SETTINGS[kind], "random_state": 42}
+    if kind == "lightgbm":  # without subsample_freq it ignores subsample, and with that the seed
+        lightgbm = require("lightgbm", "benchmark")
+        return lightgbm.LGBMClassifier(subsample_freq=1, n_jobs=1, verbose=-1, **settings)
+    classes = {"logistic": LogisticRegression, "forest": RandomForestClassifier}
+    return classes.get(kind, MLPClassifier)(**settings)
+
+
+def architectures(kind: str) -> Architecture:
+    def layers(depths: range, widths: range) -> dict[str, Sequence[object]]:
+        return {"hidden_layer_sizes": [(width,) * depth for depth in depths for width in widths]}
+
+    spaces: dict[str, dict[str, Sequence[object]]] = {
+        "logistic": {
+            # Half the models have no penalty. A huge C says so in every version of scikit-learn.
+            "C": [tenths / 10 for tenths in range(1, 11)] + [1e12] * 10,
+            "max_iter": range(50, 201),
+            "solver": ["lbfgs", "newton-cg", "sag"],
+        },
+        "mlp": layers(range(1, 4), range(16, 49)),
+        "paper_mlp": layers(range(3, 6), range(32, 257)),
+        "lightgbm": {
+            "num_leaves": range(10, 21),
+            "n_estimators": range(15, 41),
+            "min_child_samples": range(10, 21),
+            "subsample": [0.5 + step / 18 for step in range(10)],
+        },
+        "forest": {"n_estimators": range(30, 71), "min_samples_leaf": range(1, 6)},
+    }
+    return Architecture(spaces[kind])
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -30,8 +82,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.classes_ = np.array(predictor.classes)
 
     def fit(self, X: ModelInput, y: np.ndarray) -> Classifier:
-        """A pipeline demands this method of its last step."""
-        raise TypeError("This model came from a trainer. Use case.retrained(n) for more.")
+        """It exists only because a pipeline demands this method of its last step."""
+        raise TypeError("This model cannot be fitted again. Call case.retrained(n) for new ones.")
 
     def predict(self, rows: ModelInput) -> np.ndarray:
         return self.classes_[self.predictor.decide(rows)]
@@ -67,7 +119,7 @@ class ModelKind:
         rows = self._inputs.from_frame(self._original.X[:_N_TRIAL_ROWS])
         predictor = read_deployed(fitted, rows, self._original.y, None)
         if not predictor.classes:
-            raise ValueError("It is a regressor, but the benchmark compares on classifiers.")
+            raise ValueError("It is a regressor, but the benchmark needs a classifier.")
         return Classifier(predictor)
 
     def on_rows(self, classifier: Model) -> Model:
@@ -84,7 +136,7 @@ class ModelKind:
 
 
 def _encodes_for_itself(model: Model) -> bool:
-    """Such a model expects the table's own columns, not our vectors."""
+    """Such a model expects the columns of the table, and not encoded vectors."""
     return any(
         type(part).__name__.endswith(("ColumnTransformer", "Encoder"))
         or part.get_params(deep=False).get("cat_features") is not None

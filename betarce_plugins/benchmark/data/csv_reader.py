@@ -39,7 +39,7 @@ def composed(text: str) -> str:
 def read_csv(
     path: Path, target: str, decimal: str | None = None, categorical: Collection[str] = ()
 ) -> tuple[pd.DataFrame, str | None]:
-    """The table whose header names `target`, and words for where it has missing cells, if any."""
+    """The table whose header names `target`, and a text that locates its missing cells."""
     try:
         text = composed(path.read_bytes().decode("utf-8-sig"))
     except UnicodeDecodeError as error:
@@ -55,11 +55,11 @@ def read_csv(
     guessed = cells.mask(missing | words).drop(columns=list(categorical)).apply(_without_unit)
     decimal = decimal or _decimal_mark(guessed, separator, path)
     columns = {}
-    for name, own in cells.items():
-        column = _typed(guessed[name], decimal, path) if name in guessed else own.mask(own == "")
+    for name, raw in cells.items():
+        column = _typed(guessed[name], decimal, path) if name in guessed else raw.mask(raw == "")
         # A class that is invented for the rows without a label would change every model.
         has_levels = column.dtype.kind != "f" and name != target
-        columns[name] = column.mask(words[name], own) if has_levels else column
+        columns[name] = column.mask(words[name], raw) if has_levels else column
     table = pd.DataFrame(columns)
     return table, _holes(cells, table.isna())
 
@@ -115,7 +115,7 @@ def _cells(text: str, target: str, path: Path) -> tuple[pd.DataFrame, str]:
     named = [i for i in range(width) if not _is_filler(header[i], table[i])]
     names = [header[i] for i in named]
     if "" in names or len(set(names)) < len(names):
-        raise ValueError(f"{path}: every column needs a name of its own; the header is {names}.")
+        raise ValueError(f"{path}: every column needs a different name, but the header is {names}.")
     return table[named].rename(columns=dict(enumerate(header))), separator
 
 
@@ -141,7 +141,7 @@ def _without_unit(column: pd.Series) -> pd.Series:
 
 
 def _decimal_mark(cells: pd.DataFrame, separator: str, path: Path) -> str:
-    """The mark that some value proves. 1,234 and 1.234 prove nothing."""
+    """The decimal mark, from a value that can be read in only one way, unlike 1,234 or 1.234."""
     proof: dict[str, str] = {}
     doubtful: dict[str, str] = {}
     for name in cells:
@@ -176,7 +176,7 @@ def _typed(column: pd.Series, decimal: str, path: Path) -> pd.Series:
     # A few numbers among words are levels, such as 2, 4 and "more"; the reverse is a typing slip.
     if numbers.nunique() > 10 or len(text) < 0.1 * numbers.count():
         raise ValueError(
-            f"{path}, line {text.index[0]}: {text.iloc[0]!r} is no number, but most of "
+            f"{path}, line {text.index[0]}: {text.iloc[0]!r} is not a number, but most of "
             f"{column.name!r} is. Correct it, leave the cell empty, or name the column in "
             "--categorical."
         )

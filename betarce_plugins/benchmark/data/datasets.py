@@ -1,4 +1,4 @@
-"""Classification tables: the paper's, a few more, and the user's own."""
+"""Classification tables: the paper's, a few more, and the user's."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ import pandas as pd
 from sklearn import datasets
 
 from ..._support import check_choice, suggest
-from ..._types import ArrayLike, Label
+from ..._types import Column, Label
+from ...diagnostics.refusals import RowsLeftOutWarning
 from ...features import Constraints, ResolvedConstraints, Schema, as_names
 from .csv_reader import MISSING_AMONG_NUMBERS, composed, read_csv
 
@@ -45,9 +46,9 @@ class Dataset:
 
     name: str
     X: pd.DataFrame
-    y: ArrayLike
+    y: np.ndarray | pd.Series
     constraints: Constraints | None = None
-    later: ArrayLike = None
+    later: Column | None = None
     desired: Label = None
     left_out: Mapping[str, int] = field(default_factory=dict)
     labels: Sequence[Label] = field(init=False, default=())
@@ -70,13 +71,13 @@ class Dataset:
             object.__setattr__(self, "desired", known.index(self.desired))
         if not isinstance(self.X, pd.DataFrame) or self.X.isna().any().any():
             raise ValueError(f"{self.name}: X must be a DataFrame without missing values.")
-        if self.later is not None and np.shape(self.later) != y.shape:
+        if self.later is not None and np.asarray(self.later).shape != y.shape:
             raise ValueError(f"{self.name}: later must hold one boolean for each row of X.")
         given = ResolvedConstraints(plain_schema(self.X), self.constraints).given
         if given.derived or given.only_base_changes:
             raise ValueError(
-                "The baselines cannot keep derived or only_base_changes, so a benchmark cannot "
-                "compare under them. Leave them out."
+                "The methods that BetaRCE is compared with cannot obey the constraints derived and "
+                "only_base_changes. Leave both out of the dataset's constraints."
             )
         object.__setattr__(self, "y", codes.astype(int))
         object.__setattr__(self, "labels", tuple(known))
@@ -114,13 +115,12 @@ def read_dataset(
     if str(positive).lower() in MISSING_AMONG_NUMBERS:  # so it is a label
         categorical.append(target)
     table, holes = read_csv(Path(path), target, decimal, categorical)
-    if holes:
-        warnings.warn(
-            f"{path}: {table.isna().any(axis=1).sum()} of {len(table)} rows have missing values "
-            f"and are left out: {holes}",
-            stacklevel=2,
-        )
+    n_read = len(table)
     table, left_out = _complete(table)
+    if holes:
+        count = f"{n_read - len(table)} of {n_read} rows"
+        message = f"{path}: {count} have missing values and are left out: {holes}"
+        warnings.warn(RowsLeftOutWarning(message, left_out), stacklevel=2)
     if table.empty:
         raise ValueError(f"{path}: every row has a missing value. Remove or fill those columns.")
     labels = table.pop(target)
@@ -129,9 +129,8 @@ def read_dataset(
         if chosen not in spellings:
             raise ValueError(f"{target!r} has no label {chosen!r}. {suggest(chosen, spellings)}")
         labels = labels.astype(str) == chosen
-    return Dataset(
-        Path(path).stem, table, labels, Constraints(_names(immutable)), left_out=left_out
-    )
+    constraints = Constraints(_names(immutable))
+    return Dataset(Path(path).stem, table, labels, constraints, left_out=left_out)
 
 
 def _names(given: Sequence[str]) -> list[str]:
@@ -139,17 +138,13 @@ def _names(given: Sequence[str]) -> list[str]:
 
 
 def _complete(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
-    """The rows without holes, with whole numbers as integers; and the others' count by reason."""
+    """The complete rows, with whole numbers as integers, and the others' count by reason."""
     holes = table.isna().to_numpy()
     first = Counter(table.columns[holes[holes.any(axis=1)].argmax(axis=1)])
     left_out = {f"no value in {name!r}": count for name, count in first.items()}
     table = table.dropna().reset_index(drop=True)
     whole = [c for c in table if table[c].dtype.kind == "f" and (table[c] % 1 == 0).all()]
     return table.astype(dict.fromkeys(whole, np.int64)), left_out
-
-
-def _one_of(*labels: str) -> Callable[[pd.Series], pd.Series]:
-    return lambda y: y.astype(str).isin(labels)
 
 
 def _good_wine(quality: pd.Series) -> pd.Series:
@@ -162,19 +157,19 @@ class _Source(NamedTuple):
     file: str
     target: str
     openml_id: int | None
-    is_positive: Callable[[pd.Series], pd.Series]
+    positive: list[str] | Callable[[pd.Series], pd.Series]  # the labels of class 1, or a test
     immutable: tuple[str, ...] = ()
 
 
 _WINE = _Source("wine_quality.csv", "quality", 287, _good_wine)
 _SOURCES = {
-    "fico": _Source("fico.csv", "RiskPerformance", 45023, _one_of("Good", "1")),
+    "fico": _Source("fico.csv", "RiskPerformance", 45023, ["Good", "1"]),
     "wine_quality": _WINE,
-    "diabetes": _Source("diabetes.csv", "Outcome", 37, _one_of("1", "tested_positive")),
-    "car_eval": _Source("car_eval.csv", "acceptability", 40975, _one_of("acc", "good", "vgood")),
-    "rice": _Source("rice.csv", "class", None, _one_of("Osmancik")),
-    "german": _Source("german.csv", "class", 31, _one_of("good"), ("age", "personal_status")),
-    "adult": _Source("adult.csv", "income", 1590, _one_of(">50K"), ("age", "sex")),
+    "diabetes": _Source("diabetes.csv", "Outcome", 37, ["1", "tested_positive"]),
+    "car_eval": _Source("car_eval.csv", "acceptability", 40975, ["acc", "good", "vgood"]),
+    "rice": _Source("rice.csv", "class", None, ["Osmancik"]),
+    "german": _Source("german.csv", "class", 31, ["good"], ("age", "personal_status")),
+    "adult": _Source("adult.csv", "income", 1590, [">50K"], ("age", "sex")),
     "wine_shift": _WINE,
     "student_shift": _Source("student-por.csv", "G3", None, lambda y: y >= 10, ("age", "sex")),
 }
@@ -202,7 +197,8 @@ def load_dataset(name: str, data_dir: str | os.PathLike[str] | None = None) -> D
     source = _SOURCES[name]
     table = _fetch(name, source) if data_dir is None else _from_folder(source, data_dir)
     X, left_out = _complete(table)
-    y = source.is_positive(X.pop(source.target))
+    labels, positive = X.pop(source.target), source.positive
+    y = positive(labels) if callable(positive) else labels.astype(str).isin(positive)
     later = None
     if name == "fico":  # negative values are codes for "no record"
         recorded = (X >= 0).all(axis=1)
@@ -234,7 +230,7 @@ def _from_folder(source: _Source, data_dir: str | os.PathLike[str]) -> pd.DataFr
 def _fetch(name: str, source: _Source) -> pd.DataFrame:
     remedy = f"Put {source.file} in a folder and name it with --data-dir."
     if source.openml_id is None:
-        raise ValueError(f"We know no OpenML copy of {name}. {remedy}")
+        raise ValueError(f"{name} cannot be downloaded from OpenML. {remedy}")
     try:
         fetched = datasets.fetch_openml(data_id=source.openml_id, as_frame=True)
     except OSError as error:
@@ -244,7 +240,7 @@ def _fetch(name: str, source: _Source) -> pd.DataFrame:
 
 
 def plain_schema(X: pd.DataFrame) -> Schema:
-    """Every column is a feature of its own, since the harness encodes them all for its models."""
+    """A schema in which every column is a separate feature, as the harness encodes them all."""
     schema = Schema.learn(X, X.select_dtypes(exclude="number").columns, one_hot={})
     if schema.carried:
         raise TypeError(

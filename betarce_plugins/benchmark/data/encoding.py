@@ -8,7 +8,7 @@ import pandas as pd
 from ..._types import Name, Table
 from ...features import Distance, Region, Schema
 
-_UNMOVED = 1e-6  # of a range: what a trip through float32 may leave
+ROUND_TRIP_ERROR = 1e-6  # of a range: the error that a conversion to float32 and back may leave
 
 
 class Encoding:
@@ -24,7 +24,7 @@ class Encoding:
             self.width = self.blocks[int(j)].stop
 
     def encode(self, rows: Table) -> np.ndarray:
-        """Rows as vectors. Nothing is rounded, so a method may probe between whole numbers."""
+        """Rows as vectors. Nothing is rounded, so a method may try values between whole numbers."""
         schema, frame = self.schema, self.schema.align(rows)
         if not self.blocks:
             return self.vectors(frame.to_numpy(dtype=float))
@@ -33,12 +33,12 @@ class Encoding:
         for j in self.blocks:
             points[:, j] = schema.features[j].read(frame).values
             if np.isnan(points[:, j]).any():
-                stranger = frame.iloc[np.isnan(points[:, j]).argmax(), j]
-                raise ValueError(f"The training rows have no {stranger!r} in {schema.names[j]!r}.")
+                unknown = frame.iloc[np.isnan(points[:, j]).argmax(), j]
+                raise ValueError(f"No training row has {unknown!r} in {schema.names[j]!r}.")
         return self.vectors(points)
 
     def decode(self, vectors: np.ndarray) -> pd.DataFrame:
-        """Vectors as rows, each with its strongest categories."""
+        """Vectors as rows, each with the category whose coordinate is largest."""
         schema, points = self.schema, self._unscaled(vectors)
         for j, block in self.blocks.items():
             points[:, j] = vectors[:, block].argmax(axis=1)
@@ -64,7 +64,7 @@ class Encoding:
         steps = np.array([step or 0 for step in self.schema.precision.steps]) / self.schema.scale
         halves = np.zeros_like(vector)
         halves[: len(self.numbers)] = steps[self.numbers] / 2
-        is_moved = np.abs(vector - start) > _UNMOVED
+        is_moved = np.abs(vector - start) > ROUND_TRIP_ERROR
         return vector + np.sign(vector - start) * is_moved * halves
 
     def box(self, region: Region) -> tuple[np.ndarray, np.ndarray]:

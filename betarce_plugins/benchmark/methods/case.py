@@ -1,24 +1,65 @@
-"""What a method is given. Evaluation models are not part of it."""
+"""A method, and the case that it is given. The evaluation models are never part of a case."""
 
 from __future__ import annotations
 
 import copy
 import dataclasses
 import time
-from typing import Callable, Hashable, TypeVar
+from typing import Callable, Hashable, Iterable, Sequence, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
 from ..._process import global_seeds
-from ..._types import Model, Setting, Table
+from ..._types import Model, Table
 from ...features import Constraints
-from ..data.cell import Cell, Entry
+from ..data.cell import Cell, ChangeEntry
+from ..data.encoding import ROUND_TRIP_ERROR
+from ..vocabulary import knob_label
 
 T = TypeVar("T")
 _COUNTED_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
-# Of a range. A cell that went through float32 or a scaler and back has not been changed.
-_ROUND_TRIP_ERROR = 1e-6
+
+
+@dataclasses.dataclass(frozen=True)
+class Method:
+    """A recourse method, and the settings of its knob to sweep.
+
+    Attributes:
+        name: Its name in the results.
+        run: `run(case, knob)` returns a DataFrame with a counterfactual for each row of
+            `case.factuals`, by position; an all-NaN row is a failure.
+        knobs: Settings that trade cost against robustness. If all are numbers, `run` gets floats.
+            Anything else, such as dicts or pairs, it gets as given, and the results show as text.
+        knob_name: What they are. "delta" also makes the harness measure the hit rate.
+
+    Raises:
+        TypeError: If `run` is not a function, or `knobs` is not a list.
+        ValueError: If there is no knob, or two print alike.
+    """
+
+    name: str
+    run: Callable[..., Table]
+    knobs: Sequence[object] = (None,)
+    knob_name: str = ""
+
+    def __post_init__(self) -> None:
+        if not callable(self.run):
+            raise TypeError(f"Method {self.name!r} needs a function run(case, knob).")
+        if isinstance(self.knobs, str) or not isinstance(self.knobs, Iterable):
+            raise TypeError(f"The knobs of {self.name!r} must be a list; got {self.knobs!r}.")
+        knobs = tuple(self.knobs)
+        labels = tuple(map(knob_label, knobs))
+        if not knobs or len(set(labels)) < len(labels):
+            raise ValueError(
+                f"Method {self.name!r} needs at least one knob, and no two that print alike, since "
+                f"the results tell knobs apart by their text; got {list(labels)}."
+            )
+        if not any(isinstance(label, str) for label in labels):
+            knobs = labels
+        elif self.knob_name == "delta":
+            raise TypeError(f"The deltas of {self.name!r} must be numbers; got {list(labels)}.")
+        object.__setattr__(self, "knobs", knobs)
 
 
 class Meter:
@@ -46,7 +87,7 @@ class _Counted:
     def __init__(self, model: Model, meter: Meter) -> None:
         self._model, self._meter = model, meter
 
-    def __getattr__(self, name: str) -> Setting:
+    def __getattr__(self, name: str) -> Model:
         if name.startswith("_"):
             raise AttributeError(name)
         member = getattr(self._model, name)
@@ -59,12 +100,12 @@ class _Counted:
 
         return counted
 
-    def __getitem__(self, step: Setting) -> Model:
+    def __getitem__(self, step: int | str | slice) -> Model:
         return self._model[step]
 
 
 class Case:
-    """One task for a method. Every method of a cell gets the same one.
+    """One task for a method. Every method in a cell gets the same one.
 
     Attributes:
         X_train: The deployed model's training rows.
@@ -77,16 +118,20 @@ class Case:
         rng: The generator for this method and knob.
     """
 
-    def __init__(self, cell: Cell, change: Entry, norm: int, bases: np.ndarray | None) -> None:
+    def __init__(
+        self, cell: Cell, change: ChangeEntry, norm: int, bases: np.ndarray | None
+    ) -> None:
         self.X_train, self.y_train = cell.X, cell.y
         self.factuals, self.targets, self.norm = cell.factuals, cell.targets, norm
-        self.constraints = _spelt_out(cell.dataset.constraints or Constraints(), cell.dataset.X)
+        self.constraints = _with_immutable_listed(
+            cell.dataset.constraints or Constraints(), cell.dataset.X
+        )
         self.rng, self.meter = np.random.default_rng(0), Meter()
         self.model = _Counted(cell.model, self.meter)
-        # For the built-in methods, which count their own calls.
+        # These do not count calls. The built-in methods use them, and add to the meter themselves.
         self.pipeline, self.estimator, self.encoding = cell.model, cell.estimator, cell.encoding
         self._cell, self._change, self._bases = cell, change, bases
-        self._prepared: dict[Hashable, tuple[Setting, bool]] = {}
+        self._prepared: dict[Hashable, tuple[object, bool]] = {}
         self._owner = ""  # the method or metric that is running
 
     @property
@@ -135,16 +180,19 @@ class Case:
             self._prepared[name] = self._untimed(build), self.meter.saw_change
         prepared, saw_change = self._prepared[name]
         self.meter.saw_change |= saw_change
-        return prepared
+        return cast(T, prepared)
 
     def uncounted_retrained(self, n_models: int) -> list[Model]:
         self.meter.saw_change = True
         models = self._untimed(lambda: self._cell.retrained(self._change, n_models, False))
         return list(map(self._cell.kind.on_rows, models))
 
+    def factual_points(self) -> np.ndarray:
+        return self.encoding.schema.encode(self.factuals).points
+
     def base_points(self) -> np.ndarray:
         if self._bases is None:
-            raise ValueError("The suite's base cannot be a method that itself starts from a base.")
+            raise ValueError("This method needs a base, so it cannot be the base. Try 'nearest'.")
         return self._bases.copy()
 
     def seed_for(self, purpose: str) -> int:
@@ -152,7 +200,7 @@ class Case:
         return self._cell.plan.seed_for(purpose)
 
     def for_one_run(self, owner: str, seed: int) -> Case:
-        """A copy whose tables a method may spoil, with the meter at zero."""
+        """A copy whose tables a method may edit, with the meter at zero."""
         run = copy.copy(self)
         for name in ("X_train", "y_train", "factuals", "targets"):
             setattr(run, name, getattr(self, name).copy())
@@ -169,8 +217,8 @@ class Case:
                 f"The method returned {len(points)} rows for {len(self.factuals)} "
                 "factuals. Return an all-NaN row for each failure."
             )
-        own = schema.encode(self.factuals).points
-        points = np.where(np.abs(points - own) < _ROUND_TRIP_ERROR * schema.scale, own, points)
+        start = self.factual_points()
+        points = np.where(np.abs(points - start) < ROUND_TRIP_ERROR * schema.scale, start, points)
         return np.where(np.isnan(points).any(axis=1, keepdims=True), np.nan, points)
 
     def _untimed(self, work: Callable[[], T]) -> T:
@@ -181,8 +229,8 @@ class Case:
             self.meter.calls, self.meter.started = calls, time.perf_counter() - seconds
 
 
-def _spelt_out(given: Constraints, X: pd.DataFrame) -> Constraints:
-    """Every method reads `immutable`, and a dataset's own limits are the only ones."""
+def _with_immutable_listed(given: Constraints, X: pd.DataFrame) -> Constraints:
+    """List every fixed feature in `immutable`, which all methods read, and fix no others."""
     free = X.columns if given.changeable in (None, "all") else given.changeable
     fixed = [name for name in X if name in given.immutable or name not in free]
     return dataclasses.replace(given, immutable=fixed, changeable="all")

@@ -10,19 +10,15 @@ from __future__ import annotations
 from functools import partial
 from typing import Mapping
 
-from .baselines.ellice import ellice
 from .baselines.face import face
-from .baselines.margin import margin, nearest
+from .baselines.margin import growing_spheres, margin, nearest
+from .baselines.packages import ellice, treecf
 from .baselines.rbr import rbr
-from .baselines.rnce import rnce
-from .baselines.roar import roar, roar_by_weight
-from .baselines.robx import robx
-from .baselines.spheres import growing_spheres
-from .baselines.treecf import treecf
-from .baselines.trex import trex
+from .baselines.stability import robx, trex
 from .baselines.wachter import wachter
+from .baselines.weight_changes import rnce, roar, roar_by_weight
+from .case import Method
 from .dice import dice_method
-from .method import Method
 from .ours import betarce_method
 
 _LOG_ODDS = (0.1, 0.15, 0.2, 0.3, 0.4, 0.55, 0.75, 1, 1.3, 1.6, 2, 2.4, 2.9, 3.5, 4.5, 6, 8)

@@ -4,24 +4,21 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Callable, Sequence, TypeVar
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from ..._types import ArrayLike
 from ...features import Infeasible, Region, ResolvedConstraints
 from ...models.direct_votes import on_arrays
-from ..autograd import Autograd
+from ..vocabulary import NotApplicable
 from .case import Case
-from .method import NotApplicable
-from .network import Network
+from .network import Autograd, Network
 
-Twin = TypeVar("Twin", Network, Autograd)
+Form = TypeVar("Form", Network, Autograd)
 _LEAST_PROBABILITY = 1e-15  # below it, 1 - p is 1
-_AGREEMENT = 1e-4  # in probability, between a model and its twin: float32 strays by less
+_AGREEMENT = 1e-4  # in probability, between a model and a copy of it: float32 differs by less
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,16 +80,18 @@ class EncodedCase:
         return self.answer(queries, [solve(query) for query in queries])
 
     def queries(self) -> list[Query]:
-        """The factuals, but for any that cannot meet the constraints."""
+        """The factuals as queries, except those that cannot meet the constraints."""
         found = []
-        for i, point in enumerate(self.schema.encode(self.case.factuals).points):
+        for i, point in enumerate(self.case.factual_points()):
             with suppress(Infeasible):
                 region, target = self.constraints.region(point, point), int(self.case.targets[i])
                 x = self.encoding.vectors(point)
                 found.append(Query(i, x, target, *self.encoding.box(region), region))
         return found
 
-    def answer(self, queries: Sequence[Query], vectors: Sequence[ArrayLike]) -> pd.DataFrame:
+    def answer(
+        self, queries: Sequence[Query], vectors: Sequence[np.ndarray | None]
+    ) -> pd.DataFrame:
         """Vectors as the table that a method must return.
 
         Args:
@@ -123,10 +122,10 @@ class EncodedCase:
 
         Returns:
             A number for each vector. Above 0.5 it is valid, however many classes there are. For a
-            model with a cut-off of its own, it is shifted to keep that so.
+            model whose `predict` cuts elsewhere, it is shifted to keep that so.
         """
-        own, rival = self._against_strongest(vectors, target)
-        return own / (own + rival)
+        wanted, rival = self._against_strongest(vectors, target)
+        return wanted / (wanted + rival)
 
     def log_odds(self, vectors: np.ndarray, target: int) -> np.ndarray:
         """The logit of `probability`.
@@ -138,8 +137,8 @@ class EncodedCase:
         Returns:
             A number for each vector.
         """
-        own, rival = self._against_strongest(vectors, target)
-        return np.log(own / rival)
+        wanted, rival = self._against_strongest(vectors, target)
+        return np.log(wanted / rival)
 
     def gradients(self, vectors: np.ndarray, target: int) -> tuple[np.ndarray, np.ndarray]:
         """Differentiate `log_odds`.
@@ -154,11 +153,11 @@ class EncodedCase:
         Raises:
             NotApplicable: Unless the model is linear, an MLP, or a torch module.
         """
-        twin = self._twin(Network, target) or self._twin(Autograd, target)
-        if twin is None:
+        model = self._differentiable(target)
+        if model is None:
             raise NotApplicable("it needs gradients, which this model does not have")
         self.meter.calls += len(vectors)
-        return twin.logits_and_gradients(vectors)
+        return model.logits_and_gradients(vectors)
 
     def project(self, vectors: np.ndarray, query: Query) -> np.ndarray:
         """Make vectors into real rows: whole categories, the columns' precision, the constraints.
@@ -226,19 +225,19 @@ class EncodedCase:
         rival = np.delete(each, target, axis=1).max(axis=1) * self._odds_needed.get(target, 1)
         return each[:, target].reshape(shape), rival.reshape(shape)
 
-    def _twin(self, kind: type[Twin], target: int) -> Twin | None:
-        return self.case.shared(
-            (EncodedCase, kind.__name__, target), partial(self._checked_twin, kind, target)
-        )
+    def _differentiable(self, target: int) -> Network | Autograd | None:
+        return self._model_as(Network, target) or self._model_as(Autograd, target)
 
-    def _checked_twin(self, kind: type[Twin], target: int) -> Twin | None:
-        """The model in a form that can be differentiated, if that answers as the model does."""
-        try:
-            twin = kind.guessed(self.estimator, self.train, target)
-            logits = None if twin is None else twin.logits_and_gradients(self.train)[0]
-        except ValueError:  # the layers that we found do not even fit together
+    def _model_as(self, form: type[Form], target: int) -> Form | None:
+        """The deployed model in that form, if it then gives the same probabilities."""
+
+        def converted() -> Form | None:
+            with suppress(ValueError):  # the layers that were found may not even fit together
+                model = form.guessed(self.estimator, self.train, target)
+                if model is not None:
+                    probabilities = expit(model.logits_and_gradients(self.train)[0])
+                    gaps = np.abs(probabilities - self.probability(self.train, target))
+                    return model if gaps.max() < _AGREEMENT else None
             return None
-        if logits is None:
-            return None
-        gap = np.abs(expit(logits) - self.probability(self.train, target)).max()
-        return twin if gap < _AGREEMENT else None
+
+        return self.case.shared((EncodedCase, form.__name__, target), converted)

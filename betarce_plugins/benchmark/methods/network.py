@@ -1,7 +1,9 @@
-"""Linear models and multilayer networks as plain weights, for the methods that need them."""
+"""The deployed model in a form that has gradients: as plain weights, or as a torch module."""
 
 from __future__ import annotations
 
+import copy
+import sys
 from typing import Callable, List, NamedTuple, Tuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from scipy.special import expit
 from ..._support import require
 from ..._types import Model
 from ...models.pipelines import final_estimator, transformers
+from ...models.predictor import could_be_probabilities
 from ...scoring.preprocessing import as_numbers
 from ..data.classifiers import Classifier
 
@@ -17,7 +20,7 @@ Layers = List[Tuple[np.ndarray, np.ndarray]]  # weights, (inputs, outputs), and 
 
 
 class _Activation(NamedTuple):
-    apply: Callable[[np.ndarray], np.ndarray]  # each of them rises, which `lowest_logits` needs
+    apply: Callable[[np.ndarray], np.ndarray]  # must be increasing, for `lowest_logits`
     slope: Callable[[np.ndarray], np.ndarray]  # in terms of its output
     torch_name: str
 
@@ -31,15 +34,15 @@ _ACTIVATIONS = {
 
 
 class Network:
-    """Layers that end in the target's logit against each other class. The least one decides."""
+    """Layers that end in the target's logit against each other class. The lowest one counts."""
 
     def __init__(self, layers: Layers, activation: str = "relu") -> None:
         self.layers, self.activation = layers, activation
 
     @classmethod
     def guessed(cls, estimator: Model, vectors: np.ndarray, target: int) -> Network | None:
-        """What the model's weights suggest, which the caller must check against its answers."""
-        steps, last = unwrapped(estimator)
+        """The network that the weights suggest. The caller must check it against the model."""
+        steps, last = _unwrapped(estimator)
         layers, activation = _layers_of(last)
         if not layers:
             return None
@@ -93,11 +96,39 @@ class Network:
         return torch.nn.Sequential(*parts[:-1])
 
 
-def unwrapped(estimator: Model) -> tuple[list[Model], Model]:
+class Autograd:
+    """Any torch module, whatever its layers. It gives logits and gradients as `Network` does."""
+
+    def __init__(self, module: Model, vectors: np.ndarray, target: int) -> None:
+        self._module, self._target = copy.deepcopy(module).cpu().double().eval(), target
+        outputs = self._module(sys.modules["torch"].tensor(vectors)).detach().numpy()
+        self._gives_probabilities = could_be_probabilities(outputs)
+
+    @classmethod
+    def guessed(cls, estimator: Model, vectors: np.ndarray, target: int) -> Autograd | None:
+        steps, last = _unwrapped(estimator)
+        return cls(last, vectors, target) if hasattr(last, "named_modules") and not steps else None
+
+    def logits_and_gradients(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        torch = sys.modules["torch"]
+        inputs = torch.tensor(vectors, dtype=torch.float64, requires_grad=True)
+        scores = self._module(inputs).reshape(len(inputs), -1)
+        if scores.shape[1] == 1:
+            other = 1 - scores if self._gives_probabilities else torch.zeros_like(scores)
+            scores = torch.cat([other, scores], dim=1)
+        if self._gives_probabilities:
+            scores = scores.clamp_min(1e-300).log()
+        others = scores[:, [j for j in range(scores.shape[1]) if j != self._target]]
+        logits = scores[:, self._target] - others.max(dim=1)[0]
+        (gradients,) = torch.autograd.grad(logits.sum(), inputs)
+        return logits.detach().numpy(), gradients.numpy()
+
+
+def _unwrapped(estimator: Model) -> tuple[list[Model], Model]:
     """The steps that vectors pass through, and the model or torch module that scores them."""
     steps, last = transformers(estimator), final_estimator(estimator)
     if isinstance(last, Classifier):
-        inner_steps, last = unwrapped(last.predictor.model)
+        inner_steps, last = _unwrapped(last.predictor.model)
         steps += inner_steps
     return steps, getattr(last, "module_", last)  # where skorch keeps its module
 

@@ -5,19 +5,17 @@ from __future__ import annotations
 import copy
 import inspect
 from functools import partial
-from typing import Sequence
+from typing import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
+from ... import BetaRCE, Seed
 from ..._support import suggest
-from ..._types import Model, Setting, Table
+from ..._types import Model, Name, Table
 from ...certification import GUARANTEES
 from ...diagnostics.refusals import OF_FIT
-from ...models.changes import Seed
-from ...postprocessor.estimator import BetaRCE
-from .case import Case
-from .method import Method
+from .case import Case, Method
 
 _PAPER_MODELS = 32
 _SET_BY_THE_SUITE = {"model", "changes", "delta", "trainer", "models", "transform", "output"}
@@ -28,7 +26,7 @@ _SETTINGS = [
 
 
 def betarce_method(
-    name: str = "betarce", deltas: Sequence[float] = (0.7, 0.8, 0.9), **settings: Setting
+    name: str = "betarce", deltas: Sequence[float] = (0.7, 0.8, 0.9), **settings: object
 ) -> Method:
     """BetaRCE on the suite's base counterfactuals, swept over delta, with these `settings`.
 
@@ -49,48 +47,58 @@ def betarce_method(
     for setting in settings:
         if setting not in _SETTINGS:
             raise TypeError(f"betarce_method cannot set {setting!r}. {suggest(setting, _SETTINGS)}")
-    return Method(name, partial(_run_betarce, **settings), deltas, "delta")
+    run: Callable[..., pd.DataFrame] = _run_betarce  # BetaRCE checks the values itself
+    return Method(name, partial(run, **settings), deltas, "delta")
 
 
-def _run_betarce(case: Case, delta: float, **settings: Setting) -> pd.DataFrame:
-    guarantee = GUARANTEES[settings.pop("guarantee", "holdout")]
-    usual = guarantee.default_voters(delta, settings.get("confidence", 0.9))
-    n_search = 0
-    if guarantee.has_search_models:
-        n_search = settings.pop("n_search_models", guarantee.default_search_models)
-    else:
-        usual = max(usual, _PAPER_MODELS)
-    n_models = settings.pop("n_models", usual)
+def _run_betarce(
+    case: Case,
+    delta: float,
+    guarantee: str = "holdout",
+    confidence: float = 0.9,
+    n_models: int | None = None,
+    n_search_models: int | None = None,
+    weights: Mapping[Name, float] | None = None,
+    **settings: object,
+) -> pd.DataFrame:
+    test = GUARANTEES[guarantee]
+    usual = max(
+        test.default_voters(delta, confidence), 0 if test.has_search_models else _PAPER_MODELS
+    )
+    n_voters = usual if n_models is None else n_models
+    usual_search = test.default_search_models if test.has_search_models else 0
+    n_search = usual_search if n_search_models is None else n_search_models
 
     def fit() -> BetaRCE:
-        # Not as models=, which refuses copies: in a small space, independent draws do repeat.
-        drawn = iter(case.uncounted_retrained(n_models + n_search))
+        # A trainer hands them out, as models= refuses copies, which a small space does produce.
+        drawn = iter(case.uncounted_retrained(n_voters + n_search))
 
         def hand_out(X: Table, y: np.ndarray, seed: int) -> Model:
-            if len(y) != len(case.y_train):  # as the mismatch check asks, which can do without
+            if len(y) != len(case.y_train):  # the mismatch check may ask, and copes with an error
                 raise ValueError("The cell has no models for other rows.")
             return next(drawn)
 
-        # The suite's space is what it is, and the judges show what a certificate is worth in it.
+        # Every refusal is accepted, because the judges measure what the certificate is worth.
         return BetaRCE(
             case.pipeline,
             trainer=hand_out,
             changes=[Seed()],
-            tolerance=0,  # as the rivals, we are judged on the very advice
-            n_models=n_models,
+            tolerance=0,  # like its rivals, it is judged on the exact advice
+            n_models=n_voters,
             n_search_models=n_search or None,
-            guarantee=guarantee.name,
+            guarantee=guarantee,
             delta=0.01,
             random_state=case.seed_for("betarce"),
         ).fit(case.X_train, case.y_train, one_hot={}, accept=OF_FIT)
 
     # The remaining settings need no new models, so methods that differ in them share a fit.
-    rce = copy.copy(case.shared(("betarce", guarantee.name, n_models, n_search), fit))
+    rce = copy.copy(case.shared(("betarce", guarantee, n_voters, n_search), fit))
     if "distance" not in settings:
-        weights = {**case.encoding.category_weights(case.norm), **(settings.get("weights") or {})}
-        settings.update(distance=f"l{case.norm}", weights=weights)
-    for name, value in {**settings, "delta": delta}.items():
+        settings["distance"] = f"l{case.norm}"
+        weights = {**case.encoding.category_weights(case.norm), **(weights or {})}
+    settings.update(delta=delta, confidence=confidence, weights=weights)
+    for name, value in settings.items():
         setattr(rce, name, value)
     result = rce.robustify(case.bases, case.factuals, case.targets, case.constraints)
     case.meter.calls += int(result.report["n_predictions"].sum())
-    return result.counterfactuals.reindex(np.arange(len(case.factuals)))
+    return pd.DataFrame(result.counterfactuals).reindex(np.arange(len(case.factuals)))

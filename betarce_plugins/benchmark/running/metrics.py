@@ -2,47 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Mapping, Sequence
+from typing import Callable, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 
-from ..._types import Model
+from ..._process import global_seeds
+from ..._types import Column, Json, Model
 from ...features import Distance, Infeasible, Landings, Misses
 from ...features.distances import changed
 from ..methods.case import Case
 from ..methods.encoded_case import EncodedCase
+from ..vocabulary import ROW_METRICS, RUN, AnswerStatus
 
+Metric = Callable[[Case, pd.DataFrame], Column]
 _PLAUSIBILITY_NEIGHBOURS = 15  # as in the BetaRCE paper
 _YNN_NEIGHBOURS = 5  # as in CARLA
 _LOF_NEIGHBOURS = 20  # scikit-learn's default
 _LANDING_TOLERANCE = 0.02  # of each number's range
-VALID, INVALID, FORBIDDEN, NOT_FOUND = "valid", "invalid", "breaks_constraints", "not_found"
-# Each valid counterfactual has these.
-ROW_METRICS = (
-    "robustness",
-    "landing_robustness",
-    "l1_to_factual",
-    "l2_to_factual",
-    "mad_to_factual",
-    "l1_to_base",
-    "l2_to_base",
-    "n_changed",
-    "plausibility",
-    "ynn",
-    "lof",
-    "out_of_range",
-)
-METRICS = (
-    "found",
-    "validity",
-    "end_to_end",
-    "hit_rate",
-    *ROW_METRICS,
-    "violations",
-    "seconds",
-    "model_calls",
-)
 
 
 def measure(
@@ -56,7 +34,7 @@ def measure(
     shape, points = answers.shape[:2], answers.reshape(-1, answers.shape[2])
     whose = np.tile(np.arange(shape[1]), shape[0])
     status = _status(encoded, points, whose)
-    valid = status == VALID
+    valid = status == AnswerStatus.VALID.value
     values = {name: np.full(len(points), np.nan) for name in ROW_METRICS}
     if valid.any():
         points, whose = points[valid], whose[valid]
@@ -65,49 +43,80 @@ def measure(
             **_costs(case, points, whose),
             **_among_neighbours(encoded, case.encoding.vectors(points), case.targets[whose]),
         }
-        for name, own in measured.items():
-            values[name][valid] = own
-    return status.reshape(shape), {name: own.reshape(shape) for name, own in values.items()}
+        for name, column in measured.items():
+            values[name][valid] = column
+    return status.reshape(shape), {name: flat.reshape(shape) for name, flat in values.items()}
 
 
-def means(
-    status: np.ndarray, values: Mapping[str, np.ndarray], delta: float | None
-) -> dict[str, float]:
+def users_metric(
+    name: str, metric: Metric, case: Case, points: np.ndarray, valid: np.ndarray
+) -> np.ndarray:
+    """The metric gets the factual in place of a failure, so that it need not handle NaN."""
+    rows = case.encoding.schema.decode(np.where(valid[:, None], points, case.factual_points()))
+    seed = case.seed_for("metrics")
+    with global_seeds(seed):
+        values = np.asarray(metric(case.for_one_run(f"the metric {name}", seed), rows), dtype=float)
+    if values.shape != valid.shape:
+        raise ValueError(f"it must give {len(valid)} numbers, one a row; got shape {values.shape}.")
+    return np.where(valid, values, np.nan)
+
+
+def means(status: np.ndarray, values: Mapping[str, np.ndarray], delta: object) -> dict[str, float]:
     """One answer's figures. Costs are over its valid rows, so giving up cannot look cheap."""
-    answered, valid = status != NOT_FOUND, status == VALID
-    found, robustness = answered & (status != FORBIDDEN), values["robustness"][valid]
+    answered, valid = status != AnswerStatus.NOT_FOUND.value, status == AnswerStatus.VALID.value
+    found, robustness = valid | (status == AnswerStatus.INVALID.value), values["robustness"][valid]
     return {
         "found": _mean(found),
         "validity": _mean(valid[found]),
         "end_to_end": float(robustness.sum() / len(status)),
-        "hit_rate": np.nan if delta is None else _mean(robustness >= delta - 1e-12),
-        "violations": _mean(status[answered] == FORBIDDEN),
-        **{name: _mean(own[~np.isnan(own)]) for name, own in values.items()},
+        "hit_rate": _mean(robustness >= delta - 1e-12) if isinstance(delta, float) else np.nan,
+        "violations": _mean(~found[answered]),
+        **{name: _mean(column[~np.isnan(column)]) for name, column in values.items()},
     }
 
 
+def counterfactual_table(
+    records: Sequence[Mapping[str, Json]],
+    case: Case,
+    answers: np.ndarray,
+    status: np.ndarray,
+    values: Mapping[str, np.ndarray],
+) -> pd.DataFrame:
+    """A row for each run and factual: what it is, how it measured, its cells and the factual's."""
+    schema, (n_runs, n_rows) = case.encoding.schema, status.shape
+    table = pd.DataFrame(records, columns=RUN).iloc[np.repeat(np.arange(n_runs), n_rows)]
+    whose = np.tile(np.arange(n_rows), n_runs)
+    columns = {name: table[name].to_numpy() for name in RUN}
+    columns.update(row=whose, target=case.targets[whose], status=status.ravel())
+    columns.update({name: measured.ravel() for name, measured in values.items()})
+    factuals = case.factual_points()[whose]
+    for prefix, points in (("", answers.reshape(len(whose), -1)), ("factual_", factuals)):
+        for j, feature in enumerate(schema.names):
+            name = f"{prefix}{feature}"
+            while name in columns:  # a feature may well be called "status" or "model"
+                name += "_"
+            columns[name] = points[:, j]
+            if j in schema.levelled:
+                levels = pd.Series(schema.levelled[j].levels, dtype=object)
+                columns[name] = pd.Series(points[:, j]).map(levels).astype(object)
+    return pd.DataFrame(columns)
+
+
 def _status(encoded: EncodedCase, points: np.ndarray, whose: np.ndarray) -> np.ndarray:
-    status = np.full(len(points), NOT_FOUND, dtype=object)
-    answered = ~np.isnan(points).any(axis=1)
-    if answered.any():
+    status = np.full(len(points), AnswerStatus.NOT_FOUND.value, dtype=object)
+    answered = np.flatnonzero(~np.isnan(points).any(axis=1))
+    if len(answered):
         case, points, whose = encoded.case, points[answered], whose[answered]
         valid = case.estimator.predict(case.encoding.vectors(points)) == case.targets[whose]
-        factuals = encoded.schema.encode(case.factuals).points[whose]
-        broken = _break_constraints(encoded, points, factuals)
-        status[answered] = np.where(broken, FORBIDDEN, np.where(valid, VALID, INVALID))
+        status[answered] = np.where(valid, AnswerStatus.VALID.value, AnswerStatus.INVALID.value)
+        broken = ~encoded.constraints.permits(encoded.schema.decode(points))
+        for i, (point, factual) in enumerate(zip(points, case.factual_points()[whose])):
+            try:  # the search would start from the point itself, if that meets the constraints
+                broken[i] |= (encoded.constraints.region(point, factual).start != point).any()
+            except Infeasible:
+                broken[i] = True
+        status[answered[broken]] = AnswerStatus.BREAKS_CONSTRAINTS.value
     return status
-
-
-def _break_constraints(
-    encoded: EncodedCase, points: np.ndarray, factuals: np.ndarray
-) -> np.ndarray:
-    broken = ~encoded.constraints.permits(encoded.schema.decode(points))
-    for i, (point, factual) in enumerate(zip(points, factuals)):
-        try:  # a base that meets the constraints needs no repair
-            broken[i] |= not np.array_equal(encoded.constraints.region(point, factual).start, point)
-        except Infeasible:
-            broken[i] = True
-    return broken
 
 
 def _robustness(
@@ -125,9 +134,8 @@ def _robustness(
 
 
 def _costs(case: Case, points: np.ndarray, whose: np.ndarray) -> dict[str, np.ndarray]:
-    encoding = case.encoding
-    factuals, bases = encoding.schema.encode(case.factuals).points[whose], case.base_points()[whose]
-    schema = encoding.schema
+    factuals, bases = case.factual_points()[whose], case.base_points()[whose]
+    schema = case.encoding.schema
     is_beyond = (points < np.fmin(schema.low, factuals)) | (points > np.fmax(schema.high, factuals))
     costs = {
         "out_of_range": is_beyond.any(axis=1),
@@ -135,7 +143,7 @@ def _costs(case: Case, points: np.ndarray, whose: np.ndarray) -> dict[str, np.nd
         "mad_to_factual": Distance(schema, "mad")(points, factuals),
     }
     for norm in (1, 2):
-        distance = encoding.distance(norm)
+        distance = case.encoding.distance(norm)
         costs[f"l{norm}_to_factual"] = distance(points, factuals)
         costs[f"l{norm}_to_base"] = np.where(np.isnan(bases[:, 0]), np.nan, distance(points, bases))
     return costs

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import os
-import uuid
-import warnings
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import closing, suppress
 from itertools import product
 from pathlib import Path
-from typing import Callable, Iterable, Iterator, Sequence
+from typing import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -17,25 +14,21 @@ from joblib import effective_n_jobs
 from joblib.externals.loky import get_reusable_executor
 from tqdm.auto import tqdm
 
-from ..._process import global_seeds, parallel_map, single_threaded
+from ..._process import parallel_map
 from ..._support import check_choice, check_jobs, require
-from ..._types import Setting
-from ...models.changes import apply_changes
+from ...models.changes import Changes, apply_changes
+from ..analysis import storage
 from ..analysis.results import Results
-from ..analysis.storage import FILES
-from ..data.cache import Cache, default_folder, digest, remove_old_cache
-from ..data.cell import Cell, Entry, Plan
+from ..data.cache import Cache, default_folder, remove_old_cache
+from ..data.cell import Cell, ChangeEntry, Entry, Plan
+from ..data.classifiers import make_model
 from ..data.datasets import Dataset, load_dataset
-from ..folders import check_folder, remove_report
-from ..methods.method import NotApplicable
-from ..models import make_model
-from ..outside import outside
-from ..vocabulary import RUN_COLUMNS
+from ..methods.case import Method
+from ..vocabulary import METRICS, RUN_COLUMNS, NotApplicable
 from .configuration import configuration, data_digest
-from .fingerprints import fingerprint
-from .job import Outcome, Work, run_job
-from .metrics import METRICS
-from .suites import SUITES, Suite, as_method
+from .fingerprints import CacheKeys
+from .job import Job, Outcome, Work, repeatable_and_quiet
+from .suites import SUITES, Suite, as_method, name_of, named
 
 
 def run_suite(
@@ -75,117 +68,73 @@ def run_suite(
         >>> results.counterfactuals["status"].tolist()
         ['valid', 'valid']
     """
-    if not isinstance(suite, Suite):
-        check_choice("suite", suite, SUITES)
-        suite = SUITES[suite]
+    suite = suite if isinstance(suite, Suite) else SUITES[check_choice("suite", suite, SUITES)]
     n_jobs = check_jobs(n_jobs)
     if isinstance(dask, str) and n_jobs is not None:
-        raise ValueError("A running Dask cluster has its own size. Drop n_jobs.")
+        raise ValueError(
+            "n_jobs cannot resize a Dask cluster that is already running. Drop n_jobs."
+        )
     loaded = [d if isinstance(d, Dataset) else load_dataset(d, data_dir) for d in suite.datasets]
-    settings = configuration(suite, loaded)
-    check_folder(Path(out), settings, FILES)
-    Path(out).mkdir(parents=True, exist_ok=True)
+    settings, out = configuration(suite, loaded), Path(out)
+    storage.check_folder(out, settings, storage.FILES)
+    out.mkdir(parents=True, exist_ok=True)
     if cache_dir is None:
-        cache_dir = default_folder(Path(out))
-        remove_old_cache(Path(out))
+        cache_dir = default_folder(out)
+        remove_old_cache(out)
     cache = Cache(Path(cache_dir).resolve())
-    with _entries(cache) as entry:
-        datasets = [_dataset_entry(data, entry) for data in loaded]
-        work = _work(suite, entry)
-        models = [entry(m) if isinstance(m, str) else entry(*m) for m in suite.models]
-        plans = [
-            Plan(data, model, repeat, suite.n_rows, suite.max_train_rows, suite.seed)
-            for data, model, repeat in product(datasets, models, range(suite.repeats))
-        ]
+    with closing(CacheKeys(cache)) as keys:
+        work, plans = _work(suite, keys), _plans(suite, loaded, keys)
         for plan in plans[:: suite.repeats]:
             _try_out(plan, [*work.changes, *work.evaluate_on], cache)
-        with _mapper(n_jobs, dask) as run_all:
-            finished = run_all(partial(run_job, work=work, cache=cache), plans)
-            outcomes = list(tqdm(finished, suite.name, len(plans), unit="cell", disable=None))
-    columns = [*RUN_COLUMNS, *METRICS, *(name for name, _ in suite.metrics)]
-    table = pd.DataFrame([record for own in outcomes for record in own.records], columns=columns)
-    found = [part for own in outcomes for part in own.counterfactuals]
+        finished = _run_all([Job(plan, work, cache) for plan in plans], n_jobs, dask)
+        outcomes = list(tqdm(finished, suite.name, len(plans), unit="cell", disable=None))
+    columns = [*RUN_COLUMNS, *METRICS, *named(suite.metrics)]
+    table = pd.DataFrame([record for records, _ in outcomes for record in records], columns=columns)
+    found = [part for _, tables in outcomes for part in tables]
     results = Results(table, settings, pd.concat(found, ignore_index=True) if found else None)
     results.save(out)
-    remove_report(Path(out))
+    storage.remove_report(out)
     return results
 
 
-@contextmanager
-def _entries(cache: Cache) -> Iterator[Callable[..., Entry]]:
-    """A function that gives a named value its key in the cache.
-
-    A method may change its own state as it runs, say by keeping a log. That is no edit, so the
-    state that it ends in leads to the same key.
-    """
-    made: list[tuple[Entry, str, dict[str, str]]] = []
-
-    def entry(name: str, value: Setting = None) -> Entry:
-        contents, blind_spot = outside(value)
-        if blind_spot:
-            warnings.warn(
-                f"{name!r} is computed anew in every run, lest an edit be missed: its code "
-                f"{blind_spot}. For a run that can resume, load that beforehand and pass it in.",
-                stacklevel=2,
-            )
-            return Entry(name, value, uuid.uuid4().hex)
-        state = _state(value, contents)
-        found = Entry(name, value, cache.find(("became", state)) or state)
-        made.append((found, state, contents))
-        return found
-
-    try:
-        yield entry
-    finally:
-        for (_, value, key), state, before in made:
-            after = outside(value).contents
-            # A file that changed meanwhile may well be an edit.
-            if before.items() <= after.items() and _state(value, after) != state:
-                cache.store(("became", _state(value, after)), key)
+def _plans(suite: Suite, datasets: list[Dataset], keys: CacheKeys) -> list[Plan]:
+    entries = []
+    for data in datasets:
+        later = None if data.later is None else np.asarray(data.later, dtype=bool)
+        contents = data_digest(data), list(map(repr, data.X.dtypes)), later, data.desired
+        entries.append(Entry(data.name, data, keys.of(data.name, (contents, data.constraints))))
+    given = {name: named(suite.models).get(name) for name in map(name_of, suite.models)}
+    models = [Entry(name, model, keys.of(name, model)) for name, model in given.items()]
+    return [
+        Plan(data, model, repeat, suite.n_rows, suite.max_train_rows, suite.seed)
+        for data, model, repeat in product(entries, models, range(suite.repeats))
+    ]
 
 
-def _state(value: Setting, contents: dict[str, str]) -> str:
-    return digest(fingerprint(value), sorted(contents.items()))
+def _work(suite: Suite, keys: CacheKeys) -> Work:
+    def change(given: str | tuple[str, Changes]) -> ChangeEntry:
+        name, value = (given, named(suite.changes).get(given)) if isinstance(given, str) else given
+        return Entry(name, value, keys.of(name, value))
 
-
-def _dataset_entry(data: Dataset, entry: Callable[..., Entry]) -> Entry:
-    later = None if data.later is None else np.asarray(data.later, dtype=bool)
-    kinds = list(map(repr, data.X.dtypes))
-    contents = data_digest(data), kinds, data.constraints, later, data.desired
-    return entry(data.name, contents)._replace(value=data)
-
-
-def _work(suite: Suite, entry: Callable[..., Entry]) -> Work:
-    own = dict(change for change in suite.changes if not isinstance(change, str))
-
-    def changes(given: Sequence[Setting]) -> list[Entry]:
-        return [entry(c, own.get(c)) if isinstance(c, str) else entry(*c) for c in given]
-
-    def method(given: Setting) -> Entry:
-        # With only the other knobs in the key, a wider sweep keeps what a narrower one found.
+    def method(given: str | Method) -> Entry[Method]:
+        # Numeric knobs are not in the key, so a wider sweep keeps what a narrower one found.
         found = as_method(given)
         others = [knob for knob in found.knobs if not isinstance(knob, (float, type(None)))]
-        return entry(found.name, (found.run, others))._replace(value=found)
+        return Entry(found.name, found, keys.of(found.name, (found.run, others)))
 
-    return Work(
-        list(map(method, suite.methods)),
-        method(suite.base),
-        changes(suite.changes),
-        changes(suite.evaluate_on or ()),
-        list(suite.metrics),
-        suite.n_evaluation_models,
-        suite.norm,
-    )
+    methods, changes = list(map(method, suite.methods)), list(map(change, suite.changes))
+    base = method(suite.base)
+    judged_on, n_judges = list(map(change, suite.evaluate_on or ())), suite.n_evaluation_models
+    return Work(methods, base, changes, judged_on, suite.metrics, n_judges, suite.norm)
 
 
-def _try_out(plan: Plan, changes: Sequence[Entry], cache: Cache) -> None:
-    """A fault in a model or a change should not show only cell by cell, hours later."""
+def _try_out(plan: Plan, changes: Sequence[ChangeEntry], cache: Cache) -> None:
+    """Report a fault in a model or a change now, and not in each cell's results hours later."""
     if plan.model.value is None:
         make_model(plan.model.name)  # its library may be missing
     what = f"The model {plan.model.name!r} on {plan.data.name!r}"
     try:
-        with single_threaded(), global_seeds(0), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with repeatable_and_quiet():
             cell = Cell(plan, cache)
             for change in changes:
                 what = f"The change {change.name!r} of {plan.model.name!r} on {plan.data.name!r}"
@@ -196,25 +145,20 @@ def _try_out(plan: Plan, changes: Sequence[Entry], cache: Cache) -> None:
         raise ValueError(f"{what} does not work. {type(error).__name__}: {error}") from error
 
 
-@contextmanager
-def _mapper(n_jobs: int | None, dask: bool | str) -> Iterator[Callable[..., Iterable[Outcome]]]:
-    """A function like `map`, whose results keep their order."""
+def _run_all(jobs: list[Job], n_jobs: int | None, dask: bool | str) -> Iterator[Outcome]:
+    """The outcome of each job, in order."""
     if not dask:
         if effective_n_jobs(n_jobs) > 1:  # idle workers keep the modules of an earlier run
             get_reusable_executor(reuse=True).shutdown()
-        yield partial(parallel_map, n_jobs=n_jobs, batch_size=1, max_nbytes=None)
+        yield from parallel_map(Job.run, jobs, n_jobs, batch_size=1, max_nbytes=None)
         return
-    distributed = require("distributed", "dask")
-    local = {
-        "n_workers": effective_n_jobs(n_jobs or -1),
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-    }
-    with distributed.Client(**local) if dask is True else distributed.Client(dask) as client:
+    distributed, n_workers = require("distributed", "dask"), effective_n_jobs(n_jobs or -1)
+    local = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    cluster = {"n_workers": n_workers, **local} if dask is True else {"address": dask}
+    with distributed.Client(**cluster) as client:
         if max(client.nthreads().values(), default=1) > 1:
             raise ValueError(
                 "The cluster's workers have several threads, which would share the random "
                 "generators that methods draw from. Start each with --nthreads 1."
             )
-        yield lambda work, items: (f.result() for f in client.map(work, items, pure=False))
+        yield from (future.result() for future in client.map(Job.run, jobs, pure=False))

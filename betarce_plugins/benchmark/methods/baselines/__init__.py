@@ -1,1 +1,1 @@
-"""The methods that BetaRCE is compared with, one a file, written from their papers."""
+"""The methods that BetaRCE is compared with, written from their papers."""

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 
-from ..case import Case
 from ..encoded_case import Query
-from .baseline_case import BaselineCase, first
+from .shared import BaselineCase, first, for_each_factual
 
 _NEIGHBOURS = 15
 _DENSITY_ROWS = 300
@@ -45,15 +43,10 @@ class DensityGraph:
         return dijkstra(graph, directed=False, indices=len(heads) - 1)[:-1]
 
 
-def face(case: Case, threshold: float | None = None) -> pd.DataFrame:
+@for_each_factual
+def face(encoded: BaselineCase, query: Query, threshold: float | None) -> np.ndarray | None:
     """The end of the shortest path to a row whose probability exceeds `threshold`."""
-    encoded = BaselineCase(case)
-    graph = case.shared("face", lambda: DensityGraph(encoded.train))
-
-    def solve(query: Query) -> np.ndarray | None:
-        lengths = graph.path_lengths(query.x)
-        reachable = np.flatnonzero(np.isfinite(lengths) & (encoded.train_classes == query.target))
-        ends = encoded.project(encoded.train[reachable[np.argsort(lengths[reachable])]], query)
-        return next(iter(first(ends, lambda b: encoded.accepts(b, query, threshold or 0.5))), None)
-
-    return encoded.solve_each(solve)
+    lengths = encoded.case.shared("face", lambda: DensityGraph(encoded.train)).path_lengths(query.x)
+    reachable = np.flatnonzero(np.isfinite(lengths) & (encoded.train_classes == query.target))
+    ends = encoded.project(encoded.train[reachable[np.argsort(lengths[reachable])]], query)
+    return next(iter(first(ends, lambda b: encoded.accepts(b, query, threshold or 0.5))), None)

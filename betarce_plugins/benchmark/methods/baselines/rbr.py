@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from ..case import Case
 from ..encoded_case import Query
-from .baseline_case import BaselineCase
+from .shared import BaselineCase
 
 _NEIGHBOURS, _SAMPLES, _SIGMA = 1000, 200, 1.0
 _STEP, _MOST_STEPS = 1 / np.sqrt(1000), 500
@@ -24,7 +24,7 @@ def rbr(case: Case, delta_plus: float, eps_op: float = 0, eps_pe: float = 0) -> 
     bounds = log_density_bounds(distances, encoded.encoding.width, eps_op, eps_pe)
     slopes = [np.gradient(bound, distances) for bound in bounds]
 
-    def pull(z: np.ndarray, samples: np.ndarray, side: int) -> np.ndarray:
+    def slope(z: np.ndarray, samples: np.ndarray, side: int) -> np.ndarray:
         """The gradient of the logsumexp of one bound over the samples."""
         gaps = np.linalg.norm(z - samples, axis=1)
         shares = softmax(np.interp(gaps, distances, bounds[side]))
@@ -42,7 +42,7 @@ def rbr(case: Case, delta_plus: float, eps_op: float = 0, eps_pe: float = 0) -> 
         for _ in range(_MOST_STEPS):
             if encoded.distances(z, query.x) >= budget - 1e-9:
                 break
-            gradient = pull(z, samples[~favourable], 0) - pull(z, samples[favourable], 1)
+            gradient = slope(z, samples[~favourable], 0) - slope(z, samples[favourable], 1)
             offset = np.clip(z - _STEP * gradient, query.lower, query.upper) - query.x
             z = query.x + onto_ball(offset, budget, encoded.case.norm)
         return z

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from types import ModuleType
-from typing import Callable
+import io
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from functools import wraps
+from typing import Callable, Iterator
 
 import numpy as np
+import pandas as pd
 
-from ...._support import require
-from ...._types import ArrayLike
-from ...autograd import Autograd
+from ...vocabulary import NotApplicable
+from ..case import Case
 from ..encoded_case import EncodedCase, Query
-from ..method import NotApplicable
 from ..network import Network
 
 
 class BaselineCase(EncodedCase):
     def find_network(self, target: int) -> Network | None:
-        return self._twin(Network, target)
+        return self._model_as(Network, target)
 
     def network(self, target: int) -> Network:
         network = self.find_network(target)
@@ -26,33 +27,41 @@ class BaselineCase(EncodedCase):
         return network
 
     def has_gradients(self) -> bool:
-        return bool(self._twin(Network, 0) or self._twin(Autograd, 0))
+        return self._differentiable(0) is not None
 
     def allowed_log_odds(self, vectors: np.ndarray, query: Query) -> np.ndarray:
-        """Of projected vectors; `-inf` for those that the predicate forbids."""
-        return np.where(
-            self._permits(vectors, query), self.log_odds(vectors, query.target), -np.inf
-        )
-
-    def package(self, name: str) -> ModuleType:
-        """A method's own package, which has an extra of its name. The import is not timed."""
-        try:
-            return self.case.shared((BaselineCase, name), lambda: require(name, name))
-        except ImportError as error:
-            raise NotApplicable(str(error)) from error
-
-    def setup_rng(self) -> np.random.Generator:
-        """For `case.shared`, whose outcome must not depend on which knob ran first."""
-        return np.random.default_rng(self.case.seed_for("setup"))
+        """The log-odds of projected vectors, or `-inf` where the predicate forbids one."""
+        is_allowed = self._permits(vectors, query)
+        return np.where(is_allowed, self.log_odds(vectors, query.target), -np.inf)
 
     def distances(self, vectors: np.ndarray, to: np.ndarray) -> np.ndarray:
-        """In the suite's norm."""
+        """Distances in the suite's norm."""
         return np.linalg.norm(vectors - to, ord=self.case.norm, axis=-1)
 
-    def nearest_rows(self, query: Query, to: np.ndarray, among: ArrayLike = True) -> np.ndarray:
+    def nearest_rows(
+        self, query: Query, to: np.ndarray, among: np.ndarray | bool = True
+    ) -> np.ndarray:
         """Training rows of the target class, moved within the constraints, nearest first."""
         rows = self.project(self.train[(self.train_classes == query.target) & among], query)
         return rows[np.argsort(self.distances(rows, to), kind="stable")]
+
+
+def for_each_factual(solve: Callable[..., np.ndarray | None]) -> Callable[..., pd.DataFrame]:
+    """Turn `solve(encoded, query, knob)` into a method's `run(case, knob)`."""
+
+    @wraps(solve)
+    def run(case: Case, knob: object = None) -> pd.DataFrame:
+        encoded = BaselineCase(case)
+        return encoded.solve_each(lambda query: solve(encoded, query, knob))
+
+    return run
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Hide what another library prints as it works."""
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        yield
 
 
 def first(

@@ -1,4 +1,4 @@
-"""Tables for a paper. pandas' own need Jinja2, and differ from version to version."""
+"""Numbers and tables as text. LaTeX is written here, since pandas' differs between versions."""
 
 from __future__ import annotations
 
@@ -10,7 +10,10 @@ import numpy as np
 import pandas as pd
 
 from ..._types import Label
+from ..vocabulary import METRICS
+from .summary import knob_text, metric_names, over_repeats
 
+_MAIN_METRICS = ("found", "end_to_end", "l1_to_factual", "l2_to_factual", "n_changed")
 _ESCAPES = {sign: f"\\{sign}" for sign in "&%$#_{}"}
 _ESCAPES.update({"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"})
 _ESCAPES.update({"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"})
@@ -33,26 +36,32 @@ def number(value: Label) -> str:
     return f"{value:,.{3 if size < 1 else 2 if size < 10 else 1 if size < 100 else 0}f}"
 
 
+def overview(table: pd.DataFrame, brief: bool = False) -> pd.DataFrame:
+    """The means as text, with the standard error beside end-to-end robustness."""
+    means, names = over_repeats(table, []), metric_names(table)
+    names = [*_MAIN_METRICS, *names[len(METRICS) :]] if brief else names
+    text = pd.DataFrame({name: means[name].map(number) for name in names}, dtype=object)
+    errors = [f" ± {number(error)}" if error >= 0 else "" for error in means["end_to_end_se"]]
+    text["end_to_end"] += pd.Series(errors, dtype=object)
+    keys = {"method": means["method"], "knob": means["knob"].map(knob_text)}
+    return text.assign(**keys).set_index(list(keys))
+
+
 def to_latex(table: pd.DataFrame, highlight: Collection[str]) -> str:
     """A `tabular` for the booktabs package. The names in `highlight` are bold."""
     is_numbered = table.index.names == [None] and table.index.dtype.kind == "i"
-    table = table.reset_index(drop=is_numbered)
+    table, escapes = table.reset_index(drop=is_numbered), str.maketrans(_ESCAPES)
 
     def line(cells: list[Label]) -> str:
-        texts = [_escaped(number(cell)) or "--" for cell in cells]
+        texts = [number(cell).translate(escapes) or "--" for cell in cells]
         is_bold = [isinstance(cell, str) and cell in highlight for cell in cells]
         joined = " & ".join(f"\\textbf{{{t}}}" if bold else t for t, bold in zip(texts, is_bold))
-        return re.sub(r"^(?=[\[*])", "{}", joined) + r" \\"  # or the line before would take it in
+        return (
+            re.sub(r"^(?=[\[*])", "{}", joined) + r" \\"
+        )  # or [ and * would extend the line above
 
     body = [line(list(row)) for row in table.itertuples(index=False, name=None)]
-    sides = "".join("r" if _is_numeric(column) else "l" for _, column in table.items())
+    is_numeric = [all(re.match(r"-?\d|$", number(c)) for c in cells) for _, cells in table.items()]
+    sides = "".join("r" if numeric else "l" for numeric in is_numeric)
     head = [f"\\begin{{tabular}}{{{sides}}}", r"\toprule", line(list(table.columns)), r"\midrule"]
     return "\n".join([*head, *body, r"\bottomrule", r"\end{tabular}", ""])
-
-
-def _escaped(text: str) -> str:
-    return text.translate(str.maketrans(_ESCAPES))
-
-
-def _is_numeric(column: pd.Series) -> bool:
-    return all(re.match(r"-?\d|$", number(cell)) for cell in column)
