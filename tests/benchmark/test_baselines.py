@@ -96,6 +96,7 @@ def test_roar_finds_the_minimum_of_its_objective(seed, norm, minimise):
     assert objective(ours) <= rival.fun + 1e-4
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_roar_moves_only_the_feature_that_matters(answer, tmp_path):
     assert answer("roar", 0.1).b == 0.5 < answer("roar", 0.1).a
     through_lime = METHODS["roar"].run(make_case(tmp_path, "mlp"), 0.1).iloc[0]
@@ -142,11 +143,13 @@ def test_face_follows_the_data_round_a_gap(answer):
     assert 0.5 < answer("face").a < 0.6
 
 
+@pytest.mark.slow
 def test_ellice_goes_further_for_a_larger_rashomon_set(answer):
     pytest.importorskip("ellice")
     assert 0.5 < answer("ellice", 0.001).a < answer("ellice", 0.05).a
 
 
+@pytest.mark.slow
 def test_sparse_ellice_moves_one_feature_where_one_is_enough(tmp_path):
     pytest.importorskip("ellice")
     case = make_case(tmp_path, weights=(SLOPE, 3))
@@ -174,6 +177,7 @@ def test_the_minimisers_come_near_the_exact_minimum(tmp_path, name, norm, log_od
 
 
 @pytest.mark.parametrize("kind", ["lightgbm", "forest"])
+@pytest.mark.slow
 def test_treecf_reaches_its_margin_on_trees_and_declines_other_models(tmp_path, kind):
     pytest.importorskip("treecf")
     case = make_case(tmp_path, kind, Constraints(immutable=["b"]))

@@ -54,6 +54,7 @@ def cached(tmp_path_factory, monkeypatch):
 
 
 @posix_only
+@pytest.mark.slow
 def test_a_killed_run_resumes_without_recomputing(tmp_path, cached):
     def once():
         return subprocess.run([sys.executable, "-c", KILLED_SUITE], cwd=tmp_path).returncode
@@ -66,6 +67,7 @@ def test_a_killed_run_resumes_without_recomputing(tmp_path, cached):
     assert list(Results.load(tmp_path).table["status"]) == ["ok"] * 3
 
 
+@pytest.mark.slow
 def test_a_method_that_closes_over_another_array_is_run_again(tmp_path):
     def giving_up(on):
         return lambda case, knob: far(case).mask(pd.Series(on), axis=0)
@@ -86,6 +88,7 @@ def test_a_new_metric_needs_no_rerun_even_of_a_method_that_keeps_a_log(tmp_path)
     assert (len(log), table["two"][0]) == (1, 2)
 
 
+@pytest.mark.slow
 def test_an_edit_to_the_search_or_a_damaged_file_is_made_anew(tmp_path, monkeypatch, cached):
     log = []
 
@@ -104,6 +107,7 @@ def test_an_edit_to_the_search_or_a_damaged_file_is_made_anew(tmp_path, monkeypa
     assert len(log) == 3
 
 
+@pytest.mark.slow
 def test_an_edited_model_is_trained_again(tmp_path):
     costs = [
         run(tmp_path, "nearest", models=[("mine", LogisticRegression(C=C))]).table["l1_to_factual"][
@@ -202,6 +206,7 @@ def answering(statement):
         "SHARE = float(os.environ['USERS_SHARE'])",
     ],
 )
+@pytest.mark.slow
 def test_what_a_method_fetches_as_it_runs_is_never_stale_and_still_cached(edit, statement):
     for share, runs in ((0.25, 1), (0.25, 1), (0.75, 2)):
         edit(share)
@@ -213,12 +218,13 @@ def test_what_a_method_fetches_as_it_runs_is_never_stale_and_still_cached(edit, 
     "statement",
     [
         "import importlib; SHARE = importlib.import_module('users_' + 'front').SHARE",
-        "import sys; sys.path.append('users_kit'); from knobs import SHARE; del sys.modules['knobs']"
-        "; sys.path.pop()",
+        "import sys; sys.path.append('users_kit'); from knobs import SHARE"
+        "; del sys.modules['knobs']; sys.path.pop()",
         "SHARE = np.loadtxt('.'.join(['share', 'txt']))",
         "Path('users_front.py').read_text(); SHARE = np.loadtxt('.'.join(['share', 'txt']))",
     ],
 )
+@pytest.mark.slow
 def test_what_the_cache_cannot_follow_is_run_again(edit, statement):
     for share in (0.25, 0.75):
         edit(share)
@@ -227,6 +233,7 @@ def test_what_the_cache_cannot_follow_is_run_again(edit, statement):
         os.remove("log")
 
 
+@pytest.mark.slow
 def test_a_run_on_a_module_that_was_edited_but_not_reloaded_is_not_kept_for_the_edit(edit):
     method = answering("from users_front import SHARE")
     for share, restart, found in ((0.25, True, 0.25), (0.75, False, 0.25), (0.75, True, 0.75)):
@@ -234,6 +241,7 @@ def test_a_run_on_a_module_that_was_edited_but_not_reloaded_is_not_kept_for_the_
         assert run("out", method).table["found"][0] == found
 
 
+@pytest.mark.slow
 def test_workers_do_not_keep_a_module_that_was_edited(edit):
     scope = {"__name__": "__main__"}
     exec("def f(case, knob):\n    from users_front import SHARE\n    raise Exception(SHARE)", scope)
@@ -247,6 +255,7 @@ def test_workers_do_not_keep_a_module_that_was_edited(edit):
     assert set(run_suite(suite, "out", n_jobs=2).table["detail"]) == {"Exception: 0.125"}
 
 
+@pytest.mark.slow
 def test_a_model_a_change_and_a_metric_that_import_are_never_stale(edit):
     def trainer(X, y, seed):
         from users_front import SHARE
@@ -310,6 +319,7 @@ def test_moving_a_function_in_its_file_is_no_edit():
     assert fingerprint(defined("def f(): pass")) == fingerprint(defined("\n\ndef f(): pass"))
 
 
+@pytest.mark.slow
 def test_a_long_chain_of_functions_is_followed_to_its_end():
     chain = "".join(f"def g{i + 1}(): return g{i}()\n" for i in range(600)) + "f = g600\n"
     assert len({fingerprint(defined(f"{chain}def g0(): return {end}")) for end in (1, 2)}) == 2
@@ -331,6 +341,7 @@ def test_a_users_optimizer_counts_with_its_state_even_if_it_cannot_be_pickled():
     assert len(set(map(fingerprint, methods))) == 2
 
 
+@pytest.mark.slow
 def test_a_torch_module_counts_by_its_weights():
     torch = pytest.importorskip("torch")
 

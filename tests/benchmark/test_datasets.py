@@ -34,6 +34,7 @@ def read(folder, content, **options):
         ("student_shift", (649, 31), 549),
     ],
 )
+@pytest.mark.slow
 def test_named_datasets_match_the_protocol(name, shape, positives):
     data = load_dataset(name, data_dir())
     assert data.X.shape == shape
@@ -133,6 +134,7 @@ def test_a_word_for_missing_is_a_category_among_text_and_a_hole_among_numbers(tm
     assert list(data.X["bmi"]) == list(X.bmi[1:])
 
 
+@pytest.mark.slow
 def test_rows_that_are_left_out_are_counted_in_the_stored_run_and_its_report(tmp_path):
     table = TABLE.astype(object)
     table.loc[:2, "bmi"], table.loc[2:3, "education"], table.loc[4, "granted"] = "", "?", "NA"
@@ -153,6 +155,7 @@ def test_a_label_that_is_said_to_be_a_class_is_never_missing(tmp_path):
     assert list(read(tmp_path, content, positive="NA").y) == [0, 1, 0] * 20
 
 
+@pytest.mark.slow
 def test_wines_in_another_order_are_refused_for_the_shift(tmp_path):
     wines = pd.read_csv(data_dir() / "wine_quality.csv")
     wines[::-1].to_csv(tmp_path / "wine_quality.csv", index=False)

@@ -50,6 +50,7 @@ def test_another_run_is_refused_before_any_work(tmp_path, fields, cause):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_a_run_may_grow(tmp_path):
     run(tmp_path, far)
     more = [dataclasses.replace(OTHER_ROWS, name="more"), DATA]
@@ -79,6 +80,7 @@ def test_the_command_refuses_at_once_where_its_report_would_replace_a_file(tmp_p
     assert contents(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_saving_and_reporting_respect_other_work(tmp_path):
     pytest.importorskip("matplotlib")
     first, second = run(tmp_path / "a", far), run(tmp_path / "b", far, datasets=[OTHER_ROWS])

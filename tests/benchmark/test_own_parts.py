@@ -87,6 +87,7 @@ def torch_trainer(kind):
     ],
     ids=["no probabilities", "scaled", "on the table", "tanh", "torch", "any torch module"],
 )
+@pytest.mark.slow
 def test_a_model_with_gradients_gives_them_to_every_method(tmp_path, model):
     model = torch_trainer(model) if isinstance(model, str) else model
     results = run(tmp_path, WACHTER, OURS, models=[("m", model)], metrics=[("off", gradient_error)])
@@ -105,12 +106,14 @@ def test_a_model_with_gradients_gives_them_to_every_method(tmp_path, model):
     ],
     ids=["neighbours", "not linear after all", "labels from a trainer"],
 )
+@pytest.mark.slow
 def test_any_other_classifier_serves_the_methods_that_need_none(tmp_path, model):
     table = run(tmp_path, WACHTER, "nearest", OURS, models=[("m", model)]).table
     assert list(table["status"]) == ["not_applicable", "ok", "ok"], list(table["detail"])
     assert list(table["validity"][1:]) == [1, 1]
 
 
+@pytest.mark.slow
 def test_a_users_model_and_change_give_the_results_of_the_built_in_ones(tmp_path):
     users = {"models": [("m", LogisticRegression())], "changes": [("c", [Bootstrap()])]}
     theirs, ours = (run(tmp_path, **fields).table for fields in (users, {}))
@@ -150,6 +153,7 @@ def test_a_users_metric_is_kept_for_each_valid_row_and_averaged(tmp_path):
     assert "The metric 'one'" in broken.table["detail"][0] and len(broken.counterfactuals) == 4
 
 
+@pytest.mark.slow
 def test_knobs_of_any_kind_reach_the_method_as_given(tmp_path):
     knobs, got = [{"depth": 2}, (0.1, "=a"), "=wide", None, 3], []
 
@@ -168,6 +172,7 @@ def test_knobs_of_any_kind_reach_the_method_as_given(tmp_path):
 
 
 @pytest.mark.parametrize("model", ["logistic", "mlp", "forest"])
+@pytest.mark.slow
 def test_three_classes(tmp_path, model):
     names = ["nearest", "face", "margin_l1", "wachter", "robx", "roar", "rbr", "trex", "rnce"]
     methods = [Method(name, METHODS[name].run, METHODS[name].knobs[:1]) for name in names]
@@ -177,6 +182,7 @@ def test_three_classes(tmp_path, model):
     assert table["validity"].min() == table.loc[["nearest", "betarce"], "found"].min() == 1
 
 
+@pytest.mark.slow
 def test_a_desired_class_is_every_target_and_no_factuals_class(tmp_path):
     def decisions(case, rows):
         return case.model.predict(case.factuals)
@@ -217,6 +223,7 @@ def test_a_vector_that_rounding_would_undo_is_rounded_away_from_the_factual(tmp_
 
 
 @pytest.mark.parametrize("cut_off", [0.3, 0.7])
+@pytest.mark.slow
 def test_the_baselines_aim_at_a_models_own_cut_off(tmp_path, cut_off):
     model = ("strict", CutOff(C=cut_off))
     margin = Method("margin_l1", METHODS["margin_l1"].run, [0.1])

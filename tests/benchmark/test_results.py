@@ -11,7 +11,7 @@ from scipy import stats
 from small_suite import DATA, OURS, X, far, run
 
 from betarce_plugins.benchmark import Method, Results
-from betarce_plugins.benchmark.analysis.equal_robustness import cost_at
+from betarce_plugins.benchmark.analysis.comparison import cost_at
 
 CURVES = {  # for each knob, robustness and cost
     "ours": {0.9: (0.9, 1)},
@@ -48,6 +48,7 @@ def test_a_rival_that_does_not_bracket_us_is_no_win_but_may_be_a_loss():
     assert list(standings["ratio"]) == pytest.approx([2, np.nan, np.nan, 0.5], nan_ok=True)
 
 
+@pytest.mark.slow
 def test_the_interval_is_students_for_one_cell_and_covers_the_truth_for_several():
     rng, curves = np.random.default_rng(0), {name: CURVES[name] for name in ("ours", "bracketing")}
 
@@ -138,6 +139,10 @@ def test_latex_escapes_text_and_sets_the_authors_methods_in_bold(tmp_path):
     assert text.startswith(rf"\begin{{tabular}}{{l{'r' * (len(head) - 1)}}}")
 
 
+def with_gaps_named(table):
+    return {name: ["missing" if pd.isna(c) else c for c in cells] for name, cells in table.items()}
+
+
 def test_users_text_stays_text(tmp_path):
     levels = {"School": "02134", "Bachelor": "NA", "Master": "=1+1"}
     table = X.assign(education=X["education"].map(levels))
@@ -153,7 +158,7 @@ def test_users_text_stays_text(tmp_path):
     loaded = Results.load(tmp_path / "out")
     for name in ("table", "counterfactuals"):
         stored, made = (getattr(each, name).astype(object) for each in (loaded, results))
-        assert stored.fillna("missing").to_dict() == made.fillna("missing").to_dict()
+        assert with_gaps_named(stored) == with_gaps_named(made)
     assert set(loaded.counterfactuals["education"]) == set(levels.values())
     assert set(loaded.counterfactuals["status_"]) == {0, 1, 2}
     pytest.importorskip("matplotlib")
@@ -162,6 +167,7 @@ def test_users_text_stays_text(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
 
 
+@pytest.mark.slow
 def test_the_report_compares_without_betarce_and_leaves_only_its_own_files(tmp_path):
     pytest.importorskip("matplotlib")
     (tmp_path / "cost_of_mine.png").write_text("the user's own")

@@ -8,11 +8,22 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.neighbors import KNeighborsClassifier
 from small_suite import DATA, OURS, SUITE, X, Y, assert_ran, far, run
 from support import ROOT, global_seeds
 
 from betarce_plugins import Architecture, BetaRCE, Constraints
-from betarce_plugins.benchmark import Case, EncodedCase, Method, Results, betarce_method, run_suite
+from betarce_plugins.benchmark import (
+    SUITES,
+    Case,
+    EncodedCase,
+    Method,
+    Results,
+    Suite,
+    betarce_method,
+    carla_method,
+    run_suite,
+)
 from betarce_plugins.benchmark.data.cache import Cache
 from betarce_plugins.benchmark.data.cell import Cell, Entry, Plan
 from betarce_plugins.cli import main
@@ -35,6 +46,7 @@ def serial(tmp_path_factory):
     return run_suite(TWICE, tmp_path_factory.mktemp("serial"))
 
 
+@pytest.mark.slow
 def test_the_table_is_tidy_and_summarised_over_repeats(serial):
     table = serial.table
     assert len(table) == 2 * (1 + 10 + 1)
@@ -115,6 +127,7 @@ def test_calls_to_retrained_models_are_counted(tmp_path):
     assert list(run(tmp_path, Method("asking", asking, [1, 2])).table["model_calls"]) == [6, 6]
 
 
+@pytest.mark.slow
 def test_only_a_method_that_sees_retrained_models_runs_again_for_another_change(tmp_path):
     runs = []
 
@@ -129,6 +142,7 @@ def test_only_a_method_that_sees_retrained_models_runs_again_for_another_change(
 
 
 @pytest.mark.parametrize("change", ["bootstrap", "shift", "half_new"])
+@pytest.mark.slow
 def test_evaluation_models_are_never_given_to_methods(tmp_path, change):
     cell = cell_of(tmp_path, max_train_rows=100)
     models = [
@@ -137,6 +151,7 @@ def test_evaluation_models_are_never_given_to_methods(tmp_path, change):
     assert len({model.coef_.tobytes() for model in [cell.estimator, *models]}) == 41
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_networks_of_one_shape_are_no_copies(tmp_path):
     cell = Cell(Plan(Entry("loans", DATA), Entry("mlp", None), 0, 4, 40, 0), Cache(tmp_path))
     models = [
@@ -145,10 +160,9 @@ def test_networks_of_one_shape_are_no_copies(tmp_path):
     assert len({model.coefs_[-1].tobytes() for model in models}) == 40
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
     "change",
-    # The last is so far off that the mismatch check asks for models of its own.
+    # The last is so far off that the mismatch check asks for further models.
     [
         Entry("bootstrap", None),
         Entry("architecture", None),
@@ -156,6 +170,8 @@ def test_networks_of_one_shape_are_no_copies(tmp_path):
     ],
     ids=lambda change: change.name,
 )
+@pytest.mark.filterwarnings("ignore::betarce_plugins.diagnostics.refusals.AcceptedRefusalWarning")
+@pytest.mark.slow
 def test_betarce_gives_each_of_the_cells_models_one_role_even_if_some_are_alike(
     tmp_path, change, monkeypatch
 ):
@@ -212,6 +228,7 @@ def test_only_the_judges_get_unseen_rows_and_never_the_factuals(tmp_path, change
     assert not incomes(True).isin(cell.factuals["income"]).any()
 
 
+@pytest.mark.slow
 def test_failures_and_inapplicable_methods_are_recorded_and_the_rest_runs(tmp_path):
     methods = [Method("short", lambda case, knob: case.factuals[:1]), "rnce", "face"]
     table = run(tmp_path, *methods, models=["forest"]).table.drop_duplicates("method")
@@ -219,6 +236,7 @@ def test_failures_and_inapplicable_methods_are_recorded_and_the_rest_runs(tmp_pa
     assert "1 rows for 4 factuals" in table["detail"].iloc[0]
 
 
+@pytest.mark.slow
 def test_seeds_follow_from_the_suite_alone(tmp_path, serial):
     assert list(serial.table["seed"][[0, 11, 12]]) == [195650101, 72633148, 39021803]
     other = dataclasses.replace(DATA, name="other", X=X.assign(bmi=X["bmi"] + 1))
@@ -226,6 +244,7 @@ def test_seeds_follow_from_the_suite_alone(tmp_path, serial):
     assert list(table["seed"]) == list(serial.table["seed"][[0, 11]])
 
 
+@pytest.mark.slow
 def test_a_cell_run_alone_matches_its_rows_in_a_larger_suite(tmp_path, serial):
     alone = without_time(run(tmp_path, OURS))
     pd.testing.assert_frame_equal(alone, without_time(serial)[11:12].reset_index(drop=True))
@@ -242,6 +261,7 @@ def test_a_method_on_the_global_generators_is_repeatable_and_leaves_them_alone(t
     assert list(run(tmp_path / "b", noisy).counterfactuals["job"]) == jobs
 
 
+@pytest.mark.slow
 def test_each_norm_gives_advice_that_is_cheaper_in_it(tmp_path):
     ours = betarce_method("ours", [0.6], n_models=6, cost_from="factual", change_cost=0)
     methods = ["nearest", "wachter", "rbr", "roar_lambda", ours]
@@ -258,12 +278,14 @@ def test_each_norm_gives_advice_that_is_cheaper_in_it(tmp_path):
     assert (first["l2_to_factual"] > second["l2_to_factual"])[exact].all()
 
 
+@pytest.mark.slow
 def test_joblib_gives_the_serial_results(serial, tmp_path):
     pd.testing.assert_frame_equal(
         without_time(run_suite(TWICE, tmp_path, n_jobs=2)), without_time(serial)
     )
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_serial_results(serial, tmp_path, lender, monkeypatch):
     distributed = pytest.importorskip("distributed")
     local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
@@ -287,6 +309,7 @@ def test_a_cluster_whose_threads_would_share_the_global_generators_is_refused(tm
         run_suite(SUITE, tmp_path, dask=cluster.scheduler_address)
 
 
+@pytest.mark.slow
 def test_dice_plugs_in_as_a_method_and_as_the_base(tmp_path):
     if sys.version_info < (3, 9):
         pytest.skip("DiCE 0.12 needs Python 3.9")
@@ -296,6 +319,17 @@ def test_dice_plugs_in_as_a_method_and_as_the_base(tmp_path):
     assert table["l1_to_base"][0] == 0
 
 
+def test_a_carla_method_that_needs_torch_is_not_applicable_but_another_fault_fails(tmp_path):
+    def checks_the_backend(model):
+        raise ValueError(f"{model.backend} is unsupported")
+
+    builders = [checks_the_backend, lambda model: model.raw_model(0), lambda model: int("typo")]
+    methods = [carla_method(str(i), build) for i, build in enumerate(builders)]
+    table = run(tmp_path, *methods, models=[("neighbours", KNeighborsClassifier())]).table
+    assert list(table["status"]) == ["not_applicable", "not_applicable", "failed"]
+
+
+@pytest.mark.slow
 def test_the_command_runs_on_a_users_file(tmp_path, capsys):
     pytest.importorskip("matplotlib")
     X.assign(granted=Y).to_csv(tmp_path / "mine.csv", sep=";", decimal=",", index=False)
@@ -314,6 +348,12 @@ def test_the_command_runs_on_a_users_file(tmp_path, capsys):
     assert r"\textbf{face}" in (tmp_path / "report.tex").read_text()
 
 
+def test_post_hoc_methods_start_from_the_cheapest_valid_point_unless_the_suite_says_otherwise():
+    assert Suite("s", ["breast_cancer"], ["betarce"]).base == "nearest"
+    assert SUITES["delta"].base == "growing_spheres"
+
+
+@pytest.mark.slow
 def test_flags_choose_among_the_suites_own_entries_first(tmp_path):
     pytest.importorskip("matplotlib")
     sizes = "--datasets breast_cancer --models logistic --repeats 1 --n-rows 1 --max-train-rows 60"

@@ -118,10 +118,6 @@ def new_axes(n_rows: int) -> Axes:
     return _panels(1, 1, (7, 1.3 + _ROW_HEIGHT * n_rows))[0]
 
 
-def figure_of(ax: Axes) -> Figure:
-    return cast("Figure", ax.figure)  # we draw no subfigures
-
-
 def draw_ranks(ax: Axes, ranks: pd.Series, critical: float, highlight: Collection[str]) -> None:
     """Methods that a bar joins do not differ significantly."""
     count, values = len(ranks), ranks.to_numpy()
@@ -176,15 +172,21 @@ def _panels(count: int, in_a_row: int, size: tuple[float, float], **shared: bool
 
 def _finished(panels: Sequence[Axes], note: str | None = None) -> Figure:
     """The figure of these panels, with a grid in each and one legend above them all."""
-    figure, entries = figure_of(panels[0]), {}
+    figure, entries = cast("Figure", panels[0].figure), {}
     for ax in panels:
         ax.grid(alpha=0.25)
         entries.update({label: handle for handle, label in zip(*ax.get_legend_handles_labels())})
     figure.tight_layout()
     if entries:
-        title = note and plain_text(note)
-        legend = figure.legend(entries.values(), entries, title=title, loc="lower center", ncol=4)
-        legend.set(bbox_to_anchor=(0.5, 0.98), frame_on=False)
+        figure.legend(
+            entries.values(),
+            entries,
+            title=note and plain_text(note),
+            loc="lower center",
+            bbox_to_anchor=(0.5, 0.98),
+            ncol=4,
+            frameon=False,
+        )
     return figure
 
 

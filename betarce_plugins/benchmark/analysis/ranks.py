@@ -19,10 +19,6 @@ _SIGNIFICANCE = 0.05
 _FEWEST_BLOCKS = 0.75  # as a share. A block in which a ranked method has no value is lost to all.
 
 
-class TooFewToRank(ValueError):
-    """There are not two methods with values in two blocks."""
-
-
 @dataclass(frozen=True, eq=False)
 class Ranking:
     """Methods ranked within blocks, such as datasets. `Results.ranks` makes one.
@@ -59,23 +55,14 @@ class Ranking:
         return ax
 
 
-def ratios_by_block(found: pd.DataFrame, model: str | None = None) -> pd.DataFrame:
-    """Log cost ratios by dataset and model. Their changes share so much that they are one block."""
-    found = found if model is None else found[found["model"] == model]
-    return found.groupby(["dataset", "model", "method"])["log_ratio"].mean().unstack()
-
-
-def ranked(table: pd.DataFrame) -> Ranking:
-    """`table` has a row for each block and a column for each method. Lower is better."""
+def ranked(table: pd.DataFrame) -> Ranking | None:
+    """Rank the columns within each row. None unless two of them have values in two rows."""
     known = table.where(np.isfinite(table.astype(float)))
     is_kept = known.notna().mean() >= _FEWEST_BLOCKS
     ranks = known.loc[:, is_kept].dropna().rank(axis=1)
     n, k = ranks.shape
     if n < 2 or k < 2:
-        raise TooFewToRank(
-            "Ranks need two or more methods that are comparable in two or more blocks, such as "
-            f"datasets; there are {k} in {n}. Add datasets or models, or widen the knobs."
-        )
+        return None
     centred = ranks.to_numpy() - (k + 1) / 2
     statistic = (k - 1) * (centred.sum(axis=0) ** 2).sum() / ((centred**2).sum() or 1)
     return Ranking(

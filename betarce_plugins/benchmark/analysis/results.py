@@ -12,10 +12,9 @@ import pandas as pd
 
 from ..._support import check_choice
 from ..vocabulary import COUNTERFACTUAL_COLUMNS, METRICS
-from . import equal_robustness, one_knob, storage, summary, text
-from .ranks import Ranking, ranked, ratios_by_block
-from .report import Report
-from .summary import Reference
+from . import report, storage, summary, text
+from .comparison import Comparison
+from .ranks import Ranking, ranked
 
 if TYPE_CHECKING:
     from ..vocabulary import Configuration
@@ -76,7 +75,7 @@ class Results:
             marks a method that never gets that robust, and NaN one that did not run, or that is
             more robust and more costly even at its weakest knob.
         """
-        return equal_robustness.at_equal_robustness(self._readings(method, knob, cost))
+        return self._comparison(method, knob, cost).at_equal_robustness()
 
     def standings(
         self,
@@ -99,8 +98,7 @@ class Results:
             `cheaper`, and the geometric mean of its `ratio` there. `low` and `high` are a 95%
             interval for other repeats of these cells, which takes two or more repeats.
         """
-        found, reference = self._readings(method, knob, cost), self._reference(method, knob)
-        return equal_robustness.standings(found, reference, _listed(by))
+        return self._comparison(method, knob, cost).standings(_listed(by))
 
     def at_one_knob(
         self,
@@ -124,8 +122,7 @@ class Results:
             `reference_lowest` there; and its cost `ratio`, with a 95% interval from `low` to
             `high`. Where `as_robust` is False, no knob was enough, and the most robust is shown.
         """
-        reference, cost = self._reference(method, knob), cost or f"l{self._norm}_to_factual"
-        return one_knob.at_one_knob(self.table, reference, cost, match)[1]
+        return self._comparison(method, knob, cost).at_one_knob(match)[1]
 
     def ranks(self, table: pd.DataFrame | None = None, *, model: str | None = None) -> Ranking:
         """Mean ranks, with Friedman's test and a critical difference.
@@ -147,8 +144,14 @@ class Results:
         if model is not None:
             check_choice("model", model, self.table["model"].unique())
         if table is None:
-            table = ratios_by_block(self._readings(None, None, None), model)
-        return ranked(table)
+            table = self._comparison(None, None, None).ratios_by_block(model)
+        ranking = ranked(table)
+        if ranking is None:
+            raise ValueError(
+                "Ranks need two or more methods that are comparable in two or more blocks, such as "
+                "datasets. Add datasets or models, or widen the knobs."
+            )
+        return ranking
 
     def to_latex(
         self, table: pd.DataFrame | None = None, *, highlight: Sequence[str] | None = None
@@ -188,10 +191,10 @@ class Results:
         Raises:
             ValueError: If the folder holds another run, or other files of those names.
         """
-        has_runs = len(summary.finished(self.table))  # without any, the report lists the failures
-        reference = self._reference(method, knob) if has_runs else Reference("", None)
-        report = Report(self.table, reference, self._highlighted(highlight), self._norm)
-        return report.write(Path(folder), self.configuration)
+        highlighted, reference = self._highlighted(highlight), None
+        if len(summary.finished(self.table)):  # or else the report only lists the failures
+            reference = summary.choose_reference(self.table, method, knob, self._highlighted(None))
+        return report.write(Path(folder), self.table, self.configuration, reference, highlighted)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write `results.csv`, `counterfactuals.csv` and `run.json`.
@@ -219,16 +222,10 @@ class Results:
         """
         return cls(*storage.read(Path(folder)))
 
-    @property
-    def _norm(self) -> int:
-        return self.configuration.get("suite", {}).get("norm", 1)
-
-    def _reference(self, method: str | None, knob: object) -> Reference:
-        return summary.choose_reference(self.table, method, knob, self._highlighted(None))
-
-    def _readings(self, method: str | None, knob: object, cost: str | None) -> pd.DataFrame:
-        reference, cost = self._reference(method, knob), cost or f"l{self._norm}_to_factual"
-        return equal_robustness.readings(self.table, reference, cost)
+    def _comparison(self, method: str | None, knob: object, cost: str | None) -> Comparison:
+        reference = summary.choose_reference(self.table, method, knob, self._highlighted(None))
+        norm = self.configuration.get("suite", {}).get("norm", 1)
+        return Comparison(self.table, reference, cost or f"l{norm}_to_factual")
 
     def _highlighted(self, chosen: Sequence[str] | None) -> list[str]:
         methods = list(self.table["method"].unique())

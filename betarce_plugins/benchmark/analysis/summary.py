@@ -65,7 +65,7 @@ def over_repeats(table: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
 def choose_reference(
     table: pd.DataFrame, method: str | None, knob: object, preferred: Sequence[str] = ()
 ) -> Reference:
-    """By default the knob is a delta of 0.9, or else the knob whose robustness is nearest to that."""
+    """The default knob is a delta of 0.9, or the one whose robustness is nearest to 0.9."""
     ran = finished(table)
     methods = list(ran["method"].unique())
     if not methods:

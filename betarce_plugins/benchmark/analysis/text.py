@@ -36,12 +36,21 @@ def number(value: Label) -> str:
     return f"{value:,.{3 if size < 1 else 2 if size < 10 else 1 if size < 100 else 0}f}"
 
 
+def ratio(standing: pd.Series) -> str:
+    mean, low, high = map(number, standing[["ratio", "low", "high"]])
+    return f"{mean} ({low} to {high})" if mean and low else mean or "not comparable"
+
+
+def label(change: str, judge: str) -> str:
+    return change if change == judge else f"{change}_judged_on_{judge}"
+
+
 def overview(table: pd.DataFrame, brief: bool = False) -> pd.DataFrame:
     """The means as text, with the standard error beside end-to-end robustness."""
     means, names = over_repeats(table, []), metric_names(table)
     names = [*_MAIN_METRICS, *names[len(METRICS) :]] if brief else names
     text = pd.DataFrame({name: means[name].map(number) for name in names}, dtype=object)
-    errors = [f" ± {number(error)}" if error >= 0 else "" for error in means["end_to_end_se"]]
+    errors = [f" ± {error:.3f}" if error >= 0 else "" for error in means["end_to_end_se"]]
     text["end_to_end"] += pd.Series(errors, dtype=object)
     keys = {"method": means["method"], "knob": means["knob"].map(knob_text)}
     return text.assign(**keys).set_index(list(keys))
@@ -56,9 +65,8 @@ def to_latex(table: pd.DataFrame, highlight: Collection[str]) -> str:
         texts = [number(cell).translate(escapes) or "--" for cell in cells]
         is_bold = [isinstance(cell, str) and cell in highlight for cell in cells]
         joined = " & ".join(f"\\textbf{{{t}}}" if bold else t for t, bold in zip(texts, is_bold))
-        return (
-            re.sub(r"^(?=[\[*])", "{}", joined) + r" \\"
-        )  # or [ and * would extend the line above
+        # A leading [ or * would be read as an argument of the line break above.
+        return re.sub(r"^(?=[\[*])", "{}", joined) + r" \\"
 
     body = [line(list(row)) for row in table.itertuples(index=False, name=None)]
     is_numeric = [all(re.match(r"-?\d|$", number(c)) for c in cells) for _, cells in table.items()]

@@ -205,18 +205,18 @@ def _are_codes(parsed: dict[str, float], column: pd.Series, decimal: str, path: 
             f"{path}: {column.name!r} has {len(parsed)} different codes, such as {padded[0]!r}. "
             "Remove identifiers, or name it in --categorical."
         )
-    twins = [
+    pairs = [
         (text, text.rstrip("0"))
         for text, number in parsed.items()
         if decimal in text and number % 1 and text.endswith("0") and text.rstrip("0") in parsed
     ]
-    if twins and len(parsed) > _MOST_LEVELS:  # so many values may also be measurements
+    if pairs and len(parsed) > _MOST_LEVELS:  # so many values may also be measurements
         raise ValueError(
-            f"{path}: {column.name!r} has both {' and '.join(twins[0])}. If they are one number, "
+            f"{path}: {column.name!r} has both {' and '.join(pairs[0])}. If they are one number, "
             "write the column with a fixed number of decimals. If they are codes, name it in "
             "--categorical."
         )
-    return bool(padded or twins)
+    return bool(padded or pairs)
 
 
 def _number(text: str, decimal: str) -> float:

@@ -68,9 +68,8 @@ class CarlaData:
         names = [f"f{j:05}" for j in range(len(encoded.schema.names))]
         self.continuous = [names[j] for j in encoding.numbers]
         self.categorical = [names[j] for j in encoding.blocks]
-        self.immutables = [
-            names[encoded.schema.position(n)] for n in encoded.case.constraints.immutable
-        ]
+        fixed = map(encoded.schema.position, encoded.case.constraints.immutable)
+        self.immutables = [names[j] for j in fixed]
         self.columns = self.continuous + [
             f"{names[j]}_{level}"
             for j, block in encoding.blocks.items()
@@ -149,8 +148,7 @@ class CarlaModel:
 def _with_softmax(network: Network) -> Model:
     """A module like CARLA's: its last layer is called `output`, with a column for each class."""
     nn, (*hidden, (weights, bias)) = sys.modules["torch"].nn, network.layers
-    *body, last = Network(
-        [*hidden, (weights * [0, 1], bias * [0, 1])], network.activation
-    ).as_torch()
+    layers = [*hidden, (weights * [0, 1], bias * [0, 1])]
+    *body, last = Network(layers, network.activation).as_torch()
     parts = OrderedDict(hidden=nn.Sequential(*body), output=last, softmax=nn.Softmax(dim=-1))
     return nn.Sequential(parts)

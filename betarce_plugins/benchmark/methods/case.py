@@ -123,9 +123,11 @@ class Case:
     ) -> None:
         self.X_train, self.y_train = cell.X, cell.y
         self.factuals, self.targets, self.norm = cell.factuals, cell.targets, norm
-        self.constraints = _with_immutable_listed(
-            cell.dataset.constraints or Constraints(), cell.dataset.X
-        )
+        # Every method reads `immutable`, so it lists all fixed features, and no others are fixed.
+        given = cell.dataset.constraints or Constraints()
+        free = cell.X.columns if given.changeable in (None, "all") else given.changeable
+        fixed = [name for name in cell.X if name in given.immutable or name not in free]
+        self.constraints = dataclasses.replace(given, immutable=fixed, changeable="all")
         self.rng, self.meter = np.random.default_rng(0), Meter()
         self.model = _Counted(cell.model, self.meter)
         # These do not count calls. The built-in methods use them, and add to the meter themselves.
@@ -227,10 +229,3 @@ class Case:
             return work()
         finally:
             self.meter.calls, self.meter.started = calls, time.perf_counter() - seconds
-
-
-def _with_immutable_listed(given: Constraints, X: pd.DataFrame) -> Constraints:
-    """List every fixed feature in `immutable`, which all methods read, and fix no others."""
-    free = X.columns if given.changeable in (None, "all") else given.changeable
-    fixed = [name for name in X if name in given.immutable or name not in free]
-    return dataclasses.replace(given, immutable=fixed, changeable="all")

@@ -20,9 +20,7 @@ from .case import Case, Method
 _PAPER_MODELS = 32
 _SET_BY_THE_SUITE = {"model", "changes", "delta", "trainer", "models", "transform", "output"}
 _SET_BY_THE_SUITE |= {"constraints", "random_state", "target"}
-_SETTINGS = [
-    name for name in inspect.signature(BetaRCE).parameters if name not in _SET_BY_THE_SUITE
-]
+_SETTINGS = sorted(set(inspect.signature(BetaRCE).parameters) - _SET_BY_THE_SUITE)
 
 
 def betarce_method(
@@ -62,16 +60,16 @@ def _run_betarce(
     **settings: object,
 ) -> pd.DataFrame:
     test = GUARANTEES[guarantee]
-    usual = max(
-        test.default_voters(delta, confidence), 0 if test.has_search_models else _PAPER_MODELS
-    )
-    n_voters = usual if n_models is None else n_models
-    usual_search = test.default_search_models if test.has_search_models else 0
-    n_search = usual_search if n_search_models is None else n_search_models
+    if n_models is None:
+        n_models = test.default_voters(delta, confidence)
+        n_models = n_models if test.has_search_models else max(n_models, _PAPER_MODELS)
+    if n_search_models is None and test.has_search_models:
+        n_search_models = test.default_search_models
+    n_drawn = n_models + (n_search_models or 0)
 
     def fit() -> BetaRCE:
         # A trainer hands them out, as models= refuses copies, which a small space does produce.
-        drawn = iter(case.uncounted_retrained(n_voters + n_search))
+        drawn = iter(case.uncounted_retrained(n_drawn))
 
         def hand_out(X: Table, y: np.ndarray, seed: int) -> Model:
             if len(y) != len(case.y_train):  # the mismatch check may ask, and copes with an error
@@ -84,15 +82,15 @@ def _run_betarce(
             trainer=hand_out,
             changes=[Seed()],
             tolerance=0,  # like its rivals, it is judged on the exact advice
-            n_models=n_voters,
-            n_search_models=n_search or None,
+            n_models=n_models,
+            n_search_models=n_search_models,
             guarantee=guarantee,
             delta=0.01,
             random_state=case.seed_for("betarce"),
         ).fit(case.X_train, case.y_train, one_hot={}, accept=OF_FIT)
 
     # The remaining settings need no new models, so methods that differ in them share a fit.
-    rce = copy.copy(case.shared(("betarce", guarantee, n_voters, n_search), fit))
+    rce = copy.copy(case.shared(("betarce", guarantee, n_models, n_search_models), fit))
     if "distance" not in settings:
         settings["distance"] = f"l{case.norm}"
         weights = {**case.encoding.category_weights(case.norm), **(weights or {})}

@@ -77,9 +77,7 @@ def checkout_commit() -> str | None:
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
 
     try:
-        git(
-            "ls-files", "--error-unmatch", "__init__.py"
-        )  # fails inside another project's repository
+        git("ls-files", "--error-unmatch", "__init__.py")  # fails in someone else's repository
         return git("rev-parse", "HEAD") + ("+edits" if git("status", "--porcelain", ".") else "")
     except (OSError, subprocess.CalledProcessError):
         return None

@@ -229,11 +229,9 @@ def _library(module: object) -> list[object]:
     name, top = str(module), str(module).partition(".")[0]
     package = sys.modules.get(top)
     file = getattr(sys.modules.get(name), "__file__", None) or getattr(package, "__file__", None)
-    if name == "__main__" or not (
-        top in sys.builtin_module_names or (file and _is_installed(file))
-    ):
-        return []
-    return [name, str(getattr(package, "__version__", ""))]
+    is_library = top in sys.builtin_module_names or (file and _is_installed(file))
+    version = str(getattr(package, "__version__", ""))
+    return [name, version] if is_library and name != "__main__" else []
 
 
 @lru_cache(maxsize=None)

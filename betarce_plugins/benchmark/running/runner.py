@@ -71,9 +71,7 @@ def run_suite(
     suite = suite if isinstance(suite, Suite) else SUITES[check_choice("suite", suite, SUITES)]
     n_jobs = check_jobs(n_jobs)
     if isinstance(dask, str) and n_jobs is not None:
-        raise ValueError(
-            "n_jobs cannot resize a Dask cluster that is already running. Drop n_jobs."
-        )
+        raise ValueError("n_jobs cannot resize a Dask cluster that already runs. Drop n_jobs.")
     loaded = [d if isinstance(d, Dataset) else load_dataset(d, data_dir) for d in suite.datasets]
     settings, out = configuration(suite, loaded), Path(out)
     storage.check_folder(out, settings, storage.FILES)

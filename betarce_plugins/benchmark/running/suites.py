@@ -45,7 +45,7 @@ class Suite:
             pairs of a name and a list of changes, as `BetaRCE` takes them.
         evaluate_on: The changes that judge each cell. None judges a cell on its change.
         base: The method whose counterfactuals the post-hoc methods start from.
-        repeats: Each has its own fold, factuals and models.
+        repeats: Each has another fold, other factuals and other models.
         n_rows: Factuals in a cell.
         n_evaluation_models: Fresh models that judge a cell.
         max_train_rows: Larger training sets are subsampled. None keeps them whole.
@@ -173,9 +173,8 @@ def _built_in_suites() -> Iterator[Suite]:
     with_our_search = betarce_method("betarce_paper_auto", deltas, guarantee="paper")
     yield experiment("delta", small, [*_both_guarantees(deltas), with_our_search])
     yield experiment("k", small, _varied("n_models", "k", (22, 32, 65, 128)))
-    yield experiment(
-        "confidence", small, _varied("confidence", "confidence", (0.7, 0.8, 0.9, 0.95))
-    )
+    levels = (0.7, 0.8, 0.9, 0.95)
+    yield experiment("confidence", small, _varied("confidence", "confidence", levels))
     both, three = _both_guarantees([0.9]), ("architecture", "bootstrap", "seed")
     yield experiment("generalisation", small, both, ["mlp"], changes=three, evaluate_on=three)
     shifting, models = ("wine_shift", "student_shift"), ("logistic", "lightgbm")

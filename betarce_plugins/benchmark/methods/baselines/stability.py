@@ -89,10 +89,8 @@ def trex(case: Case, tau: float) -> pd.DataFrame:
     encoded = BaselineCase(case)
     if encoded.has_gradients():
         return encoded.solve_each(lambda query: _ascend(encoded, query, tau))
-    stability = Stability(encoded, trex_measure, tau)
-    return encoded.solve_each(
-        lambda query: next(iter(stability.nearest_stable(query, query.x, count=1)), None)
-    )
+    nearest = partial(Stability(encoded, trex_measure, tau).nearest_stable, count=1)
+    return encoded.solve_each(lambda query: next(iter(nearest(query, query.x)), None))
 
 
 def stability_and_gradient(
