@@ -143,6 +143,7 @@ def with_gaps_named(table):
     return {name: ["missing" if pd.isna(c) else c for c in cells] for name, cells in table.items()}
 
 
+@pytest.mark.slow
 def test_users_text_stays_text(tmp_path):
     levels = {"School": "02134", "Bachelor": "NA", "Master": "=1+1"}
     table = X.assign(education=X["education"].map(levels))
@@ -186,6 +187,13 @@ def test_the_report_compares_without_betarce_and_leaves_only_its_own_files(tmp_p
 def test_a_run_in_which_nothing_finished_has_a_report_of_its_failures(tmp_path):
     page = run(tmp_path, lambda case, knob: 1 / 0).write_report(tmp_path)
     assert "ZeroDivisionError" in page.read_text(encoding="utf-8")
+
+
+def test_numbers_come_back_exactly(tmp_path):
+    rng = np.random.default_rng(0)
+    results = results_of(CURVES, repeats=50, noise=lambda: rng.lognormal(0, 9))
+    results.save(tmp_path)
+    assert Results.load(tmp_path).table["l1_to_factual"].equals(results.table["l1_to_factual"])
 
 
 def test_results_load_without_their_counterfactuals_but_not_from_a_newer_format(tmp_path):

@@ -152,6 +152,7 @@ def test_evaluation_models_are_never_given_to_methods(tmp_path, change):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.slow
 def test_networks_of_one_shape_are_no_copies(tmp_path):
     cell = Cell(Plan(Entry("loans", DATA), Entry("mlp", None), 0, 4, 40, 0), Cache(tmp_path))
     models = [
@@ -301,6 +302,7 @@ def test_a_dask_cluster_gives_the_serial_results(serial, tmp_path, lender, monke
         assert spread.equals(lender.rce.robustify(lender.bases).counterfactuals)
 
 
+@pytest.mark.slow
 def test_a_cluster_whose_threads_would_share_the_global_generators_is_refused(tmp_path):
     distributed = pytest.importorskip("distributed")
     local = {"host": "127.0.0.1", "dashboard_address": None, "processes": False}

@@ -42,7 +42,7 @@ def ratios(
     counts = [f"{line.comparable} of {line.cells}" for line in standings.itertuples()]
     ax = _strips(cells, list(standings.index), counts, "comparable cells", highlight)
     rows = np.arange(len(standings))
-    ax.hlines(rows, standings["low"], standings["high"], color="black", zorder=3)
+    ax.plot(standings[["low", "high"]].to_numpy().T, [rows, rows], color="black", zorder=3)
     ax.plot(standings["ratio"], rows, "k|", markersize=11, markeredgewidth=2, zorder=4)
     ax.axvline(1, color=RED, linewidth=1)
     _log_scale(ax)
@@ -164,6 +164,7 @@ def _panels(count: int, in_a_row: int, size: tuple[float, float], **shared: bool
     n_rows, n_columns = -(-count // in_a_row), min(count, in_a_row)
     inches = max(size[0] * n_columns, 5), size[1] * n_rows + 0.3
     figure = require("matplotlib.figure", "plot").Figure(figsize=inches)
+    require("matplotlib.backends.backend_agg", "plot").FigureCanvasAgg(figure)  # for tight_layout
     panels = list(figure.subplots(n_rows, n_columns, squeeze=False, **shared).flat)
     for spare in panels[count:]:
         spare.remove()

@@ -30,6 +30,9 @@ _ELSEWHERE = "Choose another folder (--out in the command)"
 _NAMES = ("dataset", "model", "change", "evaluated_on", "method", "knob_name", "status", "detail")
 # A spreadsheet runs a cell that starts with one of these; a leading apostrophe keeps it text.
 _FORMULA_STARTS = ("'", "=", "+", "-", "@", "\t", "\r")
+# From 3.1 on, pandas reads floats exactly by default, and warns of this argument.
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+_EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 
 def write(
@@ -158,8 +161,8 @@ def _read_table(path: Path, text: Collection[str]) -> pd.DataFrame:
         dtype=dict.fromkeys(map(_escaped, text), object),
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
         low_memory=False,
+        **_EXACT_FLOATS,
     ).rename(columns=_unescaped)
     for name in text:
         cells = table[name].map(_unescaped)

@@ -230,8 +230,14 @@ def _library(module: object) -> list[object]:
     package = sys.modules.get(top)
     file = getattr(sys.modules.get(name), "__file__", None) or getattr(package, "__file__", None)
     is_library = top in sys.builtin_module_names or (file and _is_installed(file))
-    version = str(getattr(package, "__version__", ""))
-    return [name, version] if is_library and name != "__main__" else []
+    return [name, _version(package)] if is_library and name != "__main__" else []
+
+
+@lru_cache(maxsize=None)
+def _version(package: ModuleType | None) -> str:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # some packages have deprecated the attribute
+        return str(getattr(package, "__version__", ""))
 
 
 @lru_cache(maxsize=None)
