@@ -32,8 +32,8 @@ def measure(name, kind, options):
     for label, explanations in (("DiCE", advice), ("RobustDice", repaired)):
         tables = [shown(example) for example in explanations.cf_examples_list]
         rows = pd.concat(tables)[X.columns].astype(X.dtypes.to_dict()).reset_index(drop=True)
-        own = queries.iloc[np.repeat(np.arange(len(queries)), list(map(len, tables)))]
-        own = own.reset_index(drop=True)
+        people = queries.iloc[np.repeat(np.arange(len(queries)), list(map(len, tables)))]
+        people = people.reset_index(drop=True)
         robustness = empirical_robustness(rows, fresh, 1)
         ours = label == "RobustDice"
         yield {
@@ -47,8 +47,8 @@ def measure(name, kind, options):
             "robustness": robustness.mean(),
             "hit_rate": (robustness >= DELTA).mean(),
             "cost": report["cost_after" if ours else "cost_before"].mean(),
-            "features_changed": (rows != own).sum(axis=1).mean(),
-            "constraints_broken": (rows[frozen] != own[frozen]).any(axis=1).sum(),
+            "features_changed": (rows != people).sum(axis=1).mean(),
+            "constraints_broken": (rows[frozen] != people[frozen]).any(axis=1).sum(),
         }
 
 
