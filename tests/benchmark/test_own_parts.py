@@ -1,4 +1,4 @@
-"""An author's own models, changes, metrics, knobs and classes."""
+"""An author's models, changes, metrics, knobs and classes."""
 
 import dataclasses
 
@@ -43,8 +43,8 @@ def gradient_error(case, rows):
     for query in encoded.queries():
         (value,), (gradient,) = encoded.gradients(query.x[None], query.target)
         step = np.eye(len(query.x))[1] * 0.1 / np.ptp(case.X_train["bmi"].to_numpy())  # a decimal
-        low, own, high = encoded.log_odds(query.x + np.outer([-1, 0, 1], step), query.target)
-        errors.append(abs(value - own) + abs((high - low) / 2 / step[1] / gradient[1] - 1))
+        low, middle, high = encoded.log_odds(query.x + np.outer([-1, 0, 1], step), query.target)
+        errors.append(abs(value - middle) + abs((high - low) / 2 / step[1] / gradient[1] - 1))
     return errors
 
 
@@ -87,6 +87,7 @@ def torch_trainer(kind):
     ],
     ids=["no probabilities", "scaled", "on the table", "tanh", "torch", "any torch module"],
 )
+@pytest.mark.slow
 def test_a_model_with_gradients_gives_them_to_every_method(tmp_path, model):
     model = torch_trainer(model) if isinstance(model, str) else model
     results = run(tmp_path, WACHTER, OURS, models=[("m", model)], metrics=[("off", gradient_error)])
@@ -105,28 +106,35 @@ def test_a_model_with_gradients_gives_them_to_every_method(tmp_path, model):
     ],
     ids=["neighbours", "not linear after all", "labels from a trainer"],
 )
+@pytest.mark.slow
 def test_any_other_classifier_serves_the_methods_that_need_none(tmp_path, model):
     table = run(tmp_path, WACHTER, "nearest", OURS, models=[("m", model)]).table
     assert list(table["status"]) == ["not_applicable", "ok", "ok"], list(table["detail"])
     assert list(table["validity"][1:]) == [1, 1]
 
 
+@pytest.mark.slow
 def test_a_users_model_and_change_give_the_results_of_the_built_in_ones(tmp_path):
-    own = {"models": [("m", LogisticRegression())], "changes": [("c", [Bootstrap()])]}
-    theirs, ours = (run(tmp_path, **fields).table for fields in (own, {}))
+    users = {"models": [("m", LogisticRegression())], "changes": [("c", [Bootstrap()])]}
+    theirs, ours = (run(tmp_path, **fields).table for fields in (users, {}))
     assert list(theirs["end_to_end"]) == list(ours["end_to_end"])
     assert list(theirs["l1_to_factual"]) == list(ours["l1_to_factual"])
+
+
+def test_a_users_model_is_recorded_with_its_parameters(tmp_path):
+    results = run(tmp_path, far, models=[("m", make_pipeline(LogisticRegression(C=3)))])
+    recorded = results.configuration["suite"]["definitions"]["models"]["m"]
+    assert (recorded["name"], recorded["logisticregression__C"]) == ("Pipeline", 3)
 
 
 def test_a_users_change_retrains_the_judges(tmp_path):
     changes = [("mild", [LabelNoise(0.01)]), ("flipped", [LabelNoise(0.99)]), ("seed", [Seed()])]
     results = run(tmp_path, far, changes=changes, evaluate_on=["mild", "flipped"])
     assert list(results.table["robustness"]) == [1, 0] * 3
-    assert (
-        "LabelNoise(rate=0.01)" in results.configuration["suite"]["definitions"]["changes"]["mild"]
-    )
-    own = {"models": [("m", LogisticRegression())], "changes": [changes[2], "architecture"]}
-    assert list(run(tmp_path, far, **own).table["status"]) == ["not_applicable"] * 2
+    recorded = results.configuration["suite"]["definitions"]["changes"]["mild"]
+    assert recorded == [{"name": "LabelNoise", "rate": 0.01}]
+    users = {"models": [("m", LogisticRegression())], "changes": [changes[2], "architecture"]}
+    assert list(run(tmp_path, far, **users).table["status"]) == ["not_applicable"] * 2
 
 
 def test_a_users_metric_is_kept_for_each_valid_row_and_averaged(tmp_path):
@@ -145,6 +153,7 @@ def test_a_users_metric_is_kept_for_each_valid_row_and_averaged(tmp_path):
     assert "The metric 'one'" in broken.table["detail"][0] and len(broken.counterfactuals) == 4
 
 
+@pytest.mark.slow
 def test_knobs_of_any_kind_reach_the_method_as_given(tmp_path):
     knobs, got = [{"depth": 2}, (0.1, "=a"), "=wide", None, 3], []
 
@@ -163,6 +172,7 @@ def test_knobs_of_any_kind_reach_the_method_as_given(tmp_path):
 
 
 @pytest.mark.parametrize("model", ["logistic", "mlp", "forest"])
+@pytest.mark.slow
 def test_three_classes(tmp_path, model):
     names = ["nearest", "face", "margin_l1", "wachter", "robx", "roar", "rbr", "trex", "rnce"]
     methods = [Method(name, METHODS[name].run, METHODS[name].knobs[:1]) for name in names]
@@ -172,6 +182,7 @@ def test_three_classes(tmp_path, model):
     assert table["validity"].min() == table.loc[["nearest", "betarce"], "found"].min() == 1
 
 
+@pytest.mark.slow
 def test_a_desired_class_is_every_target_and_no_factuals_class(tmp_path):
     def decisions(case, rows):
         return case.model.predict(case.factuals)
@@ -212,6 +223,7 @@ def test_a_vector_that_rounding_would_undo_is_rounded_away_from_the_factual(tmp_
 
 
 @pytest.mark.parametrize("cut_off", [0.3, 0.7])
+@pytest.mark.slow
 def test_the_baselines_aim_at_a_models_own_cut_off(tmp_path, cut_off):
     model = ("strict", CutOff(C=cut_off))
     margin = Method("margin_l1", METHODS["margin_l1"].run, [0.1])

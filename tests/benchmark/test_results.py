@@ -11,7 +11,7 @@ from scipy import stats
 from small_suite import DATA, OURS, X, far, run
 
 from betarce_plugins.benchmark import Method, Results
-from betarce_plugins.benchmark.equal_robustness import cost_at
+from betarce_plugins.benchmark.analysis.comparison import cost_at
 
 CURVES = {  # for each knob, robustness and cost
     "ours": {0.9: (0.9, 1)},
@@ -48,6 +48,7 @@ def test_a_rival_that_does_not_bracket_us_is_no_win_but_may_be_a_loss():
     assert list(standings["ratio"]) == pytest.approx([2, np.nan, np.nan, 0.5], nan_ok=True)
 
 
+@pytest.mark.slow
 def test_the_interval_is_students_for_one_cell_and_covers_the_truth_for_several():
     rng, curves = np.random.default_rng(0), {name: CURVES[name] for name in ("ours", "bracketing")}
 
@@ -102,10 +103,10 @@ def test_a_method_without_a_knob_is_compared():
     assert results.at_one_knob("ours").loc["plain", "ratio"] == pytest.approx(0.5)
 
 
-def test_none_chooses_the_reference_and_the_suites_norm():
+def test_the_defaults_choose_the_reference_and_the_suites_norm():
     table = results_of(CURVES).table.rename(columns={"l1_to_factual": "spare"})
     results = Results(table.assign(l2_to_factual=table["spare"]), {"suite": {"norm": 2}})
-    assert results.at_equal_robustness(None, None, None)["bracketing"].iloc[0] == pytest.approx(2)
+    assert results.at_equal_robustness()["bracketing"].iloc[0] == pytest.approx(2)
 
 
 def test_a_method_for_one_kind_of_model_is_ranked_there():
@@ -138,6 +139,11 @@ def test_latex_escapes_text_and_sets_the_authors_methods_in_bold(tmp_path):
     assert text.startswith(rf"\begin{{tabular}}{{l{'r' * (len(head) - 1)}}}")
 
 
+def with_gaps_named(table):
+    return {name: ["missing" if pd.isna(c) else c for c in cells] for name, cells in table.items()}
+
+
+@pytest.mark.slow
 def test_users_text_stays_text(tmp_path):
     levels = {"School": "02134", "Bachelor": "NA", "Master": "=1+1"}
     table = X.assign(education=X["education"].map(levels))
@@ -153,7 +159,7 @@ def test_users_text_stays_text(tmp_path):
     loaded = Results.load(tmp_path / "out")
     for name in ("table", "counterfactuals"):
         stored, made = (getattr(each, name).astype(object) for each in (loaded, results))
-        assert stored.fillna("missing").to_dict() == made.fillna("missing").to_dict()
+        assert with_gaps_named(stored) == with_gaps_named(made)
     assert set(loaded.counterfactuals["education"]) == set(levels.values())
     assert set(loaded.counterfactuals["status_"]) == {0, 1, 2}
     pytest.importorskip("matplotlib")
@@ -162,6 +168,7 @@ def test_users_text_stays_text(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
 
 
+@pytest.mark.slow
 def test_the_report_compares_without_betarce_and_leaves_only_its_own_files(tmp_path):
     pytest.importorskip("matplotlib")
     (tmp_path / "cost_of_mine.png").write_text("the user's own")
@@ -175,6 +182,18 @@ def test_the_report_compares_without_betarce_and_leaves_only_its_own_files(tmp_p
     assert "not comparable</td>" in page
     figures = "cost_bootstrap cost_bootstrap_l2 ranks_l1 ranks_l2 ratios_l1 ratios_l2 spread"
     assert sorted(path.stem for path in tmp_path.glob("*.pdf")) == figures.split()
+
+
+def test_a_run_in_which_nothing_finished_has_a_report_of_its_failures(tmp_path):
+    page = run(tmp_path, lambda case, knob: 1 / 0).write_report(tmp_path)
+    assert "ZeroDivisionError" in page.read_text(encoding="utf-8")
+
+
+def test_numbers_come_back_exactly(tmp_path):
+    rng = np.random.default_rng(0)
+    results = results_of(CURVES, repeats=50, noise=lambda: rng.lognormal(0, 9))
+    results.save(tmp_path)
+    assert Results.load(tmp_path).table["l1_to_factual"].equals(results.table["l1_to_factual"])
 
 
 def test_results_load_without_their_counterfactuals_but_not_from_a_newer_format(tmp_path):

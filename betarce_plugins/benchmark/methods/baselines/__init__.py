@@ -1,0 +1,1 @@
+"""The methods that BetaRCE is compared with, written from their papers."""
