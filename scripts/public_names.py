@@ -21,6 +21,7 @@ ONLY = {
     "Between": [],
     "Case": ["bases", "retrained", "prepare"],
     "Recipe": ["replace", "take"],
+    "Refusal": [],
     "Schema": ["learn", "describe", "cast"],
     "Turnover": [],
 }

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import inspect
 from functools import partial
 from typing import Callable, Mapping, Sequence
@@ -90,13 +89,11 @@ def _run_betarce(
         ).fit(case.X_train, case.y_train, one_hot={}, accept=OF_FIT)
 
     # The remaining settings need no new models, so methods that differ in them share a fit.
-    rce = copy.copy(case.shared(("betarce", guarantee, n_models, n_search_models), fit))
+    fitted = case.shared(("betarce", guarantee, n_models, n_search_models), fit)
     if "distance" not in settings:
         settings["distance"] = f"l{case.norm}"
         weights = {**case.encoding.category_weights(case.norm), **(weights or {})}
-    settings.update(delta=delta, confidence=confidence, weights=weights)
-    for name, value in settings.items():
-        setattr(rce, name, value)
+    rce = fitted.with_params(**settings, delta=delta, confidence=confidence, weights=weights)
     result = rce.robustify(case.bases, case.factuals, case.targets, case.constraints)
     case.meter.calls += int(result.report["n_predictions"].sum())
     return pd.DataFrame(result.counterfactuals).reindex(np.arange(len(case.factuals)))
