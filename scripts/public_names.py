@@ -48,7 +48,8 @@ def members_of(name, value):
     """A class's public methods and properties."""
     if not inspect.isclass(value):
         return []
-    own = [member for member in vars(value) if not member.startswith("_")]
+    ours = [kind for kind in value.__mro__ if kind.__module__.startswith("betarce_plugins")]
+    own = [member for kind in ours for member in vars(kind) if not member.startswith("_")]
     kinds = (getattr(value, member) for member in own)
     found = [
         m for m, kind in zip(own, kinds) if inspect.isroutine(kind) or isinstance(kind, property)

@@ -5,14 +5,12 @@ from __future__ import annotations
 import copy
 import dataclasses
 import os
-import reprlib
 from typing import Iterable, Mapping, NamedTuple, Sequence, Sized
 
-import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from .._support import atomic_path, check_count, check_share, suggest
+from .._support import atomic_path, check_count, check_share
 from .._types import Column, Derived, Label, Model, Name, Table
 from ..certification import MAX_MODELS
 from ..diagnostics.refusals import OF_FIT, ModelsRepeat, Refusal, checked_accept, warn_of
@@ -271,17 +269,7 @@ class BetaRCE(Arguments):
         Raises:
             NotFittedError: Before `fit`.
         """
-        batch, classes = Batch(self._fitted().deployed, rows), self.classes_
-        failures = [batch.failures.get(i) for i in range(len(batch))]
-        columns = {
-            "prediction": [
-                None if np.isnan(decision) else classes[int(decision)] if classes else decision
-                for decision in batch.base_decisions.tolist()
-            ],
-            "status": [failure.status.value if failure else "" for failure in failures],
-            "detail": [failure.detail if failure else "" for failure in failures],
-        }
-        return pd.DataFrame(columns, index=batch.index, dtype=object)
+        return tables.predictions(Batch(self._fitted().deployed, rows), self.classes_)
 
     def tradeoff(
         self,
@@ -407,39 +395,6 @@ class BetaRCE(Arguments):
         warn_of(found)
         return self._restored(dataclasses.replace(snapshot(self), model=model), fitted)
 
-    def get_params(self, deep: bool = True) -> dict[str, object]:
-        """The arguments of the constructor, as in scikit-learn.
-
-        Args:
-            deep: Has no effect, since the deployed model's parameters are not ours to change.
-
-        Returns:
-            Each argument's value, by its name.
-        """
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-
-    def set_params(self, **settings: object) -> BetaRCE:
-        """Change some settings, as in scikit-learn. After an error, none has changed.
-
-        Args:
-            **settings: Arguments of the constructor. One that decides which models are trained,
-                such as `changes`, needs a new `fit`.
-
-        Returns:
-            This object.
-
-        Raises:
-            ValueError: For an unknown name, or a value that the constructor would refuse.
-        """
-        known = self.get_params()
-        for name in settings.keys() - known.keys():
-            raise ValueError(f"BetaRCE has no setting {name!r}. {suggest(name, known)}")
-        changed = snapshot(self)
-        vars(changed).update(settings)
-        Settings.of(changed)
-        vars(self).update(settings)
-        return self
-
     def with_params(self, **settings: object) -> BetaRCE:
         """A post-processor with other settings, on the same fit. This one stays as it is.
 
@@ -531,17 +486,6 @@ class BetaRCE(Arguments):
                 recorded.
         """
         return cls._restored(*storage.read(path, checked_accept(accept, [ModelsRepeat.name])))
-
-    def __repr__(self) -> str:
-        """The model's class, and the settings that are not at their default."""
-        short, shown = reprlib.Repr(), [type(self.model).__name__]
-        short.maxlist, short.maxother = 3, 40
-        for field in dataclasses.fields(self)[1:]:
-            value = getattr(self, field.name)
-            if type(value) is not type(field.default) or value != field.default:
-                text = f"[{len(value)} models]" if field.name == "models" else short.repr(value)
-                shown.append(f"{field.name}={text}")
-        return f"{type(self).__name__}({', '.join(shown)})"
 
     def __sklearn_clone__(self) -> BetaRCE:
         """Unfitted, but for the same model: a clone of that would have forgotten its training."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import reprlib
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Callable, Mapping, Sequence, TypeVar, Union
@@ -12,109 +13,35 @@ import numpy as np
 
 from .._compat import keyword_field
 from .._support import (
-    as_float,
-    by_feature,
     check_amount,
-    check_choice,
     check_count,
     check_jobs,
     check_share,
+    suggest,
 )
 from .._types import Label, Model, Name
-from ..certification import GUARANTEES, MAX_MODELS, BetaTest, Guarantee
+from ..certification import GUARANTEES, BetaTest, Guarantee
 from ..features import AnyConstraints, Distance, Misses, Schema, Tolerance, check_form
-from ..features.distances import NAMED_DISTANCES, DistanceFunction
+from ..features.distances import DistanceFunction
 from ..models.calling import check_model
 from ..models.changes import Change, Changes, Seed, Turnover, as_changes
 from ..models.inputs import Transform
 from ..models.outputs import OUTPUTS
 from ..models.retraining import Trainer
-from ..optimizers import CMA, FrontSearch, GrowingSpheres, Optimizer
+from ..optimizers import Optimizer
 from ..optimizers.protocol import MAX_BUDGET
+from . import rules
 
 T = TypeVar("T")
+A = TypeVar("A", bound="Arguments")
 RandomState = Union[int, np.random.Generator, np.random.RandomState, None]
-_OPTIMIZERS: dict[str, Callable[[], Optimizer]] = {
-    "auto": FrontSearch,
-    "growing_spheres": GrowingSpheres,
-    "cma": CMA,
-}
 # As a share of a feature's range. benchmarks/followable.py shows what less or more would do.
 _FEE = 0.06
 
 
 def _setting(default: T, rule: Callable[..., object], needs_refit: bool = False) -> T:
-    """`rule(name, value)` raises, or gives the value in plain form, or None to keep it as it is.
-
-    A setting that `needs_refit` decides which models exist, so it cannot change after `fit`.
-    """
+    """One that `needs_refit` decides which models exist, so it cannot change after `fit`."""
     return keyword_field(default, {"rule": rule, "needs_refit": needs_refit})
-
-
-def _one_of(*options: str) -> Callable[[str, object], str]:
-    return partial(check_choice, options=options)
-
-
-def _model_count(name: str, value: object) -> int:
-    return check_count(name, value, maximum=MAX_MODELS)
-
-
-def _one_target(name: str, value: Label) -> None:
-    if isinstance(value, list) or getattr(value, "shape", ()) != ():
-        raise ValueError(
-            "BetaRCE takes one target for everybody. For a target for each row, pass the list to "
-            "robustify."
-        )
-
-
-def _function(name: str, value: object) -> None:
-    if not callable(value):
-        raise TypeError(f"{name} must be a function; got {value!r}.")
-
-
-def _distance(name: str, value: object) -> None:
-    if not callable(value):
-        check_choice(name, value, NAMED_DISTANCES)
-
-
-def _optimizer(name: str, value: object) -> None:
-    if isinstance(value, str):
-        check_choice(name, value, _OPTIMIZERS)
-    elif isinstance(value, type) or not callable(getattr(value, "start", None)):
-        raise TypeError(
-            f"optimizer must be one of {list(_OPTIMIZERS)}, or an instance with a method "
-            f"start(problem, rng); got {value!r}."
-        )
-
-
-def _models(name: str, value: object) -> None:
-    if not isinstance(value, Sequence):
-        raise TypeError(f"models must be a list of fitted models; got {value!r}.")
-    check_count("The length of models", len(value), minimum=0, maximum=MAX_MODELS)
-    for i, model in enumerate(value):
-        check_model(model, f"models[{i}]")
-
-
-def _amounts(name: str, value: object) -> dict[Name, float]:
-    amounts = by_feature(name, value)
-    return {key: check_amount(f"{name}[{key!r}]", amount) for key, amount in amounts.items()}
-
-
-def _tolerance(name: str, value: object) -> Tolerance:
-    if isinstance(value, Mapping):
-        return _amounts(name, value)
-    if not 0 <= as_float(value) < 1:
-        raise ValueError(
-            "tolerance must be a share of each number's range, such as 0.02, or a dict of amounts, "
-            f'such as {{"income": 500}}; got {value!r}.'
-        )
-    return as_float(value)
-
-
-def _random_state(name: str, value: object) -> int | None:
-    if isinstance(value, (np.random.RandomState, np.random.Generator)):
-        return None
-    return check_count(name, value, minimum=0, maximum=math.inf)
 
 
 @dataclass(eq=False, repr=False)
@@ -122,27 +49,71 @@ class Arguments:
     """The arguments of `BetaRCE`, which describes them."""
 
     model: Model
-    target: Label = _setting(None, _one_target)
+    target: Label = _setting(None, rules.one_target)
     constraints: AnyConstraints = _setting(None, lambda _, value: check_form(value))
     changes: Changes | None = _setting(None, lambda _, value: as_changes(value), needs_refit=True)
     delta: float = _setting(0.9, check_share)
     confidence: float = _setting(0.9, check_share)
-    guarantee: str = _setting("holdout", _one_of(*GUARANTEES), needs_refit=True)
-    n_models: int | None = _setting(None, _model_count, needs_refit=True)
-    n_search_models: int | None = _setting(None, _model_count, needs_refit=True)
-    optimizer: str | Optimizer = _setting("auto", _optimizer)
-    distance: str | DistanceFunction = _setting("l1", _distance)
-    cost_from: str = _setting("base", _one_of("base", "factual"))
+    guarantee: str = _setting("holdout", rules.one_of(*GUARANTEES), needs_refit=True)
+    n_models: int | None = _setting(None, rules.model_count, needs_refit=True)
+    n_search_models: int | None = _setting(None, rules.model_count, needs_refit=True)
+    optimizer: str | Optimizer = _setting("auto", rules.optimizer)
+    distance: str | DistanceFunction = _setting("l1", rules.distance)
+    cost_from: str = _setting("base", rules.one_of("base", "factual"))
     budget: int | None = _setting(None, partial(check_count, maximum=MAX_BUDGET))
-    trainer: Trainer | None = _setting(None, _function, needs_refit=True)
-    models: Sequence[Model] | None = _setting(None, _models, needs_refit=True)
-    transform: Transform | None = _setting(None, _function, needs_refit=True)
-    output: str | None = _setting(None, _one_of(*OUTPUTS), needs_refit=True)
-    tolerance: Tolerance = _setting(None, _tolerance)
-    weights: Mapping[Name, float] | None = _setting(None, _amounts)
+    trainer: Trainer | None = _setting(None, rules.function, needs_refit=True)
+    models: Sequence[Model] | None = _setting(None, rules.models, needs_refit=True)
+    transform: Transform | None = _setting(None, rules.function, needs_refit=True)
+    output: str | None = _setting(None, rules.one_of(*OUTPUTS), needs_refit=True)
+    tolerance: Tolerance = _setting(None, rules.tolerance)
+    weights: Mapping[Name, float] | None = _setting(None, rules.amounts)
     change_cost: float | None = _setting(None, check_amount)
     n_jobs: int | None = _setting(None, lambda _, value: check_jobs(value))
-    random_state: RandomState = _setting(None, _random_state, needs_refit=True)
+    random_state: RandomState = _setting(None, rules.random_state, needs_refit=True)
+
+    def get_params(self, deep: bool = True) -> dict[str, object]:
+        """The arguments of the constructor, as in scikit-learn.
+
+        Args:
+            deep: Has no effect, since the deployed model's parameters are not ours to change.
+
+        Returns:
+            Each argument's value, by its name.
+        """
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def set_params(self: A, **settings: object) -> A:
+        """Change some settings, as in scikit-learn. After an error, none has changed.
+
+        Args:
+            **settings: Arguments of the constructor. One that decides which models are trained,
+                such as `changes`, needs a new `fit`.
+
+        Returns:
+            This object.
+
+        Raises:
+            ValueError: For an unknown name, or a value that the constructor would refuse.
+        """
+        known = self.get_params()
+        for name in settings.keys() - known.keys():
+            raise ValueError(f"BetaRCE has no setting {name!r}. {suggest(name, known)}")
+        changed = snapshot(self)
+        vars(changed).update(settings)
+        Settings.of(changed)
+        vars(self).update(settings)
+        return self
+
+    def __repr__(self) -> str:
+        """The model's class, and the settings that are not at their default."""
+        short, shown = reprlib.Repr(), [type(self.model).__name__]
+        short.maxlist, short.maxother = 3, 40
+        for field in dataclasses.fields(self)[1:]:
+            value = getattr(self, field.name)
+            if type(value) is not type(field.default) or value != field.default:
+                text = f"[{len(value)} models]" if field.name == "models" else short.repr(value)
+                shown.append(f"{field.name}={text}")
+        return f"{type(self).__name__}({', '.join(shown)})"
 
 
 @dataclass(frozen=True)
@@ -166,7 +137,7 @@ class Settings:
     @property
     def optimizer(self) -> Optimizer:
         given = self.given.optimizer
-        return _OPTIMIZERS[given]() if isinstance(given, str) else given
+        return rules.OPTIMIZERS[given]() if isinstance(given, str) else given
 
     def distance_for(self, schema: Schema) -> Distance:
         return Distance(schema, self.given.distance, self.given.weights or {})

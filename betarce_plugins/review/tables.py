@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Callable
+from typing import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from .._types import Label, Table
 from ..features import People, beside
 from ..features.columns import Feature, Number
 from ..features.distances import changed
+from ..postprocessor.batch import Batch
 from ..postprocessor.outcomes import Answer
 from .advice import advice
 
@@ -64,6 +65,20 @@ def costs(answer: Answer) -> dict[str, np.ndarray]:
         found["cost_before"] = measured(distance, readable, batch.bases, batch.factuals)
         found["cost_after"] = measured(distance, certified, points, batch.factuals)
     return found
+
+
+def predictions(batch: Batch, classes: Sequence[Label]) -> pd.DataFrame:
+    """The deployed model's, or why a row has none."""
+    failures = [batch.failures.get(i) for i in range(len(batch))]
+    columns = {
+        "prediction": [
+            None if np.isnan(decision) else classes[int(decision)] if classes else decision
+            for decision in batch.base_decisions.tolist()
+        ],
+        "status": [failure.status.value if failure else "" for failure in failures],
+        "detail": [failure.detail if failure else "" for failure in failures],
+    }
+    return pd.DataFrame(columns, index=batch.index, dtype=object)
 
 
 def counterfactuals(answer: Answer) -> Table:
