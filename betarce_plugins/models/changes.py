@@ -5,7 +5,7 @@ A change is any callable `change(recipe, rng) -> recipe`.
 
 from __future__ import annotations
 
-import math
+import copy
 from dataclasses import dataclass, field
 from typing import Callable, Iterable, Iterator, Mapping, Sequence, Union
 
@@ -13,21 +13,13 @@ import numpy as np
 import pandas as pd
 
 from .._support import as_float, check_same_order, check_share
-from .._types import ArrayLike, Setting, Table
+from .._types import Column, Model, Table
 from ..features import Schema
-from .recipe import FEWEST_OF_A_CLASS, Recipe, Units
+from .recipe import Recipe
+from .resampling import Bootstrap, Subsample, Turnover, random_part
 
 _SEED_LIMIT = 2**31 - 1
-# Keeping 1 / (1 + 2 share) of the rows varies a model as much as new rows would. But all such
-# parts share the table's noise, which the search exploits, and the square of the luckiest of d
-# effects grows as log d. So the 2 becomes this multiple of log d, which holds on tables of 6 to 23
-# numbers (benchmarks/defaults.py).
-_THINNING_PER_LOG = 1.7
-# Under 4, advice fails too often even where there are few numbers. Over 6, models lose the signal.
-_LEAST_THINNING, _MOST_THINNING = 4, 6
-# On far fewer rows, a leaf's least size makes all trees alike and blunt; but copies up to the whole
-# table would fill a leaf with a few rows. So trees get copies up to this part of it.
-_REFILL = 2 / 3
+RESAMPLINGS = (Bootstrap, Subsample, Turnover)
 
 Change = Callable[[Recipe, np.random.Generator], Recipe]
 Changes = Union[Change, Sequence[Change]]
@@ -43,107 +35,6 @@ class Seed:
 
     def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
         return recipe.replace(seed=draw_seed(rng))
-
-
-@dataclass(frozen=True)
-class Bootstrap:
-    """The training rows, drawn again with replacement.
-
-    It stands for about a quarter of them being replaced by new ones. For more, use `Turnover`.
-    """
-
-    def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
-        units = Units.of(recipe)
-        return recipe.take(units.rows(rng.integers(len(units), size=len(units))), rng)
-
-
-@dataclass(frozen=True)
-class Subsample:
-    """A random part of the training rows, without replacement.
-
-    It stands for a table of the present length, so a clone's penalty is eased to match.
-
-    Attributes:
-        fraction: The share that is kept.
-
-    Raises:
-        ValueError: Unless it lies between 0 and 1.
-    """
-
-    fraction: float = 0.8
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "fraction", check_share("fraction", self.fraction))
-
-    def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
-        units = Units.of(recipe)
-        kept = np.sort(units.rows(_some_of(len(units), self.fraction, rng)))
-        stretch = _fair_length(recipe, len(kept)) / len(kept)
-        return recipe.take(kept, rng).replace(stretch=recipe.stretch * stretch)
-
-
-@dataclass(frozen=True)
-class Turnover:
-    """Stands for a `share` of the training rows being replaced by rows not yet seen.
-
-    Those rows are unknown, so each model trains on a random part of the present ones: the larger
-    the share, and the more columns of numbers, the smaller the part. The rule is calibrated on real
-    tables, not proved.
-
-    Attributes:
-        share: Of the rows that will be new by the time that the advice is used; 1 for all.
-
-    Raises:
-        ValueError: Unless it lies between 0 and 1.
-
-    Examples:
-        For advice that must last 6 months, under a model trained on the last 12:
-
-        >>> from betarce_plugins import Seed, Turnover
-        >>> [Turnover(6 / 12), Seed()]
-        [Turnover(share=0.5), Seed()]
-    """
-
-    share: float
-
-    def __post_init__(self) -> None:
-        if self.share != 1 or isinstance(self.share, bool):
-            check_share("share (or 1, for all rows)", self.share)
-        if not isinstance(self.share, int):
-            object.__setattr__(self, "share", as_float(self.share))
-
-    def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
-        units = Units.of(recipe)
-        n_kept = max(1, round(len(units) / (1 + _thinning(recipe) * self.share)))
-        kept, spare = map(units.rows, np.split(rng.permutation(len(units)), [n_kept]))
-        positions = np.resize(kept, _fair_length(recipe, len(kept)))
-        if recipe.has_classes:
-            # Other rows take the label of a class that runs short. Its own few rows would be in
-            # every model, and advice that rests on their chance features would be certified.
-            classes, codes, counts = np.unique(recipe.y, return_inverse=True, return_counts=True)
-            n_left = np.bincount(codes[kept], minlength=len(classes))
-            labels = np.repeat(classes, (counts.clip(max=FEWEST_OF_A_CLASS) - n_left).clip(min=0))
-            added, y = spare[: len(labels)], recipe.y.copy()
-            y[added] = labels
-            recipe, positions = recipe.replace(y=y), np.append(positions, added)
-        return recipe.take(np.sort(positions), rng)
-
-
-def _thinning(recipe: Recipe) -> float:
-    # A category offers the search a few choices, and a number any amount and any threshold.
-    schema = recipe.schema
-    n_numbers = recipe.X.shape[1] if schema is None else int((~schema.categorical).sum())
-    thinning = _THINNING_PER_LOG * math.log(n_numbers or 1)
-    return min(max(thinning, _LEAST_THINNING), _MOST_THINNING)
-
-
-def _fair_length(recipe: Recipe, n_kept: int) -> int:
-    """How long a table the kept rows must stand for.
-
-    On a shorter one a penalty weighs more and an epoch has fewer steps, so that all models would
-    lean towards the commonest class.
-    """
-    return max(n_kept, round(_REFILL * len(recipe.y))) if recipe.is_local else len(recipe.y)
 
 
 @dataclass(frozen=True)
@@ -189,7 +80,7 @@ class AddData:
     """
 
     X: Table = field(repr=False)
-    y: ArrayLike = field(repr=False)
+    y: Column = field(repr=False)
     fraction: float = 0.5
 
     def __post_init__(self) -> None:
@@ -202,21 +93,22 @@ class AddData:
                 f"{len(self.y)} labels."
             )
         check_same_order({"X": self.X, "y": self.y})
+        _copy_fields(self, "X", "y")
 
     def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
         schema = recipe.schema or Schema.learn(recipe.X)
-        rows, labels = schema.align(self.X, "AddData's X"), np.asarray(self.y)
-        labels = labels.reshape(len(labels), *recipe.y.shape[1:])
+        rows = schema.align(self.X, "AddData's X")
+        labels = np.reshape(np.asarray(self.y), (len(self.y), *recipe.y.shape[1:]))
         unknown = recipe.has_classes and set(labels.tolist()) - set(recipe.y.tolist())
         if unknown:
-            raise ValueError(f"AddData's y has the labels {unknown}, which the training y lacks.")
+            raise ValueError(f"AddData's y has labels that the training y lacks: drop {unknown}.")
         for name in recipe.row_params:
             if not name.endswith("sample_weight"):
                 raise ValueError(
                     f"fit_params[{name!r}] has an entry for each row, and AddData's rows have "
                     "none. Write a change(recipe, rng) that extends recipe.row_params too."
                 )
-        chosen = _some_of(len(labels), self.fraction, rng)
+        chosen = random_part(len(labels), self.fraction, rng)
         kinds = recipe.X.drop(columns=schema.carried).select_dtypes("category").dtypes.to_dict()
         X = pd.concat([recipe.X, rows.iloc[chosen].astype(kinds)], ignore_index=True)
         weights = recipe.sample_weight
@@ -239,7 +131,7 @@ class AddData:
 
 
 def _weigh_new(recipe: Recipe, weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The weights with those of new rows: each weighs what its class does on average."""
+    """The weights, followed by those of the new rows. Each gets the mean weight of its class."""
     if not recipe.has_classes:
         return np.concatenate([weights, np.full(len(labels), weights.mean())])
     usual = pd.Series(weights).groupby(recipe.y).mean()
@@ -257,7 +149,7 @@ class Architecture:
         ValueError: If `space` is empty, or an entry is neither.
     """
 
-    space: Mapping[str, Setting]
+    space: Mapping[str, Sequence[object] | np.ndarray | Model]
 
     def __post_init__(self) -> None:
         if not isinstance(self.space, Mapping) or not self.space:
@@ -269,6 +161,7 @@ class Architecture:
                     f"Architecture's {name!r} must be a non-empty list or a scipy distribution; "
                     f"got {options!r}."
                 )
+        _copy_fields(self, "space")
 
     def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
         drawn = {
@@ -307,6 +200,7 @@ class Mixture:
                 f"Mixture needs {len(self.changes)} non-negative weights that are not all zero; "
                 f"got {self.weights!r}."
             )
+        _copy_fields(self, "changes", "weights")
 
     def _weights(self) -> np.ndarray:
         given = np.ones(len(self.changes)) if self.weights is None else self.weights
@@ -319,7 +213,11 @@ class Mixture:
 
 
 def as_changes(changes: Changes) -> list[Change]:
-    listed: list[Setting] = list(changes) if isinstance(changes, (list, tuple)) else [changes]
+    listed = (
+        list(changes)
+        if isinstance(changes, Sequence) and not isinstance(changes, str)
+        else [changes]
+    )
     for change in listed:
         if isinstance(change, type):
             raise TypeError(f"Pass an instance, {change.__name__}(), as a change, not the class.")
@@ -332,7 +230,7 @@ def as_changes(changes: Changes) -> list[Change]:
 
 
 def unmixed(changes: Iterable[Change]) -> Iterator[Change]:
-    """Every change that can apply, with mixtures opened."""
+    """Every change that can apply, including those inside a `Mixture`."""
     for change in changes:
         if isinstance(change, Mixture):
             for option in change.changes:
@@ -346,19 +244,27 @@ def apply_changes(changes: Iterable[Change], recipe: Recipe, rng: np.random.Gene
         recipe = change(recipe, rng)
         if not isinstance(recipe, Recipe):
             raise TypeError(f"The change {change!r} must return a recipe, as recipe.replace does.")
-        if recipe.groups is not None and len(recipe.groups) != len(recipe.y):
-            raise ValueError(
-                f"The change {change!r} changed the rows, but not their groups. Choose rows with "
-                "recipe.take, or replace recipe.groups too."
-            )
-        for name, values in recipe.row_params.items():
-            if len(values) != len(recipe.y):
+        by_row = {f"row_params[{name!r}]": values for name, values in recipe.row_params.items()}
+        for name, values in {"groups": recipe.groups, **by_row}.items():
+            if values is not None and len(values) != len(recipe.y):
                 raise ValueError(
-                    f"The change {change!r} changed the rows, but not fit_params[{name!r}]. Choose "
-                    "rows with recipe.take, or replace recipe.row_params too."
+                    f"The change {change!r} changed the rows, but not their {name}. Choose rows "
+                    f"with recipe.take, or replace recipe.{name} too."
                 )
     return recipe
 
 
-def _some_of(n_rows: int, fraction: float, rng: np.random.Generator) -> np.ndarray:
-    return np.sort(rng.choice(n_rows, size=max(1, round(fraction * n_rows)), replace=False))
+def _copy_fields(change: object, *names: str) -> None:
+    """The user may later edit what they gave a change, which must not alter a fit's draws."""
+    for name in names:
+        object.__setattr__(change, name, _copied(getattr(change, name)))
+
+
+def _copied(value: object) -> object:
+    """Containers, tables and estimators are copied. Functions and distributions are shared."""
+    if isinstance(value, Mapping):
+        return {key: _copied(item) for key, item in value.items()}
+    if type(value) is list or type(value) is tuple:
+        return type(value)(map(_copied, value))
+    is_editable = isinstance(value, Iterable) or hasattr(value, "get_params")
+    return copy.deepcopy(value) if is_editable else value

@@ -10,13 +10,12 @@ import numpy as np
 from .._process import global_seeds, interruptible, parallel_map, single_threaded, with_progress
 from .._types import Model
 from .changes import (
+    RESAMPLINGS,
     AddData,
     Architecture,
-    Bootstrap,
     Change,
     LabelNoise,
     Seed,
-    Subsample,
     Turnover,
     apply_changes,
     unmixed,
@@ -67,7 +66,7 @@ class ModelSpace:
     @property
     def draws_rows(self) -> bool:
         """Whether it draws rows, or groups, as if they were independent."""
-        return self.uses(Bootstrap, Subsample, Turnover)
+        return self.uses(*RESAMPLINGS)
 
     def sample(
         self, stream: np.random.SeedSequence, n_models: int, n_jobs: int | None, label: str | None

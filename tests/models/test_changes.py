@@ -16,6 +16,7 @@ from betarce_plugins import (
     Architecture,
     BetaRCE,
     Bootstrap,
+    Constraints,
     LabelNoise,
     Mixture,
     Recipe,
@@ -259,3 +260,66 @@ def test_a_bootstrap_does_not_always_hold_out_the_same_rows():
 
     assert all(400 < held_out(StratifiedKFold(5), seed).mean() < 600 for seed in range(3))
     assert held_out(TimeSeriesSplit(4), 0).between(150, 450).all()  # time keeps its order
+
+
+def drawn_by(change):
+    """What a change makes of the recipe under ten seeds."""
+    recipes = (change(RECIPE, np.random.default_rng(seed)) for seed in range(10))
+    return [(repr(r.params), r.seed, r.X["a"].tolist(), r.y.tolist()) for r in recipes]
+
+
+def test_editing_what_an_architecture_was_given_changes_no_draw():
+    space = {
+        "C": [0.5, 1.0, 2.0],
+        "layers": [[8, 4]],
+        "depth": np.array([2, 3]),
+        "step": [StandardScaler()],
+        "trees": randint(2, 9),
+    }
+    change = Architecture(space)
+    before = drawn_by(change)
+    space["C"][:] = [0.001]
+    space["layers"][0].append(2)
+    space["depth"][:] = 9
+    space["step"][0].set_params(with_mean=False)
+    del space["trees"]
+    assert drawn_by(change) == before
+
+
+def test_editing_what_a_mixture_was_given_changes_no_draw():
+    options, weights = [[Bootstrap()], Seed()], [1, 1]
+    change = Mixture(options, weights)
+    before = drawn_by(change)
+    options[0].append(LabelNoise())
+    options[1], weights[0] = Subsample(), 100
+    assert drawn_by(change) == before
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, np.array, list])
+def test_editing_added_rows_changes_no_draw(table):
+    X, y = [[-1], [-2]], [0, 1]
+    X = pd.DataFrame(X, columns=["a"]) if table is pd.DataFrame else table(X)
+    change = AddData(X, y, fraction=1)
+    before = drawn_by(change)
+    (X.iloc if table is pd.DataFrame else X)[0] = [-7]
+    y[0] = 1
+    assert drawn_by(change) == before
+
+
+def test_editing_what_constraints_were_given_changes_no_limit():
+    def arguments():
+        lists = ("immutable", "increase_only", "decrease_only", "changeable")
+        return {
+            **{name: ["a"] for name in lists},
+            **{name: {"a": [1, 2]} for name in ("ranges", "categories", "order")},
+            "steps": {"a": 1},
+            "derived": {"b": len},
+        }
+
+    given = arguments()
+    constraints = Constraints(**given)
+    for name in ("ranges", "categories", "order"):
+        given[name]["a"].reverse()
+    for container in given.values():
+        container.clear()
+    assert constraints == Constraints(**arguments())
