@@ -19,18 +19,16 @@ import sklearn
 from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
-from ._types import Setting
-
 T = TypeVar("T")
 R = TypeVar("R")
 Undo = Callable[[], None]
 
 
-class _Borrowed:
-    """State that blocks in several threads change at once. The last thread to leave restores it.
+class _SharedState:
+    """Process-wide state that several threads change at once. The last to leave restores it.
 
-    If each restored its own, one would pull the state from under the others, and the last would
-    put back what an earlier one had set.
+    If each thread restored what it had found, the first would undo the change while the others
+    still need it, and the last would put back what an earlier one had set.
     """
 
     def __init__(self) -> None:
@@ -53,7 +51,7 @@ class _Borrowed:
                     self._undos.pop()()
 
 
-_GENERATORS = _Borrowed()
+_GENERATORS = _SharedState()
 _BLAS = threading.RLock()
 _INTERRUPTED = "Training interrupted by user"
 _IN_A_JOB = ContextVar("in_a_job", default=False)
@@ -93,31 +91,31 @@ def _reseed(seed: int | None) -> Undo:
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """Let Ctrl-C through, though scikit-learn and skorch catch it and hand back half a network."""
+    """Raise on Ctrl-C, even if scikit-learn or skorch catch it and return a half-trained model."""
     if threading.current_thread() is not threading.main_thread():
         yield  # Ctrl-C never arrives here
         return
-    usual, heard = signal.getsignal(signal.SIGINT), []
+    usual, interrupts = signal.getsignal(signal.SIGINT), []
 
-    def listen(number: int, frame: FrameType | None) -> None:
-        heard.append(number)
+    def note_and_raise(number: int, frame: FrameType | None) -> None:
+        interrupts.append(number)
         signal.default_int_handler(number, frame)
 
     is_ours = usual is signal.default_int_handler  # a program's own handler stays in charge
     if is_ours:
-        signal.signal(signal.SIGINT, listen)
+        signal.signal(signal.SIGINT, note_and_raise)
     try:
-        with warnings.catch_warnings():  # under any handler, scikit-learn says what it has caught
+        with warnings.catch_warnings():  # scikit-learn warns of it, whatever the handler
             warnings.filterwarnings("error", _INTERRUPTED)
             yield
     except UserWarning as warning:
         if not str(warning).startswith(_INTERRUPTED):
             raise
-        heard.append(signal.SIGINT)
+        interrupts.append(signal.SIGINT)
     finally:
         if is_ours:
             signal.signal(signal.SIGINT, usual)
-    if heard:
+    if interrupts:
         raise KeyboardInterrupt
 
 
@@ -143,7 +141,7 @@ def _thread_pools(n_modules: int) -> ThreadpoolController:
 
 
 def parallel_map(
-    work: Callable[[T], R], items: Iterable[T], n_jobs: int | None, **options: Setting
+    work: Callable[[T], R], items: Iterable[T], n_jobs: int | None, **options: object
 ) -> Iterable[R]:
     """Like `map`, on joblib's active backend, under the caller's scikit-learn configuration."""
     configured = partial(_configured, sklearn.get_config(), work)
@@ -155,7 +153,7 @@ def parallel_map(
     return joblib.Parallel(n_jobs=n_jobs, **options)((configured, (item,), {}) for item in items)
 
 
-def _configured(config: dict[str, Setting], work: Callable[[T], R], item: T) -> R:
+def _configured(config: dict[str, object], work: Callable[[T], R], item: T) -> R:
     outer = _IN_A_JOB.set(True)
     try:
         with sklearn.config_context(**config):

@@ -30,7 +30,7 @@ class Scores(NamedTuple):
 
 
 class Target(Protocol):
-    """One row's goal. It binds the deployed and the retrained models alike."""
+    """One row's goal. The deployed and the retrained models must all meet the same one."""
 
     question: ClassVar[Question]
 
@@ -141,7 +141,7 @@ class Between:
 
 
 def tightened(target: Target, overconfidence: float) -> Target:
-    """What models must meet whose log odds are this many times too large. It is never less."""
+    """A stricter threshold, for models whose log odds are `overconfidence` times too large."""
     if overconfidence > 1 and isinstance(target, HasProbability) and target.threshold > 0.5:
         return replace(target, threshold=float(expit(overconfidence * logit(target.threshold))))
     return target
@@ -165,7 +165,9 @@ class Targets:
         return Targets(self._distinct, self._choices[points])
 
     def tightened(self, overconfidence: float) -> Targets:
-        return Targets([tightened(own, overconfidence) for own in self._distinct], self._choices)
+        return Targets(
+            [tightened(target, overconfidence) for target in self._distinct], self._choices
+        )
 
     def hold(self, answers: np.ndarray) -> np.ndarray:
         """Whether each model's answer for each point meets that point's target."""

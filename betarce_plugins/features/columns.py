@@ -13,7 +13,7 @@ from typing import NamedTuple, Union
 import numpy as np
 import pandas as pd
 
-from .._types import ArrayLike, DType, Label, Name
+from .._types import DType, Label, Name
 
 _MOST_DECIMALS = 8
 LARGEST_EXACT_INTEGER = 2**53
@@ -24,15 +24,20 @@ FEW_LEVELS = 12
 _USUAL_MISS, _WIDEST_SPAN = 0.02, 5
 
 
-class Reading(NamedTuple):
-    values: np.ndarray
-    unreadable: np.ndarray  # no coordinate stands for the cell
-    repaired: np.ndarray  # the nearest storable value stands for the cell
+Cells = Union[np.ndarray, pd.api.extensions.ExtensionArray]  # of a column, in its dtype
+
+
+class Encoded(NamedTuple):
+    """The coordinates of one feature, (rows,), or of all, (rows, features)."""
+
+    points: np.ndarray
+    unreadable: np.ndarray  # cells that have no coordinate, such as an unseen category
+    repaired: np.ndarray  # cells that had to be rounded, such as 69.9 in an integer column
 
 
 @dataclass(frozen=True)
 class Number:
-    """Its dtype is numeric; or else its cells are `Decimal` objects."""
+    """A feature whose dtype is numeric, or whose cells are `Decimal` objects."""
 
     name: Name
     dtype: DType
@@ -51,20 +56,16 @@ class Number:
         spread = np.abs(seen - np.median(seen))
         deviation = float(np.median(spread) or spread.mean() or 1.0)
         stored = seen.astype(_float_type(column.dtype))
-        decimals = next(
-            (
-                places
-                for places in range(_MOST_DECIMALS + 1)
-                if np.array_equal(np.round(seen, places).astype(stored.dtype), stored)
-            ),
-            None,
-        )
+        decimals = None
+        for places in range(_MOST_DECIMALS + 1):
+            if np.array_equal(np.round(seen, places).astype(stored.dtype), stored):
+                decimals = places
+                break
         if column.dtype.kind == "O":  # a Decimal knows its places, even where they are zero
             decimals = max(0, *(-cell.as_tuple().exponent for cell in column.dropna().tolist()))
         low, high = float(seen.min()), float(seen.max())
-        return cls(
-            column.name, column.dtype, low, high, decimals, deviation, _usual_miss(seen, deviation)
-        )
+        miss = _usual_miss(seen, deviation)
+        return cls(column.name, column.dtype, low, high, decimals, deviation, miss)
 
     @property
     def columns(self) -> tuple[Name, ...]:
@@ -87,7 +88,7 @@ class Number:
         limits = np.iinfo(numpy_type(self.dtype))
         return max(limits.min, -LARGEST_EXACT_INTEGER), min(limits.max, LARGEST_EXACT_INTEGER)
 
-    def read(self, frame: pd.DataFrame) -> Reading:
+    def read(self, frame: pd.DataFrame) -> Encoded:
         column = frame[self.name]
         given = as_floats(column)
         unreadable = ~np.isfinite(given)
@@ -95,15 +96,15 @@ class Number:
             unreadable &= column.notna().to_numpy()
         if self.dtype.kind == "O" and self.dtype != object:  # Arrow's decimals have fixed places
             stored = np.round(given, self.decimals or 0)
-            return Reading(stored, unreadable, np.isfinite(given) & (stored != given))
+            return Encoded(stored, unreadable, np.isfinite(given) & (stored != given))
         if self.dtype.kind not in "iu":
             stored = given.astype(self.float_type).astype(float)
-            return Reading(stored, unreadable, np.zeros(len(given), dtype=bool))
+            return Encoded(stored, unreadable, np.zeros(len(given), dtype=bool))
         whole, (least, greatest) = np.round(given), self.storable
         unreadable |= (whole < least) | (whole > greatest)
-        return Reading(whole, unreadable, np.isfinite(given) & (whole != given))
+        return Encoded(whole, unreadable, np.isfinite(given) & (whole != given))
 
-    def write(self, values: np.ndarray) -> dict[Name, ArrayLike]:
+    def write(self, values: np.ndarray) -> dict[Name, Cells]:
         if self.dtype.kind == "O":
             values = np.array([self._as_decimal(value) for value in values.tolist()], dtype=object)
         return {self.name: _typed(values, self.dtype)}
@@ -129,13 +130,13 @@ class Category:
     ordered: bool
     gaps_are_none: bool = False  # an encoder tells None from NaN
     _codes: dict[Label, int] = field(init=False, repr=False, compare=False)
-    _cells: ArrayLike = field(init=False, repr=False, compare=False)
+    _cells: Cells = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         # Built once, since a feature may have thousands of levels.
         spellings = {str(level): i for i, level in reversed(list(enumerate(self.levels)))}
-        own = {level: i for i, level in enumerate(self.levels)}
-        object.__setattr__(self, "_codes", {**spellings, **own})
+        exact = {level: i for i, level in enumerate(self.levels)}
+        object.__setattr__(self, "_codes", {**spellings, **exact})
         object.__setattr__(self, "_cells", self._typed(self.levels))
 
     @classmethod
@@ -158,21 +159,18 @@ class Category:
         """A value's position among the levels, or NaN. Text such as "1" finds the level 1."""
         return self._codes.get(value, self._codes.get(str(value), np.nan))
 
-    def read(self, frame: pd.DataFrame) -> Reading:
+    def read(self, frame: pd.DataFrame) -> Encoded:
         positions, distinct = pd.factorize(frame[self.name])
         codes = np.array([*map(self.code, distinct), np.nan], dtype=float)[positions]
-        return Reading(codes, np.isnan(codes) & (positions >= 0), np.zeros(len(codes), dtype=bool))
+        return Encoded(codes, np.isnan(codes) & (positions >= 0), np.zeros(len(codes), dtype=bool))
 
-    def write(self, values: np.ndarray) -> dict[Name, ArrayLike]:
+    def write(self, values: np.ndarray) -> dict[Name, Cells]:
         missing = np.isnan(values)
-        cells = (
-            self._typed((*self.levels, None if self.gaps_are_none else np.nan))
-            if missing.any()
-            else self._cells
-        )
+        gap = None if self.gaps_are_none else np.nan
+        cells = self._typed((*self.levels, gap)) if missing.any() else self._cells
         return {self.name: cells.take(np.where(missing, -1, values).astype(int))}
 
-    def _typed(self, levels: tuple[Label, ...]) -> ArrayLike:
+    def _typed(self, levels: tuple[Label, ...]) -> Cells:
         objects = pd.Series(list(levels), dtype=object).to_numpy()  # numpy would unpack tuples
         return _typed(objects, self.dtype)
 
@@ -213,15 +211,15 @@ class OneHot:
         hot = [[level == column for column in self.columns] for level in self.levels]
         return np.array(hot, dtype=float)
 
-    def read(self, frame: pd.DataFrame) -> Reading:
+    def read(self, frame: pd.DataFrame) -> Encoded:
         cells = np.column_stack([as_floats(frame[column]) for column in self.columns])
         patterns = self._patterns()
         nearest = np.argmax(np.nan_to_num(cells - 0.5) @ patterns.T, axis=1)
         missing = np.isnan(cells).all(axis=1)
         repaired = (cells != patterns[nearest]).any(axis=1) & ~missing
-        return Reading(np.where(missing, np.nan, nearest), np.zeros_like(missing), repaired)
+        return Encoded(np.where(missing, np.nan, nearest), np.zeros_like(missing), repaired)
 
-    def write(self, values: np.ndarray) -> dict[Name, ArrayLike]:
+    def write(self, values: np.ndarray) -> dict[Name, Cells]:
         cells = self._patterns()[np.nan_to_num(values).astype(int)]
         cells[np.isnan(values)] = np.nan
         return {
@@ -246,7 +244,7 @@ def as_floats(column: pd.Series) -> np.ndarray:
 
 
 def numpy_type(dtype: DType) -> DType:
-    """What lies beneath a nullable, an Arrow or a sparse dtype of numbers."""
+    """The numpy dtype beneath a nullable, an Arrow or a sparse dtype of numbers."""
     return getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
 
 
@@ -260,7 +258,7 @@ def _usual_miss(values: np.ndarray, deviation: float) -> float:
 
 
 def _from_word(cell: Label) -> Label:
-    """Hosts such as DiCE turn a flag into text."""
+    """Libraries such as DiCE turn a boolean into text."""
     return {"True": 1, "False": 0}.get(cell, cell) if isinstance(cell, str) else cell
 
 
@@ -268,7 +266,7 @@ def _float_type(dtype: DType) -> DType:
     return numpy_type(dtype) if dtype.kind == "f" else np.dtype(float)
 
 
-def _typed(values: np.ndarray, dtype: DType) -> ArrayLike:
+def _typed(values: np.ndarray, dtype: DType) -> Cells:
     if isinstance(dtype, pd.SparseDtype):
         dense = _typed(values, dtype.subtype)
         return pd.arrays.SparseArray(dense, fill_value=dtype.fill_value)

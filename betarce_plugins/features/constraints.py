@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Callable, Iterable, Mapping, Sequence
 
 import pandas as pd
 
 from .._support import as_float, by_feature, check_amount, check_count, is_number
-from .._types import ArrayLike, Derived, Label, Name, Setting, Table
+from .._types import Column, Derived, Label, Name, Table
+from ..statuses import Status
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,9 @@ class Constraints:
         only_base_changes: Whether only the features that the base changed may move.
         derived: For a feature that follows from others, a function from a table of rows to its
             values. It is computed again for every candidate, and neither costed nor counted.
-        changeable: The only features that may change, or "all". None is all but those that speak
-            of sex, race, age, origin, religion, marital status or disability. `immutable` holds
-            in any case.
+        changeable: The only features that may change, or "all". None means all except those
+            about sex, race, age, origin, religion, marital status or disability. `immutable`
+            holds in any case.
 
     Raises:
         ValueError: For a malformed range or step. Names are checked when the data is known.
@@ -50,7 +52,7 @@ class Constraints:
     decrease_only: Sequence[Name] = ()
     categories: Mapping[Name, Sequence[Label]] = field(default_factory=dict)
     order: Mapping[Name, Sequence[Label]] = field(default_factory=dict)
-    predicate: Callable[[Table], ArrayLike] | None = None
+    predicate: Callable[[Table], Column] | None = None
     steps: Mapping[Name, float] = field(default_factory=dict)
     max_changed: int | None = None
     only_base_changes: bool = False
@@ -58,34 +60,33 @@ class Constraints:
     changeable: Sequence[Name] | str | None = None
 
     def __post_init__(self) -> None:
+        store = partial(object.__setattr__, self)  # copies, which later edits cannot reach
         for name in ("immutable", "increase_only", "decrease_only"):
-            object.__setattr__(self, name, _as_tuple(getattr(self, name)))
+            store(name, _as_tuple(getattr(self, name)))
         frees_all = isinstance(self.changeable, str) and self.changeable == "all"
         if self.changeable is not None and not frees_all:
-            object.__setattr__(self, "changeable", _as_tuple(self.changeable))
-        for name in ("ranges", "categories", "order", "steps", "derived"):
-            object.__setattr__(self, name, by_feature(name, getattr(self, name) or {}))
+            store("changeable", _as_tuple(self.changeable))
         for name in ("ranges", "categories", "order"):
-            given = getattr(self, name)
-            object.__setattr__(self, name, {key: _as_tuple(given[key]) for key in given})
+            given = by_feature(name, getattr(self, name) or {})
+            store(name, {feature: _as_tuple(given[feature]) for feature in given})
         for feature, ends in self.ranges.items():
             if len(ends) != 2:
                 raise ValueError(f"ranges[{feature!r}] must be (low, high); got {ends!r}.")
         if self.predicate is not None and not callable(self.predicate):
             raise TypeError("predicate must be a function from rows to one boolean for each.")
-        steps = {
-            feature: check_amount(f"steps[{feature!r}]", step, may_be_zero=False)
-            for feature, step in self.steps.items()
-        }
-        object.__setattr__(self, "steps", steps)
+        steps = by_feature("steps", self.steps or {})
+        for feature, step in steps.items():
+            steps[feature] = check_amount(f"steps[{feature!r}]", step, may_be_zero=False)
+        store("steps", steps)
+        store("derived", by_feature("derived", self.derived or {}))
         if self.max_changed is not None:
-            object.__setattr__(self, "max_changed", check_count("max_changed", self.max_changed))
+            store("max_changed", check_count("max_changed", self.max_changed))
         if self.only_base_changes not in (True, False):
             raise TypeError(f"only_base_changes is True or False; got {self.only_base_changes!r}.")
         for feature, function in self.derived.items():
             self._check_derived(feature, function)
 
-    def _check_derived(self, feature: Name, function: Setting) -> None:
+    def _check_derived(self, feature: Name, function: object) -> None:
         if not callable(function):
             raise TypeError(f"derived[{feature!r}] must be a function from rows to its values.")
         for name in ("immutable", "increase_only", "decrease_only", "steps"):
@@ -98,27 +99,27 @@ class Constraints:
 
 @dataclass(frozen=True)
 class UnknownConstraints(Constraints):
-    """In place of those that a user's function could not give for a person with a missing cell."""
+    """Marks a person with a missing cell, on whom the user's function for constraints failed."""
 
     cause: str = ""
 
 
 class UnusableLimit(ValueError):
-    """A limit that a person's cells may have spoilt. If it is theirs alone, they get `status`."""
+    """A limit that may be invalid because of one person's cells. That person gets `status`."""
 
-    def __init__(self, message: str, status: str = "missing_values") -> None:
+    def __init__(self, message: str, status: Status = Status.MISSING_VALUES) -> None:
         super().__init__(message)
         self.status = status
 
 
 def is_missing(value: Label) -> bool:
-    """None is not, since it leaves a range open, and is a level of some one-hot groups."""
+    """Whether it is NaN or the like. None is not: it opens a range, or is a one-hot level."""
     if is_number(value):
         return math.isnan(as_float(value))
     return value is pd.NA or value is pd.NaT
 
 
-def _as_tuple(items: Setting) -> tuple[Label, ...]:
+def _as_tuple(items: object) -> tuple[Label, ...]:
     if items is None:
         return ()
     return tuple(items) if isinstance(items, Iterable) and not isinstance(items, str) else (items,)

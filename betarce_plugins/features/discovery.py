@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import re
-from typing import Hashable, Iterator, Sequence
+from typing import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,21 +12,19 @@ import pandas as pd
 from .._types import Name
 from .columns import LARGEST_EXACT_INTEGER, as_floats
 
-# Text is free, like a name or a comment, if nearly every row has its own.
+# Text is free, like a name or a comment, if nearly every row has another one.
 _MOSTLY_DISTINCT, _FEWEST_TO_TELL = 0.9, 20
 _DATES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, pd.Period)
-# Independent flags that should have met in this many rows, and never did, are 1 in e**5 = 150.
+# If independent flags should both be 1 in this many rows, they never are only once in e**5 = 150.
 _PROOF = 5
 
 
 def cannot_move(column: pd.Series, is_categorical: bool) -> bool:
-    """Dates, lists, free text and huge identifiers. `is_categorical` is what the user says."""
+    """Whether it holds dates, lists, free text or huge identifiers, which advice can't change."""
     if column.dtype.kind in "mMc" or isinstance(column.dtype, pd.PeriodDtype):
         return True
     if column.dtype.kind in "iu":
-        return not is_categorical and bool(
-            (np.abs(as_floats(column)) > LARGEST_EXACT_INTEGER).any()
-        )
+        return not is_categorical and (np.abs(as_floats(column)) > LARGEST_EXACT_INTEGER).any()
     if column.dtype.kind in "bf":
         return False
     cells = column.dropna().tolist()
@@ -40,7 +38,8 @@ def cannot_move(column: pd.Series, is_categorical: bool) -> bool:
 
 def dummy_groups(frame: pd.DataFrame, taken: Sequence[Name]) -> dict[Name, list[Name]]:
     """Groups of 0/1 columns that encode one category. A group cannot have a `taken` name."""
-    flags = {name: values for name in frame for values in _as_flag(frame[name])}
+    numbers = ((name, as_floats(frame[name])) for name in frame if frame[name].dtype.kind in "biuf")
+    flags = {name: v == 1 for name, v in numbers if ((v == 0) | (v == 1)).all() and not v.all()}
     groups: dict[Name, list[Name]] = {}
 
     def keep(label: str, members: list[Name]) -> None:
@@ -52,8 +51,8 @@ def dummy_groups(frame: pd.DataFrame, taken: Sequence[Name]) -> dict[Name, list[
 
     sharing: dict[str, list[Name]] = {}
     for name in flags:
-        for prefix in _prefixes(name):
-            sharing.setdefault(prefix, []).append(name)
+        for separator in re.finditer(r"(?<=.)[_=]", name) if isinstance(name, str) else ():
+            sharing.setdefault(name[: separator.start()], []).append(name)
     # The shortest prefix first, since a level's own name may hold further separators.
     for prefix in sorted(sharing, key=len):
         members = [name for name in sharing[prefix] if name in flags]
@@ -66,20 +65,6 @@ def dummy_groups(frame: pd.DataFrame, taken: Sequence[Name]) -> dict[Name, list[
     return groups
 
 
-def _as_flag(column: pd.Series) -> Iterator[np.ndarray]:
-    """The column as booleans, if it holds nothing but 0 and 1."""
-    if column.dtype.kind in "biuf":
-        values = as_floats(column)
-        if ((values == 0) | (values == 1)).all() and not values.all():
-            yield values == 1
-
-
-def _prefixes(name: Name) -> list[str]:
-    if not isinstance(name, str):
-        return []
-    return [name[: match.start()] for match in re.finditer(r"(?<=.)[_=]", name)]
-
-
 def _is_proven(flags: Sequence[np.ndarray]) -> bool:
     """Whether no row has two of them, and chance would hardly explain that."""
     hot = np.sum(flags, axis=0)
@@ -89,7 +74,7 @@ def _is_proven(flags: Sequence[np.ndarray]) -> bool:
 
 
 def _exclusive_with(first: Name, flags: dict[Name, np.ndarray]) -> list[Name]:
-    """A group that the names do not show. Without them, each member needs its own proof."""
+    """A group that the names do not show, so each member needs evidence from the rows."""
     members, covered = [first], flags[first].copy()
     for name, flag in flags.items():
         if name != first and flag.any() and not (flag & covered).any():
@@ -98,8 +83,5 @@ def _exclusive_with(first: Name, flags: dict[Name, np.ndarray]) -> list[Name]:
     if covered.all():  # exactly one in every row is no accident
         return members
     shares = {name: flags[name].mean() for name in members}
-    return [
-        name
-        for name, share in shares.items()
-        if share * (covered.mean() - share) * len(covered) >= 2 * _PROOF
-    ]
+    meetings = {name: p * (covered.mean() - p) * len(covered) for name, p in shares.items()}
+    return [name for name in members if meetings[name] >= 2 * _PROOF]

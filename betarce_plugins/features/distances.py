@@ -7,13 +7,13 @@ from typing import Callable, Mapping
 import numpy as np
 
 from .._support import check_choice
-from .._types import ArrayLike, Name, Table
+from .._types import Column, Name, Table
 from .columns import Number
 from .people import People
 from .schema import Schema
 
 NAMED_DISTANCES = ("l1", "l2", "mad")
-DistanceFunction = Callable[[Table, Table], ArrayLike]
+DistanceFunction = Callable[[Table, Table], Column]
 
 
 def changed(points: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -33,7 +33,7 @@ class Distance:
         if not callable(kind):
             check_choice("distance", kind, NAMED_DISTANCES)
         self._schema = schema
-        self._kind, self.is_the_users = kind, callable(kind)
+        self._kind, self.is_custom = kind, callable(kind)
         self._unit = schema.scale
         if kind == "mad":
             self._unit = np.array(
@@ -57,9 +57,7 @@ class Distance:
         """From each of `points` to its pair in `others`, or to the single point `others`."""
         if callable(self._kind):
             carried = None if people is None else people.carried
-            return self._ask_user(
-                self._kind, points, np.broadcast_to(others, points.shape), carried
-            )
+            return self._ask_user(self._kind, points, others, carried)
         steps = points - others
         np.abs(steps, out=steps)
         steps /= self._unit
@@ -80,7 +78,8 @@ class Distance:
     ) -> np.ndarray:
         if not len(points):
             return np.zeros(0)
-        tables = self._schema.present(points, carried), self._schema.present(others, carried)
+        pairs = points, np.broadcast_to(others, points.shape)
+        tables = (self._schema.present(side, carried) for side in pairs)
         costs = np.asarray(function(*tables), dtype=float)
         if costs.shape != (len(points),) or not (np.isfinite(costs) & (costs >= 0)).all():
             raise ValueError(

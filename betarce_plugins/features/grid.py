@@ -9,7 +9,7 @@ import numpy as np
 
 from .columns import Feature, Number
 
-# A column that has no precision of its own still gets advice that can be read: in four digits of
+# A column of unrounded floats still gets advice that can be read: it is rounded to four digits of
 # its usual deviation, which is far finer than any retraining moves a boundary.
 _READABLE_DIGITS = 4
 _FINEST_STEP = 1e-15  # below it, a step no longer fits a float beside a value near 1
@@ -33,7 +33,7 @@ class Grid:
 
     @classmethod
     def of_columns(cls, features: Sequence[Feature]) -> Grid:
-        """At the precision of the training data."""
+        """The grid at the precision of the training data."""
         return cls(features, [f.precision if isinstance(f, Number) else 1 for f in features])
 
     @property
@@ -42,19 +42,15 @@ class Grid:
         return bool(self._narrow) or len(self._unrounded) < len(self.steps)
 
     def readable(self) -> Grid:
-        """With a step for the features that lack one."""
-        return self.with_steps(
-            {
-                j: _readable_step(f)
-                for j, f in enumerate(self._features)
-                if isinstance(f, Number) and self.steps[j] is None
-            }
-        )
+        """The same grid, with a readable step for each feature that has none."""
+        numbers = {j: f for j, f in enumerate(self._features) if isinstance(f, Number)}
+        unrounded = [j for j in numbers if self.steps[j] is None]
+        return self.with_steps({j: _readable_step(numbers[j]) for j in unrounded})
 
     def with_steps(self, steps: Mapping[int, float | None]) -> Grid:
         if not steps:
             return self
-        return Grid(self._features, [steps.get(j, own) for j, own in enumerate(self.steps)])
+        return Grid(self._features, [steps.get(j, step) for j, step in enumerate(self.steps)])
 
     def snap(
         self, points: np.ndarray, rounding: Callable[[np.ndarray], np.ndarray] = np.rint
@@ -62,7 +58,7 @@ class Grid:
         snapped = rounding(points * self._per_unit)
         snapped *= self._numerators
         snapped /= self._denominators
-        snapped += 0.0  # mends -0.0
+        snapped += 0.0  # turns -0.0 into 0.0
         if len(self._unrounded):
             snapped[..., self._unrounded] = points[..., self._unrounded]
         for j, float_type in self._narrow:

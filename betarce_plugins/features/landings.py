@@ -19,7 +19,7 @@ class Misses(NamedTuple):
 
     Attributes:
         widths: To either side of each coordinate.
-        zero_is_exact: Whether 0 is always met. A person with no arrears does not have a few.
+        zero_is_exact: Whether a value of 0, as of no arrears, is always met exactly.
     """
 
     widths: np.ndarray
@@ -37,7 +37,8 @@ class Misses(NamedTuple):
             j = schema.position(name)
             if schema.categorical[j]:
                 raise ValueError(
-                    f"tolerance names {name!r}, but only a number can be missed a little."
+                    f"tolerance names the category {name!r}, but only a number can be missed by a "
+                    "small amount. Leave it out of tolerance."
                 )
             widths[j] = width
         return cls(widths)
@@ -61,7 +62,7 @@ class Landings:
         self._usual_least = np.where(schema.low >= 0, 0, self._least)
 
     def of(self, model: int, points: np.ndarray, people: People | None = None) -> np.ndarray:
-        """The points as this model sees them: missed, then rounded as their columns are."""
+        """Where a person lands in this model's vote: the points plus its offset, rounded."""
         offset = self.offsets[model]
         moved = self._schema.precision.snap(points + offset)
         # A count or an amount does not turn negative, and an integer stays within its dtype.

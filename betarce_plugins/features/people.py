@@ -1,8 +1,9 @@
-"""Whose each point is, for the steps that work on many people's points at once."""
+"""Which person each point belongs to, for the steps that work on many people's points at once."""
 
 from __future__ import annotations
 
-from typing import Callable, Iterator, Mapping, NamedTuple, Sequence, Union
+from dataclasses import dataclass, replace
+from typing import Callable, Iterator, Mapping, Sequence, Union
 
 import numpy as np
 import pandas as pd
@@ -19,25 +20,21 @@ AnyConstraints = Union[
 ]
 
 
-class _Rows(NamedTuple):
-    """Of one call."""
-
-    carried: pd.DataFrame | None
-    distinct: Sequence[ResolvedConstraints]
-    choices: np.ndarray  # which of those each row has
-    faults: Mapping[int, UnusableLimit]  # by choice
-    have_derived: bool
-    have_rules: bool  # that only a whole candidate can be checked against
-
-
+@dataclass(frozen=True, eq=False)
 class People:
     """For each of many points, its carried cells and the constraints that bind it.
 
     Indexing repeats or selects points.
     """
 
-    def __init__(self, schema: Schema, rows: _Rows, owners: np.ndarray) -> None:
-        self.schema, self._rows, self._owners = schema, rows, owners
+    schema: Schema
+    have_derived: bool
+    _have_rules: bool  # which only a whole candidate can be checked against
+    _carried: pd.DataFrame | None  # by row
+    _resolved: Sequence[ResolvedConstraints]  # each distinct one once
+    _faults: Mapping[int, UnusableLimit]  # by position in `_resolved`
+    _choices: np.ndarray  # each point's position in `_resolved`
+    _rows: np.ndarray  # each point's row
 
     @classmethod
     def of(
@@ -46,47 +43,39 @@ class People:
         constraints: Sequence[Constraints | None],
         carried: pd.DataFrame | None = None,
     ) -> People:
-        """With one point for each row. Raises at a fault in the constraints, but see `unusable`."""
-        positions: dict[int, int] = {}
-        choices = [positions.setdefault(id(own), len(positions)) for own in constraints]
-        distinct = {id(own): own for own in constraints}.values()
+        """One point for each row. Faulty constraints raise, except for those in `unusable`."""
+        choices, _ = pd.factorize(np.array(list(map(id, constraints)), dtype=np.uint64))
         resolved, faults = [], {}
-        for choice, own in enumerate(distinct):
+        for choice, given in enumerate(_distinct(constraints).values()):
             try:
-                resolved.append(ResolvedConstraints(schema, own))
+                resolved.append(ResolvedConstraints(schema, given))
             except UnusableLimit as fault:
                 resolved.append(ResolvedConstraints(schema, Constraints(changeable=[])))
                 faults[choice] = fault
-        have_derived = any(own.derived for own in resolved)
-        have_rules = have_derived or any(own.predicate for own in resolved)
-        rows = _Rows(
-            carried, resolved, np.array(choices, dtype=int), faults, have_derived, have_rules
-        )
-        return cls(schema, rows, np.arange(len(choices)))
+        have_derived = any(limits.derived for limits in resolved)
+        have_rules = have_derived or any(limits.predicate for limits in resolved)
+        rows = np.arange(len(choices))
+        return cls(schema, have_derived, have_rules, carried, resolved, faults, choices, rows)
 
     def __getitem__(self, points: np.ndarray | slice) -> People:
-        return People(self.schema, self._rows, self._owners[points])
+        return replace(self, _choices=self._choices[points], _rows=self._rows[points])
 
     @property
     def carried(self) -> pd.DataFrame | None:
-        return None if self._rows.carried is None else self._rows.carried.iloc[self._owners]
-
-    @property
-    def have_derived(self) -> bool:
-        return self._rows.have_derived
+        return None if self._carried is None else self._carried.iloc[self._rows]
 
     def constraints(self, point: int) -> ResolvedConstraints:
-        return self._rows.distinct[self._rows.choices[self._owners[point]]]
+        return self._resolved[self._choices[point]]
 
     def unusable(self) -> dict[int, UnusableLimit]:
-        """The points whose own constraints cannot be used. They may change nothing instead."""
-        choices, faults = self._rows.choices[self._owners].tolist(), self._rows.faults
-        return {i: faults[choice] for i, choice in enumerate(choices) if choice in faults}
+        """The points whose constraints cannot be used. They get ones that allow no change."""
+        choices = enumerate(self._choices.tolist())
+        return {i: self._faults[choice] for i, choice in choices if choice in self._faults}
 
     def derived_cells(self) -> np.ndarray:
         """Which cells of the points are computed from the others."""
-        masks = np.array([own.is_derived for own in self._rows.distinct], dtype=bool)
-        return masks.reshape(-1, len(self.schema.names))[self._rows.choices[self._owners]]
+        masks = np.array([limits.is_derived for limits in self._resolved], dtype=bool)
+        return masks.reshape(-1, len(self.schema.names))[self._choices]
 
     def derive(self, points: np.ndarray) -> np.ndarray:
         """The points with their derived cells computed. One that cannot be is NaN."""
@@ -101,7 +90,7 @@ class People:
     def permit(self, points: np.ndarray, heed_predicate: bool = True) -> np.ndarray:
         """Whether each point meets the predicate, and the limits on its derived cells."""
         allowed = np.ones(len(points), dtype=bool)
-        for constraints, members in self._groups() if self._rows.have_rules else ():
+        for constraints, members in self._groups() if self._have_rules else ():
             allowed[members] = constraints.allows_derived(points[members])
             if heed_predicate and constraints.predicate is not None:
                 allowed[members] &= constraints.permits(self._table(points, members))
@@ -111,9 +100,8 @@ class People:
         return self.schema.present(points[members], self[members].carried)
 
     def _groups(self) -> Iterator[tuple[ResolvedConstraints, np.ndarray]]:
-        choices = self._rows.choices[self._owners]
-        for i in np.unique(choices):
-            yield self._rows.distinct[i], np.flatnonzero(choices == i)
+        for i in np.unique(self._choices):
+            yield self._resolved[i], np.flatnonzero(self._choices == i)
 
 
 def for_each_row(
@@ -126,7 +114,7 @@ def for_each_row(
     Args:
         given: One `Constraints`, a list with one for each row, or a function of the factual.
         rows: The factuals.
-        edit: Adds a host's own limits. It runs once for each distinct entry, so sharing is kept.
+        edit: Adds the limits of an adapter's explainer. It runs once for each distinct entry.
 
     Returns:
         The constraints of each row.
@@ -136,15 +124,13 @@ def for_each_row(
         ValueError: If a list has another length than `rows`.
     """
     each = _listed(given, rows)
-    if edit is None:
-        unlimited = Constraints()
-        return [unlimited if own is None else own for own in each]
-    edited = {key: edit(own) for key, own in {id(own): own for own in each}.items()}
-    return [edited[id(own)] for own in each]
+    edit = edit or (lambda entry: Constraints() if entry is None else entry)
+    edited = {key: edit(entry) for key, entry in _distinct(each).items()}
+    return [edited[id(entry)] for entry in each]
 
 
 def check_constraints(constraints: AnyConstraints, schema: Schema) -> None:
-    """Raise now what `robustify` would raise only after the training and the host's search.
+    """Raise now what `robustify` would raise only after the training and the explainer's search.
 
     Args:
         constraints: In any form. A function can be checked only once `for_each_row` has asked it.
@@ -169,6 +155,11 @@ def check_form(given: object) -> None:
         )
 
 
+def _distinct(constraints: Sequence[Constraints | None]) -> dict[int, Constraints | None]:
+    """By identity, so that constraints which many rows share are handled once."""
+    return {id(entry): entry for entry in constraints}
+
+
 def _listed(given: AnyConstraints, rows: pd.DataFrame) -> list[Constraints | None]:
     check_form(given)
     if given is None or isinstance(given, Constraints):
@@ -176,7 +167,7 @@ def _listed(given: AnyConstraints, rows: pd.DataFrame) -> list[Constraints | Non
     if callable(given):
         cells = rows.astype(object)  # so that a whole number stays one beside a float
         each = [_asked(given, cells.iloc[i]) for i in range(len(rows))]
-        if not all(isinstance(own, Constraints) for own in each):
+        if not all(isinstance(entry, Constraints) for entry in each):
             raise TypeError("A function given as constraints must return a Constraints object.")
         return list(each)
     check_same_order({"rows": rows, "constraints": given})

@@ -1,4 +1,4 @@
-"""Which features speak of sex, race, age, origin, religion, marital status or disability.
+"""Which features are about sex, race, age, origin, religion, marital status or disability.
 
 Advice leaves those alone until the user names them. Only English words are known.
 """
@@ -11,7 +11,7 @@ from typing import Sequence
 from .._types import Label
 from .columns import Category, Feature, OneHot
 
-# Whole words, since "mortgage", "wage" and "origination" speak of none of these.
+# Whole words, since "mortgage", "wage" and "origination" are about none of these.
 _IN_NAMES = re.compile(
     r"\b(sex|sexual|male|female|wom[ae]n|race|racial|caste|hispanic|latin[oax]|is (black|white)"
     r"|(applicant|borrower|client|customer)?age([ds]|band|cat|group|range|years|yrs)?"
@@ -33,12 +33,12 @@ _SHARE_OF_LEVELS = 0.25  # so that one employer called "Christian Aid" does not 
 
 
 def is_protected(feature: Feature) -> bool:
-    """By its name, or by its levels. A one-hot group's levels are its columns' names."""
+    """Judged by its name, or by its levels. A one-hot group's levels are its columns' names."""
     if _IN_NAMES.search(_words(feature.name)):
         return True
     if isinstance(feature, OneHot):
-        own = _words(feature.name)
-        return _levels_tell([_words(column).replace(own, "", 1) for column in feature.columns])
+        group = _words(feature.name)
+        return _levels_tell([_words(column).replace(group, "", 1) for column in feature.columns])
     return isinstance(feature, Category) and _levels_tell(list(map(_words, feature.levels)))
 
 

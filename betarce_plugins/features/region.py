@@ -74,15 +74,15 @@ class Region:
         base_fits, reference_fits = bounds.contain(base) & ~off_step, bounds.contain(reference)
         inner_lower, inner_upper = grid.snap_inside(lower, upper)
         # Bounds can be too close to hold a rounded value, as with an immutable 3.123456.
-        pinched = inner_lower > inner_upper
-        _require(schema, ~pinched | base_fits | reference_fits)
-        own_value = np.where(base_fits, base, reference)
-        inner_lower = np.where(pinched, own_value, inner_lower)
-        inner_upper = np.where(pinched, own_value, inner_upper)
+        too_narrow = inner_lower > inner_upper
+        _require(schema, ~too_narrow | base_fits | reference_fits)
+        kept_value = np.where(base_fits, base, reference)
+        inner_lower = np.where(too_narrow, kept_value, inner_lower)
+        inner_upper = np.where(too_narrow, kept_value, inner_upper)
 
         def nearest(point: np.ndarray) -> np.ndarray:
             clipped = np.minimum(np.maximum(point, inner_lower), inner_upper)
-            level = np.where(base_fits | reference_fits, own_value, inner_lower)
+            level = np.where(base_fits | reference_fits, kept_value, inner_lower)
             return np.where(schema.categorical, level, clipped)
 
         # Going further keeps a base valid more often than going back does.
@@ -97,32 +97,26 @@ class Region:
             for j, codes in choices.items()
             if codes[-1] - codes[0] >= len(codes)
         }
-        return cls(
-            schema,
-            grid,
-            inner_lower,
-            inner_upper,
-            choices,
-            np.flatnonzero(missing),
-            start,
-            home,
-            gaps,
-        )
+        stay_missing = np.flatnonzero(missing)
+        return cls(schema, grid, inner_lower, inner_upper, choices, stay_missing, start, home, gaps)
 
     def changing_at_most(self, max_changed: int, forced: np.ndarray) -> Region:
-        """`forced` features differ from the factual wherever the row goes."""
+        """The region under `max_changed`. `forced` features differ from the factual anyway."""
         if forced.sum() > max_changed:
             names = [self.schema.names[j] for j in np.flatnonzero(forced)]
-            raise Infeasible(f"{names} must all change, which max_changed={max_changed} forbids")
+            raise Infeasible(
+                f"{names} must all change to meet the other constraints, but max_changed is "
+                f"{max_changed}; raise it, or loosen those constraints"
+            )
         limit = ChangeLimit(max_changed - int(forced.sum()), ~forced, self.start != self.home)
         limited = replace(self, change_limit=limit)
         return replace(limited, start=limited.project(self.start))
 
     @property
     def outer_bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        """They hold every allowed point, and are equal where a feature cannot move."""
-        own = np.minimum(self.start, self.home), np.maximum(self.start, self.home)
-        return np.minimum(self.lower, own[0]), np.maximum(self.upper, own[1])
+        """Bounds that hold every allowed point. They are equal where a feature cannot move."""
+        ends = np.minimum(self.start, self.home), np.maximum(self.start, self.home)
+        return np.minimum(self.lower, ends[0]), np.maximum(self.upper, ends[1])
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """The nearest allowed points. A cell equal to the base's or the factual's is kept."""
@@ -154,8 +148,8 @@ class Region:
 def _require(schema: Schema, satisfiable: np.ndarray) -> None:
     if not satisfiable.all():
         name = schema.names[int(np.argmin(satisfiable))]
+        hint = "it is protected unless changeable names it; " if name in schema.protected else ""
         raise Infeasible(
-            f"no value of {name!r} within the data's range meets the constraints, given what the "
-            "row has now and whether that may change"
-            + ("; it is protected, unless changeable names it" if name in schema.protected else "")
+            f"the constraints on {name!r} leave it no value that this row can reach within the "
+            f"training data's range; {hint}loosen them"
         )

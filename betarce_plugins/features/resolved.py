@@ -9,6 +9,7 @@ import pandas as pd
 
 from .._support import as_float, is_number, suggest
 from .._types import Label, Name, Table
+from ..statuses import Status
 from .columns import FEW_LEVELS, Levelled, Number, OneHot, as_floats
 from .constraints import Constraints, UnknownConstraints, UnusableLimit, is_missing
 from .grid import Grid
@@ -23,7 +24,7 @@ class ResolvedConstraints:
 
     Attributes:
         frozen: Which features keep their value, for whatever reason.
-        protected: The features that do so only because the user has not named them.
+        protected: Those that are frozen only by default, because they are about sex or the like.
     """
 
     def __init__(
@@ -63,7 +64,9 @@ class ResolvedConstraints:
             self._set_range(name, *constraints.ranges[name])
         steps = dict(self._step(n, constraints.steps[n]) for n in movable(constraints.steps))
         self._grid, self._stepped = (grid or schema.grid).with_steps(steps), self._mask(steps)
-        self.derived = {self._derivable(name): own for name, own in constraints.derived.items()}
+        self.derived = {
+            self._derivable(name): function for name, function in constraints.derived.items()
+        }
         self.is_derived = self._mask(self.derived)
 
         immutable = self._features(movable(constraints.immutable))
@@ -81,38 +84,37 @@ class ResolvedConstraints:
 
     def region(self, base: np.ndarray, factual: np.ndarray | None = None) -> Region:
         """Where this base may go. Raises `Infeasible` if nowhere."""
-        own = base if factual is None else factual
-        base = np.where(np.isnan(base) | self.is_derived, own, base)
+        person = base if factual is None else factual
+        base = np.where(np.isnan(base) | self.is_derived, person, base)
         no_fall, no_rise = self._no_fall, self._no_rise
         if self.given.only_base_changes:
-            no_fall, no_rise = no_fall | (base == own), no_rise | (base == own)
-        missing = np.isnan(base) | (np.isnan(own) & (no_fall | no_rise))
+            no_fall, no_rise = no_fall | (base == person), no_rise | (base == person)
+        missing = np.isnan(base) | (np.isnan(person) & (no_fall | no_rise))
         base = np.where(missing, 0.0, base)
-        reference = np.where(np.isnan(own), base, own)
+        reference = np.where(np.isnan(person), base, person)
 
         lower = np.maximum(np.minimum(self.schema.low, np.minimum(base, reference)), self._low)
         upper = np.minimum(np.maximum(self.schema.high, np.maximum(base, reference)), self._high)
         lower = np.where(no_fall, np.maximum(lower, reference), lower)
         upper = np.where(no_rise, np.minimum(upper, reference), upper)
         pinned = missing | self.is_derived
-        choices = {
-            j: np.array([int(base[j])])
-            if pinned[j]
-            else self._choices(j, int(reference[j]), no_fall[j], no_rise[j])
-            for j in self._levelled
-        }
-        for j, codes in choices.items():
+        choices = {}
+        for j in self._levelled:
+            if pinned[j]:
+                codes = choices[j] = np.array([int(base[j])])
+            else:
+                codes = choices[j] = self._choices(j, int(reference[j]), no_fall[j], no_rise[j])
             lower[j], upper[j] = (codes[0], codes[-1]) if len(codes) else (1, 0)
         lower[pinned] = upper[pinned] = base[pinned]
         bounds = Bounds(lower, upper, choices)
         # Where the factual has no value, the base's is a change, which must be on its step too.
-        reference = np.where(np.isnan(own) & self._stepped, self._grid.snap(base), reference)
+        reference = np.where(np.isnan(person) & self._stepped, self._grid.snap(base), reference)
         region = Region.within(
             self.schema, self._grid, bounds, self._stepped, missing, base, reference
         )
         if self.given.max_changed is None:
             return region
-        return region.changing_at_most(self.given.max_changed, (region.home != own) & ~pinned)
+        return region.changing_at_most(self.given.max_changed, (region.home != person) & ~pinned)
 
     def settings_that_limit(self, j: int, region: Region) -> list[str]:
         """The names of the constraints on one feature."""
@@ -136,11 +138,11 @@ class ResolvedConstraints:
             )
         reading = feature.read(pd.Series(values).to_frame().set_axis([feature.name], axis=1))
         points = np.zeros((len(rows), len(self.schema.names)))
-        points[:, j] = np.where(reading.unreadable, np.nan, reading.values)
+        points[:, j] = np.where(reading.unreadable, np.nan, reading.points)
         return self.schema.precision.snap(points)[:, j]
 
     def allows_derived(self, points: np.ndarray) -> np.ndarray:
-        """Whether the derived cells meet their limits. Only a gap in the others excuses a gap."""
+        """Whether the derived cells meet their limits. They may be missing only if others are."""
         allowed = np.ones(len(points), dtype=bool)
         incomplete = np.isnan(points[:, ~self.is_derived]).any(axis=1)
         for j in self.derived:
@@ -155,7 +157,7 @@ class ResolvedConstraints:
         """The predicate's verdict on decoded rows."""
         if self.predicate is None:
             return np.ones(len(rows), dtype=bool)
-        verdict = np.asarray(self.predicate(rows))
+        verdict: np.ndarray = np.asarray(self.predicate(rows))
         if verdict.shape != (len(rows),) or verdict.dtype.kind != "b":
             raise ValueError(
                 f"The predicate must return one boolean for each of the {len(rows)} rows it is "
@@ -195,7 +197,10 @@ class ResolvedConstraints:
         j = self.schema.position(name)
         feature = self.schema.features[j]
         if not isinstance(feature, Number):
-            raise ValueError(f"steps names {name!r}, which is no number. Use categories=.")
+            raise ValueError(
+                f"steps names {name!r}, which is no number but a category. To limit its values, "
+                "use categories= instead."
+            )
         if feature.dtype.kind != "f" and round(step, feature.decimals or 0) != step:
             raise ValueError(
                 f"steps[{name!r}] is {step}, but the column's dtype holds only multiples of "
@@ -286,7 +291,7 @@ class ResolvedConstraints:
                 raise ValueError(f"ranges[{name!r}] must hold numbers or None; got {end!r}.")
         if not ends[0] <= ends[1]:
             cause = f"ranges[{name!r}] must be (low, high), but {low} is above {high}."
-            raise UnusableLimit(cause, "infeasible")
+            raise UnusableLimit(cause, Status.INFEASIBLE)
         if j in self._levelled:
             self._allowed[j] &= (ends[0] <= self._ranks[j]) & (self._ranks[j] <= ends[1])
         else:
@@ -305,5 +310,8 @@ def _readings(feature: Number, end: Label) -> list[float]:
 def _as_flags(name: Name, values: Sequence[Label]) -> np.ndarray:
     flags = as_floats(pd.Series(list(values), dtype=object))
     if np.isnan(flags).any():
-        raise ValueError(f"{name!r} is a 0/1 column of a one-hot group, so it is never {values!r}.")
+        raise ValueError(
+            f"{name!r} is a 0/1 column of a one-hot group, so it is never {values!r}. Limit "
+            "it to 0 or 1, or name the group."
+        )
     return flags

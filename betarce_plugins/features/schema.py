@@ -3,24 +3,18 @@
 from __future__ import annotations
 
 from decimal import Decimal
-from typing import Iterable, Mapping, NamedTuple, Sequence
+from typing import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from .._support import suggest
-from .._types import ArrayLike, Name, Table
-from .columns import Category, Feature, Levelled, Number, OneHot
+from .._types import Name, Table
+from .columns import Category, Cells, Encoded, Feature, Levelled, Number, OneHot
 from .discovery import cannot_move, dummy_groups
 from .grid import Grid
 from .protected import is_protected
 from .tables import Container, as_frame, extra_columns, has_names
-
-
-class Encoded(NamedTuple):
-    points: np.ndarray  # (rows, features)
-    unreadable: np.ndarray  # cells that no coordinate stands for, such as an unseen category
-    repaired: np.ndarray  # cells that had to be rounded, such as 69.9 in an integer column
 
 
 class Schema:
@@ -46,7 +40,7 @@ class Schema:
     ) -> None:
         self.container = container
         self.protected = list(protected)
-        self.filler = filler  # one row of carried cells, for points that are nobody's
+        self.filler = filler  # one row of carried cells, for points that belong to no person
         self.carried: list[Name] = [] if filler is None else list(filler.columns)
         self.features = tuple(features)
         self.columns = list(columns)
@@ -76,8 +70,8 @@ class Schema:
         Args:
             X: The training rows.
             categorical: As in `BetaRCE.fit`.
-            one_hot: Likewise.
-            carried: Likewise.
+            one_hot: As in `BetaRCE.fit`.
+            carried: As in `BetaRCE.fit`.
 
         Returns:
             The schema.
@@ -100,7 +94,8 @@ class Schema:
         ]
         if len(carried) == frame.shape[1]:
             raise ValueError(
-                f"No column of X can move: {carried} are all carried. Turn dates into plain "
+                f"The advice could change no column of X: {carried} are all carried through "
+                "unchanged, as dates, free text and identifiers are. Turn dates into plain "
                 "numbers, and name columns that hold categories in categorical=."
             )
         if one_hot is None or groups:
@@ -128,7 +123,7 @@ class Schema:
 
     @property
     def one_hot_groups(self) -> dict[Name, Sequence[Name]]:
-        """Likewise the `one_hot`."""
+        """The `one_hot` with which `learn` finds the same groups."""
         return {f.name: f.columns for f in self.features if isinstance(f, OneHot)}
 
     def describe(self) -> pd.DataFrame:
@@ -139,18 +134,18 @@ class Schema:
         records: list[dict[str, object]] = []
         for f in self.features:
             if isinstance(f, Number):
-                records.append({"kind": "number", "dtype": f.dtype, "low": f.low, "high": f.high})
+                facts = {"kind": "number", "dtype": f.dtype, "low": f.low, "high": f.high}
             elif isinstance(f, Category):
-                records.append({"kind": "category", "dtype": f.dtype, "levels": f.levels})
+                facts = {"kind": "category", "dtype": f.dtype, "levels": f.levels}
             else:
-                records.append({"kind": "one_hot", "dtype": f.dtypes[0], "levels": f.levels})
-            records[-1]["columns"] = f.columns
+                facts = {"kind": "one_hot", "dtype": f.dtypes[0], "levels": f.levels}
+            records.append({**facts, "columns": f.columns})
         for name, dtype in () if self.filler is None else self.filler.dtypes.items():
             records.append({"kind": "carried", "dtype": dtype, "columns": (name,)})
         names = pd.Index([*self.names, *self.carried], name="feature", tupleize_cols=False)
         return pd.DataFrame(records, names, ["kind", "columns", "dtype", "low", "high", "levels"])
 
-    def cast(self, column: pd.Series) -> ArrayLike:
+    def cast(self, column: pd.Series) -> Cells:
         """Give a column its training dtype. Text such as "1" finds the category 1.
 
         Args:
@@ -166,14 +161,15 @@ class Schema:
         feature = next(f for f in self.features if name in f.columns)
         if isinstance(feature, OneHot):
             feature = Number(name, feature.dtypes[feature.columns.index(name)], 0, 1, 0, 1)
-        return feature.write(feature.read(column.to_frame()).values)[name]
+        return feature.write(feature.read(column.to_frame()).points)[name]
 
     def position(self, name: Name) -> int:
         if name in self.names:
             return self.names.index(name)
         if name in self.carried:
             raise ValueError(
-                f"{name!r} is carried, so it never moves. Leave it out of this setting."
+                f"{name!r} is a carried column, which passes through the advice unchanged. Leave "
+                "it out of this setting."
             )
         for feature in self.features:
             if name in feature.columns:
@@ -215,26 +211,22 @@ class Schema:
 
     def decode(self, points: np.ndarray, carried: pd.DataFrame | None = None) -> pd.DataFrame:
         """Points as rows with the training columns and dtypes, beside their carried cells."""
-        cells: dict[Name, ArrayLike] = {}
+        cells: dict[Name, Cells] = {}
         if self.filler is not None:
-            carried = (
-                self.filler.iloc[np.zeros(len(points), dtype=int)] if carried is None else carried
-            )
-            cells.update({name: _bare(column) for name, column in carried.items()})
+            if carried is None:
+                carried = self.filler.iloc[np.zeros(len(points), dtype=int)]
+            for name, column in carried.items():
+                is_numpy = isinstance(column.dtype, np.dtype)
+                cells[name] = column.to_numpy() if is_numpy else column.array
         for j, feature in enumerate(self.features):
             cells.update(feature.write(points[:, j]))
-        # pandas 3 would turn a bare object array of text into its string dtype.
-        return pd.DataFrame(
-            {
-                name: pd.Series(cells[name], dtype=object)
-                if cells[name].dtype == object
-                else cells[name]
-                for name in self.columns
-            }
-        )
+        for name, column in cells.items():
+            if column.dtype == object:  # pandas 3 would give a bare array of text its string dtype
+                cells[name] = pd.Series(column, dtype=object)
+        return pd.DataFrame({name: cells[name] for name in self.columns})
 
     def present(self, points: np.ndarray, carried: pd.DataFrame | None = None) -> Table:
-        """The same in the container that the training data came in, for a user's function."""
+        """Like `decode`, but in the training data's kind of table, for a user's function."""
         return self.container.wrap(self.decode(points, carried))
 
 
@@ -263,16 +255,11 @@ def _learn_column(column: pd.Series, categorical: bool) -> Feature:
         column = inferred if inferred.dtype.kind in "iuf" else column
     cells = column.dropna().tolist() if column.dtype.kind == "O" else []
     is_money = len(cells) > 0 and all(isinstance(cell, Decimal) for cell in cells)
-    return (
-        Number.learn(column) if is_money or column.dtype.kind in "iuf" else Category.learn(column)
-    )
+    is_number = is_money or column.dtype.kind in "iuf"
+    return Number.learn(column) if is_number else Category.learn(column)
 
 
 def _fullest_row(carried: pd.DataFrame) -> pd.DataFrame | None:
     if carried.empty:
         return None
     return carried.iloc[[carried.notna().sum(axis=1).to_numpy().argmax()]].reset_index(drop=True)
-
-
-def _bare(column: pd.Series) -> ArrayLike:
-    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array

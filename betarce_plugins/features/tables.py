@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import sys
-from typing import Mapping, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Mapping, NamedTuple, Sequence
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from .._support import require
-from .._types import DType, Name, Table
+from .._types import ModelInput, Name, Table
+
+if TYPE_CHECKING:
+    import polars as pl
+    from typing_extensions import TypeGuard
 
 
 class Container(NamedTuple):
@@ -22,7 +26,7 @@ class Container(NamedTuple):
     """
 
     kind: str
-    dtypes: Mapping[Name, DType] | None = None
+    dtypes: Mapping[str, pl.DataType] | None = None
 
     @classmethod
     def of(cls, rows: Table) -> Container:
@@ -31,7 +35,7 @@ class Container(NamedTuple):
         return cls("pandas" if has_names(rows) else "array")
 
     def with_dtypes_of(self, rows: Table) -> Container:
-        """The same, knowing also the dtypes of further columns of these rows."""
+        """The same container, which also knows the dtypes of these rows' further columns."""
         if self.dtypes is None:
             return self
         return self._replace(dtypes={**(Container.of(rows).dtypes or {}), **self.dtypes})
@@ -43,11 +47,12 @@ class Container(NamedTuple):
         return frame.to_numpy() if self.kind == "array" else frame
 
     def wrap_with(self, frame: pd.DataFrame, name: Name, cell: object) -> Table:
-        """Likewise, with any object in every cell of one column."""
+        """Like `wrap`, with any one object in every cell of the column `name`."""
         cells = np.full(len(frame), cell, dtype=object)
         if self.dtypes is not None:
             polars = require("polars", "polars")
-            return self.wrap(frame).with_columns(polars.Series(name, list(cells), polars.Object))
+            column = polars.Series(name, list(cells), polars.Object)
+            return polars.DataFrame.with_columns(self.wrap(frame), column)
         frame = frame.copy()
         frame[name] = cells
         return self.wrap(frame)
@@ -83,7 +88,7 @@ def as_frame(rows: Table, name: str) -> pd.DataFrame:
         return pd.DataFrame(_as_array(rows, name)).infer_objects()
     if rows.columns.has_duplicates:
         repeated = list(rows.columns[rows.columns.duplicated()])
-        raise ValueError(f"{name} repeats the columns {repeated}. Give each its own name.")
+        raise ValueError(f"{name} repeats the columns {repeated}. Give each a unique name.")
     return rows
 
 
@@ -95,7 +100,7 @@ def extra_columns(rows: Table, known: Sequence[Name]) -> pd.DataFrame:
         return frame[names].reset_index(drop=True)
     names = [name for name in rows.columns if name not in known]
     if rows.columns[:1] == names[:1] == ["position"] and rows.dtypes[0].is_integer():
-        names = names[1:]  # a result's own column, which says whose each row is
+        names = names[1:]  # a result adds that column, to say whose each row is
     if not names:
         return pd.DataFrame(index=pd.RangeIndex(len(rows)))
     # In numpy's types, dates would gain a time, and integers with a gap would lose digits.
@@ -110,12 +115,17 @@ def beside(frame: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
     return joined.set_axis(frame.index, axis=0)
 
 
+def densified(rows: ModelInput) -> Table:
+    """A sparse matrix as an array. Any other table stays as it is."""
+    return rows.toarray() if hasattr(rows, "toarray") and sparse.issparse(rows) else rows
+
+
 def _as_array(rows: Table, name: str) -> np.ndarray:
     if sparse.issparse(rows):
         raise TypeError(f"{name} is a sparse matrix. Pass {name}.toarray() or a DataFrame.")
     if hasattr(rows, "cf_examples_list"):
-        raise TypeError(f"{name} is DiCE's own result. Give it to RobustDice.robustify.")
-    # Tensors have no column names. Any other stranger may have, and numpy would drop them.
+        raise TypeError(f"{name} is a DiCE result. Pass it to RobustDice.robustify instead.")
+    # Tensors have no column names. An unknown table may have some, and numpy would drop them.
     is_tensor = hasattr(rows, "__dlpack__") or hasattr(rows, "numpy")
     if not (isinstance(rows, (np.ndarray, list, tuple)) or is_tensor):
         raise TypeError(
@@ -131,7 +141,7 @@ def _as_array(rows: Table, name: str) -> np.ndarray:
     return array
 
 
-def _is_polars(rows: Table) -> bool:
+def _is_polars(rows: Table) -> TypeGuard[pl.DataFrame]:
     return "polars" in sys.modules and isinstance(rows, sys.modules["polars"].DataFrame)
 
 

@@ -49,7 +49,7 @@ def draw_models(
 def share_out(
     models: Sequence[Model], counts: Mapping[Role, int], seed: int
 ) -> dict[Role, list[Model]]:
-    """Give each of the user's models one role, at random: their order may mean something."""
+    """Give each of the user's models one role, at random, since their order may not be random."""
     order = Stream.SHARING_OUT.generator(seed).permutation(len(models))
     shares = np.split(order, np.cumsum(list(counts.values()))[:-1])
     return {role: [models[i] for i in share] for role, share in zip(counts, shares)}
@@ -68,7 +68,7 @@ class ModelBank:
 
     @property
     def predictors(self) -> list[Predictor]:
-        """Of every role."""
+        """The models of every role."""
         return [predictor for role in self._predictors for predictor in self[role]]
 
     def count_copies(self, of_deployed: bool = False) -> int:
@@ -99,7 +99,7 @@ class ModelBank:
             return None
         rng, count = Stream.LANDINGS.within(_STREAMS[role], self.seed), len(self[role])
         shares = rng.random((count, len(widths)))
-        if role is Role.SEARCH:  # it needs an even cover, where a vote needs an independent draw
+        if role is Role.SEARCH:  # the search needs an even spread; votes need independent draws
             shares = (shares.argsort(axis=0) + rng.random(shares.shape)) / count
         return Landings(self.deployed.schema, (2 * shares - 1) * widths, misses.zero_is_exact)
 

@@ -25,18 +25,21 @@ def check_model(model: Model, name: str = "model") -> None:
 
 def own_output(model: Model, rows: ModelInput) -> np.ndarray:
     """What the model itself answers for each row: a label, a number or several."""
-    output = np.asarray(library_of(model).predict(model, own_copy(rows)))
+    output: np.ndarray = np.asarray(library_of(model).predict(model, own_copy(rows)))
     if not output.ndim or len(output) != rows.shape[0]:
-        raise ValueError(f"The model answered {rows.shape[0]} rows with shape {output.shape}.")
+        raise ValueError(
+            f"The model must return an answer for each row, but for {rows.shape[0]} rows it "
+            f"returned the shape {output.shape}."
+        )
     return output
 
 
 def own_copy(rows: ModelInput) -> ModelInput:
-    """A step such as `StandardScaler(copy=False)` would alter what the next model sees."""
+    """A copy, since a step such as `StandardScaler(copy=False)` would alter the rows in place."""
     return rows.copy() if hasattr(rows, "copy") else rows
 
 
 def replaced_methods(part: Model) -> list[str]:
-    """The methods that this object has in place of those of its class."""
-    own = {} if isinstance(part, type) else getattr(part, "__dict__", {})
-    return [name for name in PREDICTING_METHODS if name in own and hasattr(type(part), name)]
+    """The predicting methods that were set on this object, in place of those of its class."""
+    attributes = {} if isinstance(part, type) else getattr(part, "__dict__", {})
+    return [name for name in PREDICTING_METHODS if name in attributes and hasattr(type(part), name)]

@@ -167,7 +167,7 @@ class Architecture:
         drawn = {
             name: options.rvs(random_state=draw_seed(rng))
             if hasattr(options, "rvs")
-            else options[rng.integers(len(options))]
+            else options[int(rng.integers(len(options)))]
             for name, options in self.space.items()
         }
         return recipe.replace(params={**recipe.params, **drawn})

@@ -33,7 +33,7 @@ def check_clonable(model: Model) -> None:
     """Raise unless a clone starts from nothing, and will then predict in the same way."""
     if not (hasattr(model, "get_params") and hasattr(model, "fit")):
         raise TypeError(
-            f"{type(model).__name__} is no scikit-learn estimator to retrain. {_REMEDY}"
+            f"{type(model).__name__} lacks fit or get_params, so it cannot be cloned. {_REMEDY}"
         )
     for layer in layers(model):
         kinds = {type(part).__name__ for part in (layer, getattr(layer, "estimator", None))}
@@ -43,11 +43,12 @@ def check_clonable(model: Model) -> None:
         for method in replaced_methods(part):
             raise ValueError(
                 f"{type(part).__name__}'s {method} was replaced on the fitted object, which a "
-                f"retrained clone would lose. For a cut-off, use threshold=. Or: {_REMEDY}"
+                f"retrained clone would lose. If it only sets a cut-off, use threshold= instead. "
+                f"{_REMEDY}"
             )
-    own = set(map(id, estimators_in(model)))
+    originals = set(map(id, estimators_in(model)))
     for part in estimators_in(clone_of(model)):
-        if id(part) in own:
+        if id(part) in originals:
             raise ValueError(
                 f"A clone of {type(part).__name__} is the very same object, so retraining would "
                 f"change your deployed model, or nothing at all. {_REMEDY}"

@@ -17,18 +17,20 @@ from .predictor import Predictor
 
 
 def count_distinct(predictors: Sequence[Predictor], rows: ModelInput) -> int:
-    """How many different models there are, judged by their finest outputs on `rows`."""
-    graded: set[bytes] = set()
-    coarse: dict[bytes, list[Model]] = defaultdict(list)
+    """How many different models there are, judged by their most detailed outputs on `rows`."""
+    with_scores: set[bytes] = set()
+    with_labels: dict[bytes, list[Model]] = defaultdict(list)
     for predictor in predictors:
         output = finest_output(predictor, rows).astype(np.float32)  # forgives the order of a sum
         if are_whole(output):
-            coarse[output.tobytes()].append(predictor.model)
+            with_labels[output.tobytes()].append(predictor.model)
         else:
-            graded.add(output.tobytes())
+            with_scores.add(output.tobytes())
     # Independent models often share their bare labels, so for those the state must match too.
-    states = (len(set(map(_state, alike))) if len(alike) > 1 else 1 for alike in coarse.values())
-    return len(graded) + sum(states)
+    states = (
+        len(set(map(_state, alike))) if len(alike) > 1 else 1 for alike in with_labels.values()
+    )
+    return len(with_scores) + sum(states)
 
 
 def finest_output(predictor: Predictor, rows: ModelInput) -> np.ndarray:

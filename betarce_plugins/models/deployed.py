@@ -14,7 +14,7 @@ from .inputs import InputFormat, Transform
 from .outputs import read_retrained
 from .predictor import Predictor, own_classes
 
-_PROBES_OF_EACH_KIND = 128  # enough to tell two models apart, and quick for a hundred of them
+_N_OF_EACH_KIND = 128  # trial points: enough to tell models apart, and quick for a hundred models
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +23,8 @@ class DeployedModel:
 
     Attributes:
         declared_output: What the user says that the models' numbers mean, if anything.
-        probes: Points like those that a search visits. They are nobody's advice.
-        probe_decisions: What the model said of them at `fit`.
+        probes: The trial points, which are like those that a search visits but are nobody's advice.
+        probe_decisions: The model's decisions on them at `fit`.
     """
 
     predictor: Predictor
@@ -42,8 +42,8 @@ class DeployedModel:
         rows: np.ndarray,
         rng: np.random.Generator,
     ) -> DeployedModel:
-        """`rows` are training rows, as points."""
-        probes = probe_points(inputs.schema, rows, rng)
+        """With trial points that are drawn from `rows`, which are training rows as points."""
+        probes = trial_points(inputs.schema, rows, rng)
         try:
             decisions = decide(predictor, inputs, probes)
         except Exception as error:
@@ -90,7 +90,7 @@ class DeployedModel:
         return replace(self, predictor=predictor, probe_decisions=decisions)
 
     def decides_like(self, model: Model, transform: Transform | None, rows: np.ndarray) -> bool:
-        """Whether another model object gives the probes and these points the same decisions."""
+        """Whether another model decides the trial points and these points as this one does."""
         points = np.vstack([rows, self.probes])
         table = self.schema.decode(points)
         table = table if transform is None else transform(table)
@@ -135,13 +135,13 @@ def _alike(decisions: np.ndarray, others: np.ndarray) -> bool:
     return np.allclose(decisions, others, rtol=1e-5, atol=1e-5 * others.std())
 
 
-def probe_points(schema: Schema, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def trial_points(schema: Schema, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Training rows, crosses and blends of them: the kinds of point that a search visits."""
     rows, mates, others = (
-        points[rng.integers(len(points), size=_PROBES_OF_EACH_KIND)] for _ in range(3)
+        points[rng.integers(len(points), size=_N_OF_EACH_KIND)] for _ in range(3)
     )
     crosses = np.where((rng.random(rows.shape) < 0.5) | np.isnan(others), mates, others)
-    crosses = np.where(np.isnan(crosses), schema.low, crosses)  # stand-ins need whole rows
+    crosses = np.where(np.isnan(crosses), schema.low, crosses)  # fast scorers need no gaps
     blends = np.where(
         schema.categorical, mates, rows + rng.random((len(rows), 1)) * (others - rows)
     )

@@ -12,7 +12,7 @@ from .._compat import Protocol
 class FastPath(Protocol):
     @property
     def name(self) -> str:
-        """What the user is told that it is."""
+        """The name that `BetaRCE.fast_paths` shows."""
 
 
 T = TypeVar("T", bound=FastPath, covariant=True)

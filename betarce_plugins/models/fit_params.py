@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import copy
 import enum
-from typing import Mapping
+from typing import Callable, Mapping, Sized
 
 import numpy as np
 import pandas as pd
 
-from .._types import ModelInput, Setting
-from .calling import own_copy
+from .._types import Column, ModelInput
+from .inputs import InputFormat
 from .recipe import Recipe
 
+# Puts a recipe's labels back into the form in which the user trains on them.
+LabelFormat = Callable[[np.ndarray], Column]
 # An argument with one of these words in its name is not about the training rows, even if it is
 # as long as they are.
 _VALIDATION = {"eval", "evals", "test", "val", "valid", "validation"}
@@ -20,14 +22,14 @@ _NOT_ROWS = _VALIDATION | {"callbacks", "classes", "feature", "features"}
 
 
 class _Training(enum.Enum):
-    """Stands for the training table where it is listed among the validation sets."""
+    """A placeholder for the training table, where that is listed among the validation sets."""
 
     ROWS = enum.auto()
     LABELS = enum.auto()
     WEIGHTS = enum.auto()
 
 
-def checked_fit_params(fit_params: object) -> dict[str, Setting]:
+def checked_fit_params(fit_params: object) -> dict[str, object]:
     given = {} if fit_params is None else fit_params
     if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
         raise TypeError(
@@ -36,83 +38,89 @@ def checked_fit_params(fit_params: object) -> dict[str, Setting]:
     return dict(given)
 
 
-def per_row(fit_params: Mapping[str, Setting], n_rows: int) -> dict[str, np.ndarray]:
+def per_row(fit_params: Mapping[str, object], n_rows: int) -> dict[str, np.ndarray]:
     """The arguments with an entry for each training row."""
-    sized = {
-        name: value
-        for name, value in fit_params.items()
-        if _is_listed(value) and not _words(name) & _NOT_ROWS
-    }
-    for name, value in sized.items():
-        if name.endswith("sample_weight") and len(value) != n_rows:
+    by_row = {}
+    for name, value in fit_params.items():
+        is_array = hasattr(value, "__array__") and len(getattr(value, "shape", ())) > 0
+        is_listed = is_array or isinstance(value, (list, tuple, range))
+        if not (is_listed and isinstance(value, Sized)) or _words(name) & _NOT_ROWS:
+            continue
+        if len(value) == n_rows:
+            by_row[name] = np.asarray(value)
+        elif name.endswith("sample_weight"):
             raise ValueError(
                 f"fit_params[{name!r}] has {len(value)} entries, but X has {n_rows} rows. Pass "
                 "the rows that the model was fitted on."
             )
-    return {name: np.asarray(value) for name, value in sized.items() if len(value) == n_rows}
+    return by_row
 
 
-def validation_data(fit_params: Mapping[str, Setting]) -> list[str]:
+def validation_data(fit_params: Mapping[str, object]) -> list[str]:
     """The names of the arguments that hold rows to validate on."""
 
-    def holds_rows(value: Setting) -> bool:
-        parts = value if type(value) in (list, tuple) else [value]
+    def holds_rows(value: object) -> bool:
+        parts = value if type(value) is list or type(value) is tuple else [value]
         return not all(part is None or np.isscalar(part) or callable(part) for part in parts)
 
     return [n for n, value in fit_params.items() if _words(n) & _VALIDATION and holds_rows(value)]
 
 
-def fixed(
-    fit_params: Mapping[str, Setting], rows: ModelInput, recipe: Recipe
-) -> dict[str, Setting]:
-    """The other arguments. `rows` and `recipe` are the training data before any change."""
+class FitCall:
+    """What a `fit` or a trainer is called with, for any change of the training rows.
 
-    def marked(value: Setting) -> Setting:
-        if type(value) in (list, tuple) and len(value) != len(recipe.y):
-            return type(value)(map(marked, value))
-        own = (rows, recipe.y, recipe.sample_weight)
-        return next((mark for mark, part in zip(_Training, own) if _same(value, part)), value)
+    Attributes:
+        names: Of its keyword arguments.
+    """
 
-    return {
-        name: marked(value) if _words(name) & _VALIDATION else value
-        for name, value in fit_params.items()
-        if name not in recipe.row_params
-    }
+    def __init__(
+        self,
+        inputs: InputFormat,
+        original: Recipe,
+        given: Mapping[str, object],
+        label_format: LabelFormat,
+        weight_name: str = "sample_weight",
+    ) -> None:
+        self._inputs, self._label_format, self._weight_name = inputs, label_format, weight_name
+        self.names = [*given, *([] if original.sample_weight is None else [weight_name])]
+        if len(set(self.names)) < len(self.names):
+            raise ValueError("The weights are both in sample_weight= and in fit_params. Drop one.")
+        self._fixed = {name: given[name] for name in given if name not in original.row_params}
+        for name in [name for name in self._fixed if _words(name) & _VALIDATION]:
+            tables = inputs.from_frame(original.X), original.y, original.sample_weight
+            self._fixed[name] = _with_placeholders(given[name], tables, len(original.y))
+
+    def __call__(self, recipe: Recipe) -> tuple[ModelInput, Column, dict[str, object]]:
+        """The rows, the labels and the keyword arguments, as copies that a training may alter."""
+        rows = self._inputs.from_frame(recipe.X)
+        tables = dict(zip(_Training, (rows, recipe.y, recipe.sample_weight)))
+
+        def filled(value: object) -> object:
+            if type(value) is list or type(value) is tuple:
+                return type(value)(map(filled, value))
+            if isinstance(value, _Training):
+                return tables[value]
+            if isinstance(value, (np.ndarray, pd.DataFrame, pd.Series)):
+                return value.copy()
+            return copy.deepcopy(value) if callable(value) else value
+
+        arguments = {name: filled(value) for name, value in self._fixed.items()}
+        weights = {} if recipe.sample_weight is None else {self._weight_name: recipe.sample_weight}
+        return rows, self._label_format(recipe.y), {**arguments, **recipe.row_params, **weights}
 
 
-def for_one_model(
-    fixed_params: Mapping[str, Setting], rows: ModelInput, recipe: Recipe
-) -> dict[str, Setting]:
-    """All arguments for the changed training data, as copies that the training may spoil."""
-    own = dict(zip(_Training, (rows, recipe.y, recipe.sample_weight)))
-
-    def filled(value: Setting) -> Setting:
-        if type(value) in (list, tuple):
-            return type(value)(map(filled, value))
-        if isinstance(value, _Training):
-            return own[value]
-        return copy.deepcopy(value) if callable(value) else _copy_of_table(value)
-
-    return {**{name: filled(value) for name, value in fixed_params.items()}, **recipe.row_params}
-
-
-def _copy_of_table(value: Setting) -> Setting:
-    return own_copy(value) if isinstance(value, (np.ndarray, pd.DataFrame, pd.Series)) else value
-
-
-def _is_listed(value: Setting) -> bool:
-    is_array = hasattr(value, "__array__") and len(getattr(value, "shape", ())) > 0
-    return is_array or isinstance(value, (list, tuple, range))
+def _with_placeholders(value: object, tables: tuple[object, ...], n_rows: int) -> object:
+    if (type(value) is list or type(value) is tuple) and len(value) != n_rows:
+        return type(value)(_with_placeholders(item, tables, n_rows) for item in value)
+    return next((mark for mark, table in zip(_Training, tables) if _same(value, table)), value)
 
 
 def _words(name: str) -> set[str]:
     return set(name.rpartition("__")[2].lower().split("_"))
 
 
-def _same(value: Setting, part: Setting) -> bool:
+def _same(value: object, part: object) -> bool:
     tables = (np.ndarray, pd.DataFrame, pd.Series, list)
-    if not (isinstance(value, tables) and isinstance(part, tables)):
-        return False
-    if len(value) != len(part):
+    if not (isinstance(value, tables) and isinstance(part, tables) and len(value) == len(part)):
         return False
     return pd.DataFrame(np.asarray(value)).equals(pd.DataFrame(np.asarray(part)))

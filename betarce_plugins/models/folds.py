@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, TimeSeriesSplit
 
-from .._types import Model, Setting
+from .._types import Model
 from .libraries import library_of
 from .pipelines import estimators_in, is_pipeline
 from .recipe import Recipe
@@ -23,7 +23,7 @@ def taking_folds(model: Model) -> list[Model]:
     return [part for part in _given_the_rows(model) if library_of(part).takes_folds(part)]
 
 
-def folds_of(recipe: Recipe, splitter: Setting) -> list[tuple[np.ndarray, np.ndarray]]:
+def folds_of(recipe: Recipe, splitter: Model) -> list[tuple[np.ndarray, np.ndarray]]:
     """The splitter's folds of the distinct rows or groups, each with all its rows and copies."""
     units = recipe.row_origins
     if isinstance(splitter, (list, tuple, PredefinedSplit)):  # these name the original rows
@@ -43,8 +43,8 @@ def folds_of(recipe: Recipe, splitter: Setting) -> list[tuple[np.ndarray, np.nda
     distinct = units[first]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
-        own = None if groups is None else groups[first]
-        chosen = list(splitter.split(distinct, recipe.y[first], own))
+        distinct_groups = None if groups is None else groups[first]
+        chosen = list(splitter.split(distinct, recipe.y[first], distinct_groups))
     return [_rows_from(units, distinct[train], distinct[test]) for train, test in chosen]
 
 

@@ -9,7 +9,7 @@ from typing import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from .._types import ArrayLike, Model, ModelInput, Setting
+from .._types import Column, Model, ModelInput
 from .calling import own_copy
 from .clones import clone_of
 from .libraries import is_known, library_of
@@ -20,7 +20,7 @@ _MOST_MEMBERS = 20  # of an ensemble that are looked at; a longer one repeats a 
 
 
 class LostState(ValueError):
-    """It can be neither repeated nor copied."""
+    """The deployed model has state that a retraining can neither repeat nor copy."""
 
 
 def resolve_as_fitted(model: Model, clone: Model) -> None:
@@ -28,7 +28,7 @@ def resolve_as_fitted(model: Model, clone: Model) -> None:
     fitted = list(_fitted_parts(model, set()))
     for part in estimators_in(clone):
         twins = [twin for twin in fitted if type(twin) is type(part)]
-        # Of several, the one with the most parameters in common has the last word.
+        # Of several, the one with the most parameters in common comes last, and so decides.
         for twin in sorted(twins, key=lambda twin: _n_shared(twin, part)):
             library_of(part).resolve(twin, part)
 
@@ -45,10 +45,8 @@ class HandSetState:
 
     def carry_to(self, retrained: Model) -> None:
         for (fitted, new), part in zip(self._parts, _in_line(retrained)):
-            if (
-                not type(part) is type(fitted) is type(new)
-            ):  # a search chose another kind of estimator
-                continue
+            if not type(part) is type(fitted) is type(new):
+                continue  # a search chose another kind of estimator
             library_of(part).carry(fitted, part)
             if is_known(part) or not hasattr(part, "get_params"):
                 continue  # a library's own classes read no attribute that their users add
@@ -61,17 +59,19 @@ class HandSetState:
 class NamedColumns:
     """The columns that an argument of `fit` lists by position, behind steps that may move them."""
 
-    def __init__(self, model: Model, arguments: Mapping[str, Setting], prefix: str) -> None:
+    def __init__(self, model: Model, arguments: Mapping[str, object], prefix: str) -> None:
         last = final_estimator(model)
         listed = {
-            prefix + name: arguments[prefix + name]
-            for name in library_of(last).column_arguments
-            if np.asarray(arguments.get(prefix + name)).dtype.kind in "iu"
+            key: np.asarray(arguments.get(key))
+            for key in (prefix + name for name in library_of(last).column_arguments)
+        }
+        listed = {
+            key: positions for key, positions in listed.items() if positions.dtype.kind in "iu"
         }
         names = _names_out(transformers(model)) if listed else []
-        self._names = {key: [names[j] for j in own] for key, own in listed.items() if names}
+        self._names = {key: [names[j] for j in listed[key]] for key in listed if names}
 
-    def positions_in(self, clone: Model, rows: ModelInput, y: ArrayLike) -> dict[str, list[int]]:
+    def positions_in(self, clone: Model, rows: ModelInput, y: Column) -> dict[str, list[int]]:
         """Those arguments for a clone that is about to train on these rows."""
         if not self._names:
             return {}
@@ -80,13 +80,13 @@ class NamedColumns:
             rows = step.fit_transform(own_copy(rows), y)
         names = _names_out(steps)
         return {
-            key: [names.index(name) for name in own if name in names]
-            for key, own in self._names.items()
+            key: [names.index(name) for name in listed if name in names]
+            for key, listed in self._names.items()
         }
 
 
 def _names_out(steps: list[Model]) -> list[str]:
-    """Of the columns that leave these fitted steps; none if a step does not tell."""
+    """The names of the columns that leave these fitted steps; empty if a step does not tell."""
     names = None
     try:
         for step in steps:
@@ -101,7 +101,7 @@ def _in_line(model: Model) -> list[Model]:
     return [*layers(model), *transformers(model)]
 
 
-def _carry(part: Model, name: str, value: Setting) -> None:
+def _carry(part: Model, name: str, value: object) -> None:
     if hasattr(value, "fit") or (callable(value) and not name.startswith("_")):
         raise LostState(
             f"The attribute {name!r} of {type(part).__name__} was set outside its fit, so a "
@@ -112,7 +112,7 @@ def _carry(part: Model, name: str, value: Setting) -> None:
         setattr(part, name, copy.deepcopy(value))
 
 
-def _same(one: Setting, other: Setting) -> bool:
+def _same(one: Model, other: Model) -> bool:
     if type(one) is type(other) and isinstance(one, dict):
         return _same(list(one.items()), list(other.items()))
     if type(one) is type(other) and isinstance(one, (list, tuple)):
@@ -127,7 +127,7 @@ def _n_shared(twin: Model, part: Model) -> int:
     return sum(_same(value, theirs.get(name)) for name, value in ours.items())
 
 
-def _fitted_parts(value: Setting, seen: set[int]) -> Iterator[Model]:
+def _fitted_parts(value: Model, seen: set[int]) -> Iterator[Model]:
     """Every estimator that a fitted model holds, wherever its library keeps them."""
     if isinstance(value, (list, tuple)):
         for item in value[:_MOST_MEMBERS]:

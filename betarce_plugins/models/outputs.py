@@ -1,4 +1,4 @@
-"""Finding out a model's task, and what its output means. Each model is read on its own."""
+"""Finding out a model's task and what its output means, separately for each model."""
 
 from __future__ import annotations
 
@@ -7,33 +7,35 @@ from typing import Sequence
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from .._types import Label, Model, ModelInput
-from .calling import own_output
+from .._types import Label, Model, ModelInput, Table
+from ..features import Container, as_frame
+from ..targets import Between
+from .calling import own_copy, own_output
 from .libraries import library_of
 from .pipelines import final_estimator
 from .predictor import Predictor, could_be_probabilities, own_classes
 
 OUTPUTS = ("label", "probability", "logit", "value")
-
-
-def _first_output(model: Model, rows: ModelInput) -> np.ndarray:
-    """The deployed model's output on training rows, or an error that says why there is none."""
-    try:
-        return own_output(model, rows)
-    except NotFittedError as error:
-        raise NotFittedError("The model is not fitted. Fit it before BetaRCE does.") from error
-    except Exception as error:
-        raise ValueError(
-            f"The model cannot predict the rows of X ({type(error).__name__}: {error}). Pass a "
-            "fitted model, and X with the columns and dtypes that it was fitted on."
-        ) from error
+_N_FAR_ROWS = 120
+_FAR_DISTANCES = (0.3, 3, 30)  # of a far row from a given one, relative to the size of its values
+_UNCLEAR = (
+    'These rows do not show what a model\'s numbers mean. Pass output="probability" or "logit".'
+)
 
 
 def read_deployed(
     model: Model, rows: ModelInput, y: np.ndarray | None, declared: str | None
 ) -> Predictor:
     """Learn the model's task from its answers on training rows."""
-    output = _first_output(model, rows)
+    try:
+        output = own_output(model, rows)
+    except NotFittedError as error:
+        raise NotFittedError("The model is not fitted. Fit it before BetaRCE.fit.") from error
+    except Exception as error:
+        raise ValueError(
+            f"The model cannot predict the rows of X ({type(error).__name__}: {error}). Pass a "
+            "fitted model, and X with the columns and dtypes that it was fitted on."
+        ) from error
     seen = [] if y is None else np.unique(y).tolist()
     known = own_classes(model) or seen
     if declared not in (None, "label") and _surely_labels(model, output, known):
@@ -62,7 +64,8 @@ def read_retrained(
             raise ValueError("it is a regressor, but the deployed model is a classifier")
     else:
         meaning = str(declared)
-        if meaning == "logit" and could_be_probabilities(output) and _shows_logits(deployed, rows):
+        is_doubtful = meaning == "logit" and could_be_probabilities(output)
+        if is_doubtful and not could_be_probabilities(own_output(deployed.model, rows)):
             raise ValueError(
                 'output="logit", but its outputs look like probabilities. Drop output=, so that '
                 "each model is read on its own"
@@ -70,6 +73,28 @@ def read_retrained(
     predictor = Predictor(model, deployed.classes, meaning)
     predictor.decision_of(output)
     return predictor
+
+
+def read_without_training_rows(
+    model: Model,
+    rows: Table,
+    targets: Sequence[Label],
+    needs_probabilities: bool,
+    declared: str | None,
+) -> Predictor:
+    """Read a model from any rows. `targets` are the labels or intervals that it is asked about."""
+    output, classes = own_output(model, rows), own_classes(model)
+    meaning = declared or stated_output(model)
+    if meaning == "value" or (not classes and isinstance(targets[0], Between)):
+        return Predictor(model, [], "value")
+    if output.dtype.kind != "f":
+        meaning = "label"
+    meaning = meaning or _meaning_with_far_rows(model, rows, output, classes)
+    if meaning == "label" and not classes:  # these rows need not show every class
+        if needs_probabilities and hasattr(model, "predict_proba"):
+            classes = _numbered_classes(np.asarray(model.predict_proba(own_copy(rows))))
+        classes = classes or list(dict.fromkeys([*output.ravel().tolist(), *targets]))
+    return Predictor(model, classes or _numbered_classes(output), meaning)
 
 
 def stated_output(model: Model) -> str | None:
@@ -119,22 +144,52 @@ def _deployed_meaning(output: np.ndarray, known: Sequence[Label]) -> str:
     return meaning
 
 
-def _shows_logits(predictor: Predictor, rows: ModelInput) -> bool:
-    return not could_be_probabilities(own_output(predictor.model, rows))
+def _meaning_with_far_rows(
+    model: Model, rows: Table, output: np.ndarray, classes: Sequence[Label]
+) -> str:
+    """A few rows cannot show what single numbers mean, so the model is asked about far ones too."""
+    if are_labels(output, classes):
+        return "label"
+    several = output.size > len(output)
+    if not several:
+        try:
+            output = np.concatenate([output, own_output(model, _far_from(rows))])
+        except Exception as error:
+            raise ValueError(_UNCLEAR) from error
+        if are_whole(output):
+            return "label"
+    meaning = _meaning(output, classes)
+    # Logits that cover half of the way from 0 to 1 would not stop at its ends.
+    is_clear = output.ndim == 2 if meaning == "logit" else several or np.ptp(output) >= 0.5
+    if not is_clear:
+        raise ValueError(_UNCLEAR)
+    return meaning
+
+
+def _far_from(rows: Table) -> Table:
+    rng = np.random.default_rng(0)
+    far = as_frame(rows, "rows").iloc[np.arange(_N_FAR_ROWS) % len(rows)].reset_index(drop=True)
+    reach = np.resize(_FAR_DISTANCES, _N_FAR_ROWS)
+    for name in far.select_dtypes("number"):
+        far[name] = far[name] + reach * (far[name].abs() + 1) * rng.normal(size=_N_FAR_ROWS)
+    return Container.of(rows).wrap(far)
+
+
+def _numbered_classes(scores: np.ndarray) -> list[Label]:
+    return list(range(max(2, scores.size // len(scores))))
 
 
 def _classes(model: Model, output: np.ndarray, meaning: str, seen: list[Label]) -> list[Label]:
-    width = max(2, output.size // len(output))
-    if own_classes(model):
-        classes = own_classes(model)
-    elif meaning == "label":
+    classes = own_classes(model)
+    if not classes and meaning == "label":
         classes = seen or np.unique(output).tolist()
-    else:
-        classes = seen if len(seen) == width else list(range(width))
-    strangers = [label for label in seen if label not in classes]
-    if strangers:
+    elif not classes:
+        numbered = _numbered_classes(output)
+        classes = seen if len(seen) == len(numbered) else numbered
+    unknown = [label for label in seen if label not in classes]
+    if unknown:
         raise ValueError(
-            f"y has the labels {strangers[:5]}, but the model's classes are {classes}. Pass the "
+            f"y has the labels {unknown[:5]}, but the model's classes are {classes}. Pass the "
             "labels that the model was fitted on."
         )
     if len(classes) < 2:

@@ -1,10 +1,10 @@
-"""The way through a fitted model's pipelines, searches and thresholds, to its estimator."""
+"""Finding the estimator inside a model's pipelines, searches and thresholds."""
 
 from __future__ import annotations
 
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 
-from .._types import Model, Setting
+from .._types import Model
 
 _THRESHOLDS = ("FixedThresholdClassifier", "TunedThresholdClassifierCV")
 
@@ -52,13 +52,20 @@ def fit_prefix(model: Model) -> str:
     return "".join(f"{layer.steps[-1][0]}__" for layer in layers(model) if is_pipeline(layer))
 
 
-def estimators_in(value: Setting) -> list[Model]:
-    """Every estimator in a model or a parameter, outermost first, those in a grid included."""
-    if isinstance(value, (list, tuple, dict)):
-        items = value.values() if isinstance(value, dict) else value
-        return [estimator for item in items for estimator in estimators_in(item)]
-    if isinstance(value, type) or not (hasattr(value, "get_params") and hasattr(value, "fit")):
-        return []
-    if type(value).__name__ == "FrozenEstimator":  # nothing in it trains, or may be changed
-        return []
-    return [value, *estimators_in(value.get_params(deep=False))]
+def estimators_in(value: object) -> list[Model]:
+    """Every estimator in a model or a parameter, outermost first, including those in a grid."""
+    found = []
+    for item in flattened(value):
+        is_estimator = hasattr(item, "get_params") and hasattr(item, "fit")
+        # Nothing in a FrozenEstimator trains, or may be changed.
+        if is_estimator and not isinstance(item, type) and type(item).__name__ != "FrozenEstimator":
+            found += [item, *estimators_in(item.get_params(deep=False))]
+    return found
+
+
+def flattened(value: object) -> list[Model]:
+    """The objects in a parameter, however deep they lie in lists, tuples and dicts."""
+    if not isinstance(value, (list, tuple, dict)):
+        return [value]
+    items = value.values() if isinstance(value, dict) else value
+    return [inner for item in items for inner in flattened(item)]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
-from .._types import ArrayLike, Label, Model, ModelInput
+from .._types import Label, Model, ModelInput
 from ..targets import Question
 from .calling import own_copy, own_output
 from .libraries import library_of
@@ -33,9 +33,9 @@ class Predictor:
     @property
     def columns(self) -> np.ndarray:
         """Which class each of the model's columns of scores stands for."""
-        own = own_classes(self.model)
-        if own:
-            return self._positions(np.array(own, dtype=object))
+        stated = own_classes(self.model)
+        if stated:
+            return self._positions(np.array(stated, dtype=object))
         names, ours = library_of(self.model).class_names(self.model), list(map(str, self.classes))
         is_named = sorted(names) == sorted(ours)
         return np.array([ours.index(name) for name in (names if is_named else ours)], dtype=int)
@@ -59,14 +59,14 @@ class Predictor:
         return self.decision_of(own_output(self.model, rows))
 
     def probabilities(self, rows: ModelInput) -> np.ndarray:
-        """The model's own, with a column for each of `classes`."""
+        """The model's probabilities, with a column for each of `classes`."""
         self.check_probabilities()
         if self.output == "label":
-            own = two_sided(np.asarray(self.model.predict_proba(own_copy(rows)), dtype=float))
+            given = two_sided(np.asarray(self.model.predict_proba(own_copy(rows)), dtype=float))
         else:
-            own = self.probabilities_of(own_output(self.model, rows))
-        probabilities = np.zeros((len(own), len(self.classes)))
-        probabilities[:, self.columns] = own
+            given = self.probabilities_of(own_output(self.model, rows))
+        probabilities = np.zeros((len(given), len(self.classes)))
+        probabilities[:, self.columns] = given
         return probabilities
 
     def decision_of(self, output: np.ndarray) -> np.ndarray:
@@ -91,13 +91,13 @@ class Predictor:
             )
         return two_sided(output)
 
-    def _positions(self, labels: ArrayLike) -> np.ndarray:
-        codes, distinct = pd.factorize(np.asarray(labels))
+    def _positions(self, labels: np.ndarray) -> np.ndarray:
+        codes, distinct = pd.factorize(labels)
         known = list(self.classes)
-        strangers = [label for label in distinct.tolist() if label not in known]
-        if strangers or (codes < 0).any():
+        unknown = [label for label in distinct.tolist() if label not in known]
+        if unknown or (codes < 0).any():
             raise ValueError(
-                f"A model answers with {strangers[:5] or 'NaN'}, but the classes are {known}. "
+                f"A model answers with {unknown[:5] or 'NaN'}, but the classes are {known}. "
                 "Every model must be a classifier whose predict returns these labels."
             )
         return np.array([known.index(label) for label in distinct.tolist()], dtype=int)[codes]

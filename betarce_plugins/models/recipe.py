@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass, field
-from typing import Mapping
+from typing import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from .._types import ArrayLike, Name, Setting
+from .._types import Name
 from ..features import Schema
 
 FEWEST_OF_A_CLASS = 6  # distinct rows, which five stratified folds and SMOTE's neighbours need
@@ -28,15 +28,15 @@ class Recipe:
         schema: The features' kinds and levels.
         row_params: The `fit_params` that have an entry for each row.
         has_classes: False unless `y` holds one class for each row.
-        is_local: Whether the model is of trees or neighbours.
+        is_local: Whether the model consists of trees, or uses nearest neighbours.
         groups: A number for each row, shared by rows that belong together; or None.
-        stretch: These rows stand for a table that is this many times as long. A clone's penalty
-            and least leaf size are eased to match.
+        stretch: These rows represent a table that is this many times as long. A clone's penalty
+            and minimum leaf size are reduced to match.
     """
 
     X: pd.DataFrame
     y: np.ndarray
-    params: Mapping[str, Setting] = field(default_factory=dict)
+    params: Mapping[str, object] = field(default_factory=dict)
     seed: int | None = None
     sample_weight: np.ndarray | None = None
     schema: Schema | None = field(default=None, repr=False)
@@ -58,7 +58,7 @@ class Recipe:
         """Whether `take` has repeated a row."""
         return len(np.unique(self.row_origins)) < len(self.y)
 
-    def replace(self, **fields: Setting) -> Recipe:
+    def replace(self, **fields: object) -> Recipe:
         """A copy with other values for some attributes.
 
         Args:
@@ -67,18 +67,18 @@ class Recipe:
         Returns:
             The new recipe.
         """
-        return dataclasses.replace(self, **fields)
+        return dataclasses.replace(self, **fields)  # type: ignore[arg-type]
 
     def copy(self) -> Recipe:
-        """One whose tables can be edited in place."""
+        """A copy whose tables can be edited in place."""
         return self._at(np.arange(len(self.y))).replace(X=self.X.copy())
 
-    def take(self, positions: ArrayLike, rng: np.random.Generator) -> Recipe:
+    def take(self, positions: np.ndarray | Sequence[int], rng: np.random.Generator) -> Recipe:
         """Choose rows, together with their weights, groups and `row_params`.
 
         A real row is added for each class that they lack. Each category that they lack is written
         into a copy of a random one of them, since encoders raise on a category that they have never
-        seen. Its real row would teach every model the same chance label.
+        seen. Adding its real row instead would teach every model that one row's label.
 
         Args:
             positions: The rows to keep. They may repeat.

@@ -1,4 +1,4 @@
-"""Training one model from a recipe, and doing so by the user's trainer."""
+"""The interface for training one model from a recipe, and its version for a user's trainer."""
 
 from __future__ import annotations
 
@@ -8,17 +8,15 @@ from typing import Callable, Mapping, Sequence
 import numpy as np
 
 from .._compat import Protocol
-from .._types import ArrayLike, Model, Setting
-from . import fit_params
+from .._types import Model
 from .calling import can_predict
+from .fit_params import FitCall, LabelFormat, validation_data
 from .inputs import InputFormat
 from .libraries import library_of
 from .pipelines import estimators_in, final_estimator
 from .recipe import Recipe
 
 Trainer = Callable[..., Model]
-# Puts a recipe's labels back into the form in which the user trains on them.
-LabelFormat = Callable[[np.ndarray], ArrayLike]
 _SEED_WITHOUT_SEED_CHANGE = 0
 
 
@@ -27,7 +25,7 @@ class Retraining(Protocol):
 
     caveats: Sequence[str]  # where it is known to differ from the user's own training
     ignores_seeds: bool
-    is_opaque: bool  # whether it has parts of which we cannot know what copies of a row do to them
+    is_opaque: bool  # whether it has unknown parts, which repeated rows might mislead
 
     def check_parameters(self, names: Sequence[str]) -> None:
         """Raise if a recipe could not set these hyperparameters."""
@@ -51,27 +49,22 @@ class ByTrainer:
         trainer: Trainer,
         inputs: InputFormat,
         original: Recipe,
-        given: Mapping[str, Setting],
+        given: Mapping[str, object],
         label_format: LabelFormat = np.asarray,
         deployed: Model = None,
     ) -> None:
-        self._trainer, self._inputs, self._label_format = trainer, inputs, label_format
-        # It shows a part of what the trainer does. No split in there can be given our folds.
+        self._trainer, self._call = trainer, FitCall(inputs, original, given, label_format)
+        # The deployed model shows a part of what the trainer does. Its splits cannot get our folds.
         self._minds_copies = any(
             library_of(part).minds_copies(part) or library_of(part).splits_rows(part)
             for part in estimators_in(deployed)
         )
-        if deployed is not None and not fit_params.validation_data(given):
+        if deployed is not None and not validation_data(given):
             last = final_estimator(deployed)
             self._minds_copies |= library_of(last).was_validated(last)
-        self._names = [*given, *([] if original.sample_weight is None else ["sample_weight"])]
-        check_given_once(self._names)
-        self._fixed = (
-            fit_params.fixed(given, inputs.from_frame(original.X), original) if given else {}
-        )
 
     def check_parameters(self, names: Sequence[str]) -> None:
-        names = [*names, *self._names]
+        names = [*names, *self._call.names]
         try:
             inspect.signature(self._trainer).bind("X", "y", "seed", **dict.fromkeys(names))
         except TypeError as error:
@@ -82,20 +75,12 @@ class ByTrainer:
         return self._minds_copies
 
     def train(self, recipe: Recipe, rng: np.random.Generator) -> Model:
-        rows = self._inputs.from_frame(recipe.X)
-        arguments = {**fit_params.for_one_model(self._fixed, rows, recipe), **recipe.params}
-        if recipe.sample_weight is not None:
-            arguments["sample_weight"] = recipe.sample_weight
+        rows, labels, arguments = self._call(recipe)
         seed = _SEED_WITHOUT_SEED_CHANGE if recipe.seed is None else recipe.seed
-        return self._trainer(rows, self._label_format(recipe.y), seed, **arguments)
+        return self._trainer(rows, labels, seed, **{**arguments, **recipe.params})
 
 
 def check_trained(model: Model) -> Model:
     if not can_predict(model):
         raise TypeError(f"trainer must return the fitted model; it returned {model!r}.")
     return model
-
-
-def check_given_once(names: Sequence[str]) -> None:
-    if len(set(names)) < len(names):
-        raise ValueError("The weights are both in sample_weight= and in fit_params. Drop one.")

@@ -15,8 +15,9 @@ from scipy import sparse
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
-from .._types import ArrayLike, Model, ModelInput, Name
+from .._types import Model, ModelInput, Name
 from ..features.columns import LARGEST_EXACT_INTEGER
+from ..features.tables import densified
 from .calling import own_copy, own_output
 from .direct_votes import is_stock, on_arrays
 from .fast_paths import Unsuitable
@@ -25,11 +26,11 @@ _LARGEST_EXACT_IN_FLOAT32 = 2**24
 
 
 class StepOutputs(Dict[Tuple[Tuple[Name, ...], str], ModelInput]):
-    """For one table of rows, shared by all the models. A key is the columns and the step's hash."""
+    """Each step's output for one table, shared by all models. The key is (columns, step's hash)."""
 
     def on_columns(self, names: AbstractSet[Name]) -> StepOutputs:
-        """Those that hold for any table that is the same in these columns."""
-        return StepOutputs({key: own for key, own in self.items() if names >= set(key[0])})
+        """The outputs that still hold for a table that is unchanged in these columns."""
+        return StepOutputs({key: output for key, output in self.items() if names >= set(key[0])})
 
 
 class SplitPipeline:
@@ -57,9 +58,7 @@ class SplitPipeline:
             if key not in outputs:
                 part = _array(rows, names, outputs) if takes_array else rows[names].copy()
                 output: ModelInput = part if isinstance(step, str) else step.transform(part)
-                outputs[key] = (
-                    output.toarray() if sparse.issparse(output) and not self._sparse else output
-                )
+                outputs[key] = output if self._sparse else densified(output)
         parts = [outputs[key] for key, *_ in self._parts]
         if self._sparse:
             blocks = [p if sparse.issparse(p) else np.asarray(p, dtype=float) for p in parts]
@@ -75,7 +74,7 @@ class BareEstimator:
     def __init__(self, rest: Model) -> None:
         self.rest = rest
 
-    def takes(self, rows: ModelInput, outputs: StepOutputs) -> bool:
+    def takes(self, rows: pd.DataFrame, outputs: StepOutputs) -> bool:
         """Whether the frame's numbers are the same in one array, however a library casts them.
 
         LightGBM 4 makes float64 of a frame of integers, but float32 of an array of them.
@@ -86,7 +85,7 @@ class BareEstimator:
         largest = LARGEST_EXACT_INTEGER if array.dtype.kind == "f" else _LARGEST_EXACT_IN_FLOAT32
         return not (np.abs(array.astype(float)) >= largest).any()
 
-    def first_step(self, rows: ModelInput, outputs: StepOutputs) -> ModelInput:
+    def first_step(self, rows: pd.DataFrame, outputs: StepOutputs) -> ModelInput:
         return rows if isinstance(rows, np.ndarray) else _array(rows, list(rows.columns), outputs)
 
 
@@ -101,11 +100,11 @@ def shortcut_for(model: Model, rows: ModelInput, outputs: StepOutputs) -> Shortc
         raise Unsuitable("its integers are so large that an array may round them in another way")
     ours = shortcut.first_step(rows, outputs)
     if not np.array_equal(own_output(shortcut.rest, ours), own_output(model, rows)):
-        raise Unsuitable("the parts do not predict as the whole does")
+        raise Unsuitable("run step by step, the model gives other predictions")
     if hasattr(model, "predict_proba") and not np.array_equal(
         shortcut.rest.predict_proba(own_copy(ours)), model.predict_proba(own_copy(rows))
     ):
-        raise Unsuitable("the parts do not give the probabilities that the whole does")
+        raise Unsuitable("run step by step, the model gives other probabilities")
     return shortcut
 
 
@@ -116,13 +115,12 @@ def _split(model: Model, rows: ModelInput, outputs: StepOutputs) -> SplitPipelin
             "ColumnTransformer"
         )
     if not isinstance(rows, pd.DataFrame):
-        raise Unsuitable("the pipeline takes no pandas frames")
+        raise Unsuitable("the pipeline was not fitted on a pandas frame")
     if not (is_stock(model) and is_stock(model.steps[0][1])):
         raise Unsuitable("a method of the pipeline or of its first step was replaced")
     split = SplitPipeline(model, rows)
-    ours, theirs = split.first_step(rows, outputs), model.steps[0][1].transform(rows.copy())
-    if not _same_bits(ours, theirs):
-        raise Unsuitable("the parts of the first step do not add up to its own output")
+    if not _same_bits(split.first_step(rows, outputs), model.steps[0][1].transform(own_copy(rows))):
+        raise Unsuitable("run one by one, the ColumnTransformer's parts give another output")
     split.rest = on_arrays(split.rest) or split.rest
     return split
 
@@ -131,7 +129,7 @@ def _array(rows: pd.DataFrame, names: list[Name], outputs: StepOutputs) -> np.nd
     key = tuple(names), "as they are"
     if key not in outputs:
         outputs[key] = rows[names].to_numpy()
-    return outputs[key].copy(order="K")  # a step may work in place
+    return np.array(outputs[key], order="K")  # a copy, since a step may work in place
 
 
 def _are_numbers(rows: ModelInput) -> bool:
@@ -141,17 +139,16 @@ def _are_numbers(rows: ModelInput) -> bool:
 
 
 def _same_bits(ours: ModelInput, theirs: ModelInput) -> bool:
-    if isinstance(theirs, pd.DataFrame) or sparse.issparse(ours) != sparse.issparse(theirs):
-        return False
-    if ours.shape != theirs.shape:
-        return False
-    if sparse.issparse(ours):
+    if sparse.issparse(ours) and sparse.issparse(theirs) and ours.shape == theirs.shape:
         parts = ("data", "indices", "indptr")
         return all(_same_bits(getattr(ours, part), getattr(theirs, part)) for part in parts)
-    return ours.dtype == theirs.dtype != object and ours.tobytes() == theirs.tobytes()
+    if not (isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray)):
+        return False
+    is_alike = ours.shape == theirs.shape and ours.dtype == theirs.dtype != object
+    return is_alike and ours.tobytes() == theirs.tobytes()
 
 
-def _names(chosen: ArrayLike, columns: pd.Index) -> list[Name]:
+def _names(chosen: Model, columns: pd.Index) -> list[Name]:
     if isinstance(chosen, slice) or np.ndim(chosen) != 1:
         raise Unsuitable("the first step does not name its columns in lists")
     by_position = len(chosen) and np.asarray(chosen).dtype.kind in "biu"

@@ -28,8 +28,8 @@ DOES_NOT_VARY = (
     "The model space does not vary: {}, so every row would be certified whatever its true "
     "robustness. Add a change that matters to this model, such as Bootstrap()."
 )
-# Trees have lucky spots that all parts of one table share, and the cheapest advice sits on those.
-# Thinning further would hide that too, but leave many people with no advice at all.
+# Trees have spots that look safe by chance in all parts of one table, and the cheapest advice lies
+# there. Training on smaller parts would expose those, but leave many people with no advice at all.
 _CAUTION = 0.3
 
 

@@ -25,7 +25,7 @@ class Stream(enum.Enum):
         return np.random.SeedSequence(seed, spawn_key=(self.value,))
 
     def within(self, other: Stream, seed: int) -> np.random.Generator:
-        """A stream of this purpose that belongs to another's."""
+        """A separate stream of this purpose for each of the other streams."""
         key = (self.value, other.value)
         return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
 

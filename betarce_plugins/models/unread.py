@@ -55,8 +55,8 @@ def unread_columns(
         return [name for name in among if name in dropped]
 
     def is_same(table: Table) -> bool:
-        own = answer(table)
-        return own is not None and np.array_equal(own, usual)
+        changed = answer(table)
+        return changed is not None and np.array_equal(changed, usual)
 
     # A step that cleans all columns touches these too, before a later one drops them.
     later = [step for step in transformers(model) if hasattr(step, "feature_names_in_")]
@@ -89,14 +89,14 @@ def needless_columns(
         doubtful = [name for name in needless if name not in dropped]
         usual = answer(predictor, frame) if doubtful else None
         for name in doubtful:
-            own = answer(predictor, blanked(frame, [name]))
-            if own is None or usual is None or not np.array_equal(own, usual):
+            without = answer(predictor, blanked(frame, [name]))
+            if without is None or usual is None or not np.array_equal(without, usual):
                 needless.remove(name)
     return needless
 
 
 def blanked(frame: pd.DataFrame, names: Sequence[Name]) -> pd.DataFrame:
-    """A copy with no cell left in these columns, in their own dtypes."""
+    """A copy in which these columns are blank, and keep their dtypes."""
     frame = frame.copy()
     for name in names:
         dtype = frame[name].dtype

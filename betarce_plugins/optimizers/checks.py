@@ -33,16 +33,14 @@ def check_optimizer(optimizer: Optimizer) -> None:
         >>> check_optimizer(FrontSearch())
     """
     _expect(callable(getattr(optimizer, "start", None)), "needs a method start(problem, rng)")
-    shipped = pickle.loads(cloudpickle.dumps(optimizer))
+    unpickled = pickle.loads(cloudpickle.dumps(optimizer))
     for name in ("numeric", "mixed", "frozen", "forbidden"):
         before = _global_state()
         (alone,) = _run(optimizer, [name])
-        _expect(_global_state() == before, "draws from a global generator; use rng")
-        beside, _ = _run(shipped, [name, "numeric"])
-        _expect(
-            np.array_equal(alone, beside),
-            "gives other points for the same rng; keep all progress in the state",
-        )
+        _expect(_global_state() == before, "draws from a global generator; draw only from rng")
+        beside, _ = _run(unpickled, [name, "numeric"])
+        repeats = np.array_equal(alone, beside)
+        _expect(repeats, "gives other points for the same rng; keep all progress in the state")
         if name != "frozen":
             reached = len(alone) and _score(alone, name).max() >= 1
             _expect(bool(reached), f"does not reach the goal of the {name} problem")
@@ -83,9 +81,8 @@ def _problem(name: str) -> Problem:
     if name == "frozen":
         lower, upper = base.copy(), base.copy()
     categorical = np.array([False, False, False, True])
-    anchors = np.array([[9.0, 20, 7, upper[3]], [6, 45, 7, 0]])[
-        : 2 * (name in ("numeric", "mixed"))
-    ]
+    n_anchors = 2 if name in ("numeric", "mixed") else 0
+    anchors = np.array([[9.0, 20, 7, upper[3]], [6, 45, 7, 0]])[:n_anchors]
 
     def project(points: np.ndarray) -> np.ndarray:
         return np.clip(np.where(categorical, np.rint(points), points), lower, upper)
@@ -105,6 +102,7 @@ def _problem(name: str) -> Problem:
         budget=_BUDGET,
         cost=lambda points: np.minimum(np.abs(points - base) / scale, 1).sum(axis=1),
         project=project,
+        factual=base.copy(),
     )
 
 

@@ -53,19 +53,19 @@ class CMA:
         # A point as far away as the training rows is always worth one unit of missing score.
         penalty = problem.cost(np.vstack([problem.base, problem.anchors])).mean() or 1.0
         while not strategy.should_stop():
-            genes = np.array([strategy.ask() for _ in range(self.population)])
-            points, scores = yield self._express(problem, free, genes[:, :-1])
+            offsets = np.array([strategy.ask() for _ in range(self.population)])
+            points, scores = yield self._as_points(problem, free, offsets[:, :-1])
             shortfall = np.clip(problem.goal - scores, 0, _LARGE)
-            # The last term pulls back genes that drift where projection hides them.
-            losses = problem.cost(points) + penalty * (shortfall + 1e-3 * (genes**2).sum(axis=1))
-            strategy.tell(list(zip(genes, losses)))
+            # The last term pulls back offsets that drift so far that projection cuts them off.
+            losses = problem.cost(points) + penalty * (shortfall + 1e-3 * (offsets**2).sum(axis=1))
+            strategy.tell(list(zip(offsets, losses)))
 
-    def _express(self, problem: Problem, free: np.ndarray, genes: np.ndarray) -> np.ndarray:
-        points = np.tile(problem.origin, (len(genes), 1))
-        points[:, free] += genes * problem.scale[free]
-        for j, gene in zip(free, genes.T):
+    def _as_points(self, problem: Problem, free: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        points = np.tile(problem.origin, (len(offsets), 1))
+        points[:, free] += offsets * problem.scale[free]
+        for j, offset in zip(free, offsets.T):
             if problem.categorical[j]:  # every two sigmas lead to the next allowed category
                 codes = problem.choices[j]
-                steps = np.rint(gene / (2 * self.sigma)).astype(int)
+                steps = np.rint(offset / (2 * self.sigma)).astype(int)
                 points[:, j] = codes[(np.searchsorted(codes, problem.base[j]) + steps) % len(codes)]
         return points

@@ -7,11 +7,11 @@ from typing import Generator, NamedTuple
 
 import numpy as np
 
-from .geometry import Front, between
+from .geometry import Scored, between
 from .protocol import GeneratorState, Problem, Rounds, State
 
 # A cycle's own arithmetic takes as long as scoring some 200 points, so cycles are few and wide.
-_CYCLES = 4  # of probing and combining, over which the budget is spread
+_CYCLES = 4  # of trying edits and combining them, over which the budget is spread
 _MOST_CYCLES = 5  # repeats are not scored again, which can leave budget for more
 # Scores relative to the goal. Between these two, a point may well be the one that is returned.
 _LOWEST, _HIGHEST = -0.3, 0.9
@@ -19,7 +19,7 @@ _LOWEST, _HIGHEST = -0.3, 0.9
 # between the safer points that the ladder needs above it.
 _LEVELS = (0.0, 0.6, 0.0, 0.0)
 _DRAFTS = 128  # combinations ranked by prediction, for each batch that is really scored
-_CEILING = 1.5  # times the cost of a safe point: a probe may overshoot it and still teach something
+_CEILING = 1.5  # times the cost of a safe point: an edit may cost more and still teach something
 _PRIOR_PROMISE = 0.15  # so that a move that no anchor makes is still tried at times
 _MEMORY = 0.3  # of a move's promise after a new trial: its effect changes as the point moves
 _LEAST_PROMISE = 0.02  # a move that failed here may pay elsewhere
@@ -40,7 +40,7 @@ _SCATTERED = (0.1, 0.8)  # of the features: from a few to most, as nothing shows
 
 @dataclass(frozen=True)
 class FrontSearch:
-    """Probe single-feature edits of a point on the front, then combine the ones that pay.
+    """Try single-feature edits of a point on the front, then combine the ones that help.
 
     Edits change one feature at a time, categories included, and putting a feature back is always
     among them, so the advice stays sparse.
@@ -65,10 +65,9 @@ class _Search:
         self.problem, self.rng = problem, rng
         free = problem.lower < problem.upper
         numbers = np.flatnonzero(free & ~problem.categorical)
-        self.front = Front(len(free))
         known = np.vstack([problem.base, problem.anchors])
         scores = np.append(problem.base_score, problem.anchor_scores)
-        self.front.add(known, problem.cost(known), scores)
+        self.front = Scored(known, problem.cost(known), scores).front()
 
         # A move is a direction for a number, or a category to switch to.
         levels = {j: codes for j, codes in problem.choices.items() if free[j]}
@@ -95,11 +94,11 @@ class _Search:
                 return
             point = self._with_room(point) if cycle % 2 else point
             features, values, moves = self._edits_of(point)
-            probes = np.repeat(point[None], len(features) + 1, axis=0)
-            probes[np.arange(len(features)), features] = values
-            probes, costs, scores = yield from self._score(np.concatenate([probes, extra]))
-            own = slice(len(features) + 1)
-            edits = self._effects(probes[own], costs[own], scores[own], features, moves)
+            edited = np.repeat(point[None], len(features) + 1, axis=0)
+            edited[np.arange(len(features)), features] = values
+            edited, costs, scores = yield from self._score(np.concatenate([edited, extra]))
+            single = slice(len(features) + 1)
+            edits = self._effects(edited[single], costs[single], scores[single], features, moves)
             if not len(self.front.scores):
                 extra = self._scatter()
                 continue
@@ -121,7 +120,7 @@ class _Search:
             positions = np.fromiter(new.values(), int, len(new))
             asked = points[positions]
             _, scores = yield asked
-            self.front.add(asked, costs[positions], scores)
+            self.front = self.front.joined(Scored(asked, costs[positions], scores)).front()
             scored.update(zip(new, scores.tolist()))
         return points, costs, np.array([scored.get(key, np.nan) for key in keys])
 
@@ -133,7 +132,7 @@ class _Search:
         return _CEILING * self._cost_of_safety()
 
     def _cost_of_safety(self) -> float:
-        """Of the cheapest point so far that is as safe as the ladder needs any to be."""
+        """The cost of the cheapest point so far that is as safe as the ladder needs any to be."""
         safe = self.front.scores.searchsorted(self.problem.goal + _HIGHEST)
         return self.front.costs[safe] if safe < len(self.front.costs) else np.inf
 
@@ -173,9 +172,8 @@ class _Search:
         changed = np.flatnonzero(point != problem.origin)
         changed = rng.permutation(changed)[: self.batch // 2]
         resized = changed[~problem.categorical[changed]][: self.batch // 4]
-        resized = np.tile(
-            resized, 3 * max(1, min(self.n_sizes, self.batch // (6 * len(resized) + 1)))
-        )
+        n_rounds = max(1, min(self.n_sizes, self.batch // (6 * len(resized) + 1)))
+        resized = np.tile(resized, 3 * n_rounds)
         factors = _RESIZE_FROM + (_RESIZE_TO - _RESIZE_FROM) * rng.random((3, len(resized) // 3))
         offsets = point - problem.origin
         new_sizes = problem.origin[resized] + factors.ravel() * offsets[resized]
@@ -185,16 +183,13 @@ class _Search:
         reach = np.minimum(np.abs(offsets) / problem.scale, 1).sum() or 0.5
         bands = (self.move_bands + rng.random(len(j))) / self.n_sizes
         steps = min(reach, 1.0) * np.exp(_SMALLEST_STEP + (_LARGEST_STEP - _SMALLEST_STEP) * bands)
-        values = np.where(
-            is_level, self.move_values, point[j] + self.move_values * steps * problem.scale[j]
-        )
+        moved = point[j] + self.move_values * steps * problem.scale[j]
+        values = np.where(is_level, self.move_values, moved)
         values = np.minimum(np.maximum(values, problem.lower[j]), problem.upper[j])
-        open_moves = (values != point[j]) & (values != problem.origin[j])
-        open_moves &= np.where(
-            is_level, self.switch_costs < self._cost_of_safety(), offsets[j] == 0
-        )
+        is_useful = np.where(is_level, self.switch_costs < self._cost_of_safety(), offsets[j] == 0)
+        open_moves = is_useful & (values != point[j]) & (values != problem.origin[j])
         if self._is_full(point):
-            open_moves &= point[j] != problem.factual[j]  # type: ignore[index]
+            open_moves &= point[j] != problem.factual[j]
         urgency = np.where(open_moves, self.promise / rng.exponential(size=len(j)), 0)
         n_moves = max(self.batch - len(changed) - len(resized), self.batch // 2)
         moves = np.argsort(-urgency)[: min(n_moves, open_moves.sum())]
@@ -210,22 +205,22 @@ class _Search:
         return most is not None and (point != self.problem.factual).sum() >= most
 
     def _with_room(self, point: np.ndarray) -> np.ndarray:
-        """A full point with one change undone, so that probes can find a better one for it."""
+        """If the point has `max_changed` changes, undo one, so that a better one can be found."""
         factual = self.problem.factual
-        if factual is None or not self._is_full(point) or (point == factual).all():
+        if not self._is_full(point) or (point == factual).all():
             return point
         undone = self.rng.choice(np.flatnonzero(point != factual))
         return np.where(np.arange(len(point)) == undone, factual, point)
 
     def _effects(
         self,
-        probes: np.ndarray,
+        edited: np.ndarray,
         costs: np.ndarray,
         scores: np.ndarray,
         features: np.ndarray,
         moves: np.ndarray,
     ) -> _Edits:
-        """What the edits did, given the probes and, last among them, the point itself."""
+        """What the edits did, given the edited points and, last among them, the point itself."""
         with np.errstate(invalid="ignore"):
             gains, extra_costs = scores[:-1] - scores[-1], costs[:-1] - costs[-1]
         known = np.isfinite(gains) & ((extra_costs != 0) | (gains != 0))
@@ -237,7 +232,7 @@ class _Search:
             remembered = _MEMORY * self.promise[moves[tried]]
             self.promise[moves[tried]] = remembered + yields**2 + _LEAST_PROMISE
         order = np.flatnonzero(known)[np.argsort(features[known], kind="stable")]
-        values = probes[order, features[order]]
+        values = edited[order, features[order]]
         return _Edits(features[order], values, gains[order], extra_costs[order])
 
     def _combinations(self, point: np.ndarray, score: float, edits: _Edits) -> np.ndarray:
@@ -250,7 +245,9 @@ class _Search:
         best_buys = np.sort(rates[edits.extra_costs > 0])[-_N_BEST_BUYS:]
         rates = np.concatenate([best_buys, rates[edits.extra_costs < 0], [1e-6]])
         rates = rates[rates > 0]
-        prices = rates[self._below(len(rates), _DRAFTS)] * rng.lognormal(0, _PRICE_SPREAD, _DRAFTS)
+        prices = rates[self._random_positions(len(rates), _DRAFTS)] * rng.lognormal(
+            0, _PRICE_SPREAD, _DRAFTS
+        )
         # (edits, drafts), of the edits that any draft could profit from.
         profits = edits.score_gains[:, None] - edits.extra_costs[:, None] * prices
         useful = np.flatnonzero(profits.max(axis=1) > 0)
@@ -258,9 +255,8 @@ class _Search:
             return point[None]
         profits, features = profits[useful], edits.features[useful]
         # Each draft also leaves out a random share of the edits, so that the drafts differ.
-        profits *= rng.random(profits.shape) < _FEWEST_KEPT + (1 - _FEWEST_KEPT) * rng.random(
-            _DRAFTS
-        )
+        draws = rng.random(profits.shape)
+        profits *= draws < _FEWEST_KEPT + (1 - _FEWEST_KEPT) * rng.random(_DRAFTS)
         is_first = np.append(True, features[1:] != features[:-1])
         best = np.maximum.reduceat(profits, np.flatnonzero(is_first))[np.cumsum(is_first) - 1]
         taken = (profits > 0) & (profits == best)
@@ -276,7 +272,7 @@ class _Search:
         _, distinct = np.unique(np.where(combined, -merit, np.inf), return_index=True)
         return drafts[distinct[: max(4, self.batch // 3)]]
 
-    def _below(self, limit: int, count: int) -> np.ndarray:
+    def _random_positions(self, limit: int, count: int) -> np.ndarray:
         """Random positions. `rng.integers` takes several times as long for so few."""
         return (self.rng.random(count) * limit).astype(int)
 
@@ -285,7 +281,7 @@ class _Search:
         # A child can gain on its parent, so the parents start lower still.
         low = self.problem.goal + _LOWEST - 0.3
         levels = low + (self.problem.goal + _HIGHEST - low) * self.rng.random(count)
-        positions = self.front.scores.searchsorted(levels) - self._below(2, count)
+        positions = self.front.scores.searchsorted(levels) - self._random_positions(2, count)
         return self.front.points.take(positions, axis=0, mode="clip")
 
     def _along_front(self) -> np.ndarray:
@@ -312,6 +308,5 @@ class _Search:
         for j, codes in problem.choices.items():
             anywhere[:, j] = rng.choice(codes, self.batch)
         safest = self.front.points[-1] if len(self.front.scores) else problem.base
-        return np.where(
-            rng.random(shape) < rng.uniform(*_SCATTERED, (self.batch, 1)), anywhere, safest
-        )
+        jumps = rng.random(shape) < rng.uniform(*_SCATTERED, (self.batch, 1))
+        return np.where(jumps, anywhere, safest)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .protocol import Problem
@@ -14,7 +16,7 @@ def between(
     categorical: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Points `shares` of the way to `end`. Each category switches at a share of its own."""
+    """Points `shares` of the way to `end`. Each category switches at a random share."""
     shares = np.asarray(shares)[:, None]
     switched = np.where(rng.random(len(start)) < shares, end, start)
     return np.where(categorical, switched, start + shares * (end - start))
@@ -36,24 +38,26 @@ def from_offsets(problem: Problem, offsets: np.ndarray, rng: np.random.Generator
     return points
 
 
-class Front:
-    """The score-cost front of the points seen so far, cheapest first."""
+class Scored(NamedTuple):
+    """Points with their costs and scores."""
 
-    def __init__(self, n_features: int) -> None:
-        self.points = np.empty((0, n_features))
-        self.costs = np.empty(0)
-        self.scores = np.empty(0)
+    points: np.ndarray
+    costs: np.ndarray
+    scores: np.ndarray
 
-    def add(self, points: np.ndarray, costs: np.ndarray, scores: np.ndarray) -> None:
-        costs = np.concatenate([self.costs, costs])
-        scores = np.concatenate([self.scores, scores])
-        order = np.lexsort((-scores, costs))
-        ranked = scores[order]
+    def take(self, positions: np.ndarray | list[int] | slice) -> Scored:
+        return Scored(self.points[positions], self.costs[positions], self.scores[positions])
+
+    def joined(self, other: Scored) -> Scored:
+        return Scored(*map(np.concatenate, zip(self, other)))
+
+    def front(self) -> Scored:
+        """The points that score higher than every cheaper one, cheapest first."""
+        order = np.lexsort((-self.scores, self.costs))
+        ranked = self.scores[order]
         best_so_far = np.maximum.accumulate(np.concatenate([[-np.inf], ranked]))
-        kept = order[ranked > best_so_far[:-1]]
-        self.points = np.concatenate([self.points, points])[kept]
-        self.costs, self.scores = costs[kept], scores[kept]
+        return self.take(order[ranked > best_so_far[:-1]])
 
     def reaching(self, score: float) -> int:
-        """The position of the cheapest point with this score, or else of the safest."""
+        """In a front, the position of the cheapest point with this score, or else of the safest."""
         return min(int(np.searchsorted(self.scores, score)), len(self.scores) - 1)

@@ -14,7 +14,7 @@ MAX_BUDGET = 1_000_000  # a hundred times the largest default; one row's rounds 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """One row's search. A point has one coordinate a feature: a number, or a category's code.
+    """One row's search. A point has a coordinate for each feature: a number or a category's code.
 
     Find cheap points whose score is near `goal`, and some that are safer. Every scored point is
     remembered for you, so an optimizer only proposes.
@@ -53,7 +53,7 @@ class Problem:
     budget: int
     cost: Callable[[np.ndarray], np.ndarray]
     project: Callable[[np.ndarray], np.ndarray]
-    factual: np.ndarray | None = None
+    factual: np.ndarray
     max_changed: int | None = None
 
 

@@ -15,14 +15,14 @@ from ..targets import Question
 # Added to a probability before its logarithm is taken.
 _FLOOR_OF_VOTES = 1e-2  # a forest's unanimous vote would otherwise be infinitely safe
 _SMOOTH_FLOOR = 1e-7  # about where float32 probabilities saturate
-_TOLERATED_DISAGREEMENT = 0.01  # ties and rounding can part a few scores from their decisions
-_CLOSE = 1e-3  # a stand-in's scores may come from float32 sums
+_TOLERATED_DISAGREEMENT = 0.01  # ties and rounding can make a few scores contradict a decision
+_CLOSE = 1e-3  # a fast scorer's scores may come from float32 sums
 _SATURATED = 7  # a lead in logits at which probabilities have few digits left
 
 
 @dataclass(frozen=True, eq=False)
-class OwnScores:
-    """How to get a logit for each class from one classifier.
+class ScoreReader:
+    """Reads a logit for each class from one classifier's methods.
 
     Attributes:
         method: The model's method that gives them.
@@ -73,20 +73,20 @@ class OwnScores:
         return scores - [0, self.cut] if self.cut else scores
 
     def match(self, found: np.ndarray, expected: np.ndarray) -> bool:
-        """Whether a stand-in's scores say the same as these."""
+        """Whether a fast scorer's scores agree with the expected ones."""
         ours, theirs = [scores - scores.max(axis=1, keepdims=True) for scores in (found, expected)]
         close = np.isclose(ours, theirs, rtol=_CLOSE, atol=_CLOSE).all(axis=1)
-        # Where probabilities saturate, the stand-in's logits are the finer ones.
+        # Where probabilities saturate, the fast scorer's logits are the more exact.
         same_class = found.argmax(axis=1) == expected.argmax(axis=1)
         return bool((close | (same_class & (np.ptp(expected, axis=1) > _SATURATED))).all())
 
     def size(self, scores: np.ndarray) -> float:
-        """The model's unit. Without regularisation, it can be a hundred times another's."""
+        """The typical size of its scores. Without a penalty, it can be 100 times another's."""
         return float(np.ptp(scores, axis=1).mean()) or 1.0
 
 
-class OwnValues(OwnScores):
-    """A regressor's output is its own score, in one column."""
+class ValueReader(ScoreReader):
+    """Reads a regressor's output, which is its score, as one column."""
 
     def from_output(self, output: np.ndarray) -> np.ndarray:
         return self.from_raw(output)
@@ -103,24 +103,24 @@ class OwnValues(OwnScores):
 
 def choose_scores(
     predictor: Predictor, question: Question, rows: ModelInput
-) -> tuple[OwnScores, np.ndarray]:
+) -> tuple[ScoreReader, np.ndarray]:
     """The scores that explain the model's answers on `rows`, and their values there."""
     model = predictor.model
-    own = own_output(model, rows)
+    output = own_output(model, rows)
     if predictor.output == "value":
-        values = OwnValues(predictor, predictor.columns, "predict")
-        return values, values.from_output(own)
+        values = ValueReader(predictor, predictor.columns, "predict")
+        return values, values.from_output(output)
     if question is Question.PROBABILITY:
         method = "predict_proba" if predictor.output == "label" else "predict"
         return _scores_by(predictor, method, _call(model, method, rows))
-    decisions = predictor.decision_of(own)
+    decisions = predictor.decision_of(output)
     for method in ("decision_function", "predict_proba"):
         if hasattr(model, method):
-            scores, logits = _scores_by(predictor, method, _call(model, method, rows))
-            cut = _explaining_cut(scores, logits, decisions)
+            reader, logits = _scores_by(predictor, method, _call(model, method, rows))
+            cut = _explaining_cut(reader, logits, decisions)
             if cut is not None:
-                return replace(scores, cut=cut), logits
-    return _scores_by(predictor, "predict", own)
+                return replace(reader, cut=cut), logits
+    return _scores_by(predictor, "predict", output)
 
 
 def _call(model: Model, method: str, rows: ModelInput) -> np.ndarray:
@@ -131,19 +131,19 @@ def _call(model: Model, method: str, rows: ModelInput) -> np.ndarray:
 
 def _scores_by(
     predictor: Predictor, method: str, output: np.ndarray
-) -> tuple[OwnScores, np.ndarray]:
+) -> tuple[ScoreReader, np.ndarray]:
     floor = _SMOOTH_FLOOR
     if method == "predict_proba" and _counts_votes(predictor.model, output):
         floor = _FLOOR_OF_VOTES
-    scores = OwnScores(predictor, predictor.columns, method, floor)
-    return scores, scores.from_output(output)
+    reader = ScoreReader(predictor, predictor.columns, method, floor)
+    return reader, reader.from_output(output)
 
 
-def _explaining_cut(scores: OwnScores, logits: np.ndarray, decisions: np.ndarray) -> float | None:
+def _explaining_cut(reader: ScoreReader, logits: np.ndarray, decisions: np.ndarray) -> float | None:
     """The threshold at which the logits give these decisions; None if there is none."""
-    if logits.shape[1] != len(scores.columns):
+    if logits.shape[1] != len(reader.columns):
         return None  # such as an SVM's scores for pairs of classes
-    logits = scores.aligned(logits)
+    logits = reader.aligned(logits)
     disagreement = np.mean(logits.argmax(axis=1) != decisions)
     if disagreement and logits.shape[1] == 2 and 0 < decisions.mean() < 1:
         margins = logits[:, 1] - logits[:, 0]

@@ -7,7 +7,7 @@ the real transformers do to a few points, whichever classes they are.
 from __future__ import annotations
 
 import zlib
-from typing import Iterator, Sequence, Union
+from typing import Sequence, Union
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from scipy import sparse
 
 from .._types import Model, ModelInput
 from ..features import Schema, as_frame, has_names
+from ..features.tables import densified
 from ..models.calling import own_copy
 from ..models.inputs import InputFormat, blocks
 
@@ -71,9 +72,10 @@ class Preprocessing:
         self.schema = schema = inputs.schema
         corner = self.estimator_input(schema.low[None])
         self.is_sparse, self.corner = sparse.issparse(corner), as_numbers(corner)[0]
-        moves = sparse.vstack([self._moves(part) for part in self._in_blocks(expansion.basis())])
+        # A sparse output stays small, however many columns it has.
+        basis, width = expansion.basis(), len(schema.low if self.is_sparse else self.corner)
+        moves = sparse.vstack([self._moves(basis[b]) for b in blocks(len(basis), width)]).tocoo()
         spans = np.where(schema.categorical, 1, schema.scale)[expansion.features]
-        moves = moves.tocoo()
         parts = moves.data / spans[moves.row], (moves.row, moves.col)
         self.weights = sparse.csr_matrix(parts, shape=moves.shape)
         lows = np.where(schema.categorical, 0, schema.low)[expansion.features]
@@ -82,19 +84,23 @@ class Preprocessing:
         self._matrix = self.weights.toarray() if is_small else self.weights
 
     def __call__(self, expanded: Matrix) -> np.ndarray:
-        product = expanded @ self._matrix
-        return (product.toarray() if sparse.issparse(product) else product) + self.offset
+        return densified(expanded @ self._matrix) + self.offset
 
     def estimator_input(self, points: np.ndarray) -> ModelInput:
-        """From the real transformers."""
+        """What the real transformers give the estimator for these points."""
         rows = self._inputs.from_points(points)
         for step in self._steps:
             rows = step.transform(own_copy(rows))
         return rows
 
     def real(self, points: np.ndarray) -> np.ndarray:
-        """The same as numbers, for a few points."""
+        """The same as an array of floats. Use it for a few points only."""
         return as_numbers(self.estimator_input(points))
+
+    def each_level(self) -> tuple[ModelInput, np.ndarray]:
+        """The estimator's input for the corner and for each slot, as it is and as floats."""
+        rows = self.estimator_input(np.vstack([self.schema.low, self.expansion.basis()]))
+        return rows, as_numbers(rows)
 
     def real_cells(self, points: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Some cells of `real`, for any number of points."""
@@ -103,11 +109,6 @@ class Preprocessing:
             inside = (block.start <= rows) & (rows < block.stop)
             cells[inside] = self.real(points[block])[rows[inside] - block.start, columns[inside]]
         return cells
-
-    def _in_blocks(self, points: np.ndarray) -> Iterator[np.ndarray]:
-        # A sparse output stays small, however many columns it has.
-        width = points.shape[1] if self.is_sparse else len(self.corner)
-        return (points[block] for block in blocks(len(points), width))
 
     def _moves(self, points: np.ndarray) -> sparse.csr_matrix:
         """How far each point's columns lie from the corner's."""
@@ -119,10 +120,8 @@ class Preprocessing:
 
 def as_numbers(rows: ModelInput) -> np.ndarray:
     """A transformer's output as floats. Categories become codes, as they do inside a booster."""
-    if sparse.issparse(rows):
-        return rows.toarray().astype(float)
     if not has_names(rows):
-        return np.asarray(rows, dtype=float)
+        return np.asarray(densified(rows), dtype=float)
     return np.column_stack([_numbers_of(column) for _, column in as_frame(rows, "rows").items()])
 
 

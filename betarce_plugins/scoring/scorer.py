@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Iterator, NamedTuple, Sequence
 
 import numpy as np
@@ -10,26 +11,26 @@ from ..features import People
 from ..models.inputs import InputFormat, blocks
 from ..models.predictor import Predictor
 from ..targets import Question, Scores
-from .heads import Joint, StandIn
+from .fast_scorers import ScoreFunction
 from .own_scores import choose_scores
 from .preprocessing import Expansion
-from .stand_ins import StandInBuilder
+from .trials import fastest_scorer
 
 
 class _Group(NamedTuple):
     """Models that are scored in one call."""
 
     members: list[int]
-    joint: Joint | None  # None: by their own methods
+    joint: ScoreFunction | None  # None: by their own methods
     needed: np.ndarray  # the features that a point must have for that call
 
 
 class Scorer:
-    """Scores points through stand-ins where those match the models, else through the models.
+    """Scores points with fast scorers where those match the models, and else with the models.
 
     Attributes:
-        own: For each model, how its own methods give its scores.
-        stand_ins: For each model, its stand-in, and why it has none or a slower one.
+        own: For each model, the `ScoreReader` of its methods.
+        stand_ins: For each model, its fast scorer, and why it has none or a slower one.
     """
 
     def __init__(
@@ -37,16 +38,17 @@ class Scorer:
         predictors: Sequence[Predictor],
         question: Question,
         inputs: InputFormat,
-        probes: np.ndarray,
+        trial_points: np.ndarray,
     ) -> None:
         self._inputs, expansion = inputs, Expansion(inputs.schema)
-        rows = inputs.from_points(probes)
+        rows = inputs.from_points(trial_points)
         self.own, values = zip(*(choose_scores(model, question, rows) for model in predictors))
-        self.stand_ins = list(map(StandInBuilder(inputs, expansion, probes), self.own, values))
-        self._floors = np.array([[own.floor] for own in self.own])
+        find = partial(fastest_scorer, inputs, expansion, trial_points)
+        self.stand_ins = list(map(find, self.own, values))
+        self._floors = np.array([[reader.floor] for reader in self.own])
         self._n_outputs = len(predictors[0].classes) or 1
         self._width = expansion.width
-        self._unaligned = {i for i, own in enumerate(self.own) if own.needs_aligning}
+        self._unaligned = {i for i, reader in enumerate(self.own) if reader.needs_aligning}
         self._groups: dict[range, list[_Group]] = {}
 
     def __len__(self) -> int:
@@ -55,7 +57,7 @@ class Scorer:
     def scores(
         self, points: np.ndarray, models: slice = slice(None), people: People | None = None
     ) -> Scores:
-        """`people` give the points their carried cells."""
+        """The scores of some of the models. `people` give the points their carried cells."""
         chosen = range(len(self))[models]
         values = np.empty((len(chosen), len(points), self._n_outputs))
         for group in self._groups_of(chosen):
@@ -65,8 +67,8 @@ class Scorer:
                 where = (places if isinstance(some, slice) else places[:, None]), some
                 values[where] = self._score(group, slow, points[some], whose)
         for i in self._unaligned.intersection(chosen):
-            own, place = self.own[i], i - chosen.start
-            values[place] = own.aligned(values[place, :, : len(own.columns)])
+            reader, place = self.own[i], i - chosen.start
+            values[place] = reader.aligned(values[place, :, : len(reader.columns)])
         return Scores(values, self._floors[models])
 
     def _batches(
@@ -109,9 +111,8 @@ class Scorer:
         return self._groups[chosen]
 
     def _group(self, members: list[int]) -> _Group:
-        paths = (self.stand_ins[i].path for i in members)
-        stand_ins: list[StandIn] = [path for path in paths if path is not None]
+        paths = [path for path in (self.stand_ins[i].path for i in members) if path is not None]
         needed = np.zeros(len(self._inputs.schema.names), dtype=bool)
-        for stand_in in stand_ins:
-            needed |= np.logical_not(stand_in.takes_missing)
-        return _Group(members, stand_ins[0].together(stand_ins) if stand_ins else None, needed)
+        for path in paths:
+            needed |= np.logical_not(path.takes_missing)
+        return _Group(members, paths[0].together(paths) if paths else None, needed)

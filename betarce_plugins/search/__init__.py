@@ -3,6 +3,5 @@
 from .costs import MoveCost
 from .driver import Search, Task
 from .ladder import Ladder, joint_order
-from .models import SearchModels
-from .safety import Candidates
+from .safety import Candidates, SearchModels
 from .strategies import HoldoutStrategy, PaperStrategy, Strategy

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from ..features import Region, Schema
 
 _POOL_SIZE = 2000  # bounds the time of `fit`, and the size of a saved file
-_N_DONORS = 4  # of a made-up row: enough that it is nobody's, and few enough to be alike
+_N_DONORS = 4  # rows that a made-up row mixes: enough to hide each person, and still alike
 _FEWEST_OF_A_GROUP = 50  # with many classes, each still needs a choice of anchors
 _BANDS = 10  # of a regressor's range, so that a target at either end has its anchors
 _N_NEIGHBOURS = 15  # few enough to be local, and enough to break ties
@@ -34,11 +34,11 @@ def sample_pool(
         decisions = np.digitize(decisions, np.histogram_bin_edges(decisions, _BANDS)[1:-1])
     groups = [np.flatnonzero(decisions == value) for value in np.unique(decisions)]
     size = max(_FEWEST_OF_A_GROUP, _POOL_SIZE // len(groups))
-    return np.vstack([_mixed(points[rng.permutation(own)[:size]], schema, rng) for own in groups])
+    return np.vstack([_mixed(points[rng.permutation(rows)[:size]], schema, rng) for rows in groups])
 
 
 def _mixed(points: np.ndarray, schema: Schema, rng: np.random.Generator) -> np.ndarray:
-    """For each row, one whose cells its nearest neighbours supply in turn."""
+    """For each row, a made-up one that takes each cell from one of its nearest neighbours."""
     donors = nearest_neighbours(points, schema, _N_DONORS)
     turns = rng.random(points.shape).argsort(axis=1) % donors.shape[1]
     return np.take_along_axis(points, np.take_along_axis(donors, turns, axis=1), axis=0)
@@ -58,7 +58,7 @@ class Anchors:
     def __init__(
         self, rows: np.ndarray, neighbours: np.ndarray, scores: np.ndarray, valid: np.ndarray
     ) -> None:
-        # Labels and small forests tie on every unanimous row. One among safe rows is safest.
+        # Labels and small forests give all unanimous rows one score, so neighbours break the tie.
         surroundings = scores[neighbours[valid]].mean(axis=1)
         order = np.lexsort((-surroundings, -scores[valid]))
         self._points, self._scores = rows[valid][order], scores[valid][order]

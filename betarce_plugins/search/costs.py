@@ -14,7 +14,7 @@ class MoveCost:
     """Maps points of one region to their costs.
 
     Args:
-        person: Whose they are, as `People` of one point.
+        person: The person whom the points belong to, as `People` of one point.
         origin: The allowed point that costs least.
         reference: What the distance is measured from.
     """
@@ -35,7 +35,7 @@ class MoveCost:
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         points, people = np.atleast_2d(points), None
-        if self._distance.is_the_users:
+        if self._distance.is_custom:
             people = self._person[np.zeros(len(points), dtype=int)]
         distances = self._distance(self._region.restore(points), self._reference, people)
         # Going back to the person's own value is no change to pay for.

@@ -10,16 +10,15 @@ from typing import NamedTuple, Sequence
 import numpy as np
 
 from ..features import Constraints, People, Region, ResolvedConstraints
-from ..optimizers.geometry import Front
+from ..optimizers.geometry import Scored
 from ..optimizers.loop import run_in_lock_step
 from ..optimizers.protocol import Optimizer, Problem
 from ..targets import Target, Targets
 from . import obstacles
 from .anchors import Anchors
 from .costs import MoveCost
-from .ladder import Ladder, Scored, join
-from .models import SearchModels
-from .safety import Candidates, SafetyScore
+from .ladder import Ladder
+from .safety import Candidates, SafetyScore, SearchModels
 from .strategies import Strategy
 
 # The default budget of points. Half as many again save about 1% of the cost.
@@ -47,7 +46,7 @@ class _Row:
         self.task, self.region, self.cost = task, task.region, task.cost
         # Seeded by its content, a row gets the same advice in any batch.
         self.rng = np.random.default_rng([seed, zlib.crc32(task.region.start.tobytes())])
-        self.front = Front(len(task.region.start))
+        self.front = Scored(np.empty((0, len(task.region.start))), np.empty(0), np.empty(0))
         self.safest, self.best_score = task.region.start, -np.inf
         self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
         self.n_candidates = self.n_predictions = 0
@@ -60,13 +59,13 @@ class _Row:
 
     def remember(self, points: np.ndarray, scores: np.ndarray) -> None:
         self._waiting.append((points, scores))
-        if sum(own.size for own, _ in self._waiting) > _CELLS_KEPT_WAITING:
+        if sum(waiting.size for waiting, _ in self._waiting) > _CELLS_KEPT_WAITING:
             self.update_front()
 
     def update_front(self) -> None:
         if self._waiting:
             points, scores = map(np.concatenate, zip(*self._waiting))
-            self.front.add(points, self.cost(points), scores)
+            self.front = self.front.joined(Scored(points, self.cost(points), scores)).front()
         self._waiting = []
 
     def usable(self, points: np.ndarray, scores: np.ndarray, valid: np.ndarray) -> Scored:
@@ -87,10 +86,12 @@ class Search:
 
     def ladders(self, tasks: Sequence[Task]) -> list[Ladder]:
         rows = self._rows(tasks)
-        openings = self._openings(rows)
+        first_points = self._first_points(rows)
         problems, anchors = [], []
-        for row, points, (scores, valid) in zip(rows, openings, self._evaluate(rows, openings)):
-            row.front.add(*row.usable(points[:1], scores[:1], valid[:1]))
+        for row, points, (scores, valid) in zip(
+            rows, first_points, self._evaluate(rows, first_points)
+        ):
+            row.front = row.usable(points[:1], scores[:1], valid[:1]).front()
             order = 1 + np.argsort(-scores[1:], kind="stable")
             anchors.append(row.usable(points[order], scores[order], valid[order]))
             order = order[np.isfinite(scores[order])]
@@ -100,9 +101,7 @@ class Search:
 
     def scores(self, candidates: Candidates, targets: Sequence[Target]) -> np.ndarray:
         """How safe some points look as they are, each for its target."""
-        spreads = {target: self.safety.typical_spread(target) for target in set(targets)}
-        typical = np.array([spreads[target] for target in targets])
-        return self.safety.assess(candidates, typical, self.strategy).scores
+        return self.safety.assess(candidates, self._spreads(targets), self.strategy).scores
 
     def obstacles(self, tasks: Sequence[Task], ladders: Sequence[Ladder]) -> list[str]:
         """For rows without a result: what is in the way of each, or "" if that cannot be told."""
@@ -112,26 +111,27 @@ class Search:
         for row, ladder in zip(rows, ladders):
             region, safe_rows = row.region, anchors[row.task.target].safest
             free = unconstrained.region(region.restore(region.start), region.restore(region.home))
-            own = self.people.constraints(row.task.person)
-            relaxed = obstacles.relaxations(own, region, free, ladder.safest, safe_rows)
-            limits.append([relaxation.limit for relaxation in relaxed])
-            batches.append([free.project(safe_rows), *(r.points for r in relaxed)])
+            given = self.people.constraints(row.task.person)
+            relaxed = obstacles.relaxations(given, region, free, ladder.safest, safe_rows)
+            limits.append(list(relaxed))
+            batches.append([free.project(safe_rows), *relaxed.values()])
         within = self._evaluate(rows, [ladder.safest[None] for ladder in ladders])
         beyond = self._evaluate(rows, list(map(np.vstack, batches)), heed_predicate=False)
         verdicts = []
         for names, parts, (reached, _), (scores, _) in zip(limits, batches, within, beyond):
             cuts = np.cumsum(list(map(len, parts)))[:-1]
             anywhere, *best = (part.max(initial=-np.inf) for part in np.split(scores, cuts))
-            relaxed_scores = dict(zip(names, best))
-            verdicts.append(
-                obstacles.verdict(reached[0], self.strategy.passing, anywhere, relaxed_scores)
-            )
+            goal, by_limit = self.strategy.passing, dict(zip(names, best))
+            verdicts.append(obstacles.verdict(reached[0], goal, anywhere, by_limit))
         return verdicts
 
     def _rows(self, tasks: Sequence[Task]) -> list[_Row]:
-        targets = {task.target for task in tasks}
-        spreads = {target: self.safety.typical_spread(target) for target in targets}
-        return [_Row(task, self.seed, spreads[task.target]) for task in tasks]
+        spreads = self._spreads([task.target for task in tasks])
+        return [_Row(task, self.seed, spread) for task, spread in zip(tasks, spreads)]
+
+    def _spreads(self, targets: Sequence[Target]) -> np.ndarray:
+        spreads = {target: self.safety.typical_spread(target) for target in set(targets)}
+        return np.array([spreads[target] for target in targets])
 
     def _anchors(self, tasks: Sequence[Task]) -> dict[Target, Anchors]:
         pool, neighbours = self.models.training_rows, self.models.neighbours
@@ -140,11 +140,11 @@ class Search:
             for target in {task.target for task in tasks}
         }
 
-    def _openings(self, rows: Sequence[_Row]) -> list[np.ndarray]:
+    def _first_points(self, rows: Sequence[_Row]) -> list[np.ndarray]:
         """Each row's first points: its base, then training rows that meet its target."""
         anchors, safe = self._anchors([row.task for row in rows]), self.strategy.goal + _SAFE_ANCHOR
         proposed = (anchors[row.task.target].propose(row.region, safe, row.cost) for row in rows)
-        return [np.vstack([row.region.start, own]) for row, own in zip(rows, proposed)]
+        return [np.vstack([row.region.start, points]) for row, points in zip(rows, proposed)]
 
     def _problem(
         self, row: _Row, base_score: float, anchors: np.ndarray, anchor_scores: np.ndarray
@@ -196,33 +196,33 @@ class Search:
         scores[allowed], valid[allowed], n_asked[allowed] = self.safety.assess(
             stacked.take(allowed), typical[allowed], self.strategy
         )
-        for row, points, own in zip(rows, batches, cuts):
-            row.note(points, scores[own], n_asked[own])
-        return [(scores[own], valid[own]) for own in cuts]
+        for row, points, cut in zip(rows, batches, cuts):
+            row.note(points, scores[cut], n_asked[cut])
+        return [(scores[cut], valid[cut]) for cut in cuts]
 
     def _candidates(self, rows: Sequence[_Row], anchors: Sequence[Scored]) -> list[Scored]:
         categorical = self.people.schema.categorical
         shortlists, additions = [], []
-        for row, own in zip(rows, anchors):
-            shortlist, points = self.strategy.shortlist(row.front, own, categorical, row.rng)
+        for row, of_row in zip(rows, anchors):
+            shortlist, points = self.strategy.shortlist(row.front, of_row, categorical, row.rng)
             shortlists.append(shortlist)
             additions.append(row.region.project(points))
         answers = self._evaluate(rows, additions)
         return [
-            join(shortlist, row.usable(points, *answer))
+            shortlist.joined(row.usable(points, *answer))
             for row, shortlist, points, answer in zip(rows, shortlists, additions, answers)
         ]
 
     def _ladders(self, rows: Sequence[_Row], candidates: Sequence[Scored]) -> list[Ladder]:
-        """Of the candidates that the deployed model's own predict accepts, whatever its scores."""
-        stacked, cuts = self._stack(rows, [own.points for own in candidates])
+        """The ladders, from the candidates that the deployed model's `predict` accepts."""
+        stacked, cuts = self._stack(rows, [scored.points for scored in candidates])
         accepted = self.models.deployed.accepts(*stacked)
         ladders = []
-        for row, scored, own in zip(rows, candidates, cuts):
-            valid = np.flatnonzero(accepted[own])
+        for row, scored, cut in zip(rows, candidates, cuts):
+            valid = np.flatnonzero(accepted[cut])
             rungs = valid[self.strategy.order(scored.take(valid), row.region.start)]
             effort = row.n_candidates, row.n_predictions + len(scored.scores)
-            points = stacked.points[own][rungs]
+            points = stacked.points[cut][rungs]
             ladders.append(Ladder(points, scored.scores[rungs], *effort, row.safest))
         return ladders
 

@@ -6,22 +6,13 @@ from typing import NamedTuple, Sequence
 
 import numpy as np
 
-from ..optimizers.geometry import Front, between
+from ..optimizers.geometry import Scored, between
 
 _SCORE_STEP = 0.07  # between rungs near the goal: about half a vote of 65. It widens above.
 _LEAST_SAVING = 1.03  # every rung risks a failure, so it must be worth something
 _WIDEST_GAP = 1.3  # in cost: a failure falls back a rung, and should lose no more than this
 _NARROW_GAP = 1.1  # in cost: too little to gain from a point in between
 _MOST_INFILL = 24  # a small part of the budget, which these points come on top of
-
-
-class Scored(NamedTuple):
-    points: np.ndarray
-    costs: np.ndarray
-    scores: np.ndarray
-
-    def take(self, positions: np.ndarray | list[int]) -> Scored:
-        return Scored(self.points[positions], self.costs[positions], self.scores[positions])
 
 
 class Ladder(NamedTuple):
@@ -34,21 +25,14 @@ class Ladder(NamedTuple):
     safest: np.ndarray  # the allowed point that scored best, valid or not
 
 
-def join(*parts: Scored) -> Scored:
-    return Scored(*(np.concatenate(column) for column in zip(*parts)))
-
-
-def upper_front(front: Front, anchors: Scored, floor: float) -> Scored:
-    """The front from just below the floor upwards, crowned by the safest anchor; cheapest first."""
-    merged = Front(front.points.shape[1])
-    merged.add(front.points, front.costs, front.scores)
-    merged.add(*anchors)
-    upper = Scored(merged.points, merged.costs, merged.scores)
+def upper_front(front: Scored, anchors: Scored, floor: float) -> Scored:
+    """The front from just below the floor up to the safest anchor, cheapest first."""
+    upper = front.joined(anchors).front()
+    lowest = max(upper.reaching(floor) - 1, 0)
     if len(anchors.scores) and anchors.scores[0] == upper.scores[-1]:
         # Among ties, a point that no search has picked is the least overfitted.
-        upper = join(upper, anchors.take([0]))
-    lowest = max(merged.reaching(floor) - 1, 0)
-    return upper.take(np.arange(lowest, len(upper.scores)))
+        upper = upper.joined(anchors.take([0]))
+    return upper.take(slice(lowest, None))
 
 
 def infill(upper: Scored, categorical: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -71,7 +55,7 @@ def rung_order(candidates: Scored, base: np.ndarray, goal: float, floor: float) 
     if not len(costs):
         return np.empty(0, dtype=int)
     safest = np.flatnonzero(scores == scores.max())
-    top = safest[np.argmax(costs[safest])]  # among ties, the one that was economised on least
+    top = safest[np.argmax(costs[safest])]  # among ties, the costliest is least overfitted
     rungs: list[int] = []
     for i in np.lexsort((-scores, costs)):
         if costs[i] >= costs[top]:
@@ -82,9 +66,8 @@ def rung_order(candidates: Scored, base: np.ndarray, goal: float, floor: float) 
             gain, markup = scores[i] - scores[rungs[-1]], costs[i] / max(costs[rungs[-1]], 1e-12)
             # Far above the goal nearly every rung passes, so fewer will do.
             step = _SCORE_STEP * (1 + 2 * max(scores[rungs[-1]] - goal, 0))
-            worthwhile = (gain >= step and markup >= _LEAST_SAVING) or (
-                gain >= 0 and markup >= _WIDEST_GAP
-            )
+            is_safer = gain >= step and markup >= _LEAST_SAVING
+            worthwhile = is_safer or (gain >= 0 and markup >= _WIDEST_GAP)
         if worthwhile:
             rungs.append(i)
     order = [top, *reversed(rungs)]
@@ -94,6 +77,6 @@ def rung_order(candidates: Scored, base: np.ndarray, goal: float, floor: float) 
 
 def joint_order(scores: Sequence[np.ndarray]) -> np.ndarray:
     """Positions among several ladders' stacked rungs: safest first, and each ladder's in order."""
-    falling = np.concatenate([np.minimum.accumulate(own) for own in scores])
-    depths = np.concatenate([np.arange(len(own)) for own in scores])
+    falling = np.concatenate([np.minimum.accumulate(ladder) for ladder in scores])
+    depths = np.concatenate([np.arange(len(ladder)) for ladder in scores])
     return np.lexsort((depths, -falling))  # so equal ladders go down side by side

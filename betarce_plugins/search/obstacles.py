@@ -1,4 +1,4 @@
-"""What keeps a row from a safe point. The search models alone are asked, so it is a hint."""
+"""What keeps a row from a safe point. Only the search models are asked, so it is an estimate."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from ..features import Region, ResolvedConstraints
 _N_VALUES = 6  # tried for each limited feature: its two ends and those of the safest rows
 _N_NAMED = 3
 _NOTABLE = 0.3  # a gain in score below it may be the search's own slack
-_FIXED = ("(immutable)", "(protected)", "(not in changeable)")
+_FIXING = (["immutable"], ["protected"], ["not in changeable"])
 
 
-class Relaxation(NamedTuple):
-    """Points that only one limit forbids."""
+class Limit(NamedTuple):
+    """One constraint that may be in the way."""
 
-    limit: str
-    points: np.ndarray
+    name: str
+    fixes_feature: bool = False
 
 
 def relaxations(
@@ -28,38 +28,42 @@ def relaxations(
     free: Region,
     safest: np.ndarray,
     safe_rows: np.ndarray,
-) -> list[Relaxation]:
-    """`free` is the region without any constraints, and `safest` the best point within them."""
-    found = []
+) -> dict[Limit, np.ndarray]:
+    """For each limit, points that only it forbids.
+
+    `free` is the region without any constraints, and `safest` the best point within them.
+    """
+    found, any_number = {}, replace(region, change_limit=None)
     values = free.project(np.vstack([free.lower, free.upper, safe_rows])[:_N_VALUES])
     for j in np.flatnonzero(free.lower < free.upper).tolist():
         settings = constraints.settings_that_limit(j, region)
         if settings:
             points = np.tile(safest, (len(values), 1))
             points[:, j] = values[:, j]
-            beyond = (replace(region, change_limit=None).project(points) != points)[:, j]
-            name = region.schema.names[j]
-            found.append(Relaxation(f"{name!r} ({', '.join(settings)})", points[beyond]))
+            name = f"{region.schema.names[j]!r} ({', '.join(settings)})"
+            beyond = (any_number.project(points) != points)[:, j]
+            found[Limit(name, settings in _FIXING)] = points[beyond]
     if region.change_limit is not None:
-        unlimited = replace(region, change_limit=None)
-        found.append(Relaxation("max_changed", unlimited.project(safe_rows)))
+        found[Limit("max_changed")] = any_number.project(safe_rows)
     if constraints.predicate is not None:
-        found.append(Relaxation("the predicate", region.project(safe_rows)))
-    return [relaxation for relaxation in found if len(relaxation.points)]
+        found[Limit("the predicate")] = region.project(safe_rows)
+    return {limit: points for limit, points in found.items() if len(points)}
 
 
-def verdict(reached: float, goal: float, unconstrained: float, relaxed: dict[str, float]) -> str:
-    """From the best scores within all limits, without any, and without each one."""
+def verdict(reached: float, goal: float, unconstrained: float, relaxed: dict[Limit, float]) -> str:
+    """A sentence, from the best scores within all limits, without any, and without each one."""
     if reached >= goal + _NOTABLE:
         return ""  # the search models liked the point; the voters did not
     # A limit that could be widened is more use to hear of than a feature that cannot change.
-    ranked = sorted(relaxed, key=lambda limit: (limit.endswith(_FIXED), -relaxed[limit]))
+    ranked = sorted(relaxed, key=lambda limit: (limit.fixes_feature, -relaxed[limit]))
     helpful = [limit for limit in ranked if relaxed[limit] > reached + _NOTABLE]
-    enough = [limit for limit in helpful if relaxed[limit] >= goal]
+    enough = [limit.name for limit in helpful if relaxed[limit] >= goal]
     if enough:
-        return f"in the way is {' or '.join(enough[:_N_NAMED])}"
+        return f"the constraint that is probably in the way is {' or '.join(enough[:_N_NAMED])}"
     if unconstrained < goal:
-        return "no training row is safe enough either, so lower delta, the space or the tolerance"
-    if helpful:
-        return f"several constraints are in the way, most of all {', '.join(helpful[:_N_NAMED])}"
-    return ""
+        return (
+            "even without constraints, no training row is safe enough to be certified; ask for "
+            "less with a lower delta, milder changes= or a smaller tolerance"
+        )
+    names = ", ".join(limit.name for limit in helpful[:_N_NAMED])
+    return f"several constraints are in the way together, most of all {names}" if names else ""

@@ -1,15 +1,19 @@
-"""How safe a point looks to the search models."""
+"""The search models, and how safe a point looks to them."""
 
 from __future__ import annotations
 
 import copy
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
+from .._process import single_threaded
 from ..features import Landings, People
+from ..models.deployed import DeployedModel
+from ..models.predictor import Predictor
 from ..scoring import Scorer
-from ..targets import Scores, Target, Targets, tightened
+from ..targets import Question, Scores, Target, Targets, tightened
+from .anchors import nearest_neighbours
 from .strategies import Strategy
 
 DEPLOYED, SAMPLED = slice(0, 1), slice(1, None)  # their places in the scorer
@@ -19,14 +23,14 @@ _HOPELESS = 2  # a point that they put this far below the goal will not reach it
 # points where these few models happen to agree closely.
 _SHRINKAGE = 0.3
 _SHRINKAGE_OF_VOTES = 0.05  # bare labels: more would make a unanimous vote look unsafe
-_NEAR = 0.2  # of the probes: close to a boundary, and still enough to average over
+_NEAR = 0.2  # of the trial points: close to a boundary, and still enough to average over
 # BLAS and numpy add in an order that depends on the size of a batch, which would then break ties
 # between points. In standard deviations, this step is far above that noise, and far below a vote.
 _RESOLUTION = 2.0**-26
 
 
 class Candidates(NamedTuple):
-    """Points of many rows, each with what it must reach and whose it is."""
+    """Points of many rows, each with its target and its person."""
 
     points: np.ndarray
     targets: Targets
@@ -38,7 +42,7 @@ class Candidates(NamedTuple):
 
 class Assessment(NamedTuple):
     scores: np.ndarray
-    valid: np.ndarray  # by the deployed model's scores; its own predict has the last word
+    valid: np.ndarray  # by the deployed model's scores; its predict decides later
     n_asked: np.ndarray  # how many models each point was put to
 
 
@@ -48,14 +52,19 @@ class SafetyScore:
     This overfits those models far less than a count of their votes.
     """
 
-    def __init__(self, scorer: Scorer, probes: np.ndarray, training_rows: np.ndarray) -> None:
-        self.scorer, self._probes = scorer, probes
+    def __init__(self, scorer: Scorer, trial_points: np.ndarray, training_rows: np.ndarray) -> None:
+        self.scorer, self._trial_points = scorer, trial_points
         self._landings: Landings | None = None
         self._overconfidence = 1.0
-        self.probe_scores, self.row_scores = scorer.scores(probes), scorer.scores(training_rows)
-        sizes = [own.size(values) for own, values in zip(scorer.own, self.probe_scores.values)]
+        self.probe_scores, self.row_scores = (
+            scorer.scores(trial_points),
+            scorer.scores(training_rows),
+        )
+        sizes = [
+            reader.size(values) for reader, values in zip(scorer.own, self.probe_scores.values)
+        ]
         self._units = np.array(sizes)[:, None]
-        only_labels = all(own.are_labels for own in scorer.own[SAMPLED])
+        only_labels = all(reader.are_labels for reader in scorer.own[SAMPLED])
         self._shrinkage = _SHRINKAGE_OF_VOTES if only_labels else _SHRINKAGE
 
     @property
@@ -68,7 +77,7 @@ class SafetyScore:
         score = copy.copy(self)
         score._landings, score._overconfidence = landings, overconfidence  # noqa: SLF001
         if landings is not None:
-            score.probe_scores = score._scores(self._probes, None, slice(None))  # noqa: SLF001
+            score.probe_scores = score._scores(self._trial_points, None, slice(None))  # noqa: SLF001
         return score
 
     def typical_spread(self, target: Target) -> float:
@@ -84,7 +93,7 @@ class SafetyScore:
         return margins.mean(axis=0) / spread, target.margin(self.row_scores)[0] > 0
 
     def assess(self, points: Candidates, typical: np.ndarray, strategy: Strategy) -> Assessment:
-        """A point leaves as soon as it is hopeless: after the deployed model, or a few more.
+        """Score the points. One is dropped once the deployed model or a few more find it hopeless.
 
         `typical` is the typical spread for each point's target.
         """
@@ -137,6 +146,36 @@ class SafetyScore:
     def _spread(self, margins: np.ndarray, typical: np.ndarray | float) -> np.ndarray:
         variance = margins.var(axis=0)
         return np.sqrt(variance + self._shrinkage * (typical**2 - variance))
+
+
+class SearchModels:
+    """The deployed model and the search models, with some training rows to head for."""
+
+    def __init__(
+        self, deployed: DeployedModel, sampled: Sequence[Predictor], training_rows: np.ndarray
+    ) -> None:
+        self.deployed, self.training_rows = deployed, training_rows
+        self.neighbours = nearest_neighbours(training_rows, deployed.schema)
+        self._predictors = [deployed.predictor, *sampled]
+        self._safety: dict[Question, SafetyScore] = {}
+        self.safety(Question.DECISION)
+
+    def __len__(self) -> int:
+        """The number of sampled models."""
+        return len(self._predictors) - 1
+
+    @property
+    def have_probabilities(self) -> bool:
+        return all(predictor.has_probabilities for predictor in self._predictors)
+
+    def safety(self, question: Question) -> SafetyScore:
+        """The scores for targets that ask this question. They are set up on first use."""
+        if question not in self._safety:
+            trial_points = self.deployed.probes
+            with single_threaded():
+                scorer = Scorer(self._predictors, question, self.deployed.inputs, trial_points)
+                self._safety[question] = SafetyScore(scorer, trial_points, self.training_rows)
+        return self._safety[question]
 
 
 def _rounded(scores: np.ndarray) -> np.ndarray:

@@ -6,14 +6,14 @@ import numpy as np
 from scipy.special import ndtri
 
 from .._compat import Protocol
-from ..optimizers.geometry import Front
-from .ladder import Scored, infill, join, rung_order, upper_front
+from ..optimizers.geometry import Scored
+from .ladder import infill, rung_order, upper_front
 
 # The search picks the points that its own models happen to like, so its scores flatter them by
 # about this many standard deviations: more so for the cheapest rung, which it pushed hardest.
 _OPTIMISM_AT_GOAL, _OPTIMISM_AT_FLOOR = 0.15, 0.3
-_PAPER_SHORTLIST = 6  # spares, since a stand-in's count can differ from the models' own votes
-_HAIR = 1e-7  # a margin of exactly 0 is not yet a vote in favour. Scores are rounded finer.
+_PAPER_SHORTLIST = 6  # spares, since a fast scorer's count can differ from the real votes
+_TIE_BREAK = 1e-7  # a margin of exactly 0 is no vote in favour; scores are rounded more finely
 
 
 class Strategy(Protocol):
@@ -21,7 +21,7 @@ class Strategy(Protocol):
 
     passing: float  # the score at which a point is likely to pass
     goal: float  # what the search aims at: that, times the `caution`
-    screens: bool  # whether a few of the search models can stand for all
+    screens: bool  # whether a few of the search models may rule a point out for all
 
     def __init__(self, delta: float, votes_needed: int, n_voters: int, caution: float) -> None: ...
 
@@ -29,7 +29,7 @@ class Strategy(Protocol):
         """Each point's score, from its margins, (models, points), and their spread."""
 
     def shortlist(
-        self, front: Front, anchors: Scored, categorical: np.ndarray, rng: np.random.Generator
+        self, front: Scored, anchors: Scored, categorical: np.ndarray, rng: np.random.Generator
     ) -> tuple[Scored, np.ndarray]:
         """Candidates among the scored points, and further points to score as candidates."""
 
@@ -47,17 +47,16 @@ class HoldoutStrategy:
         # robust than delta.
         self.passing = float(ndtri((votes_needed - 0.5) / n_voters)) + _OPTIMISM_AT_GOAL
         floor = float(ndtri(delta)) + _OPTIMISM_AT_FLOOR
-        self.goal, self._floor = (max(own, caution * own) for own in (self.passing, floor))
+        self.goal, self._floor = (max(level, caution * level) for level in (self.passing, floor))
 
     def score(self, margins: np.ndarray, spread: np.ndarray) -> np.ndarray:
         return margins.mean(axis=0) / spread
 
     def shortlist(
-        self, front: Front, anchors: Scored, categorical: np.ndarray, rng: np.random.Generator
+        self, front: Scored, anchors: Scored, categorical: np.ndarray, rng: np.random.Generator
     ) -> tuple[Scored, np.ndarray]:
-        cheapest = Scored(front.points[:1], front.costs[:1], front.scores[:1])
         upper = upper_front(front, anchors, self._floor)
-        return join(cheapest, upper), infill(upper, categorical, rng)
+        return front.take(slice(1)).joined(upper), infill(upper, categorical, rng)
 
     def order(self, candidates: Scored, base: np.ndarray) -> np.ndarray:
         return rung_order(candidates, base, self.goal, self._floor)
@@ -74,17 +73,16 @@ class PaperStrategy:
 
     def score(self, margins: np.ndarray, spread: np.ndarray) -> np.ndarray:
         deciding = np.sort(margins, axis=0)[-self._votes_needed]
-        return self.goal + deciding / spread - _HAIR
+        return self.goal + deciding / spread - _TIE_BREAK
 
     def shortlist(
-        self, front: Front, anchors: Scored, categorical: np.ndarray, rng: np.random.Generator
+        self, front: Scored, anchors: Scored, categorical: np.ndarray, rng: np.random.Generator
     ) -> tuple[Scored, np.ndarray]:
         first = max(front.reaching(self.goal - 1e-6), 0)  # ties are for the votes to settle
-        found = Scored(front.points, front.costs, front.scores)
-        found = found.take(np.arange(first, len(front.costs))[:_PAPER_SHORTLIST])
+        found = front.take(slice(first, first + _PAPER_SHORTLIST))
         # Training rows follow, in case the optimizer found nothing.
         fallback = anchors.take(np.argsort(anchors.costs, kind="stable"))
-        return join(found, fallback), np.empty((0, len(categorical)))
+        return found.joined(fallback), np.empty((0, len(categorical)))
 
     def order(self, candidates: Scored, base: np.ndarray) -> np.ndarray:
         return np.arange(len(candidates.costs))

@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 from support import ROOT
 
 from betarce_plugins.features import Schema
-from betarce_plugins.models.deployed import probe_points
+from betarce_plugins.models.deployed import trial_points
 from betarce_plugins.models.inputs import InputFormat
 from betarce_plugins.models.predictor import Predictor
 from betarce_plugins.scoring import Scorer
@@ -119,7 +119,7 @@ def raw_scores(model, rows):
 
 def scorer_of(models, table):
     schema = Schema.learn(table)
-    probes = probe_points(schema, schema.encode(table).points, np.random.default_rng(0))
+    probes = trial_points(schema, schema.encode(table).points, np.random.default_rng(0))
     classes = [list(getattr(model, "classes_", ())) for model in models]
     read = [Predictor(m, own, "label" if own else "value") for m, own in zip(models, classes)]
     return Scorer(read, Question.DECISION, InputFormat(models[0], schema), probes), schema

@@ -10,7 +10,7 @@ from support import loans, pipeline
 from betarce_plugins.certification import Holdout, Voters
 from betarce_plugins.features import Schema
 from betarce_plugins.models.bank import ModelBank, Role
-from betarce_plugins.models.deployed import DeployedModel, probe_points
+from betarce_plugins.models.deployed import DeployedModel, trial_points
 from betarce_plugins.models.inputs import InputFormat
 from betarce_plugins.models.predictor import Predictor
 from betarce_plugins.scoring import Scorer
@@ -19,7 +19,7 @@ from betarce_plugins.targets import Question
 X, LABELS = loans()
 SCHEMA = Schema.learn(X, ["job"])
 PROBES, UNSEEN = (
-    probe_points(SCHEMA, SCHEMA.encode(X).points, np.random.default_rng(seed)) for seed in (0, 1)
+    trial_points(SCHEMA, SCHEMA.encode(X).points, np.random.default_rng(seed)) for seed in (0, 1)
 )
 ESTIMATORS = {
     "linear": LogisticRegression,

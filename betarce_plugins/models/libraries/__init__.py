@@ -1,10 +1,10 @@
-"""Where each model library departs from scikit-learn's conventions. None is imported here."""
+"""How each model library departs from scikit-learn's conventions. None of them is imported."""
 
 from __future__ import annotations
 
 from ..._types import Model
 from ..pipelines import final_estimator
-from .base import SEED_NAMES, Folds, Library, Reseed
+from .base import SEED_NAMES, Library
 from .catboost import CatBoost
 from .category_encoders import CategoryEncoders
 from .flaml import Flaml
@@ -34,7 +34,7 @@ _OTHER = Library()
 
 
 def library_of(model: Model) -> Library:
-    """By the model's class, or else its nearest ancestor that a known library defines."""
+    """The library of the model's class, or of its nearest ancestor in a known library."""
     packages = (str(kind.__module__).partition(".")[0] for kind in type(model).__mro__)
     known = [_BY_PACKAGE[package] for package in packages if package in _BY_PACKAGE]
     # Other libraries mix scikit-learn's base classes in, sometimes ahead of their own.
@@ -47,11 +47,11 @@ def is_known(model: Model) -> bool:
 
 
 def is_local(model: Model) -> bool:
-    """Whether the model's final estimator is known to be of trees or neighbours."""
+    """Whether the model's final estimator is known to consist of trees or to use neighbours."""
     estimator = final_estimator(model)
     return library_of(estimator).is_local(estimator)
 
 
 def package_of(model: Model) -> str:
-    """Of the model's own class, so a user's subclass is no library's."""
+    """The package that defines the model's class. A user's subclass belongs to no library."""
     return type(model).__module__.partition(".")[0]

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import re
 from contextlib import contextmanager, nullcontext
-from typing import Callable, ContextManager, Iterator, List, Mapping, Tuple
+from typing import Callable, ContextManager, Dict, Iterator, List, Mapping, Tuple
 
 import numpy as np
 from sklearn.base import clone
 
 from ..._compat import is_regressor
-from ..._types import ArrayLike, Model, ModelInput, Setting
+from ..._types import Model, ModelInput
+from .trees import TreeInputs, Trees
 
-# Takes a seed as it stands, and gives the one that this retraining should use.
-Reseed = Callable[[Setting], Setting]
+Params = Dict[str, object]  # of an estimator, or the further arguments of its `fit`
+# Takes the present seed, and gives the one that this retraining should use.
+Reseed = Callable[[object], object]
 # Takes a splitter, and gives its folds of these training rows, with copies of a row kept together.
-Folds = Callable[[Setting], List[Tuple[np.ndarray, np.ndarray]]]
+Folds = Callable[[Model], List[Tuple[np.ndarray, np.ndarray]]]
 SEED_NAMES = ("random_state", "random_seed", "seed")
 # What libraries call the share of rows that they hold out, or their number of folds.
 _INNER_SPLIT = re.compile(
@@ -28,10 +30,11 @@ class Library:
 
     has_default_seed = False  # whether a seed of None stands for a fixed one
     column_arguments: tuple[str, ...] = ()  # those of its `fit` that list columns by position
+    booster_name = ""  # what `fast_paths()` calls `booster_scores`, if the library has those
 
     # Calling a fitted model
 
-    def predict(self, model: Model, rows: ModelInput) -> ArrayLike:
+    def predict(self, model: Model, rows: ModelInput) -> ModelInput:
         """The model's own answer."""
         for method in ("predict", "predict_proba"):
             if hasattr(model, method):
@@ -44,8 +47,24 @@ class Library:
             return "probability"
         return "value" if is_regressor(model) else None
 
+    def on_arrays(self, estimator: Model) -> Model | None:
+        """The same estimator for a plain matrix, past its input checks, if there is such a way."""
+        return None
+
+    def booster_scores(self, estimator: Model, is_sparse: bool, inputs: np.ndarray) -> np.ndarray:
+        """The sums of its trees, for the search. `is_sparse`: its real input would be sparse."""
+        raise NotImplementedError
+
+    def has_trees(self, estimator: Model) -> bool:
+        """Whether `trees` can describe it."""
+        return False
+
+    def trees(self, estimator: Model, inputs: TreeInputs) -> Trees:
+        """Its trees in the common form, for the search. May raise `Unsuitable`."""
+        raise NotImplementedError
+
     def class_names(self, model: Model) -> list[str]:
-        """The class of each column of its scores, as text, if only the library's own terms say."""
+        """The class of each column of its scores, as text, for a library without `classes_`."""
         return []
 
     def column_names(self, model: Model) -> list[str] | None:
@@ -67,25 +86,25 @@ class Library:
         """An unfitted estimator with the same parameters."""
         return clone(estimator, safe=False)
 
-    def recover(self, fitted: Model, fresh: Model, fit_params: dict[str, Setting]) -> list[str]:
+    def recover(self, fitted: Model, fresh: Model, fit_params: Params) -> list[str]:
         """Put into `fresh` or `fit_params` what only the fitted model shows of its training.
 
         Returns a sentence on each thing that could not be put back as it was.
         """
         return []
 
-    def lost_training(self, fitted: Model, fit_params: dict[str, Setting]) -> list[str]:
-        """A sentence on each thing that made the fitted model, and that its parameters lack."""
+    def lost_training(self, fitted: Model, fit_params: Params) -> list[str]:
+        """A sentence on each part of the model's training that its parameters do not describe."""
         return []
 
     def resolve(self, fitted: Model, fresh: Model) -> None:
-        """Give `fresh` the settings that `fitted` chose by the size of its table."""
+        """Give `fresh` the settings that `fitted` chose automatically by the size of its table."""
 
     def carry(self, fitted: Model, retrained: Model) -> None:
         """Give a retrained model what the user set on the fitted one afterwards."""
 
-    def restate(self, model: Model, fresh: Model, fit_params: dict[str, Setting]) -> bool:
-        """Like `recover`, but only what the user said, and nothing that `model` learnt from rows.
+    def restate(self, model: Model, fresh: Model, fit_params: Params) -> bool:
+        """Like `recover`, but with only what the user set, and nothing learnt from the rows.
 
         `model` may be unfitted. Returns whether the training needs rows to validate on.
         """
@@ -97,16 +116,16 @@ class Library:
     def has_parameter(self, estimator: Model, name: str) -> bool:
         return name in self.parameter_names(estimator)
 
-    def set_params(self, estimator: Model, params: Mapping[str, Setting]) -> None:
+    def set_params(self, estimator: Model, params: Mapping[str, object]) -> None:
         """Set exactly these names."""
         estimator.set_params(**params)
 
-    def set_parameter(self, estimator: Model, name: str, value: Setting) -> None:
+    def set_parameter(self, estimator: Model, name: str, value: object) -> None:
         """Set it so that it takes effect, whatever other names it goes by."""
         self.set_params(estimator, {name: value})
 
-    def eased(self, estimator: Model, stretch: float) -> dict[str, Setting]:
-        """The settings under which it trains on few rows as on `stretch` times as many."""
+    def eased(self, estimator: Model, stretch: float) -> Params:
+        """The settings under which it trains on few rows as it would on `stretch` times as many."""
         return {}
 
     def ignores_seeds(self, estimator: Model) -> bool:
@@ -132,10 +151,10 @@ class Library:
         if params.get("memory") is not None:  # people's rows would stay in the user's cache
             self.set_params(estimator, {"memory": None})
 
-    # What copies of a resampled row do to it
+    # How it copes with the repeated rows of a resample
 
     def minds_copies(self, estimator: Model) -> bool:
-        """Whether they change its training in another way than by straddling a split."""
+        """Whether repeated rows mislead it, other than by lying on both sides of a split."""
         return False
 
     def was_validated(self, model: Model) -> bool:
@@ -143,7 +162,7 @@ class Library:
         return False
 
     def changes_rows(self, estimator: Model) -> bool:
-        """Whether the later steps of a pipeline get other rows than it did."""
+        """Whether it resamples, so that the later steps of a pipeline get other rows."""
         return False
 
     def splits_rows(self, estimator: Model) -> bool:
@@ -160,13 +179,37 @@ class Library:
         return nullcontext()
 
 
-def is_shuffling_splitter(value: Setting) -> bool:
+class Boosting(Library):
+    """What the libraries for gradient boosting have in common."""
+
+    has_default_seed = True
+
+    def is_local(self, estimator: Model) -> bool:
+        return True
+
+    has_trees = is_local
+
+
+class ArrayEstimator:
+    """What `on_arrays` returns. By default it predicts the class with the highest probability."""
+
+    def __init__(self, estimator: Model) -> None:
+        self.estimator, self.classes_ = estimator, getattr(estimator, "classes_", None)
+
+    def predict_proba(self, rows: ModelInput) -> np.ndarray:
+        raise NotImplementedError
+
+    def predict(self, rows: ModelInput) -> np.ndarray:
+        return np.take(self.estimator.classes_, self.predict_proba(rows).argmax(axis=1))
+
+
+def is_shuffling_splitter(value: object) -> bool:
     splits = hasattr(value, "get_n_splits") and hasattr(value, "random_state")
     return splits and getattr(value, "shuffle", True)
 
 
 @contextmanager
-def temporarily(owner: Model, name: str, value: Setting) -> Iterator[None]:
+def temporarily(owner: Model, name: str, value: object) -> Iterator[None]:
     original = getattr(owner, name)
     setattr(owner, name, value)
     try:
@@ -178,25 +221,26 @@ def temporarily(owner: Model, name: str, value: Setting) -> Iterator[None]:
 def stopped_early(library: str, n_trees: int, arguments: str) -> str:
     """What to say of a booster whose early stopping we cannot repeat."""
     return (
-        f"The {library} model stopped early, at {n_trees} trees, but fit was not told how. Every "
-        f"retraining gets {n_trees} trees, whereas yours would each stop elsewhere. Pass "
-        f"fit(..., fit_params={{{arguments}}}) as you did to its own fit."
+        f"The {library} model stopped early, at {n_trees} trees, but BetaRCE does not know the "
+        f"rule. Every retraining gets {n_trees} trees, whereas yours would each stop at another "
+        f"number. Pass fit(..., fit_params={{{arguments}}}) as you did to the model's fit."
     )
 
 
-def continued(library: str, n_trees: int, n_asked: int, argument: str) -> str:
-    """What to say of a booster that has more trees than its parameters explain."""
-    return (
+def continued(library: str, n_trees: int, n_asked: int, argument: str, given: Params) -> list[str]:
+    """What to say of a booster that has more trees than its parameters and `given` explain."""
+    sentence = (
         f"The {library} model has {n_trees} trees, but its parameters ask for {n_asked}, so it "
         f"was continued from an earlier model. Retrainings would lack those trees. Pass "
-        f'fit(..., fit_params={{"{argument}": ...}}) as you did to its own fit.'
+        f'fit(..., fit_params={{"{argument}": ...}}) as you did to the model\'s fit.'
     )
+    return [sentence] if n_trees > n_asked and given.get(argument) is None else []
 
 
 def unknown_stopping_rule(library: str, remedy: str) -> ValueError:
     """For a booster that does not show by which rule it stopped."""
     return ValueError(
         f"The {library} model was fitted with early stopping, but does not show the rule. Its "
-        "number of trees was learnt from later rows, so a past origin cannot use that. "
-        f"{remedy}, and each origin will stop on rows of its own."
+        "number of trees was learnt from later rows, so a backtest cannot use it at an earlier "
+        f"date. {remedy}, so that each date's model stops early on rows that were known then."
     )

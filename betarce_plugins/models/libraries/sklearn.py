@@ -1,7 +1,9 @@
-"""scikit-learn: estimators that split their training rows inside."""
+"""scikit-learn: estimators that split their training rows inside, and forests' job queues."""
 
 from __future__ import annotations
 
+import copy
+import re
 from contextlib import nullcontext
 from numbers import Integral, Real
 from typing import ContextManager
@@ -13,17 +15,45 @@ from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegress
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import KFold, check_cv
 
-from ..._types import Model, Setting
-from .base import Folds, Library, is_shuffling_splitter, temporarily
+from ..._types import Model, ModelInput
+from ...features.tables import densified
+from .base import (
+    ArrayEstimator,
+    Folds,
+    Library,
+    Params,
+    is_shuffling_splitter,
+    temporarily,
+)
+from .trees import (
+    TreeInputs,
+    Trees,
+    cut_before_rounding,
+    numbered_throughout,
+    roots_of,
+    set_bits,
+)
 
 _SHUFFLING_SOLVERS = ("liblinear", "sag", "saga")
-# Of scalers, decompositions, neighbours, support vector machines and forests.
+# The attributes of scalers, decompositions, neighbours, support vector machines and forests.
 _ROW_COUNTS = ("n_samples_seen_", "n_samples_", "n_samples_fit_", "shape_fit_", "_n_samples")
 # These judge a row by its nearest neighbours, or the noise by how well close rows agree.
 _MISLED_BY_COPIES = ("GaussianProcessRegressor", "KNNImputer", "LocalOutlierFactor")
+# These read a frame as nothing more than the array of its values.
+_PLAIN_MODULES = ("sklearn.linear_model.", "sklearn.neural_network.", "sklearn.preprocessing._data")
+_TREE_KINDS = re.compile(
+    "(DecisionTree|ExtraTrees|(Hist)?GradientBoosting|RandomForest)(Classifier|Regressor)"
+)
+_BOOSTINGS = (GradientBoostingClassifier, GradientBoostingRegressor)
 
 
 class ScikitLearn(Library):
+    def on_arrays(self, estimator: Model) -> Model | None:
+        kind = type(estimator)
+        if kind.__name__ in ("ExtraTreesClassifier", "RandomForestClassifier"):
+            return _ForestOnArrays(estimator)
+        return _without_names(estimator) if kind.__module__.startswith(_PLAIN_MODULES) else None
+
     def categorical_positions(self, model: Model) -> list[int]:
         flags = getattr(model, "is_categorical_", None)
         return [] if flags is None else np.flatnonzero(flags).tolist()
@@ -34,7 +64,7 @@ class ScikitLearn(Library):
         for name in _ROW_COUNTS:
             if hasattr(model, name):
                 return int(np.ravel(getattr(model, name))[0])
-        if isinstance(model, (GradientBoostingClassifier, GradientBoostingRegressor)):
+        if isinstance(model, _BOOSTINGS):
             model = model.estimators_[0, 0]
         if hasattr(model, "tree_"):
             return int(model.tree_.n_node_samples[0])
@@ -47,11 +77,11 @@ class ScikitLearn(Library):
         if goes_by_size and hasattr(fitted, "do_early_stopping_"):
             fresh.set_params(early_stopping=bool(fitted.do_early_stopping_))
 
-    def eased(self, estimator: Model, stretch: float) -> dict[str, Setting]:
+    def eased(self, estimator: Model, stretch: float) -> Params:
         params, eased = estimator.get_params(deep=False), {}
         if isinstance(params.get("C"), Real):
             eased["C"] = params["C"] * stretch
-        # The other penalties of linear models are on the mean loss, which has no length.
+        # The other penalties of linear models are on the mean loss, whatever the number of rows.
         if isinstance(estimator, (Ridge, RidgeClassifier)):
             eased["alpha"] = np.divide(params["alpha"], stretch)
         if isinstance(params.get("min_samples_leaf"), Integral):
@@ -88,8 +118,8 @@ class ScikitLearn(Library):
         if kind.startswith("Ridge") and params["cv"] is None:
             return False  # it leaves one row out by algebra
         # Another library's `cv` may not take a list.
-        fitting = (own for own in type(estimator).__mro__ if "fit" in vars(own))
-        return any(own.__module__.startswith("sklearn.") for own in fitting)
+        fitting = (base for base in type(estimator).__mro__ if "fit" in vars(base))
+        return any(base.__module__.startswith("sklearn.") for base in fitting)
 
     def training(self, estimator: Model, folds: Folds | None) -> ContextManager[None]:
         if folds is None:
@@ -101,6 +131,64 @@ class ScikitLearn(Library):
             # Given two classes, check_cv stratifies for a classifier, as the estimator would.
             splitter = check_cv(splitter, np.arange(2), classifier=is_classifier(estimator))
         return temporarily(estimator, "cv", folds(splitter))
+
+    def has_trees(self, estimator: Model) -> bool:
+        return bool(_TREE_KINDS.fullmatch(type(estimator).__name__))
+
+    def trees(self, estimator: Model, inputs: TreeInputs) -> Trees:
+        if type(estimator).__name__.startswith("Hist"):
+            return _of_histogram_boosting(estimator)
+        members: Model = getattr(estimator, "estimators_", [estimator])
+        is_boosting = isinstance(estimator, _BOOSTINGS)
+        trees = [member.tree_ for member in (members.ravel() if is_boosting else members)]
+        sizes = np.array([tree.node_count for tree in trees])
+
+        def joined(name: str) -> np.ndarray:
+            return np.concatenate([getattr(tree, name) for tree in trees])
+
+        values = joined("value")[:, 0]
+        are_shares = hasattr(estimator, "classes_") and not is_boosting
+        if are_shares:  # the first class gets what the others leave
+            values = (values / values.sum(axis=1, keepdims=True))[:, 1:]
+        missing_left = np.zeros(sizes.sum(), bool)
+        if hasattr(trees[0], "missing_go_to_left"):
+            missing_left = joined("missing_go_to_left") > 0
+        return Trees(
+            roots=roots_of(sizes),
+            outputs=np.arange(len(trees)) % (members.shape[1] if is_boosting else 1),
+            left=numbered_throughout(joined("children_left"), sizes),
+            right=numbered_throughout(joined("children_right"), sizes),
+            column=joined("feature"),
+            cut=cut_before_rounding(joined("threshold")),
+            missing_left=missing_left,
+            values=values * (estimator.learning_rate if is_boosting else 1 / len(trees)),
+            are_shares=are_shares,
+        )
+
+
+class _ForestOnArrays(ArrayEstimator):
+    """The sum over a forest's trees, without the job queue."""
+
+    def __init__(self, estimator: Model) -> None:
+        super().__init__(estimator)
+        root = estimator.estimators_[0].tree_.value[0]
+        self._holds_counts = not np.isclose(root.sum(), 1)  # as before scikit-learn 1.4
+
+    def predict_proba(self, rows: ModelInput) -> np.ndarray:
+        matrix = np.asarray(densified(rows), dtype=np.float32)
+        if not np.isfinite(matrix).all():  # each kind of forest has its own rule, or error
+            return _without_names(self.estimator).predict_proba(rows)
+        total = np.zeros((len(matrix), self.estimator.n_classes_))
+        for member in self.estimator.estimators_:
+            leaves = member.tree_.predict(matrix)
+            total += leaves / leaves.sum(axis=1, keepdims=True) if self._holds_counts else leaves
+        return total / len(self.estimator.estimators_)
+
+
+def _without_names(estimator: Model) -> Model:
+    twin = copy.copy(estimator)
+    vars(twin).pop("feature_names_in_", None)
+    return twin
 
 
 def _is_target_encoder(estimator: Model) -> bool:
@@ -114,3 +202,30 @@ def _stops_early(estimator: Model) -> bool:
     if params.get("validation_fraction") is None:
         return False
     return params.get("early_stopping", params.get("n_iter_no_change") is not None) is True
+
+
+def _of_histogram_boosting(estimator: Model) -> Trees:
+    rounds = estimator._predictors  # noqa: SLF001  (it has no public way to its trees)
+    trees = [tree for of_round in rounds for tree in of_round]
+    nodes = np.concatenate([tree.nodes for tree in trees])
+    sizes = np.array([len(tree.nodes) for tree in trees])
+    roots, is_leaf = roots_of(sizes), nodes["is_leaf"] > 0
+
+    def children(side: str) -> np.ndarray:
+        return numbered_throughout(np.where(is_leaf, -1, nodes[side].astype(int)), sizes)
+
+    return Trees(
+        roots=roots,
+        outputs=np.arange(len(trees)) % len(rounds[0]),
+        left=children("left"),
+        right=children("right"),
+        column=nodes["feature_idx"].astype(int),
+        cut=nodes["num_threshold"],
+        missing_left=nodes["missing_go_to_left"] > 0,
+        values=nodes["value"][:, None],
+        left_values={
+            root + node: set_bits(tree.raw_left_cat_bitsets[tree.nodes["bitset_idx"][node]])
+            for root, tree in zip(roots.tolist(), trees)
+            for node in np.flatnonzero(tree.nodes["is_categorical"]).tolist()
+        },
+    )

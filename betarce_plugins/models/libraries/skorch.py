@@ -11,14 +11,15 @@ from typing import Iterator
 
 import numpy as np
 
-from ..._types import Model, Setting
-from .base import Folds, Library, Reseed, temporarily
+from ..._types import Model
+from ..pipelines import flattened
+from .base import Folds, Library, Params, Reseed, temporarily
 
 _REMEDY = "Give skorch the module's class, or pass trainer=fn(X, y, seed)."
 
 
 class Skorch(Library):
-    def recover(self, fitted: Model, fresh: Model, fit_params: dict[str, Setting]) -> list[str]:
+    def recover(self, fitted: Model, fresh: Model, fit_params: Params) -> list[str]:
         if any(type(callback).__name__ == "LoadInitState" for callback in _callbacks(fresh)):
             raise ValueError(
                 "LoadInitState would start every retraining from the deployed network. Drop that "
@@ -54,7 +55,7 @@ class Skorch(Library):
         if isinstance(estimator.callbacks, (list, tuple)):
             entries = zip(estimator.callbacks, _callbacks(estimator))
             # A logger would add every retraining to the user's experiment.
-            estimator.callbacks = [entry for entry, own in entries if not _is_logger(own)]
+            estimator.callbacks = [entry for entry, callback in entries if not _is_logger(callback)]
 
     def splits_rows(self, estimator: Model) -> bool:
         return hasattr(estimator.train_split, "check_cv")
@@ -80,19 +81,15 @@ class Skorch(Library):
 
 
 def _layers(net: Model) -> list[Model]:
-    """Those of every module that was given as an instance, as in `module__body=`."""
+    """The layers of every module that was given as an instance, as in `module__body=`."""
+    nn, layers = sys.modules["torch"].nn, []
     names = [name for name in vars(net) if not name.startswith("_") and not name.endswith("_")]
-    return [layer for name in names for layer in _layers_in(getattr(net, name))]
-
-
-def _layers_in(value: Setting) -> list[Model]:
-    nn = sys.modules["torch"].nn
-    if isinstance(value, (list, tuple, dict)):
-        items = value.values() if isinstance(value, dict) else value
-        return [layer for item in items for layer in _layers_in(item)]
-    if isinstance(value, nn.Parameter):
-        return [nn.ParameterList([value])]
-    return list(value.modules()) if isinstance(value, nn.Module) else []
+    for value in flattened([getattr(net, name) for name in names]):
+        if isinstance(value, nn.Parameter):
+            layers.append(nn.ParameterList([value]))
+        elif isinstance(value, nn.Module):
+            layers += value.modules()
+    return layers
 
 
 def _scratch_places(owner: Model, stack: ExitStack) -> dict[str, str]:
@@ -104,12 +101,12 @@ def _scratch_places(owner: Model, stack: ExitStack) -> dict[str, str]:
             places[name] = stack.enter_context(tempfile.TemporaryDirectory())
         elif setting == "fn_prefix":
             places[name] = os.path.basename(value)
-        elif setting.startswith("f_") and value is not None:  # an absolute path beats the folder
+        elif setting.startswith("f_") and value is not None:  # a full path would skip the folder
             places[name] = setting
     return places
 
 
-def _as_instance(entry: Setting) -> Setting:
+def _as_instance(entry: object) -> object:
     if isinstance(entry, (list, tuple)):
         return entry[0], _as_instance(entry[1])
     return entry() if isinstance(entry, type) and "Checkpoint" in entry.__name__ else entry

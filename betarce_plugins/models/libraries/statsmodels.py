@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ..._types import ArrayLike, Model, ModelInput
+from ..._types import Model, ModelInput
 from .base import Library
 
 _DISCRETE_CHOICE = {"BinaryModel", "OrderedModel"}  # Logit, Probit and MNLogit are the first
@@ -18,7 +18,7 @@ _UNKNOWN_OFFSET = (
 
 
 class Statsmodels(Library):
-    def predict(self, model: Model, rows: ModelInput) -> ArrayLike:
+    def predict(self, model: Model, rows: ModelInput) -> ModelInput:
         spec = model.model
         offset = _offset(spec, rows)
         if getattr(spec, "formula", None) is not None:
@@ -59,12 +59,16 @@ def _offset(spec: Model, rows: ModelInput) -> dict[str, np.ndarray]:
     """The argument of `predict` that adds the offset and the exposure, if it has either."""
     # It keeps the logarithm of an exposure, which is one more offset.
     kept = {name: getattr(spec, name, 0) for name in ("offset", "exposure")}
-    terms = [_term(spec, name, np.asarray(own), rows) for name, own in kept.items() if np.any(own)]
+    terms = [
+        _term(spec, name, np.asarray(values), rows)
+        for name, values in kept.items()
+        if np.any(values)
+    ]
     return {"offset": np.sum(terms, axis=0)} if terms else {}
 
 
 def _term(spec: Model, name: str, trained: np.ndarray, rows: ModelInput) -> np.ndarray:
-    """For new rows: the constant, the column or the column's logarithm that it was in training."""
+    """An offset for new rows: the constant, column or logarithm of one that it was in training."""
     if np.ptp(trained) == 0:
         return np.full(len(rows), np.ravel(trained)[0])
     table = getattr(spec.data, "frame", None)

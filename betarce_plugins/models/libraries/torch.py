@@ -7,14 +7,14 @@ import threading
 
 import numpy as np
 
-from ..._types import ArrayLike, Model, ModelInput
+from ..._types import Model, ModelInput
 from .base import Library
 
 _MODES = threading.RLock()  # another thread must not switch dropout back on during a call
 
 
 class Torch(Library):
-    def predict(self, model: Model, rows: ModelInput) -> ArrayLike:
+    def predict(self, model: Model, rows: ModelInput) -> np.ndarray:
         if hasattr(model, "predict"):
             return model.predict(rows)
         torch = sys.modules["torch"]

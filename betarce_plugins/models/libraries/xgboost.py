@@ -1,14 +1,31 @@
-"""XGBoost: aliases, early stopping that needs its validation set, and boosters' own matrices."""
+"""XGBoost: aliases, early stopping that needs its validation set, and a matrix type of its own."""
 
 from __future__ import annotations
 
 import json
 import sys
 
-from ..._types import ArrayLike, Model, ModelInput, Setting
-from .base import Library, Reseed, continued, stopped_early, unknown_stopping_rule
+import numpy as np
 
-# The estimator's name for a parameter, then the booster's, which beats it.
+from ..._types import Model, ModelInput
+from .base import (
+    ArrayEstimator,
+    Boosting,
+    Params,
+    Reseed,
+    continued,
+    stopped_early,
+    unknown_stopping_rule,
+)
+from .trees import (
+    TreeInputs,
+    Trees,
+    cut_before_rounding,
+    numbered_throughout,
+    roots_of,
+)
+
+# The estimator's name for a parameter, then the booster's, which overrides it.
 _ALIASES = (
     ("gamma", "min_split_loss"),
     ("learning_rate", "eta"),
@@ -32,10 +49,10 @@ _LOADED = (
 )
 
 
-class XGBoost(Library):
-    has_default_seed = True
+class XGBoost(Boosting):
+    booster_name = "XGBoost's booster"
 
-    def predict(self, model: Model, rows: ModelInput) -> ArrayLike:
+    def predict(self, model: Model, rows: ModelInput) -> np.ndarray:
         if hasattr(model, "get_params"):
             return model.predict(rows)
         return model.predict(sys.modules["xgboost"].DMatrix(rows, enable_categorical=True))
@@ -43,8 +60,20 @@ class XGBoost(Library):
     def output(self, model: Model) -> str | None:
         if hasattr(model, "get_params"):
             return super().output(model)
-        # Any other objective may be a regression's, or stand in for a custom one.
+        # Any other objective may be a regression's, or a placeholder for a custom one.
         return _OUTPUTS.get(json.loads(model.save_config())["learner"]["objective"]["name"])
+
+    def on_arrays(self, estimator: Model) -> Model | None:
+        is_usual = type(estimator).__name__ in ("XGBClassifier", "XGBRegressor")
+        return _OnArrays(estimator) if is_usual else None
+
+    def booster_scores(self, estimator: Model, is_sparse: bool, inputs: np.ndarray) -> np.ndarray:
+        if is_sparse:  # XGBoost reads what a sparse matrix leaves out as missing
+            inputs = np.where(np.abs(inputs) < 1e-12, np.nan, inputs)
+        rounds = (0, getattr(estimator, "best_iteration", -1) + 1)
+        return estimator.get_booster().inplace_predict(
+            inputs, iteration_range=rounds, predict_type="margin", validate_features=False
+        )
 
     def column_names(self, model: Model) -> list[str] | None:
         names = _booster(model).feature_names
@@ -53,14 +82,11 @@ class XGBoost(Library):
     def categorical_positions(self, model: Model) -> list[int]:
         return [j for j, kind in enumerate(_booster(model).feature_types or ()) if kind == "c"]
 
-    def is_local(self, estimator: Model) -> bool:
-        return True
-
     def was_validated(self, model: Model) -> bool:
         booster: Model = getattr(model, "_Booster", model)
         return hasattr(booster, "attr") and booster.attr("best_score") is not None
 
-    def recover(self, fitted: Model, fresh: Model, fit_params: dict[str, Setting]) -> list[str]:
+    def recover(self, fitted: Model, fresh: Model, fit_params: Params) -> list[str]:
         params = fresh.get_params()
         callbacks = params.get("callbacks") or []
         rules = [callback for callback in callbacks if hasattr(callback, "stopping_history")]
@@ -80,19 +106,17 @@ class XGBoost(Library):
             fresh.set_params(early_stopping_rounds=None, callbacks=others or None)
         return [stopped_early("XGBoost", int(best) + 1, '"eval_set": ...')]
 
-    def lost_training(self, fitted: Model, fit_params: dict[str, Setting]) -> list[str]:
+    def lost_training(self, fitted: Model, fit_params: Params) -> list[str]:
         n_trees = fitted.get_booster().num_boosted_rounds()
-        n_asked = fitted.get_num_boosting_rounds()
         if _was_loaded_bare(fitted.get_params()):
             return [_LOADED]
-        if n_trees > n_asked and fit_params.get("xgb_model") is None:
-            return [continued("XGBoost", n_trees, n_asked, "xgb_model")]
-        return []
+        n_asked = fitted.get_num_boosting_rounds()
+        return continued("XGBoost", n_trees, n_asked, "xgb_model", fit_params)
 
-    def restate(self, model: Model, fresh: Model, fit_params: dict[str, Setting]) -> bool:
+    def restate(self, model: Model, fresh: Model, fit_params: Params) -> bool:
         params = {**fresh.get_params(), **fit_params}
-        rules = [own for own in params.get("callbacks") or () if hasattr(own, "stopping_history")]
-        has_rule = bool(rules or params.get("early_stopping_rounds"))
+        has_callback = any(hasattr(c, "stopping_history") for c in params.get("callbacks") or ())
+        has_rule = has_callback or bool(params.get("early_stopping_rounds"))
         if has_rule or fit_params.get("eval_set"):
             fit_params.setdefault("verbose", False)
         if not has_rule and self.was_validated(model):
@@ -102,13 +126,15 @@ class XGBoost(Library):
     def parameter_names(self, estimator: Model) -> list[str]:
         return [*estimator.get_params(), *(alias for _, alias in _ALIASES)]
 
-    def set_parameter(self, estimator: Model, name: str, value: Setting) -> None:
+    def set_parameter(self, estimator: Model, name: str, value: object) -> None:
         usual, alias = next((pair for pair in _ALIASES if name in pair), (name, name))
         names = [usual, alias] if alias in estimator.get_params() else [usual]
         estimator.set_params(**dict.fromkeys(names, value))
 
-    def eased(self, estimator: Model, stretch: float) -> dict[str, Setting]:
-        params = {name: own for name, own in estimator.get_params().items() if own is not None}
+    def eased(self, estimator: Model, stretch: float) -> Params:
+        params = {
+            name: value for name, value in estimator.get_params().items() if value is not None
+        }
         if params.get("booster") == "gblinear":
             return {}  # its penalty is on the mean loss
         penalty = "lambda" if "lambda" in params else "reg_lambda"
@@ -126,8 +152,55 @@ class XGBoost(Library):
             writing = sys.modules["xgboost"].callback.TrainingCheckPoint
             estimator.set_params(callbacks=[c for c in callbacks if not isinstance(c, writing)])
 
+    def trees(self, estimator: Model, inputs: TreeInputs) -> Trees:
+        booster = _booster(estimator)
+        # A bare booster uses all its trees.
+        if booster is not estimator and hasattr(estimator, "best_iteration"):
+            booster = booster[: estimator.best_iteration + 1]
+        model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
+        trees = model["trees"]
+        sizes = np.array([len(tree["left_children"]) for tree in trees])
+        roots = roots_of(sizes)
 
-def _was_loaded_bare(params: dict[str, Setting]) -> bool:
+        def joined(key: str) -> np.ndarray:
+            return np.concatenate([tree[key] for tree in trees])
+
+        left = numbered_throughout(joined("left_children"), sizes)
+        right = numbered_throughout(joined("right_children"), sizes)
+        missing_left = joined("default_left").astype(bool)
+        numbers = joined("split_conditions").astype(np.float32)  # a split's bound or leaf's value
+        sets = {
+            root + node: np.array(tree["categories"][start : start + size])
+            for root, tree in zip(roots.tolist(), trees)
+            for node, start, size in zip(
+                tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"]
+            )
+        }
+        # XGBoost lists the categories that go right, so those nodes are mirrored.
+        mirrored = np.isin(np.arange(len(left)), list(sets))
+        return Trees(
+            roots=roots,
+            outputs=np.array(model["tree_info"]),
+            left=np.where(mirrored, right, left),
+            right=np.where(mirrored, left, right),
+            column=joined("split_indices"),
+            cut=cut_before_rounding(np.nextafter(numbers, np.float32(-np.inf))),  # it tests <
+            missing_left=missing_left ^ mirrored,
+            values=numbers.astype(float)[:, None],
+            left_values=sets,
+            zero_is_missing=inputs.is_sparse,  # as in `booster_scores`
+        )
+
+
+class _OnArrays(ArrayEstimator):
+    def predict_proba(self, rows: ModelInput) -> np.ndarray:
+        return self.estimator.predict_proba(rows, validate_features=False)
+
+    def predict(self, rows: ModelInput) -> np.ndarray:
+        return self.estimator.predict(rows, validate_features=False)
+
+
+def _was_loaded_bare(params: Params) -> bool:
     """`load_model` fills in these two, which `fit` leaves unset, but none of the usual settings."""
     was_loaded = all(params.get(name) is not None for name in ("base_score", "booster"))
     usual = ("n_estimators", "max_depth", "learning_rate", "eta", "min_child_weight", "subsample")

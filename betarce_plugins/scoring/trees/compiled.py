@@ -1,93 +1,70 @@
-"""The stand-in for a tree ensemble."""
+"""The fast scorer for a tree ensemble."""
 
 from __future__ import annotations
 
+import copy
 import importlib
-from typing import Callable, Mapping, Sequence
+from typing import Sequence
 
 import numpy as np
 
-from ..._types import Model
 from ...models.fast_paths import Unsuitable
-from ...models.libraries import package_of
-from ..heads import Joint, StandIn
-from ..own_scores import OwnScores
-from ..preprocessing import Preprocessing
-from . import from_catboost, from_lightgbm, from_sklearn, from_xgboost
+from ...models.inputs import InputFormat
+from ...models.libraries import library_of
+from ...models.pipelines import final_estimator, transformers
+from ..fast_scorers import FastScorer
+from ..own_scores import ScoreReader
+from ..preprocessing import Expansion, Preprocessing
 from .ensemble import merged
-from .model import Trees
 from .placing import Sources, place
 
-_CONVERTERS: Mapping[str, Callable[[Model, Preprocessing], Trees]] = {
-    "catboost": from_catboost.convert,
-    "lightgbm": from_lightgbm.convert,
-    "sklearn": from_sklearn.convert,
-    "xgboost": from_xgboost.convert,
-}
 
+class CompiledTrees(FastScorer):
+    """The trees of one model or, after `together`, of several."""
 
-def is_ensemble(estimator: Model) -> bool:
-    if package_of(estimator) == "sklearn":
-        return type(estimator).__name__ in from_sklearn.KINDS
-    return package_of(estimator) in _CONVERTERS
-
-
-def inner_steps(estimator: Model) -> list[Model]:
-    """A histogram booster encodes its categories by a transformer of its own."""
-    step = getattr(estimator, "_preprocessor", None)
-    return [] if step is None else [step]
-
-
-def check_compiler() -> None:
-    try:
-        importlib.import_module("numba")
-    except ImportError as error:
-        raise Unsuitable("compiled trees are faster, and need the 'fast' extra") from error
-
-
-class CompiledTrees(StandIn):
     name = "compiled trees"
-    takes_missing: np.ndarray
 
-    def __init__(self, estimator: Model, own: OwnScores, real: Preprocessing) -> None:
-        trees, sources = _CONVERTERS[package_of(estimator)](estimator, real), Sources(real)
+    def __init__(self, reader: ScoreReader, inputs: InputFormat, expansion: Expansion) -> None:
+        try:
+            importlib.import_module("numba")
+        except ImportError as error:
+            raise Unsuitable("compiled trees are faster, and need the 'fast' extra") from error
+        model = reader.predictor.model
+        estimator, steps = final_estimator(model), transformers(model)
+        inner = getattr(estimator, "_preprocessor", None)  # a histogram booster's category encoder
+        real = Preprocessing(steps if inner is None else [*steps, inner], inputs, expansion)
+        trees, sources = library_of(estimator).trees(estimator, real), Sources(real)
         self.ensemble, self.takes_missing = place(trees, real, sources), sources.takes_missing
-        self.floor = own.floor if trees.are_shares else None
-        self.offset = np.zeros((len(self.ensemble.sums) - 1) * trees.values.shape[1])
-        self.first_slots = np.where(real.schema.categorical, real.expansion.first_slots, -1)
-        self.n_slots = real.expansion.width
+        self.offsets = np.zeros((1, 1, (len(self.ensemble.sums) - 1) * trees.values.shape[1]))
+        self._floor = reader.floor if trees.are_shares else None
+        first_slots = np.where(inputs.schema.categorical, expansion.first_slots, -1)
+        self._slots = first_slots, expansion.width
 
     @property
     def form(self) -> tuple[object, ...]:
-        return type(self), self.floor, self.ensemble.values.shape[1], len(self.offset)
+        return type(self), self._floor, self.ensemble.values.shape[1], self.offsets.shape[2]
 
-    @classmethod
-    def together(cls, members: Sequence[StandIn]) -> Joint:
-        return _Together([member for member in members if isinstance(member, CompiledTrees)])
+    def together(self, members: Sequence[CompiledTrees]) -> CompiledTrees:
+        joint = copy.copy(self)
+        joint.ensemble = merged([member.ensemble for member in members])
+        joint.offsets = np.concatenate([member.offsets for member in members])
+        return joint
 
     def find_offset(self, points: np.ndarray, expected: np.ndarray) -> None:
-        """A booster's constant term, from its own scores. Each library stores it another way."""
-        if self.floor is None:
-            sums = self.together([self])(points)[0]
+        """Find a booster's constant term from its scores. Each library stores it another way."""
+        if self._floor is None:
+            sums = self(points)[0]
             if expected.shape[1] > 1:  # only the differences between classes matter
                 expected = (expected - expected[:, :1])[:, -sums.shape[1] :]
                 expected = expected + (sums[:, :1] if sums.shape[1] > 1 else 0)
-            self.offset = np.median(expected - sums, axis=0)
-
-
-class _Together:
-    def __init__(self, members: Sequence[CompiledTrees]) -> None:
-        self._ensemble = merged([member.ensemble for member in members])
-        self._offsets = np.array([member.offset for member in members])[:, None]
-        first = members[0]
-        self._floor, self._slots = first.floor, (first.first_slots, first.n_slots)
+            self.offsets[0, 0] = np.median(expected - sums, axis=0)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         from .kernel import sum_trees  # numba takes a while to import
 
-        sums = sum_trees(np.ascontiguousarray(points), *self._slots, self._ensemble)
-        by_model = sums.reshape(len(self._offsets), -1, *sums.shape[1:]).swapaxes(1, 2)
-        scores = by_model.reshape(len(self._offsets), len(points), -1) + self._offsets
+        sums = sum_trees(np.ascontiguousarray(points), *self._slots, self.ensemble)
+        by_model = sums.reshape(len(self.offsets), -1, *sums.shape[1:]).swapaxes(1, 2)
+        scores = by_model.reshape(len(self.offsets), len(points), -1) + self.offsets
         if self._floor is None:
             return scores
         first = 1 - scores.sum(axis=2, keepdims=True)

@@ -6,11 +6,11 @@ from typing import NamedTuple, Sequence
 
 import numpy as np
 
-from .model import roots_of
+from ...models.libraries.trees import roots_of
 
 
 class Ensemble(NamedTuple):
-    """Each distinct question stands once: first the cuts on numbers, then the sets of levels.
+    """Each distinct test is stored once: first the cuts on numbers, then the sets of levels.
 
     Attributes:
         cuts: Sorted within each group. Group `2 j` is on feature `j` and sends a missing value
@@ -19,7 +19,7 @@ class Ensemble(NamedTuple):
         levels: The slots, as in `Expansion`, that each set sends left. A missing feature `j` has
             the slot `-1 - j`.
         level_sets: Where each set starts, and the last one ends.
-        nodes: (splits, 3): the question, the left and the right child. Leaf `i` is the child `~i`.
+        nodes: (splits, 3): the test, the left and the right child. Leaf `i` is the child `~i`.
         values: (leaves, width).
         roots: Of the trees, sum by sum.
         sums: Where each sum's trees start, and the last one's end.
@@ -49,10 +49,10 @@ def distinct_cuts(
 
 
 def distinct_sets(sets: Sequence[tuple[int, ...]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Likewise for `levels` and `level_sets`."""
+    """`Ensemble.levels` and `level_sets`, and where each of the given sets stands in them."""
     known: dict[tuple[int, ...], int] = {}
-    positions = np.array([known.setdefault(own, len(known)) for own in sets], dtype=int)
-    levels = np.array([slot for own in known for slot in own], dtype=int)
+    positions = np.array([known.setdefault(slots, len(known)) for slots in sets], dtype=int)
+    levels = np.array([slot for slots in known for slot in slots], dtype=int)
     return levels, starts_of(list(map(len, known))), positions
 
 
@@ -61,7 +61,7 @@ def starts_of(sizes: Sequence[int] | np.ndarray) -> np.ndarray:
 
 
 def merged(parts: Sequence[Ensemble]) -> Ensemble:
-    """One ensemble with all their sums. Retrained models ask many of the same questions."""
+    """One ensemble with all their sums. Retrained models share many of their tests."""
     if len(parts) == 1:
         return parts[0]
     n_groups = len(parts[0].cut_groups) - 1
@@ -70,7 +70,7 @@ def merged(parts: Sequence[Ensemble]) -> Ensemble:
         np.concatenate(groups), np.concatenate([part.cuts for part in parts]), n_groups // 2
     )
     sets = [[tuple(s.tolist()) for s in np.split(p.levels, p.level_sets[1:])[:-1]] for p in parts]
-    levels, level_sets, of_sets = distinct_sets([own for of_part in sets for own in of_part])
+    levels, level_sets, of_sets = distinct_sets([slots for of_part in sets for slots in of_part])
     of_cuts_by_part = np.split(of_cuts, np.cumsum([len(part.cuts) for part in parts]))
     of_sets_by_part = np.split(len(cuts) + of_sets, np.cumsum(list(map(len, sets))))
 

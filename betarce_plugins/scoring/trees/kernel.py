@@ -2,30 +2,29 @@
 
 A search's points are near each other, so most of a tree is never reached, and a question is
 answered for all of them at once. The idea of sets of bits is QuickScorer's (Lucchese et al., 2015).
-The inner loops have no branch that depends on the data: a wrong guess costs more than their work.
+The inner loops have no branch that depends on the data, as a mispredicted one would cost more.
 """
 
 from __future__ import annotations
 
-from typing import Callable
+from typing import Callable, TypeVar
 
 import numpy as np
 from numba import njit
 
-from ..._types import ArrayLike, Setting
 from .ensemble import Ensemble
 
 _BLOCK = 64
 _ONE, _BYTE = np.uint64(1), np.uint64(255)
-Function = Callable[..., ArrayLike]
+Function = TypeVar("Function", bound=Callable[..., object])
 
 
-def _compiled(**options: Setting) -> Callable[[Function], Function]:
+def _compiled(fastmath: set[str] | bool = False) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         try:
-            return njit(cache=True, nogil=True, **options)(function)
+            return njit(cache=True, nogil=True, fastmath=fastmath)(function)
         except RuntimeError:  # numba found no folder to write to, so each process compiles anew
-            return njit(nogil=True, **options)(function)
+            return njit(nogil=True, fastmath=fastmath)(function)
 
     return decorate
 
@@ -52,8 +51,8 @@ def sum_trees(
             roots = trees.roots[trees.sums[s] : trees.sums[s + 1]]
             count = _descend(roots, everyone, trees.nodes, go_left, nodes, members)
             for w in range(width):
-                own = totals[s, start : start + _BLOCK, w]
-                _add_up(nodes[2, :count], members[2, :count], trees.values[:, w], buckets, own)
+                out = totals[s, start : start + _BLOCK, w]
+                _add_up(nodes[2, :count], members[2, :count], trees.values[:, w], buckets, out)
     return totals
 
 
@@ -62,23 +61,23 @@ def _answer_cuts(
     block: np.ndarray, cuts: np.ndarray, groups: np.ndarray, go_left: np.ndarray
 ) -> None:
     for group in range(len(groups) - 1):
-        own, answers = cuts[groups[group] : groups[group + 1]], go_left[groups[group] :]
-        if len(own) == 0:
+        of_group, answers = cuts[groups[group] : groups[group + 1]], go_left[groups[group] :]
+        if len(of_group) == 0:
             continue
         # Mark each point at the first cut that sends it left. All the higher ones do too.
-        answers[: len(own)] = 0
+        answers[: len(of_group)] = 0
         previous, first = np.nan, 0
         for i in range(len(block)):
             value = block[i, group // 2]
             if np.isnan(value):
-                first = 0 if group % 2 else len(own)
+                first = 0 if group % 2 else len(of_group)
             elif value != previous:
-                first = np.searchsorted(own, value)
+                first = np.searchsorted(of_group, value)
             previous = value
-            if first < len(own):
+            if first < len(of_group):
                 answers[first] |= _ONE << np.uint64(i)
         so_far = np.uint64(0)
-        for k in range(len(own)):
+        for k in range(len(of_group)):
             so_far |= answers[k]
             answers[k] = so_far
 
@@ -148,9 +147,9 @@ def _add_up(
     n_bytes = (len(totals) + 7) // 8
     buckets[:] = 0
     for i in range(len(leaves)):
-        value, own = values[np.uint32(leaves[i])], members[i]
+        value, bits = values[np.uint32(leaves[i])], members[i]
         for byte in range(8):
-            buckets[byte, (own >> np.uint64(8 * byte)) & _BYTE] += value
+            buckets[byte, (bits >> np.uint64(8 * byte)) & _BYTE] += value
     for byte in range(n_bytes):
         # The upper half of the buckets holds the last point. Folding it down uncovers the next.
         bucket = buckets[byte]

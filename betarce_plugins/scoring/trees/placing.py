@@ -8,9 +8,9 @@ import numpy as np
 
 from ...features.grid import Grid
 from ...models.fast_paths import Unsuitable
+from ...models.libraries.trees import LEAF, Trees
 from ..preprocessing import Preprocessing
 from .ensemble import Ensemble, distinct_cuts, distinct_sets, starts_of
-from .model import LEAF, Trees
 
 # A value within this share of a range from a cut is too close to place by our own arithmetic.
 _CLOSE = 1e-6
@@ -23,7 +23,7 @@ class Sources:
 
     Attributes:
         when_missing: What the column holds if that feature is missing.
-        takes_missing: For each feature, whether the transformers let it be.
+        takes_missing: For each feature, whether the transformers accept a missing value in it.
     """
 
     def __init__(self, real: Preprocessing) -> None:
@@ -58,9 +58,9 @@ def place(trees: Trees, real: Preprocessing, sources: Sources) -> Ensemble:
     numeric, levelled = splits[on_number], splits[~on_number]
     if np.isin(numeric, list(trees.left_values)).any():
         raise Unsuitable("the trees take a number for a category; name it in categorical=")
-    groups, own_cuts, numeric_mirrored = _on_numbers(trees, numeric, real, sources)
+    groups, node_cuts, numeric_mirrored = _on_numbers(trees, numeric, real, sources)
     sets, levelled_mirrored = _on_levels(trees, levelled, real, sources)
-    cuts, cut_groups, of_cuts = distinct_cuts(groups, own_cuts, len(real.schema.names))
+    cuts, cut_groups, of_cuts = distinct_cuts(groups, node_cuts, len(real.schema.names))
     levels, level_sets, of_sets = distinct_sets(sets)
 
     questions, mirrored = np.empty(len(splits), dtype=int), np.empty(len(splits), dtype=bool)
@@ -83,7 +83,7 @@ def place(trees: Trees, real: Preprocessing, sources: Sources) -> Ensemble:
 
 
 def _exactly_summable(values: np.ndarray, n_trees: int) -> np.ndarray:
-    """Without the last few bits, so that no sum of one leaf from each tree has to round.
+    """The values without their last few bits, so that a sum of one leaf a tree never rounds.
 
     The order in which the kernel adds a point's leaves depends on the points beside it.
     """
@@ -100,30 +100,32 @@ def _on_numbers(
     column, cut = trees.column[nodes], trees.cut[nodes]
     feature, slope, offset = sources.feature[column], sources.slope[column], real.offset[column]
     constant = np.where(offset <= cut, np.inf, -np.inf)  # as with an indicator of missing values
-    own = np.where(slope == 0, constant, (cut - offset) / np.where(slope == 0, 1, slope))
+    placed = np.where(slope == 0, constant, (cut - offset) / np.where(slope == 0, 1, slope))
     mirrored = slope < 0
 
-    # A split often lies exactly on a value, whose side then hangs on the last bit of its scaling.
+    # A split often lies exactly on a value, whose side then depends on its last bit once scaled.
     schema, near = real.schema, np.full(len(nodes), np.nan)
-    is_scaled = ((slope != 1) | (offset != 0)) & np.isfinite(own)
+    is_scaled = ((slope != 1) | (offset != 0)) & np.isfinite(placed)
     for j in np.unique(feature[is_scaled]):
         some = is_scaled & (feature == j)
         grid = Grid.of_columns([schema.features[j]])
         if grid.rounds:
-            near[some] = grid.snap(own[some, None])[:, 0]
+            near[some] = grid.snap(placed[some, None])[:, 0]
         else:  # any float may lie on it, and "at most" includes it
-            own[some] += np.sign(slope[some]) * _ROUNDING * (schema.scale[j] + np.abs(own[some]))
-    close = np.abs(near - own) < _CLOSE * schema.scale[feature]
+            placed[some] += (
+                np.sign(slope[some]) * _ROUNDING * (schema.scale[j] + np.abs(placed[some]))
+            )
+    close = np.abs(near - placed) < _CLOSE * schema.scale[feature]
     values = _real_values(real, feature[close], near[close], column[close])
     is_low = (values <= cut[close]) ^ mirrored[close]
-    own[close] = np.where(
+    placed[close] = np.where(
         is_low,
-        np.maximum(own[close], near[close]),
-        np.minimum(own[close], np.nextafter(near[close], -np.inf)),
+        np.maximum(placed[close], near[close]),
+        np.minimum(placed[close], np.nextafter(near[close], -np.inf)),
     )
     filled = sources.when_missing[column]
     missing_left = np.where(np.isnan(filled), trees.missing_left[nodes], filled <= cut)
-    return 2 * feature + (missing_left ^ mirrored), own, mirrored
+    return 2 * feature + (missing_left ^ mirrored), placed, mirrored
 
 
 def _real_values(
@@ -149,8 +151,8 @@ def _on_levels(
         feature = sources.feature[column]
         first, n_levels = expansion.first_slots[feature], int(real.schema.high[feature]) + 1
         values = np.append(np.full(n_levels, real.corner[column]), sources.when_missing[column])
-        own = slice(*by_column.indptr[column : column + 2])
-        values[by_column.indices[own] - first] += by_column.data[own]
+        stored = slice(*by_column.indptr[column : column + 2])
+        values[by_column.indices[stored] - first] += by_column.data[stored]
         given = trees.left_values.get(node)
         left = values <= trees.cut[node] if given is None else np.isin(values, given)
         left[np.isnan(values) | (zero_is_missing[node] & (values == 0))] = trees.missing_left[node]
@@ -164,7 +166,7 @@ def _on_levels(
     for node, *question in zip(nodes.tolist(), *(part[nodes].tolist() for part in parts)):
         key = (*question, id(trees.left_values.get(node)))
         placed.append(known[key] if key in known else known.setdefault(key, sides(node)))
-    return [slots for slots, _ in placed], np.array([own for _, own in placed], dtype=bool)
+    return [slots for slots, _ in placed], np.array([flag for _, flag in placed], dtype=bool)
 
 
 def _with_a_split_in_each(trees: Trees) -> Trees:
@@ -176,7 +178,7 @@ def _with_a_split_in_each(trees: Trees) -> Trees:
 
 
 def _with_zeros_as_splits(trees: Trees, sources: Sources) -> Trees:
-    """Where a number's zero goes against its cut, two more splits pick it out."""
+    """Where zero counts as missing and so goes against a cut, two more splits pick it out."""
     zero_left = trees.cut >= 0
     odd = (trees.left != LEAF) & trees.zero_is_missing & (zero_left != trees.missing_left)
     odd = np.flatnonzero(odd & sources.is_number[np.maximum(trees.column, 0)])
@@ -193,7 +195,7 @@ def _with_zeros_as_splits(trees: Trees, sources: Sources) -> Trees:
 def _extended(
     trees: Trees, left: np.ndarray, right: np.ndarray, column: np.ndarray, cut: float
 ) -> Trees:
-    """With further splits, which no missing value tells apart."""
+    """The trees with further splits appended, which no missing value reaches."""
     never = np.zeros(len(left), dtype=bool)
     return replace(
         trees,

@@ -7,12 +7,24 @@ from typing import Mapping
 
 import numpy as np
 
+from ..._compat import Protocol
+from ..._types import ModelInput
+
 LEAF = -1
+
+
+class TreeInputs(Protocol):
+    """What the steps in front of a tree ensemble give it."""
+
+    is_sparse: bool
+
+    def each_level(self) -> tuple[ModelInput, np.ndarray]:
+        """Rows that show every level of every category, as it gets them and as numbers."""
 
 
 @dataclass(frozen=True, eq=False)
 class Trees:
-    """All nodes of an ensemble, numbered throughout. A constant term is left out.
+    """All nodes of an ensemble, numbered across its trees. A constant term is left out.
 
     Attributes:
         roots: Each tree's first node.
@@ -42,7 +54,7 @@ class Trees:
 
 
 def numbered_throughout(children: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Children that each tree counts from its own root, for trees of these sizes in a row."""
+    """Turn children that each tree counts from its root into numbers across all the trees."""
     return np.where(children < 0, LEAF, children + np.repeat(roots_of(sizes), sizes))
 
 
@@ -51,7 +63,7 @@ def roots_of(sizes: np.ndarray) -> np.ndarray:
 
 
 def cut_before_rounding(cut: np.ndarray) -> np.ndarray:
-    """For a library that rounds a value to float32 and then asks whether it is at most `cut`."""
+    """The float64 cut for a library that rounds a value to float32 before it compares."""
     with np.errstate(over="ignore", invalid="ignore"):
         nearest = cut.astype(np.float32)
         below = np.where(nearest > cut, np.nextafter(nearest, np.float32(-np.inf)), nearest)
