@@ -70,6 +70,7 @@ def test_turnover_keeps_fewer_rows_for_a_larger_share_or_a_wider_table(
         assert (kept.y == kept.X.a % 2).all()
 
 
+@pytest.mark.slow
 def test_turnover_finds_the_trees_in_a_pipeline():
     trees = [forest.estimators_[0].tree_ for forest in forests([Turnover(0.25)], n_models=2)]
     assert [tree.weighted_n_node_samples[0] for tree in trees] == [133, 133]
@@ -85,6 +86,7 @@ def test_turnover_leaves_enough_of_a_rare_class_for_folds_but_shares_none_of_its
     assert (y == "rare").sum() == 7
 
 
+@pytest.mark.slow
 def test_turnover_holds_on_wholly_new_samples_where_the_bootstrap_does_not():
     def hit_rate(change, seed):
         X, y = blobs(300, seed, n_features=6)
@@ -100,6 +102,7 @@ def test_turnover_holds_on_wholly_new_samples_where_the_bootstrap_does_not():
 
 @pytest.mark.parametrize("change", [Turnover(0.2), Turnover(1), Subsample(0.3)], ids=str)
 @pytest.mark.parametrize("kind", [LogisticRegression(C=0.01), RidgeClassifier(alpha=1000)])
+@pytest.mark.slow
 def test_fewer_rows_do_not_strengthen_a_penalty(kind, change):
     X, y = blobs(600)
     model = make_pipeline(StandardScaler(), clone(kind)).fit(X, y)
@@ -121,6 +124,7 @@ def test_a_resample_without_its_copies_varies_as_much(change, n_rows):
     assert distinct.stretch * len(distinct.y) == pytest.approx(1000)
 
 
+@pytest.mark.slow
 def test_turnover_holds_for_the_common_class_of_a_penalised_model():
     """A stronger penalty would favour that class, and so certify advice that stops short."""
 
@@ -141,6 +145,7 @@ def test_turnover_holds_for_the_common_class_of_a_penalised_model():
     assert np.mean(votes) >= 0.9
 
 
+@pytest.mark.slow
 def test_turnover_holds_at_a_cut_off_though_its_trees_are_too_sure_of_themselves():
     lightgbm = pytest.importorskip("lightgbm")
 
@@ -167,11 +172,13 @@ def test_a_mixture_draws_one_change_by_weight():
     assert 30 < sum(recipe.seed is None for recipe in drawn) < 70
 
 
+@pytest.mark.slow
 def test_seed_reaches_nested_parameters_and_only_when_asked():
     assert len({forest.random_state for forest in forests([Seed()])}) == 12
     assert {forest.random_state for forest in forests([Bootstrap()])} == {7}
 
 
+@pytest.mark.slow
 def test_architecture_takes_lists_and_distributions_together():
     prefix = "randomforestclassifier__"
     space = {f"{prefix}max_depth": [2, 3], f"{prefix}n_estimators": randint(4, 6)}
@@ -179,6 +186,7 @@ def test_architecture_takes_lists_and_distributions_together():
     assert {(f.max_depth, len(f.estimators_)) for f in drawn} == {(2, 4), (2, 5), (3, 4), (3, 5)}
 
 
+@pytest.mark.slow
 def test_a_users_function_is_a_change():
     def shallow(recipe, rng):
         return recipe.replace(params={"randomforestclassifier__max_depth": 1})
@@ -186,6 +194,7 @@ def test_a_users_function_is_a_change():
     assert {forest.max_depth for forest in forests([Seed(), shallow])} == {1}
 
 
+@pytest.mark.slow
 def test_resampling_keeps_a_category_that_was_seen_once():
     X, y = loans()
     X.loc[0, "education"] = "Doctor"
@@ -194,6 +203,7 @@ def test_resampling_keeps_a_category_that_was_seen_once():
     assert rce.verify(X.iloc[:1], "yes")["agreeing"].notna().all()
 
 
+@pytest.mark.slow
 def test_advice_does_not_rest_on_the_chance_label_of_a_rare_category():
     def trained(seed):
         numbers, y = blobs(200, seed)

@@ -144,6 +144,7 @@ def assert_exact(models, table=X):
 
 @pytest.mark.parametrize("task", LABELS)
 @pytest.mark.parametrize("kind", ESTIMATORS)
+@pytest.mark.slow
 def test_behind_scalers_and_encoders(kind, task):
     numbers = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
     recipe, y = encoded(estimator(kind, task), numbers), np.asarray(LABELS[task])
@@ -175,6 +176,7 @@ def test_zeros_as_missing_falling_scales_and_odd_trees(build):
     assert_exact([build().fit(X, LABELS["binary"])])
 
 
+@pytest.mark.filterwarnings("ignore:The argument 'eval_set' is deprecated")
 def test_boosters_that_stopped_early_use_only_their_best_trees():
     y, noise = LABELS["binary"], {"eval_set": [(X[400:], LABELS["binary"][400:][::-1])]}
     stopping = {"callbacks": [lgb.early_stopping(2, verbose=False)]}
@@ -205,6 +207,7 @@ def test_a_points_score_is_the_same_to_the_last_bit_beside_any_others(kind, task
     assert np.array_equal(np.concatenate(alone, axis=1), scorer.scores(points).values)
 
 
+@pytest.mark.slow
 def test_trees_are_compiled_where_no_cache_can_be_written(tmp_path):
     package = tmp_path / "betarce_plugins"
     shutil.copytree(ROOT / package.name, package, ignore=shutil.ignore_patterns("__pycache__"))

@@ -66,6 +66,7 @@ class Wrapped(ClassifierMixin, BaseEstimator):
 
 
 @pytest.mark.parametrize("kind", ["TomekLinks", "EditedNearestNeighbours", "wrapped", "trainer"])
+@pytest.mark.slow
 def test_advice_holds_for_a_recipe_that_cleans_its_rows(kind):
     def train(X, y, seed=0):
         return (cleaning(kind) if kind[0].isupper() else Wrapped()).fit(X, y)
@@ -134,6 +135,7 @@ def test_a_split_that_architecture_turns_on_gets_no_copies():
     assert n_copies(steps, *blobs(400), changes=changes) == {0}
 
 
+@pytest.mark.slow
 def test_an_explainable_booster_gets_no_copies():
     kind = pytest.importorskip("interpret.glassbox").ExplainableBoostingClassifier
     quick = {"outer_bags": 1, "interactions": 0, "max_rounds": 30, "smoothing_rounds": 0}
@@ -142,6 +144,7 @@ def test_an_explainable_booster_gets_no_copies():
 
 @pytest.mark.parametrize("kind", ["LeaveOneOutEncoder", "NestedCVWrapper"])
 @pytest.mark.parametrize("with_trainer", [False, True])
+@pytest.mark.slow
 def test_an_encoder_that_holds_rows_out_gets_no_copies(kind, with_trainer):
     encoders = pytest.importorskip("category_encoders")
     nested = pytest.importorskip("category_encoders.wrapper").NestedCVWrapper
@@ -179,6 +182,7 @@ class Spy(LogisticRegression):
 
 
 @pytest.mark.parametrize("cv", [3, PredefinedSplit(np.arange(400) % 2)], ids=["number", "listed"])
+@pytest.mark.slow
 def test_copies_of_a_row_stay_in_one_fold(cv):
     model = GridSearchCV(Spy(), {"C": [1.0]}, cv=cv, error_score="raise")
     drawn = retrainings(model, *blobs(400))
@@ -186,6 +190,7 @@ def test_copies_of_a_row_stay_in_one_fold(cv):
     assert {repr(each.cv) for each in drawn} == {repr(cv)}
 
 
+@pytest.mark.slow
 def test_a_split_behind_a_sampler_gets_no_copies():
     imblearn = pytest.importorskip("imblearn")
     search = GridSearchCV(Spy(), {}, cv=2, error_score="raise")

@@ -44,6 +44,7 @@ def voters_of(models):
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("kind", ESTIMATORS)
+@pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
 def test_fast_paths_agree_with_predict_on_unseen_points(kind, n_classes):
     y = (LABELS == "yes") * (1 + (X.age > 45) * (n_classes - 2))
     model = pipeline(ESTIMATORS[kind](), X).fit(X, y)

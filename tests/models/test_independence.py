@@ -48,6 +48,7 @@ def fitted(source, **settings):
 
 @pytest.mark.parametrize("loaded", [False, True], ids=["fitted", "loaded"])
 @pytest.mark.parametrize("source", [*SOURCES, "models"])
+@pytest.mark.slow
 def test_search_certification_and_evaluation_models_are_disjoint(source, loaded, tmp_path):
     """CARLA's case is in its own tests, since it needs its own Python."""
     torch = pytest.importorskip("torch") if source == "torch" else None
@@ -64,6 +65,7 @@ def test_search_certification_and_evaluation_models_are_disjoint(source, loaded,
     assert (global_seeds(), torch and torch.get_rng_state().tolist()) == before
 
 
+@pytest.mark.slow
 def test_a_trainer_on_the_global_generators_is_repeatable_for_any_n_jobs():
     def cuts(n_jobs):
         rce = fitted("random", n_jobs=n_jobs)
@@ -133,6 +135,7 @@ def test_judging_on_the_banks_own_models_is_refused():
     assert len(result.survival(models[:3], accept=["own_models"])) == 2
 
 
+@pytest.mark.slow
 def test_tradeoff_asks_no_voter_and_foretells_the_cost(monkeypatch):
     rce = BetaRCE(MODEL, target=1, random_state=0).fit(X, Y)
     people = X[MODEL.predict(X) == 0][:20]

@@ -101,6 +101,8 @@ STOPPED = [
 
 
 @pytest.mark.parametrize("build", STOPPED)
+@pytest.mark.filterwarnings("ignore:The argument 'eval_set' is deprecated")
+@pytest.mark.slow
 def test_early_stopping_is_repeated_with_fit_params(build):
     model, params, n_trees = build()
     deployed = n_trees(model.fit(X, Y, **params))
@@ -111,6 +113,8 @@ def test_early_stopping_is_repeated_with_fit_params(build):
 
 
 @pytest.mark.parametrize("build", STOPPED)
+@pytest.mark.filterwarnings("ignore:The argument 'eval_set' is deprecated")
+@pytest.mark.slow
 def test_without_them_the_fit_is_refused_or_retrainings_get_the_deployed_trees(build):
     model, params, n_trees = build()
     deployed = n_trees(model.fit(X, Y, **params))
@@ -121,6 +125,7 @@ def test_without_them_the_fit_is_refused_or_retrainings_get_the_deployed_trees(b
     assert sum(w.category is ModelMismatchWarning for w in caught) == 1
 
 
+@pytest.mark.filterwarnings("ignore:The argument 'eval_set' is deprecated")
 def test_a_validation_set_without_its_stopping_rule_is_not_enough():
     model, params, n_trees = stopped_lightgbm()
     piped = make_pipeline(model.fit(X, Y, **params))
@@ -131,6 +136,7 @@ def test_a_validation_set_without_its_stopping_rule_is_not_enough():
     assert {n_trees(each[-1]) for each in drawn} == {n_trees(model)}
 
 
+@pytest.mark.filterwarnings("ignore:lbfgs failed to converge")
 def test_the_training_table_among_the_validation_sets_follows_the_resample():
     def trainer(rows, y, seed, eval_set):
         assert eval_set[0][0].equals(rows)
@@ -143,6 +149,7 @@ def test_the_training_table_among_the_validation_sets_follows_the_resample():
     assert len(retrainings(model, trainer=trainer, fit={"fit_params": params})) == 20
 
 
+@pytest.mark.filterwarnings("ignore:lbfgs failed to converge")
 def test_arguments_with_an_entry_for_each_row_follow_their_rows():
     def trainer(rows, y, seed, ages, X_val, depth):
         assert (list(ages), depth) == (list(rows["age"]), 3)
@@ -159,6 +166,7 @@ def test_arguments_with_an_entry_for_each_row_follow_their_rows():
         rce.fit(X, Y, fit_params=params)
 
 
+@pytest.mark.filterwarnings("ignore:The argument 'eval_set' is deprecated")
 def test_a_loaded_fit_asks_for_its_fit_params_again(tmp_path_factory):
     model, params, _ = stopped_lightgbm_by_parameter()
     path = tmp_path_factory.mktemp("saved") / "rce"
@@ -180,6 +188,7 @@ def test_a_loaded_fit_asks_for_its_fit_params_again(tmp_path_factory):
         ({"trainer": lambda X, y, seed: None}, {"fit_params": {"a": 1}}, r"seed, a=\.\.\."),
     ],
 )
+@pytest.mark.filterwarnings("ignore:lbfgs failed to converge")
 def test_bad_fit_params(settings, fit, message):
     with pytest.raises((ValueError, TypeError, RuntimeError), match=message):
         retrainings(LogisticRegression().fit(X, Y), fit=fit, **settings)
@@ -195,6 +204,7 @@ def test_lightgbms_integer_categories_stay_categories():
 
 
 @pytest.mark.parametrize("where", ["constructor", "fit", "pipeline"])
+@pytest.mark.slow
 def test_catboost_with_categories_takes_two_lines(where, capfd):
     columns = {"cat_features": ["education", "job"]}
     model = catboost(**({} if where == "fit" else columns)).fit(TEXT, LABELS, **columns)
@@ -212,6 +222,7 @@ def test_catboost_with_categories_takes_two_lines(where, capfd):
 
 
 @pytest.mark.parametrize("name", ["depth", "max_depth"])
+@pytest.mark.slow
 def test_catboost_takes_a_parameter_that_was_not_set_or_has_a_synonym(name):
     changes = [Bootstrap(), Architecture({name: [2, 4], "l2_leaf_reg": [1, 5]})]
     drawn = retrainings(catboost().fit(X, Y), changes=changes)
@@ -243,12 +254,14 @@ SEEDED = {
 
 
 @pytest.mark.parametrize("kind", SEEDED)
+@pytest.mark.slow
 def test_seed_takes_effect_under_any_name(kind):
     drawn = retrainings(SEEDED[kind]().fit(X, Y), changes=[Seed()])
     assert len({each.predict_proba(X).tobytes() for each in drawn}) == 20
 
 
 @pytest.mark.parametrize("kind", ["lightgbm", "xgboost", "catboost"])
+@pytest.mark.slow
 def test_a_boosters_seed_of_none_is_a_fixed_one(kind):
     model = {
         "lightgbm": lambda: lgb.LGBMClassifier(subsample_freq=1, verbose=-1, **SAMPLING),
@@ -259,6 +272,7 @@ def test_a_boosters_seed_of_none_is_a_fixed_one(kind):
         retrainings(model, changes=[lambda recipe, rng: recipe])
 
 
+@pytest.mark.slow
 def test_flaml_gets_other_seeds_and_leaves_its_log_alone(tmp_path_factory):
     log = tmp_path_factory.mktemp("flaml") / "search.log"
     settings = {"estimator_list": ["lgbm"], "max_iter": 2, "verbose": 0, "n_jobs": 1}
@@ -272,6 +286,7 @@ def test_flaml_gets_other_seeds_and_leaves_its_log_alone(tmp_path_factory):
     assert log.read_bytes() == written
 
 
+@pytest.mark.slow
 def test_without_seed_a_number_stays_and_a_generator_moves_on():
     changes = [Bootstrap()]
     assert {
@@ -282,6 +297,7 @@ def test_without_seed_a_number_stays_and_a_generator_moves_on():
     assert len({forest.estimators_[0].random_state for forest in forests}) == 20
 
 
+@pytest.mark.slow
 def test_architecture_and_the_thread_limit_beat_an_alias():
     model = lgb.LGBMClassifier(num_iterations=8, num_threads=2, verbose=-1).fit(X, Y)
     drawn = retrainings(model, changes=[Bootstrap(), Architecture({"n_estimators": [7, 9]})])
@@ -296,6 +312,7 @@ def test_architecture_and_the_thread_limit_beat_an_alias():
 
 
 @pytest.mark.filterwarnings("ignore:Since Pipeline does not appear")
+@pytest.mark.slow
 def test_a_calibrated_pipeline_is_weighted_as_by_its_own_fit():
     model = CalibratedClassifierCV(make_pipeline(StandardScaler(), LogisticRegression()), cv=2)
     model.fit(X, Y, sample_weight=WEIGHTS)
@@ -305,6 +322,7 @@ def test_a_calibrated_pipeline_is_weighted_as_by_its_own_fit():
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.slow
 def test_weights_are_routed_when_scikit_learn_routes(n_jobs):
     with sklearn.config_context(enable_metadata_routing=True):
         model = make_pipeline(
@@ -317,6 +335,7 @@ def test_weights_are_routed_when_scikit_learn_routes(n_jobs):
 
 
 @pytest.mark.parametrize("backend", ["loky", "multiprocessing"])
+@pytest.mark.slow
 def test_workers_get_scikit_learns_configuration(backend, monkeypatch):
     from sklearn.compose import make_column_transformer
 
@@ -393,6 +412,7 @@ def own_probability(model, rows):
         xgboost_booster,
     ],
 )
+@pytest.mark.slow
 def test_models_that_need_only_a_trainer(trainer):
     model = trainer(X, Y, 0)
     rce = BetaRCE(model, trainer=trainer, random_state=0, **FEW, **NARROW)
@@ -434,6 +454,7 @@ def test_pandas_arguments_of_the_user_stay_as_they_were():
     assert isinstance(params["eval_set"][0][0], pd.DataFrame)
 
 
+@pytest.mark.slow
 def test_catboost_keeps_the_settings_that_it_chose_for_its_full_length():
     params = {"eval_set": (TEXT_VAL, Y_VAL), "early_stopping_rounds": 2}
     model = catboost(iterations=300, cat_features=["education"]).fit(TEXT, Y, **params)
@@ -445,6 +466,7 @@ def test_catboost_keeps_the_settings_that_it_chose_for_its_full_length():
 
 
 @pytest.mark.parametrize("output", ["pandas", "default"])
+@pytest.mark.slow
 def test_categorical_columns_are_followed_by_name_behind_an_encoder(output):
     shops = np.random.default_rng(0).choice(list("abcdefghijkl"), 400, p=np.arange(1, 13) / 78)
     rows = X.assign(shop=shops)

@@ -53,6 +53,7 @@ def test_a_fitted_object_that_was_set_after_fit_is_refused_by_its_name():
         retrainings(model)
 
 
+@pytest.mark.slow
 def test_catboosts_cut_off_is_carried_over():
     model = pytest.importorskip("catboost").CatBoostClassifier(20, depth=2, **QUIET).fit(X, Y)
     model.set_probability_threshold(0.8)
@@ -145,6 +146,7 @@ def press_ctrl_c():
     signal.getsignal(signal.SIGINT)(signal.SIGINT, None)
 
 
+@pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
 def test_ctrl_c_stops_the_fit_though_scikit_learn_catches_it(monkeypatch):
     model = Interrupted((3,), learning_rate_init=0.1, max_iter=10, random_state=0).fit(X, Y)
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -157,6 +159,7 @@ def test_ctrl_c_stops_the_fit_though_scikit_learn_catches_it(monkeypatch):
         signal.signal(signal.SIGINT, usual)
 
 
+@pytest.mark.slow
 def test_a_backtest_keeps_a_cut_off_and_refuses_what_it_cannot_repeat():
     model, seen = Scorecard().fit(X, Y), []
     model.cut_off = 0.8

@@ -8,6 +8,7 @@ from support import FEW, FIXTURES, blobs, never_trains
 from betarce_plugins import BetaRCE
 
 sm, smf = pytest.importorskip("statsmodels.api"), pytest.importorskip("statsmodels.formula.api")
+pytestmark = pytest.mark.slow
 NUMBERS, Y = blobs(400, n_features=3)
 X = pd.DataFrame(NUMBERS, columns=["a", "b", "prior"])
 SIZES = {"delta": 0.7, "n_models": 10, "n_search_models": 8, "random_state": 0}

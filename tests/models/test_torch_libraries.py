@@ -10,7 +10,10 @@ from support import FEW, TINY, banked, blobs
 from betarce_plugins import Architecture, BetaRCE, Between, Bootstrap, Seed
 
 torch, skorch = pytest.importorskip("torch"), pytest.importorskip("skorch")
-pytestmark = pytest.mark.filterwarnings("error::betarce_plugins.ModelMismatchWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("error::betarce_plugins.ModelMismatchWarning"),
+]
 X, Y = blobs()
 X = X.astype("float32")
 QUICK = {"max_epochs": 6, "lr": 0.5, "verbose": 0}
@@ -82,6 +85,7 @@ def test_a_network_that_regresses_on_a_column():
     assert (model.predict(result.counterfactuals.to_numpy()) >= 1).sum() == 3
 
 
+@pytest.mark.filterwarnings("ignore:__array__ implementation doesn't accept a copy")
 def test_keras_is_asked_quietly_and_in_one_batch(capsys):
     os.environ["KERAS_BACKEND"] = "torch"
     keras = pytest.importorskip("keras")

@@ -26,6 +26,8 @@ MODELS = {
 
 @pytest.mark.filterwarnings("ignore::betarce_plugins.ModelMismatchWarning")
 @pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.filterwarnings("ignore:lbfgs failed to converge")
+@pytest.mark.slow
 def test_advice_is_the_same_alone_and_in_any_batch(kind):
     model = MODELS[kind].fit(X, Y)
     rce = BetaRCE(model, budget=300, **SMALL).fit(X, Y, accept=["mismatch"])

@@ -85,11 +85,13 @@ def base_first(votes, needed):
 LIMIT = 0.1 + 3 * np.sqrt(0.1 * 0.9 / N_ROWS)
 
 
+@pytest.mark.slow
 def test_false_certificates_stay_within_one_minus_confidence():
     assert 0.06 < false_certificates(fitted(1)) < LIMIT
 
 
 @pytest.mark.parametrize("broken", [cheapest_passing_rung, base_first])
+@pytest.mark.slow
 def test_the_same_check_catches_procedures_that_peek(monkeypatch, broken):
     monkeypatch.setattr(guarantees, "rungs_passed", broken)
     assert false_certificates(fitted(1)) > LIMIT
@@ -107,6 +109,7 @@ def eight_answers_each():
 
 
 @pytest.mark.parametrize("scope", ["person", "row"])
+@pytest.mark.slow
 def test_a_person_with_eight_answers_gets_any_false_one_at_most_that_often(monkeypatch, scope):
     monkeypatch.setattr(guarantees.Holdout, "scope", scope)  # "row" tests each at the full level
     bases, factuals, limits = eight_answers_each()
@@ -166,6 +169,7 @@ def ramps():
     return rce.fit(np.linspace(-3, 3, 61)[:, None] + np.pi / 1000)
 
 
+@pytest.mark.slow
 def test_the_claim_under_a_tolerance_is_about_the_average_landing_point():
     rce = ramps()
     old, truths = rce._fit.fitted, []
@@ -189,6 +193,7 @@ def test_the_search_never_sees_the_voters_landing_points(monkeypatch):
     assert len(set(of_voters.ravel()) | set(seen[0]._landings.offsets.ravel())) == 69
 
 
+@pytest.mark.slow
 def test_skipping_hopeless_rungs_changes_nothing_but_the_work(monkeypatch):
     rce = fitted(1)
     skipping = robustify(rce, 200).report

@@ -7,16 +7,17 @@ The inner loops have no branch that depends on the data, as a mispredicted one w
 
 from __future__ import annotations
 
-from typing import Callable, TypeVar
+from typing import Callable
 
 import numpy as np
 from numba import njit
 
+from ..._types import Model
 from .ensemble import Ensemble
 
 _BLOCK = 64
 _ONE, _BYTE = np.uint64(1), np.uint64(255)
-Function = TypeVar("Function", bound=Callable[..., object])
+Function = Callable[..., Model]  # before and after numba has compiled it
 
 
 def _compiled(fastmath: set[str] | bool = False) -> Callable[[Function], Function]:
