@@ -163,6 +163,6 @@ def _configured(config: dict[str, object], work: Callable[[T], R], item: T) -> R
 
 
 def with_progress(items: Iterable[T], label: str | None, total: int, delay: int = 0) -> Iterable[T]:
-    """A bar in a terminal or a notebook. A job of `parallel_map` leaves that to its caller."""
+    """Show a progress bar in a terminal or a notebook, except inside a job of `parallel_map`."""
     hidden = True if label is None or _IN_A_JOB.get() else None
     return tqdm(items, label, total, leave=False, disable=hidden, delay=delay)

@@ -1,6 +1,6 @@
 """The kinds of feature. Each turns its columns into one coordinate and back.
 
-A number's coordinate is its own value, so that an untouched cell comes back bit for bit. A
+A number's coordinate is its value, so that an untouched cell comes back bit for bit. A
 category's coordinate is its position among the levels. A missing cell is NaN.
 """
 

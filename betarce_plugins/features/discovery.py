@@ -12,10 +12,11 @@ import pandas as pd
 from .._types import Name
 from .columns import LARGEST_EXACT_INTEGER, as_floats
 
-# Text is free, like a name or a comment, if nearly every row has another one.
+# Text is free, like a name or a comment, if it differs in nearly every row.
 _MOSTLY_DISTINCT, _FEWEST_TO_TELL = 0.9, 20
 _DATES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, pd.Period)
-# If independent flags should both be 1 in this many rows, they never are only once in e**5 = 150.
+# Take two independent flags that are expected to both be 1 in this many rows. The chance that they
+# never are is e**-5, or 1 in 150.
 _PROOF = 5
 
 

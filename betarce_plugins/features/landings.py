@@ -52,7 +52,7 @@ class Landings:
     """One landing point for each of some models, as an offset from whatever it is asked about.
 
     Attributes:
-        offsets: (models, features), in the features' own units.
+        offsets: (models, features), in the features' units.
     """
 
     def __init__(self, schema: Schema, offsets: np.ndarray, zero_is_exact: bool) -> None:

@@ -148,8 +148,8 @@ class Region:
 def _require(schema: Schema, satisfiable: np.ndarray) -> None:
     if not satisfiable.all():
         name = schema.names[int(np.argmin(satisfiable))]
-        hint = "it is protected unless changeable names it; " if name in schema.protected else ""
+        hint = ". It is protected, so it stays fixed unless changeable names it"
         raise Infeasible(
             f"the constraints on {name!r} leave it no value that this row can reach within the "
-            f"training data's range; {hint}loosen them"
+            f"training data's range, so loosen them{hint if name in schema.protected else ''}"
         )

@@ -215,7 +215,7 @@ class ResolvedConstraints:
         return j
 
     def _features(self, names: Iterable[Name]) -> np.ndarray:
-        """A column of a one-hot group stands for all of it."""
+        """A mask of these features. Naming one column of a one-hot group selects the group."""
         return self._mask(
             self._groups[name][0] if name in self._groups else self.schema.position(name)
             for name in names
@@ -299,7 +299,7 @@ class ResolvedConstraints:
 
 
 def _readings(feature: Number, end: Label) -> list[float]:
-    """The coordinates that an end of a range stands for. A float32's 0.3 is a little above 0.3."""
+    """The coordinates that a range's end may mean, since a float32's 0.3 is a little above 0.3."""
     written = as_float(end)
     with np.errstate(over="ignore"):
         stored = float(feature.float_type.type(written))

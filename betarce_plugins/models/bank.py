@@ -28,22 +28,18 @@ class Role(enum.Enum):
     PAPER = "paper"  # the paper's procedure searches on the models that vote
     REFERENCE = "reference"  # plain retrainings, to compare the deployed model with
 
-
-_STREAMS = {
-    Role.SEARCH: Stream.SEARCH_MODELS,
-    Role.CERTIFICATION: Stream.CERTIFICATION_MODELS,
-    Role.EVALUATION: Stream.EVALUATION_MODELS,
-    Role.PAPER: Stream.PAPER_MODELS,
-    Role.REFERENCE: Stream.REFERENCE_MODELS,
-}
+    @property
+    def stream(self) -> Stream:
+        """The random stream of this role's models."""
+        return Stream[f"{self.name}_MODELS"]
 
 
 def draw_models(
     space: ModelSpace, role: Role, count: int, seed: int, n_jobs: int | None
 ) -> list[Model]:
-    """Train models from the role's own stream, so that no other role can get the same ones."""
+    """Train models from the role's stream, so that no other role can get the same ones."""
     label = f"Training {role.value} models"
-    return space.sample(_STREAMS[role].seeds(seed), count, n_jobs, label)
+    return space.sample(role.stream.seeds(seed), count, n_jobs, label)
 
 
 def share_out(
@@ -72,7 +68,7 @@ class ModelBank:
         return [predictor for role in self._predictors for predictor in self[role]]
 
     def count_copies(self, of_deployed: bool = False) -> int:
-        """How many models repeat another, or on request the deployed one."""
+        """How many models repeat another. With `of_deployed`, the deployed model counts too."""
         predictors = [*self.predictors, *([self.deployed.predictor] if of_deployed else [])]
         rows = self.deployed.inputs.from_points(self.deployed.probes)
         return len(predictors) - count_distinct(predictors, rows)
@@ -93,11 +89,11 @@ class ModelBank:
         return ModelBank(self.deployed, self.seed, {**self._predictors, **added})
 
     def landings(self, role: Role, misses: Misses) -> Landings | None:
-        """A landing point for each model of the role, from its own stream; None for no widths."""
+        """A random landing point for each model of the role; None if there is no tolerance."""
         widths = misses.widths
         if not widths.any():
             return None
-        rng, count = Stream.LANDINGS.within(_STREAMS[role], self.seed), len(self[role])
+        rng, count = Stream.LANDINGS.within(role.stream, self.seed), len(self[role])
         shares = rng.random((count, len(widths)))
         if role is Role.SEARCH:  # the search needs an even spread; votes need independent draws
             shares = (shares.argsort(axis=0) + rng.random(shares.shape)) / count

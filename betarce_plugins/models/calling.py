@@ -1,4 +1,4 @@
-"""Asking one model for its own output."""
+"""Calling one model, whatever its library."""
 
 from __future__ import annotations
 

@@ -101,7 +101,10 @@ class AddData:
         labels = np.reshape(np.asarray(self.y), (len(self.y), *recipe.y.shape[1:]))
         unknown = recipe.has_classes and set(labels.tolist()) - set(recipe.y.tolist())
         if unknown:
-            raise ValueError(f"AddData's y has labels that the training y lacks: drop {unknown}.")
+            raise ValueError(
+                f"AddData's y has the labels {unknown}, which the training y lacks. Leave those "
+                "rows out, or spell the labels as in y."
+            )
         for name in recipe.row_params:
             if not name.endswith("sample_weight"):
                 raise ValueError(

@@ -21,7 +21,7 @@ _FROZEN = (
 def clone_of(model: Model) -> Model:
     if not is_pipeline(model) or type(model).__name__ == "FrozenEstimator":
         return library_of(model).clone(model)
-    # Each step is cloned by its own library's rule.
+    # Each step is cloned by the rule of its library.
     shell = copy.copy(model)
     shell.steps = [("empty", "passthrough")]
     shell = library_of(shell).clone(shell)

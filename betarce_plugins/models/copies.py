@@ -34,7 +34,7 @@ def count_distinct(predictors: Sequence[Predictor], rows: ModelInput) -> int:
 
 
 def finest_output(predictor: Predictor, rows: ModelInput) -> np.ndarray:
-    """The numbers that best tell this model from another."""
+    """The model's most detailed output, which best tells it from another model."""
     for method in ("decision_function", "predict_proba"):
         if hasattr(predictor.model, method):
             return np.asarray(getattr(predictor.model, method)(own_copy(rows)))

@@ -23,7 +23,7 @@ class DeployedModel:
 
     Attributes:
         declared_output: What the user says that the models' numbers mean, if anything.
-        probes: The trial points, which are like those that a search visits but are nobody's advice.
+        probes: The trial points, on which models are compared. They are no person's advice.
         probe_decisions: The model's decisions on them at `fit`.
     """
 
@@ -43,12 +43,12 @@ class DeployedModel:
         rng: np.random.Generator,
     ) -> DeployedModel:
         """With trial points that are drawn from `rows`, which are training rows as points."""
-        probes = trial_points(inputs.schema, rows, rng)
+        points = trial_points(inputs.schema, rows, rng)
         try:
-            decisions = decide(predictor, inputs, probes)
+            decisions = decide(predictor, inputs, points)
         except Exception as error:
             raise _cannot_predict(error) from error
-        return cls(predictor, inputs, declared_output, probes, decisions)
+        return cls(predictor, inputs, declared_output, points, decisions)
 
     @property
     def schema(self) -> Schema:
@@ -131,7 +131,7 @@ def acceptance(
 
 
 def _alike(decisions: np.ndarray, others: np.ndarray) -> bool:
-    """A regressor's sums may round differently from call to call."""
+    """Equal up to rounding, since a regressor's sums may differ from call to call."""
     return np.allclose(decisions, others, rtol=1e-5, atol=1e-5 * others.std())
 
 

@@ -86,8 +86,10 @@ class FitCall:
         if len(set(self.names)) < len(self.names):
             raise ValueError("The weights are both in sample_weight= and in fit_params. Drop one.")
         self._fixed = {name: given[name] for name in given if name not in original.row_params}
-        for name in [name for name in self._fixed if _words(name) & _VALIDATION]:
-            tables = inputs.from_frame(original.X), original.y, original.sample_weight
+        validating = [name for name in self._fixed if _words(name) & _VALIDATION]
+        rows = inputs.from_frame(original.X) if validating else None
+        tables = rows, original.y, original.sample_weight
+        for name in validating:
             self._fixed[name] = _with_placeholders(given[name], tables, len(original.y))
 
     def __call__(self, recipe: Recipe) -> tuple[ModelInput, Column, dict[str, object]]:

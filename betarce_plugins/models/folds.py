@@ -38,7 +38,7 @@ def folds_of(recipe: Recipe, splitter: Model) -> list[tuple[np.ndarray, np.ndarr
     by_rarity = np.argsort(np.bincount(classes)[classes], kind="stable")
     first = by_rarity[np.unique(units[by_rarity], return_index=True)[1]]
     if isinstance(splitter, (KFold, StratifiedKFold)):
-        # In the resample's own order. In the table's, every model would hold out the same rows.
+        # Keep the resample's order. In the table's order, every model would hold out the same rows.
         first = np.sort(first)
     distinct = units[first]
     with warnings.catch_warnings():

@@ -49,7 +49,7 @@ class HandSetState:
                 continue  # a search chose another kind of estimator
             library_of(part).carry(fitted, part)
             if is_known(part) or not hasattr(part, "get_params"):
-                continue  # a library's own classes read no attribute that their users add
+                continue  # a library's classes read no attribute that their users add
             for name in vars(fitted).keys() - part.get_params(deep=False).keys():
                 value, unset = vars(fitted)[name], vars(new).get(name, _ABSENT)
                 if _same(vars(part).get(name, _ABSENT), unset) and not _same(value, unset):

@@ -68,7 +68,7 @@ def read_retrained(
         if is_doubtful and not could_be_probabilities(own_output(deployed.model, rows)):
             raise ValueError(
                 'output="logit", but its outputs look like probabilities. Drop output=, so that '
-                "each model is read on its own"
+                "the meaning of each output is found separately"
             )
     predictor = Predictor(model, deployed.classes, meaning)
     predictor.decision_of(output)
@@ -135,7 +135,7 @@ def _deployed_meaning(output: np.ndarray, known: Sequence[Label]) -> str:
         return meaning
     if len(known) > 2 and not (meaning == "label" and are_whole(output)):
         return "value"  # one number cannot score three classes
-    # A network ends in a column of logits. A flat list of such numbers could be anything.
+    # A network gives a column of logits, but a flat array could also be a regressor's values.
     if meaning == "logit" and output.ndim == 1:
         raise ValueError(
             "The model returns numbers that are neither labels nor probabilities. Say what they "
@@ -193,5 +193,8 @@ def _classes(model: Model, output: np.ndarray, meaning: str, seen: list[Label]) 
             "labels that the model was fitted on."
         )
     if len(classes) < 2:
-        raise ValueError(f"The model shows only the class {classes}. Pass y with every class.")
+        raise ValueError(
+            f"Only the class {classes} is known, from y or the model's answers, but advice needs "
+            "at least two. Pass y with every class."
+        )
     return classes

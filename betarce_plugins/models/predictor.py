@@ -19,7 +19,7 @@ _ROUNDING = 1e-6  # by which a float32 probability can stray
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """Reads a model's own answers. A class is told by its position in `classes`.
+    """Reads a model's answers. A class is given as its position in `classes`.
 
     Attributes:
         classes: Empty for a regressor.
@@ -32,7 +32,7 @@ class Predictor:
 
     @property
     def columns(self) -> np.ndarray:
-        """Which class each of the model's columns of scores stands for."""
+        """The class of each of the model's columns of scores."""
         stated = own_classes(self.model)
         if stated:
             return self._positions(np.array(stated, dtype=object))

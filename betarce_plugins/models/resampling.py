@@ -26,7 +26,8 @@ _REFILL = 2 / 3
 class Bootstrap:
     """The training rows, drawn again with replacement.
 
-    It stands for about a quarter of them being replaced by new ones. For more, use `Turnover`.
+    That varies a model about as much as replacing a quarter of the rows by new ones would. For
+    more, use `Turnover`.
     """
 
     def __call__(self, recipe: Recipe, rng: np.random.Generator) -> Recipe:
@@ -61,7 +62,7 @@ class Subsample:
 
 @dataclass(frozen=True)
 class Turnover:
-    """Stands for a `share` of the training rows being replaced by rows not yet seen.
+    """Imitates the replacement of a `share` of the training rows by rows not yet seen.
 
     Those rows are unknown, so each model trains on a random part of the present ones: the larger
     the share, and the more columns of numbers, the smaller the part. The rule is calibrated on real
@@ -95,8 +96,8 @@ class Turnover:
         kept, spare = map(units.rows, np.split(rng.permutation(len(units)), [n_kept]))
         positions = np.resize(kept, _represented_length(recipe, len(kept)))
         if recipe.has_classes:
-            # Other rows take the label of a class that runs short. Its own few rows would be in
-            # every model, and advice that rests on their chance features would be certified.
+            # If a class runs short, spare rows get its label. Adding its few real rows would put
+            # them in every model, and advice that rests on their chance features would pass.
             classes, codes, counts = np.unique(recipe.y, return_inverse=True, return_counts=True)
             n_left = np.bincount(codes[kept], minlength=len(classes))
             labels = np.repeat(classes, (counts.clip(max=FEWEST_OF_A_CLASS) - n_left).clip(min=0))

@@ -23,7 +23,7 @@ _SEED_WITHOUT_SEED_CHANGE = 0
 class Retraining(Protocol):
     """One way to train a model as the deployed one was trained."""
 
-    caveats: Sequence[str]  # where it is known to differ from the user's own training
+    caveats: Sequence[str]  # where it is known to differ from the user's training
     ignores_seeds: bool
     is_opaque: bool  # whether it has unknown parts, which repeated rows might mislead
 

@@ -78,7 +78,7 @@ class ModelSpace:
 
     def _draw(self, seed: np.random.SeedSequence) -> Model:
         rng = np.random.default_rng(seed)
-        # Changes and trainers may draw from the global generators, so each model has its own.
+        # Changes and trainers may draw from the global generators, so each model reseeds them.
         with global_seeds(int(seed.spawn(1)[0].generate_state(1)[0])):
             recipe = apply_changes(self.changes, self.original.copy(), rng)
             if recipe.has_copies and (self.avoids_copies or self.retraining.minds_copies(recipe)):

@@ -23,13 +23,13 @@ from .predictor import Predictor
 _N_ROWS = 200  # enough for a column that matters to change some decision
 
 
-class _Tripwire:
+class _UnreadableCell:
     """A cell that fails whatever is done with it, except passing it along."""
 
-    def _trip(self, *others: object) -> NoReturn:
+    def _fail(self, *others: object) -> NoReturn:
         raise TypeError("the cell was read")
 
-    __hash__ = __eq__ = __bool__ = __float__ = __str__ = _trip
+    __hash__ = __eq__ = __bool__ = __float__ = __str__ = _fail
 
 
 def unread_columns(
@@ -68,7 +68,7 @@ def unread_columns(
             is_unread = is_same(container.wrap(turned))
         else:  # the second trial is for a model that reads only whether a cell is missing
             is_unread = all(
-                is_same(container.wrap_with(rows, name, c)) for c in (_Tripwire(), None)
+                is_same(container.wrap_with(rows, name, c)) for c in (_UnreadableCell(), None)
             )
         dropped += [name] if is_unread else []
     return [name for name in among if name in dropped]
@@ -110,5 +110,5 @@ def _tried(ask: Callable[[], np.ndarray]) -> np.ndarray | None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about rows that only this trial makes
             return ask()
-    except Exception:  # noqa: BLE001  Each library fails in its own way.
+    except Exception:  # noqa: BLE001  (each library raises another error)
         return None

@@ -10,7 +10,7 @@ import numpy as np
 from .geometry import Scored, between
 from .protocol import GeneratorState, Problem, Rounds, State
 
-# A cycle's own arithmetic takes as long as scoring some 200 points, so cycles are few and wide.
+# A cycle's arithmetic takes as long as scoring some 200 points, so cycles are few and wide.
 _CYCLES = 4  # of trying edits and combining them, over which the budget is spread
 _MOST_CYCLES = 5  # repeats are not scored again, which can leave budget for more
 # Scores relative to the goal. Between these two, a point may well be the one that is returned.
@@ -20,6 +20,7 @@ _LOWEST, _HIGHEST = -0.3, 0.9
 _LEVELS = (0.0, 0.6, 0.0, 0.0)
 _DRAFTS = 128  # combinations ranked by prediction, for each batch that is really scored
 _CEILING = 1.5  # times the cost of a safe point: an edit may cost more and still teach something
+# A move's promise is its weight in the draw of the moves to try.
 _PRIOR_PROMISE = 0.15  # so that a move that no anchor makes is still tried at times
 _MEMORY = 0.3  # of a move's promise after a new trial: its effect changes as the point moves
 _LEAST_PROMISE = 0.02  # a move that failed here may pay elsewhere
@@ -30,7 +31,7 @@ _RESIZE_FROM, _RESIZE_TO = np.array([[0.3], [0.75], [1.1]]), np.array([[0.75], [
 _SMALLEST_STEP, _LARGEST_STEP = -2.3, 0.2
 _MOST_SIZES = 3  # tried at once for a direction, since a tree's score rises in steps
 _N_PATHS = 3  # to the nearest safe anchors: a first cost to beat, for a dozen points
-_N_BEST_BUYS = 6  # edits whose rates set the drafts' prices; at a lower price, every edit profits
+_N_BEST_RATES = 6  # of score per cost, which set the drafts' prices; lower prices admit any edit
 _PRICE_SPREAD = 0.4  # in the logarithm, so that drafts fall between those rates too
 _FEWEST_KEPT = 0.15  # of the edits, in a draft: much fewer would combine nothing
 _STRETCH = 0.25  # in the logarithm: far enough to reach the next rungs of the ladder
@@ -77,7 +78,7 @@ class _Search:
         self.move_features = np.repeat(np.array([*numbers, *levels], dtype=int), counts)
         signs = np.tile([-1, 1], self.n_sizes * len(numbers))
         self.move_values = np.concatenate([signs, *levels.values()])
-        # Each of a direction's moves has its own band of sizes, so that together they cover all.
+        # The moves in one direction each try another band of sizes, and together cover all sizes.
         self.move_bands = np.arange(len(self.move_values)) // 2 % self.n_sizes
         self.promise, self.switch_costs = self._initial_promise(), self._switch_costs()
         self.fingerprint = rng.random(len(free)) / problem.scale
@@ -240,10 +241,10 @@ class _Search:
         problem, rng = self.problem, self.rng
         if not len(edits.features):
             return point[None]
-        # Each draft sets its own price of cost in score, and takes edits that profit at it.
+        # Each draft draws a price, in score per unit of cost, and takes the edits that gain more.
         rates = edits.score_gains / np.where(edits.extra_costs == 0, np.inf, edits.extra_costs)
-        best_buys = np.sort(rates[edits.extra_costs > 0])[-_N_BEST_BUYS:]
-        rates = np.concatenate([best_buys, rates[edits.extra_costs < 0], [1e-6]])
+        best_rates = np.sort(rates[edits.extra_costs > 0])[-_N_BEST_RATES:]
+        rates = np.concatenate([best_rates, rates[edits.extra_costs < 0], [1e-6]])
         rates = rates[rates > 0]
         prices = rates[self._random_positions(len(rates), _DRAFTS)] * rng.lognormal(
             0, _PRICE_SPREAD, _DRAFTS

@@ -1,4 +1,4 @@
-"""Scores from a model's own methods, chosen so that they agree with its answers."""
+"""Scores from a model's methods, chosen so that they agree with its decisions."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class ScoreReader:
 
     @property
     def are_labels(self) -> bool:
-        """Whether there is nothing finer than the model's decisions."""
+        """Whether the model gives only its decisions, and no graded score."""
         return self.method == "predict" and self.predictor.output == "label"
 
     @property
@@ -46,7 +46,7 @@ class ScoreReader:
         return bool(self.cut) or self.columns.tolist() != list(range(len(self.predictor.classes)))
 
     def __call__(self, rows: ModelInput) -> np.ndarray:
-        """In the model's own order of classes, and before any tuned threshold."""
+        """The scores in the model's order of classes, before any tuned threshold."""
         return self.from_output(_call(self.predictor.model, self.method, rows))
 
     def from_output(self, output: np.ndarray) -> np.ndarray:
@@ -64,7 +64,7 @@ class ScoreReader:
         return np.hstack([np.zeros_like(raw), raw]) if raw.shape[1] == 1 else raw
 
     def aligned(self, scores: np.ndarray) -> np.ndarray:
-        """In the order of the classes, such that the largest is the model's decision."""
+        """The scores in the order of `classes`, such that the largest is the model's decision."""
         n_classes = len(self.predictor.classes)
         if not np.array_equal(self.columns, np.arange(n_classes)):
             ordered = np.repeat(scores.min(axis=1, keepdims=True) - 1, n_classes, axis=1)
@@ -98,7 +98,7 @@ class ValueReader(ScoreReader):
         return np.allclose(found, expected, rtol=0, atol=_CLOSE * expected.std())
 
     def size(self, scores: np.ndarray) -> float:
-        return 1.0  # all the models speak in the user's unit
+        return 1.0  # all the models answer in the unit of y
 
 
 def choose_scores(

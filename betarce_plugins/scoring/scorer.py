@@ -21,7 +21,7 @@ class _Group(NamedTuple):
     """Models that are scored in one call."""
 
     members: list[int]
-    joint: ScoreFunction | None  # None: by their own methods
+    joint: ScoreFunction | None  # None if they are scored through their methods
     needed: np.ndarray  # the features that a point must have for that call
 
 
@@ -87,7 +87,7 @@ class Scorer:
     def _score(
         self, group: _Group, slow: bool, points: np.ndarray, people: People | None
     ) -> np.ndarray:
-        """In the models' own order of classes, and padded where they know fewer."""
+        """The scores in the models' order of classes, padded where they know fewer classes."""
         if slow or group.joint is None:
             rows = self._inputs.from_points(points, people)
             scores = np.array([self.own[i](rows) for i in group.members])

@@ -104,7 +104,7 @@ class Search:
         return self.safety.assess(candidates, self._spreads(targets), self.strategy).scores
 
     def obstacles(self, tasks: Sequence[Task], ladders: Sequence[Ladder]) -> list[str]:
-        """For rows without a result: what is in the way of each, or "" if that cannot be told."""
+        """For rows without advice: a sentence on what is in the way, or "" if that is unclear."""
         rows, anchors = self._rows(tasks), self._anchors(tasks)
         unconstrained = ResolvedConstraints(self.people.schema, Constraints(changeable="all"))
         limits, batches = [], []

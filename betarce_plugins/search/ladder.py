@@ -9,7 +9,7 @@ import numpy as np
 from ..optimizers.geometry import Scored, between
 
 _SCORE_STEP = 0.07  # between rungs near the goal: about half a vote of 65. It widens above.
-_LEAST_SAVING = 1.03  # every rung risks a failure, so it must be worth something
+_LEAST_SAVING = 1.03  # in cost: every rung risks a failure, so it must save at least this factor
 _WIDEST_GAP = 1.3  # in cost: a failure falls back a rung, and should lose no more than this
 _NARROW_GAP = 1.1  # in cost: too little to gain from a point in between
 _MOST_INFILL = 24  # a small part of the budget, which these points come on top of

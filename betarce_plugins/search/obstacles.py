@@ -11,7 +11,7 @@ from ..features import Region, ResolvedConstraints
 
 _N_VALUES = 6  # tried for each limited feature: its two ends and those of the safest rows
 _N_NAMED = 3
-_NOTABLE = 0.3  # a gain in score below it may be the search's own slack
+_NOTABLE = 0.3  # a smaller gain in score may only show that the search stopped short
 _FIXING = (["immutable"], ["protected"], ["not in changeable"])
 
 

@@ -17,7 +17,7 @@ from .anchors import nearest_neighbours
 from .strategies import Strategy
 
 DEPLOYED, SAMPLED = slice(0, 1), slice(1, None)  # their places in the scorer
-_SCREENERS = 8  # these tell a score to about a third of a standard deviation
+_SCREENERS = 8  # so many models estimate a score to about a third of a standard deviation
 _HOPELESS = 2  # a point that they put this far below the goal will not reach it
 # A point's spread is drawn this far towards the typical one. The search would otherwise hunt for
 # points where these few models happen to agree closely.
@@ -60,10 +60,8 @@ class SafetyScore:
             scorer.scores(trial_points),
             scorer.scores(training_rows),
         )
-        sizes = [
-            reader.size(values) for reader, values in zip(scorer.own, self.probe_scores.values)
-        ]
-        self._units = np.array(sizes)[:, None]
+        pairs = zip(scorer.own, self.probe_scores.values)
+        self._units = np.array([[reader.size(values)] for reader, values in pairs])
         only_labels = all(reader.are_labels for reader in scorer.own[SAMPLED])
         self._shrinkage = _SHRINKAGE_OF_VOTES if only_labels else _SHRINKAGE
 
@@ -73,7 +71,7 @@ class SafetyScore:
         return float(self._units[SAMPLED].mean() / self._units[0, 0])
 
     def as_voted(self, landings: Landings | None, overconfidence: float) -> SafetyScore:
-        """The score when each search model sees its own landing point, and a tightened target."""
+        """A copy that scores as the voters judge: at landing points, and for a tightened target."""
         score = copy.copy(self)
         score._landings, score._overconfidence = landings, overconfidence  # noqa: SLF001
         if landings is not None:
@@ -98,7 +96,7 @@ class SafetyScore:
         `typical` is the typical spread for each point's target.
         """
         deployed = _rounded(self._margins(points, DEPLOYED)[0] / typical)
-        valid = deployed >= 0  # a tie is for the model's own predict to settle, later
+        valid = deployed >= 0  # a tie is settled later, by the model's predict
         # An invalid point ranks below the hopeful ones, and by how near it is to being valid.
         scores = min(strategy.goal, 1) - _HOPELESS + deployed
         n_asked = np.ones(len(valid), dtype=int)

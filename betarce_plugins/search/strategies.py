@@ -9,8 +9,8 @@ from .._compat import Protocol
 from ..optimizers.geometry import Scored
 from .ladder import infill, rung_order, upper_front
 
-# The search picks the points that its own models happen to like, so its scores flatter them by
-# about this many standard deviations: more so for the cheapest rung, which it pushed hardest.
+# The search picks the points that the search models happen to like, so their scores are too high by
+# about this many standard deviations. That is most so for the cheapest rung, which it pushed most.
 _OPTIMISM_AT_GOAL, _OPTIMISM_AT_FLOOR = 0.15, 0.3
 _PAPER_SHORTLIST = 6  # spares, since a fast scorer's count can differ from the real votes
 _TIE_BREAK = 1e-7  # a margin of exactly 0 is no vote in favour; scores are rounded more finely

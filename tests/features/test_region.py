@@ -63,3 +63,11 @@ def test_contradictions_name_the_feature():
 def test_bad_constraints(settings, message):
     with pytest.raises(ValueError, match=message):
         ResolvedConstraints(SCHEMA, Constraints(**settings))
+
+
+def test_a_limit_that_one_person_spoils_gives_that_person_a_status():
+    ranges = [(20, 30), (np.nan, 30), (30, 20)]
+    faults = People.of(SCHEMA, [Constraints(ranges={"bmi": ends}) for ends in ranges]).unusable()
+    assert list(faults) == [1, 2]
+    assert faults[1].status is Status.MISSING_VALUES
+    assert faults[2].status is Status.INFEASIBLE

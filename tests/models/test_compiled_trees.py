@@ -51,7 +51,11 @@ MERIT = (
 LABELS = {"binary": (MERIT > 0.5) * 1, "three": np.digitize(MERIT, [0, 1.5]), "values": MERIT}
 QUIET = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
 ESTIMATORS = {
-    "lightgbm": (lgb.LGBMClassifier, lgb.LGBMRegressor, {"n_estimators": 12, "verbose": -1}),
+    "lightgbm": (
+        lgb.LGBMClassifier,
+        lgb.LGBMRegressor,
+        {"n_estimators": 12, "n_jobs": 1, "verbose": -1},
+    ),
     "xgboost": (
         xgb.XGBClassifier,
         xgb.XGBRegressor,
@@ -119,10 +123,10 @@ def raw_scores(model, rows):
 
 def scorer_of(models, table):
     schema = Schema.learn(table)
-    probes = trial_points(schema, schema.encode(table).points, np.random.default_rng(0))
+    points = trial_points(schema, schema.encode(table).points, np.random.default_rng(0))
     classes = [list(getattr(model, "classes_", ())) for model in models]
     read = [Predictor(m, own, "label" if own else "value") for m, own in zip(models, classes)]
-    return Scorer(read, Question.DECISION, InputFormat(models[0], schema), probes), schema
+    return Scorer(read, Question.DECISION, InputFormat(models[0], schema), points), schema
 
 
 def assert_exact(models, table=X):

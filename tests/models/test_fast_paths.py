@@ -18,7 +18,7 @@ from betarce_plugins.targets import Question
 
 X, LABELS = loans()
 SCHEMA = Schema.learn(X, ["job"])
-PROBES, UNSEEN = (
+TRIAL_POINTS, UNSEEN = (
     trial_points(SCHEMA, SCHEMA.encode(X).points, np.random.default_rng(seed)) for seed in (0, 1)
 )
 ESTIMATORS = {
@@ -26,19 +26,21 @@ ESTIMATORS = {
     "mlp": lambda: MLPClassifier((8, 8), max_iter=20, random_state=0),
     "forest": lambda: RandomForestClassifier(30, random_state=0),
     "boosting": lambda: GradientBoostingClassifier(n_estimators=10),
-    "lightgbm": lambda: pytest.importorskip("lightgbm").LGBMClassifier(n_estimators=9, verbose=-1),
+    "lightgbm": lambda: pytest.importorskip("lightgbm").LGBMClassifier(
+        n_estimators=9, n_jobs=1, verbose=-1
+    ),
     "xgboost": lambda: pytest.importorskip("xgboost").XGBClassifier(n_estimators=9),
 }
 
 
 def scorer_of(model):
     predictor = Predictor(model, list(model.classes_), "label")
-    return Scorer([predictor], Question.DECISION, InputFormat(model, SCHEMA), PROBES)
+    return Scorer([predictor], Question.DECISION, InputFormat(model, SCHEMA), TRIAL_POINTS)
 
 
 def voters_of(models):
     predictor = Predictor(models[0], list(models[0].classes_), "label")
-    deployed = DeployedModel(predictor, InputFormat(models[0], SCHEMA), None, PROBES, None)
+    deployed = DeployedModel(predictor, InputFormat(models[0], SCHEMA), None, TRIAL_POINTS, None)
     return Voters(ModelBank(deployed, 0).with_models(Role.CERTIFICATION, models), Holdout())
 
 

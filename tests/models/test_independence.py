@@ -109,7 +109,9 @@ def test_a_single_copy_is_refused(original):
 
 def test_models_that_give_only_labels_are_told_apart_by_their_state():
     rows, _ = loans()
-    close = [Cutoff(55_000 + 100 * i + 0.5) for i in range(40)]  # many give the probes one answer
+    close = [
+        Cutoff(55_000 + 100 * i + 0.5) for i in range(40)
+    ]  # many answer the trial points alike
     assert BetaRCE(Cutoff(57_000), random_state=0, models=close).fit(rows).is_fitted
     with pytest.raises(ValueError, match="are copies"):
         BetaRCE(

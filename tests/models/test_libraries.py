@@ -60,14 +60,14 @@ def stopped_lightgbm():
     callbacks = [lgb.early_stopping(5, verbose=False)]
     params = {"eval_set": [(X_VAL, Y_VAL)], "callbacks": callbacks}
     return (
-        lgb.LGBMClassifier(n_estimators=300, verbose=-1),
+        lgb.LGBMClassifier(n_estimators=300, n_jobs=1, verbose=-1),
         params,
         lambda m: m.booster_.num_trees(),
     )
 
 
 def stopped_lightgbm_by_parameter():
-    model = lgb.LGBMClassifier(n_estimators=300, early_stopping_rounds=5, verbose=-1)
+    model = lgb.LGBMClassifier(n_estimators=300, early_stopping_rounds=5, n_jobs=1, verbose=-1)
     return model, {"eval_set": [(X_VAL, Y_VAL)]}, lambda m: m.booster_.num_trees()
 
 
@@ -195,7 +195,7 @@ def test_bad_fit_params(settings, fit, message):
 
 
 def test_lightgbms_integer_categories_stay_categories():
-    model = lgb.LGBMClassifier(n_estimators=10, verbose=-1, min_data_per_group=5)
+    model = lgb.LGBMClassifier(n_estimators=10, n_jobs=1, verbose=-1, min_data_per_group=5)
     model.fit(X, Y, categorical_feature=["job"])
     rce = BetaRCE(model, random_state=0, **FEW).fit(X[X.columns[::-1]], Y)
     assert rce.schema_.describe().loc["job", "kind"] == "category"
@@ -238,7 +238,9 @@ def test_catboost_with_float_labels_of_three_classes():
 
 SAMPLING = {"subsample": 0.6, "n_estimators": 8}
 SEEDED = {
-    "lightgbm seed": lambda: lgb.LGBMClassifier(seed=1, subsample_freq=1, verbose=-1, **SAMPLING),
+    "lightgbm seed": lambda: lgb.LGBMClassifier(
+        seed=1, subsample_freq=1, n_jobs=1, verbose=-1, **SAMPLING
+    ),
     "lightgbm bagging_seed": lambda: lgb.LGBMClassifier(
         bagging_seed=1, subsample_freq=1, verbose=-1, **SAMPLING
     ),
@@ -264,7 +266,7 @@ def test_seed_takes_effect_under_any_name(kind):
 @pytest.mark.slow
 def test_a_boosters_seed_of_none_is_a_fixed_one(kind):
     model = {
-        "lightgbm": lambda: lgb.LGBMClassifier(subsample_freq=1, verbose=-1, **SAMPLING),
+        "lightgbm": lambda: lgb.LGBMClassifier(subsample_freq=1, n_jobs=1, verbose=-1, **SAMPLING),
         "xgboost": lambda: xgb.XGBClassifier(**SAMPLING),
         "catboost": catboost,
     }[kind]().fit(X, Y)
@@ -472,7 +474,7 @@ def test_categorical_columns_are_followed_by_name_behind_an_encoder(output):
     rows = X.assign(shop=shops)
     encoder = OneHotEncoder(min_frequency=15, sparse_output=False)
     columns = make_column_transformer((encoder, ["shop"]), remainder="passthrough")
-    booster = lgb.LGBMClassifier(n_estimators=5, verbose=-1)
+    booster = lgb.LGBMClassifier(n_estimators=5, n_jobs=1, verbose=-1)
     model = make_pipeline(columns.set_output(transform=output), booster)
     last = len(columns.fit(rows).get_feature_names_out()) - 1
     model.fit(rows, Y, lgbmclassifier__categorical_feature=[last])

@@ -67,7 +67,7 @@ def booster(library):
         return module.CatBoostClassifier(6, depth=2, **QUIET), "init_model"
     if library == "xgboost":
         return module.XGBClassifier(n_estimators=6, max_depth=2), "xgb_model"
-    return module.LGBMClassifier(n_estimators=6, num_leaves=4, verbose=-1), "init_model"
+    return module.LGBMClassifier(n_estimators=6, num_leaves=4, n_jobs=1, verbose=-1), "init_model"
 
 
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost"])

@@ -19,8 +19,8 @@ MODELS = {
     "forest": RandomForestClassifier(10, random_state=0),
     "linear": make_pipeline(StandardScaler(), LogisticRegression()),
     "network": make_pipeline(StandardScaler(), MLPClassifier([9], solver="lbfgs", max_iter=9)),
-    # Its own methods score it, and many points tie where the numbers are cut off.
-    "own": make_pipeline(StandardScaler(), FunctionTransformer(np.rint), LogisticRegression()),
+    # It has no fast scorer, and many points tie where the numbers are cut off.
+    "unusual": make_pipeline(StandardScaler(), FunctionTransformer(np.rint), LogisticRegression()),
 }
 
 

@@ -37,12 +37,12 @@ def library_of(model: Model) -> Library:
     """The library of the model's class, or of its nearest ancestor in a known library."""
     packages = (str(kind.__module__).partition(".")[0] for kind in type(model).__mro__)
     known = [_BY_PACKAGE[package] for package in packages if package in _BY_PACKAGE]
-    # Other libraries mix scikit-learn's base classes in, sometimes ahead of their own.
+    # Other libraries mix in scikit-learn's base classes, sometimes first, so that library loses.
     return min(known, key=lambda library: type(library) is ScikitLearn, default=_OTHER)
 
 
 def is_known(model: Model) -> bool:
-    """Whether a known library defines the model's own class."""
+    """Whether a known library defines the model's class. A user's subclass is not known."""
     return package_of(model) in _BY_PACKAGE
 
 

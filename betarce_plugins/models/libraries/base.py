@@ -28,14 +28,14 @@ _INNER_SPLIT = re.compile(
 class Library:
     """A library's module overrides the methods in which that library differs."""
 
-    has_default_seed = False  # whether a seed of None stands for a fixed one
+    has_default_seed = False  # whether a seed of None means a fixed one
     column_arguments: tuple[str, ...] = ()  # those of its `fit` that list columns by position
     booster_name = ""  # what `fast_paths()` calls `booster_scores`, if the library has those
 
     # Calling a fitted model
 
     def predict(self, model: Model, rows: ModelInput) -> ModelInput:
-        """The model's own answer."""
+        """The model's answer: labels, scores or values."""
         for method in ("predict", "predict_proba"):
             if hasattr(model, method):
                 return getattr(model, method)(rows)
@@ -52,7 +52,7 @@ class Library:
         return None
 
     def booster_scores(self, estimator: Model, is_sparse: bool, inputs: np.ndarray) -> np.ndarray:
-        """The sums of its trees, for the search. `is_sparse`: its real input would be sparse."""
+        """Its raw scores, for the search. `is_sparse` says whether it normally gets sparse rows."""
         raise NotImplementedError
 
     def has_trees(self, estimator: Model) -> bool:
@@ -189,6 +189,31 @@ class Boosting(Library):
 
     has_trees = is_local
 
+    def _stopped_early(self, n_trees: int, arguments: str) -> list[str]:
+        """What to say of early stopping that we cannot repeat."""
+        return [
+            f"The {type(self).__name__} model stopped early, at {n_trees} trees, but BetaRCE does "
+            f"not know the rule. Every retraining gets {n_trees} trees, whereas yours would each "
+            f"stop at another number. Pass fit(..., fit_params={{{arguments}}}) as you did to the "
+            "model's fit."
+        ]
+
+    def _continued(self, n_trees: int, n_asked: int, argument: str, given: Params) -> list[str]:
+        """What to say if there are more trees than the parameters and `given` explain."""
+        sentence = (
+            f"The {type(self).__name__} model has {n_trees} trees, but its parameters ask for "
+            f"{n_asked}, so it was continued from an earlier model. Retrainings would lack those "
+            f'trees. Pass fit(..., fit_params={{"{argument}": ...}}) as you did when fitting it.'
+        )
+        return [sentence] if n_trees > n_asked and given.get(argument) is None else []
+
+    def _unknown_stopping_rule(self, remedy: str) -> ValueError:
+        return ValueError(
+            f"The {type(self).__name__} model was fitted with early stopping, but does not show "
+            "the rule. Its number of trees was learnt from later rows, so a backtest cannot use it "
+            f"at a past origin. {remedy}, so that each origin's model stops on rows known by then."
+        )
+
 
 class ArrayEstimator:
     """What `on_arrays` returns. By default it predicts the class with the highest probability."""
@@ -216,31 +241,3 @@ def temporarily(owner: Model, name: str, value: object) -> Iterator[None]:
         yield
     finally:
         setattr(owner, name, original)
-
-
-def stopped_early(library: str, n_trees: int, arguments: str) -> str:
-    """What to say of a booster whose early stopping we cannot repeat."""
-    return (
-        f"The {library} model stopped early, at {n_trees} trees, but BetaRCE does not know the "
-        f"rule. Every retraining gets {n_trees} trees, whereas yours would each stop at another "
-        f"number. Pass fit(..., fit_params={{{arguments}}}) as you did to the model's fit."
-    )
-
-
-def continued(library: str, n_trees: int, n_asked: int, argument: str, given: Params) -> list[str]:
-    """What to say of a booster that has more trees than its parameters and `given` explain."""
-    sentence = (
-        f"The {library} model has {n_trees} trees, but its parameters ask for {n_asked}, so it "
-        f"was continued from an earlier model. Retrainings would lack those trees. Pass "
-        f'fit(..., fit_params={{"{argument}": ...}}) as you did to the model\'s fit.'
-    )
-    return [sentence] if n_trees > n_asked and given.get(argument) is None else []
-
-
-def unknown_stopping_rule(library: str, remedy: str) -> ValueError:
-    """For a booster that does not show by which rule it stopped."""
-    return ValueError(
-        f"The {library} model was fitted with early stopping, but does not show the rule. Its "
-        "number of trees was learnt from later rows, so a backtest cannot use it at an earlier "
-        f"date. {remedy}, so that each date's model stops early on rows that were known then."
-    )

@@ -13,15 +13,8 @@ import numpy as np
 
 from ..._types import Model
 from ..fast_paths import Unsuitable
-from .base import Boosting, Params, Reseed, continued, stopped_early
-from .trees import (
-    LEAF,
-    TreeInputs,
-    Trees,
-    cut_before_rounding,
-    numbered_throughout,
-    roots_of,
-)
+from .base import Boosting, Params, Reseed
+from .trees import LEAF, TreeInputs, Trees, cut_before_rounding, numbered_throughout, roots_of
 
 _SYNONYMS = (
     ("border_count", "max_bin"),
@@ -52,6 +45,8 @@ _RESCALED = (
 
 
 class _Question(NamedTuple):
+    """The split that a symmetric tree makes at one depth."""
+
     column: int
     cut: float = 0.0
     missing_left: bool = True
@@ -96,7 +91,7 @@ class CatBoost(Boosting):
         _unset(fresh, _STOPPING)
         if fitted.tree_count_ == used["iterations"]:
             return []
-        return [stopped_early("CatBoost", fitted.tree_count_, '"eval_set": ...')]
+        return self._stopped_early(fitted.tree_count_, '"eval_set": ...')
 
     def restate(self, model: Model, fresh: Model, fit_params: Params) -> bool:
         given = {**fresh.get_params(), **fit_params}
@@ -119,7 +114,7 @@ class CatBoost(Boosting):
         if not fitted.is_fitted():
             return []
         n_asked = fitted.get_all_params()["iterations"]
-        lost = continued("CatBoost", fitted.tree_count_, n_asked, "init_model", fit_params)
+        lost = self._continued(fitted.tree_count_, n_asked, "init_model", fit_params)
         return lost or ([] if fitted.get_scale_and_bias()[0] == 1 else [_RESCALED])
 
     def carry(self, fitted: Model, retrained: Model) -> None:

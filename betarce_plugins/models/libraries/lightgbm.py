@@ -10,15 +10,7 @@ import numpy as np
 
 from ..._types import Model, ModelInput
 from ..pipelines import flattened
-from .base import (
-    ArrayEstimator,
-    Boosting,
-    Params,
-    Reseed,
-    continued,
-    stopped_early,
-    unknown_stopping_rule,
-)
+from .base import ArrayEstimator, Boosting, Params, Reseed
 from .trees import (
     LEAF,
     TreeInputs,
@@ -97,12 +89,12 @@ class LightGBM(Boosting):
         self.set_parameter(fresh, "n_estimators", fitted.best_iteration_)
         fresh.set_params(**dict.fromkeys(_given(fresh, "early_stopping_round"), 0))
         arguments = '"eval_set": ..., "callbacks": ...'
-        return [stopped_early("LightGBM", fitted.best_iteration_, arguments)]
+        return self._stopped_early(fitted.best_iteration_, arguments)
 
     def lost_training(self, fitted: Model, fit_params: Params) -> list[str]:
         n_trees = fitted.booster_.current_iteration()
         n_asked = max([fitted.n_estimators, *_given(fitted, "num_iterations").values()])
-        return continued("LightGBM", n_trees, n_asked, "init_model", fit_params)
+        return self._continued(n_trees, n_asked, "init_model", fit_params)
 
     def restate(self, model: Model, fresh: Model, fit_params: Params) -> bool:
         self._renew_stopping_rule(fresh, fit_params)
@@ -121,7 +113,7 @@ class LightGBM(Boosting):
         most = {"n_estimators": model.n_estimators, **_given(model, "num_iterations")}
         if len(curves) != 1 or not model.best_iteration_ < len(curves[0]) < min(most.values()):
             remedy = 'Pass fit_params={"callbacks": [lightgbm.early_stopping(...)]}'
-            raise unknown_stopping_rule("LightGBM", remedy)
+            raise self._unknown_stopping_rule(remedy)
         self.set_parameter(fresh, "early_stopping_round", len(curves[0]) - model.best_iteration_)
         return True
 

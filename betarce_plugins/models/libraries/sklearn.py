@@ -25,14 +25,7 @@ from .base import (
     is_shuffling_splitter,
     temporarily,
 )
-from .trees import (
-    TreeInputs,
-    Trees,
-    cut_before_rounding,
-    numbered_throughout,
-    roots_of,
-    set_bits,
-)
+from .trees import TreeInputs, Trees, cut_before_rounding, numbered_throughout, roots_of, set_bits
 
 _SHUFFLING_SOLVERS = ("liblinear", "sag", "saga")
 # The attributes of scalers, decompositions, neighbours, support vector machines and forests.
@@ -90,7 +83,7 @@ class ScikitLearn(Library):
 
     def ignores_seeds(self, estimator: Model) -> bool:
         if not type(estimator).__module__.startswith("sklearn."):
-            return False  # a user's subclass may draw random numbers of its own
+            return False  # a user's subclass may draw random numbers
         if isinstance(estimator, LogisticRegression):
             return estimator.solver not in _SHUFFLING_SOLVERS
         params = estimator.get_params(deep=False)
@@ -116,7 +109,7 @@ class ScikitLearn(Library):
         if _is_target_encoder(estimator):  # before 1.9 it takes only a number of folds
             return "cv_object" in estimator._parameter_constraints["cv"]  # noqa: SLF001
         if kind.startswith("Ridge") and params["cv"] is None:
-            return False  # it leaves one row out by algebra
+            return False  # it computes leave-one-out errors by a formula, without folds
         # Another library's `cv` may not take a list.
         fitting = (base for base in type(estimator).__mro__ if "fit" in vars(base))
         return any(base.__module__.startswith("sklearn.") for base in fitting)
@@ -176,7 +169,7 @@ class _ForestOnArrays(ArrayEstimator):
 
     def predict_proba(self, rows: ModelInput) -> np.ndarray:
         matrix = np.asarray(densified(rows), dtype=np.float32)
-        if not np.isfinite(matrix).all():  # each kind of forest has its own rule, or error
+        if not np.isfinite(matrix).all():  # each kind of forest treats these differently
             return _without_names(self.estimator).predict_proba(rows)
         total = np.zeros((len(matrix), self.estimator.n_classes_))
         for member in self.estimator.estimators_:

@@ -1,4 +1,4 @@
-"""statsmodels: fitted results have their own order of classes, and forget their offset."""
+"""statsmodels: fitted results order classes in several ways, and predict without their offset."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""XGBoost: aliases, early stopping that needs its validation set, and a matrix type of its own."""
+"""XGBoost: aliases, early stopping that needs its validation set, and native boosters' DMatrix."""
 
 from __future__ import annotations
 
@@ -8,22 +8,8 @@ import sys
 import numpy as np
 
 from ..._types import Model, ModelInput
-from .base import (
-    ArrayEstimator,
-    Boosting,
-    Params,
-    Reseed,
-    continued,
-    stopped_early,
-    unknown_stopping_rule,
-)
-from .trees import (
-    TreeInputs,
-    Trees,
-    cut_before_rounding,
-    numbered_throughout,
-    roots_of,
-)
+from .base import ArrayEstimator, Boosting, Params, Reseed
+from .trees import TreeInputs, Trees, cut_before_rounding, numbered_throughout, roots_of
 
 # The estimator's name for a parameter, then the booster's, which overrides it.
 _ALIASES = (
@@ -104,14 +90,14 @@ class XGBoost(Boosting):
         if "early_stopping_rounds" in params:
             others = [callback for callback in callbacks if callback not in rules]
             fresh.set_params(early_stopping_rounds=None, callbacks=others or None)
-        return [stopped_early("XGBoost", int(best) + 1, '"eval_set": ...')]
+        return self._stopped_early(int(best) + 1, '"eval_set": ...')
 
     def lost_training(self, fitted: Model, fit_params: Params) -> list[str]:
         n_trees = fitted.get_booster().num_boosted_rounds()
         if _was_loaded_bare(fitted.get_params()):
             return [_LOADED]
         n_asked = fitted.get_num_boosting_rounds()
-        return continued("XGBoost", n_trees, n_asked, "xgb_model", fit_params)
+        return self._continued(n_trees, n_asked, "xgb_model", fit_params)
 
     def restate(self, model: Model, fresh: Model, fit_params: Params) -> bool:
         params = {**fresh.get_params(), **fit_params}
@@ -120,7 +106,7 @@ class XGBoost(Boosting):
         if has_rule or fit_params.get("eval_set"):
             fit_params.setdefault("verbose", False)
         if not has_rule and self.was_validated(model):
-            raise unknown_stopping_rule("XGBoost", "Set the model's early_stopping_rounds")
+            raise self._unknown_stopping_rule("Set the model's early_stopping_rounds")
         return has_rule
 
     def parameter_names(self, estimator: Model) -> list[str]:

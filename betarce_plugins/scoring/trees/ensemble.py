@@ -1,4 +1,4 @@
-"""Trees in the points' own coordinates, as the flat arrays that the kernel walks."""
+"""Trees in the points' coordinates, as the flat arrays that the kernel walks."""
 
 from __future__ import annotations
 
