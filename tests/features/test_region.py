@@ -3,7 +3,8 @@ import pytest
 from support import EDUCATION, loans
 
 from betarce_plugins import Constraints
-from betarce_plugins.features import Infeasible, ResolvedConstraints, Schema
+from betarce_plugins.features import Infeasible, People, ResolvedConstraints, Schema
+from betarce_plugins.statuses import Status
 
 X = loans()[0]
 SCHEMA = Schema.learn(X, ["job"])
