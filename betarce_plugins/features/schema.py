@@ -168,8 +168,8 @@ class Schema:
             return self.names.index(name)
         if name in self.carried:
             raise ValueError(
-                f"{name!r} is a carried column, which passes through the advice unchanged. Leave "
-                "it out of this setting."
+                f"{name!r} is carried through the advice unchanged, so this setting cannot apply "
+                "to it. Leave it out."
             )
         for feature in self.features:
             if name in feature.columns:

@@ -27,7 +27,8 @@ def other_row_count(model: Model, rows: pd.DataFrame) -> int | None:
             break
         shown.add(library_of(part).n_training_rows(part))
     counts = {count for count in shown if count}
-    agreeing = {len(rows), *rows.notna().sum()}  # a scaler counts only the cells that are there
+    # A scaler counts only the cells that are not missing.
+    agreeing = {len(rows), *(column.count() for _, column in rows.items())}
     return None if counts & agreeing else max(counts, default=None)
 
 
