@@ -80,6 +80,7 @@ def test_advice_holds_for_a_recipe_that_cleans_its_rows(kind):
     assert robustness(advice, judges).mean() >= 0.9
 
 
+@pytest.mark.slow
 def test_a_saved_fit_remembers_that_copies_mislead(tmp_path):
     X, y = lopsided(0)
     BetaRCE(Wrapped().fit(X, y), random_state=0, **FEW).fit(X, y).save(tmp_path / "rce")

@@ -137,6 +137,7 @@ def test_a_validation_set_without_its_stopping_rule_is_not_enough():
 
 
 @pytest.mark.filterwarnings("ignore:lbfgs failed to converge")
+@pytest.mark.slow
 def test_the_training_table_among_the_validation_sets_follows_the_resample():
     def trainer(rows, y, seed, eval_set):
         assert eval_set[0][0].equals(rows)
@@ -150,6 +151,7 @@ def test_the_training_table_among_the_validation_sets_follows_the_resample():
 
 
 @pytest.mark.filterwarnings("ignore:lbfgs failed to converge")
+@pytest.mark.slow
 def test_arguments_with_an_entry_for_each_row_follow_their_rows():
     def trainer(rows, y, seed, ages, X_val, depth):
         assert (list(ages), depth) == (list(rows["age"]), 3)
@@ -167,6 +169,7 @@ def test_arguments_with_an_entry_for_each_row_follow_their_rows():
 
 
 @pytest.mark.filterwarnings("ignore:The argument 'eval_set' is deprecated")
+@pytest.mark.slow
 def test_a_loaded_fit_asks_for_its_fit_params_again(tmp_path_factory):
     model, params, _ = stopped_lightgbm_by_parameter()
     path = tmp_path_factory.mktemp("saved") / "rce"
