@@ -13,7 +13,7 @@ import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, TimeSeriesSplit
 
-from .._types import Model, Setting
+from .._types import Model
 from .libraries import library_of
 from .pipelines import estimators_in, is_pipeline
 from .recipe import Recipe
@@ -24,7 +24,7 @@ def taking_folds(model: Model) -> list[Model]:
     return [part for part in _given_the_rows(model) if library_of(part).takes_folds(part)]
 
 
-def folds_of(recipe: Recipe, splitter: Setting) -> list[tuple[np.ndarray, np.ndarray]]:
+def folds_of(recipe: Recipe, splitter: Model) -> list[tuple[np.ndarray, np.ndarray]]:
     """The splitter's folds of the distinct rows or groups, each with all its rows and copies."""
     units = recipe.row_origins
     if isinstance(splitter, (list, tuple, PredefinedSplit)):  # these name the original rows
@@ -39,7 +39,7 @@ def folds_of(recipe: Recipe, splitter: Setting) -> list[tuple[np.ndarray, np.nda
     by_rarity = np.argsort(np.bincount(classes)[classes], kind="stable")
     first = by_rarity[np.unique(units[by_rarity], return_index=True)[1]]
     if isinstance(splitter, (KFold, StratifiedKFold)):
-        # In the resample's own order. In the table's, every model would hold out the same rows.
+        # Keep the resample's order. In the table's order, every model would hold out the same rows.
         first = np.sort(first)
     distinct = units[first]
     # A resample may keep fewer groups than the splitter has folds.
@@ -51,8 +51,8 @@ def folds_of(recipe: Recipe, splitter: Setting) -> list[tuple[np.ndarray, np.nda
         splitter.n_splits = int(most_folds)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
-        own = None if groups is None else groups[first]
-        chosen = list(splitter.split(distinct, recipe.y[first], own))
+        distinct_groups = None if groups is None else groups[first]
+        chosen = list(splitter.split(distinct, recipe.y[first], distinct_groups))
     return [_rows_from(units, distinct[train], distinct[test]) for train, test in chosen]
 
 

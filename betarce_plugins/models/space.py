@@ -10,13 +10,12 @@ import numpy as np
 from .._process import global_seeds, interruptible, parallel_map, single_threaded, with_progress
 from .._types import Model
 from .changes import (
+    RESAMPLINGS,
     AddData,
     Architecture,
-    Bootstrap,
     Change,
     LabelNoise,
     Seed,
-    Subsample,
     Turnover,
     apply_changes,
     unmixed,
@@ -29,8 +28,8 @@ DOES_NOT_VARY = (
     "The model space does not vary: {}, so every row would be certified whatever its true "
     "robustness. Add a change that matters to this model, such as Bootstrap()."
 )
-# Trees have lucky spots that all parts of one table share, and the cheapest advice sits on those.
-# Thinning further would hide that too, but leave many people with no advice at all.
+# Trees have spots that look safe by chance in all parts of one table, and the cheapest advice lies
+# there. Training on smaller parts would expose those, but leave many people with no advice at all.
 _CAUTION = 0.3
 
 
@@ -67,7 +66,7 @@ class ModelSpace:
     @property
     def draws_rows(self) -> bool:
         """Whether it draws rows, or groups, as if they were independent."""
-        return self.uses(Bootstrap, Subsample, Turnover)
+        return self.uses(*RESAMPLINGS)
 
     def sample(
         self, stream: np.random.SeedSequence, n_models: int, n_jobs: int | None, label: str | None
@@ -79,7 +78,7 @@ class ModelSpace:
 
     def _draw(self, seed: np.random.SeedSequence) -> Model:
         rng = np.random.default_rng(seed)
-        # Changes and trainers may draw from the global generators, so each model has its own.
+        # Changes and trainers may draw from the global generators, so each model reseeds them.
         with global_seeds(int(seed.spawn(1)[0].generate_state(1)[0])):
             recipe = apply_changes(self.changes, self.original.copy(), rng)
             if recipe.has_copies and (self.avoids_copies or self.retraining.minds_copies(recipe)):

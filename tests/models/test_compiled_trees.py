@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 from support import ROOT
 
 from betarce_plugins.features import Schema
-from betarce_plugins.models.deployed import probe_points
+from betarce_plugins.models.deployed import trial_points
 from betarce_plugins.models.inputs import InputFormat
 from betarce_plugins.models.predictor import Predictor
 from betarce_plugins.scoring import Scorer
@@ -51,7 +51,11 @@ MERIT = (
 LABELS = {"binary": (MERIT > 0.5) * 1, "three": np.digitize(MERIT, [0, 1.5]), "values": MERIT}
 QUIET = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
 ESTIMATORS = {
-    "lightgbm": (lgb.LGBMClassifier, lgb.LGBMRegressor, {"n_estimators": 12, "verbose": -1}),
+    "lightgbm": (
+        lgb.LGBMClassifier,
+        lgb.LGBMRegressor,
+        {"n_estimators": 12, "n_jobs": 1, "verbose": -1},
+    ),
     "xgboost": (
         xgb.XGBClassifier,
         xgb.XGBRegressor,
@@ -119,10 +123,10 @@ def raw_scores(model, rows):
 
 def scorer_of(models, table):
     schema = Schema.learn(table)
-    probes = probe_points(schema, schema.encode(table).points, np.random.default_rng(0))
+    points = trial_points(schema, schema.encode(table).points, np.random.default_rng(0))
     classes = [list(getattr(model, "classes_", ())) for model in models]
     read = [Predictor(m, own, "label" if own else "value") for m, own in zip(models, classes)]
-    return Scorer(read, Question.DECISION, InputFormat(models[0], schema), probes), schema
+    return Scorer(read, Question.DECISION, InputFormat(models[0], schema), points), schema
 
 
 def assert_exact(models, table=X):
@@ -144,6 +148,7 @@ def assert_exact(models, table=X):
 
 @pytest.mark.parametrize("task", LABELS)
 @pytest.mark.parametrize("kind", ESTIMATORS)
+@pytest.mark.slow
 def test_behind_scalers_and_encoders(kind, task):
     numbers = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
     recipe, y = encoded(estimator(kind, task), numbers), np.asarray(LABELS[task])
@@ -175,6 +180,7 @@ def test_zeros_as_missing_falling_scales_and_odd_trees(build):
     assert_exact([build().fit(X, LABELS["binary"])])
 
 
+@pytest.mark.filterwarnings("ignore:The argument 'eval_set' is deprecated")
 def test_boosters_that_stopped_early_use_only_their_best_trees():
     y, noise = LABELS["binary"], {"eval_set": [(X[400:], LABELS["binary"][400:][::-1])]}
     stopping = {"callbacks": [lgb.early_stopping(2, verbose=False)]}
@@ -205,6 +211,7 @@ def test_a_points_score_is_the_same_to_the_last_bit_beside_any_others(kind, task
     assert np.array_equal(np.concatenate(alone, axis=1), scorer.scores(points).values)
 
 
+@pytest.mark.slow
 def test_trees_are_compiled_where_no_cache_can_be_written(tmp_path):
     package = tmp_path / "betarce_plugins"
     shutil.copytree(ROOT / package.name, package, ignore=shutil.ignore_patterns("__pycache__"))

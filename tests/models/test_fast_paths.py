@@ -10,7 +10,7 @@ from support import loans, pipeline
 from betarce_plugins.certification import Holdout, Voters
 from betarce_plugins.features import Schema
 from betarce_plugins.models.bank import ModelBank, Role
-from betarce_plugins.models.deployed import DeployedModel, probe_points
+from betarce_plugins.models.deployed import DeployedModel, trial_points
 from betarce_plugins.models.inputs import InputFormat
 from betarce_plugins.models.predictor import Predictor
 from betarce_plugins.scoring import Scorer
@@ -18,32 +18,35 @@ from betarce_plugins.targets import Question
 
 X, LABELS = loans()
 SCHEMA = Schema.learn(X, ["job"])
-PROBES, UNSEEN = (
-    probe_points(SCHEMA, SCHEMA.encode(X).points, np.random.default_rng(seed)) for seed in (0, 1)
+TRIAL_POINTS, UNSEEN = (
+    trial_points(SCHEMA, SCHEMA.encode(X).points, np.random.default_rng(seed)) for seed in (0, 1)
 )
 ESTIMATORS = {
     "linear": LogisticRegression,
     "mlp": lambda: MLPClassifier((8, 8), max_iter=20, random_state=0),
     "forest": lambda: RandomForestClassifier(30, random_state=0),
     "boosting": lambda: GradientBoostingClassifier(n_estimators=10),
-    "lightgbm": lambda: pytest.importorskip("lightgbm").LGBMClassifier(n_estimators=9, verbose=-1),
+    "lightgbm": lambda: pytest.importorskip("lightgbm").LGBMClassifier(
+        n_estimators=9, n_jobs=1, verbose=-1
+    ),
     "xgboost": lambda: pytest.importorskip("xgboost").XGBClassifier(n_estimators=9),
 }
 
 
 def scorer_of(model):
     predictor = Predictor(model, list(model.classes_), "label")
-    return Scorer([predictor], Question.DECISION, InputFormat(model, SCHEMA), PROBES)
+    return Scorer([predictor], Question.DECISION, InputFormat(model, SCHEMA), TRIAL_POINTS)
 
 
 def voters_of(models):
     predictor = Predictor(models[0], list(models[0].classes_), "label")
-    deployed = DeployedModel(predictor, InputFormat(models[0], SCHEMA), None, PROBES, None)
+    deployed = DeployedModel(predictor, InputFormat(models[0], SCHEMA), None, TRIAL_POINTS, None)
     return Voters(ModelBank(deployed, 0).with_models(Role.CERTIFICATION, models), Holdout())
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("kind", ESTIMATORS)
+@pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
 def test_fast_paths_agree_with_predict_on_unseen_points(kind, n_classes):
     y = (LABELS == "yes") * (1 + (X.age > 45) * (n_classes - 2))
     model = pipeline(ESTIMATORS[kind](), X).fit(X, y)

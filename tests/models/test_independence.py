@@ -48,6 +48,7 @@ def fitted(source, **settings):
 
 @pytest.mark.parametrize("loaded", [False, True], ids=["fitted", "loaded"])
 @pytest.mark.parametrize("source", [*SOURCES, "models"])
+@pytest.mark.slow
 def test_search_certification_and_evaluation_models_are_disjoint(source, loaded, tmp_path):
     """CARLA's case is in its own tests, since it needs its own Python."""
     torch = pytest.importorskip("torch") if source == "torch" else None
@@ -64,6 +65,7 @@ def test_search_certification_and_evaluation_models_are_disjoint(source, loaded,
     assert (global_seeds(), torch and torch.get_rng_state().tolist()) == before
 
 
+@pytest.mark.slow
 def test_a_trainer_on_the_global_generators_is_repeatable_for_any_n_jobs():
     def cuts(n_jobs):
         rce = fitted("random", n_jobs=n_jobs)
@@ -107,7 +109,9 @@ def test_a_single_copy_is_refused(original):
 
 def test_models_that_give_only_labels_are_told_apart_by_their_state():
     rows, _ = loans()
-    close = [Cutoff(55_000 + 100 * i + 0.5) for i in range(40)]  # many give the probes one answer
+    close = [
+        Cutoff(55_000 + 100 * i + 0.5) for i in range(40)
+    ]  # many answer the trial points alike
     assert BetaRCE(Cutoff(57_000), random_state=0, models=close).fit(rows).is_fitted
     with pytest.raises(ValueError, match="are copies"):
         BetaRCE(
@@ -133,6 +137,7 @@ def test_judging_on_the_banks_own_models_is_refused():
     assert len(result.survival(models[:3], accept=["own_models"])) == 2
 
 
+@pytest.mark.slow
 def test_tradeoff_asks_no_voter_and_foretells_the_cost(monkeypatch):
     rce = BetaRCE(MODEL, target=1, random_state=0).fit(X, Y)
     people = X[MODEL.predict(X) == 0][:20]

@@ -19,13 +19,15 @@ MODELS = {
     "forest": RandomForestClassifier(10, random_state=0),
     "linear": make_pipeline(StandardScaler(), LogisticRegression()),
     "network": make_pipeline(StandardScaler(), MLPClassifier([9], solver="lbfgs", max_iter=9)),
-    # Its own methods score it, and many points tie where the numbers are cut off.
-    "own": make_pipeline(StandardScaler(), FunctionTransformer(np.rint), LogisticRegression()),
+    # It has no fast scorer, and many points tie where the numbers are cut off.
+    "unusual": make_pipeline(StandardScaler(), FunctionTransformer(np.rint), LogisticRegression()),
 }
 
 
 @pytest.mark.filterwarnings("ignore::betarce_plugins.ModelMismatchWarning")
 @pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.filterwarnings("ignore:lbfgs failed to converge")
+@pytest.mark.slow
 def test_advice_is_the_same_alone_and_in_any_batch(kind):
     model = MODELS[kind].fit(X, Y)
     rce = BetaRCE(model, budget=300, **SMALL).fit(X, Y, accept=["mismatch"])
