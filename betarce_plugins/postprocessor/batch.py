@@ -112,7 +112,7 @@ class Batch:
             given = [asked.get(i) for i in range(len(self))]
         bound = People.of(self.schema, for_each_row(given, people), self.carried)
         for i, fault in bound.unusable().items():
-            self.failures.setdefault(i, Failure(Status(fault.status), str(fault)))
+            self.failures.setdefault(i, Failure(fault.status, str(fault)))
         return bound
 
     def _first_alike(self, people: pd.DataFrame) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Sequence
 import numpy as np
 
 from .._support import check_choice
-from .._types import ArrayLike, Model, Table
+from .._types import Column, Label, Model, Table
 from ..features import Container, as_frame, has_names
 from ..models.calling import check_model
 from ..models.outputs import OUTPUTS, read_without_training_rows
@@ -27,9 +27,9 @@ def as_models(models: Model | Sequence[Model]) -> list[Model]:
 def empirical_robustness(
     rows: Table,
     models: Sequence[Model],
-    target: ArrayLike,
+    target: Label | Column,
     *,
-    threshold: ArrayLike = None,
+    threshold: float | Column | None = None,
     output: str | None = None,
 ) -> np.ndarray:
     """Each row's share of `models` whose own answer meets the target.
