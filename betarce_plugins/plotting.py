@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import TYPE_CHECKING, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,10 @@ import pandas as pd
 from . import Result
 from ._drawing import BLUE, GREEN, RED, axes_or_new, draw_bound, plain_text
 from ._support import require, suggest
-from ._types import Axes, Name
+from ._types import Name
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 __all__ = ["plot_boundaries", "plot_posterior", "plot_tradeoff"]
 
@@ -20,7 +23,7 @@ _PALE_BLUE = "#9ecae1"  # the lines and the points must stand out on it
 _STOPS = {"factual": ("dimgrey", 130), "base": (RED, 85), "robust": (GREEN, 50)}
 
 
-def plot_posterior(result: Result, position: int = 0, ax: Axes = None) -> Axes:
+def plot_posterior(result: Result, position: int = 0, ax: Axes | None = None) -> Axes:
     """Draw the Beta distribution behind one row's bound, with delta and that bound.
 
     Args:
@@ -36,14 +39,14 @@ def plot_posterior(result: Result, position: int = 0, ax: Axes = None) -> Axes:
     """
     row, test = _row(result, position), result.test
     if np.isnan(row["agreeing"]):
-        raise ValueError(f"Row {position} got no votes; its status is {row['status']!r}.")
+        raise ValueError(f"Row {position} was not tested ({row['status']}). Choose another row.")
     ax = axes_or_new(ax)
     draw_bound(ax, test.beta_shape(row["agreeing"]), test.delta, test.confidence)
     ax.set_title(f"{row['agreeing']:.0f} of {test.n_models} models agree")
     return ax
 
 
-def plot_tradeoff(tradeoff: pd.DataFrame, ax: Axes = None) -> Axes:
+def plot_tradeoff(tradeoff: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Draw the mean cost against delta.
 
     Args:
@@ -65,15 +68,18 @@ def plot_tradeoff(tradeoff: pd.DataFrame, ax: Axes = None) -> Axes:
     if from_factual:
         ax.axhline(tradeoff["cost_before"].mean(), color="grey", linestyle=":", label="base advice")
     for delta, share in tradeoff.loc[tradeoff["certified"] < 1, "certified"].items():
-        where = {"xytext": (0, -14), "textcoords": "offset points", "ha": "center"}
-        ax.annotate(f"{share:.0%} certified", (delta, costs[delta]), fontsize=8, **where)
+        text, point = f"{share:.0%} certified", (delta, costs[delta])
+        ax.annotate(text, point, (0, -14), textcoords="offset points", ha="center", fontsize=8)
     ax.set(xlabel="δ", ylabel=f"mean cost from the {'factual' if from_factual else 'base'}")
     ax.legend(frameon=False)
     return ax
 
 
 def plot_boundaries(
-    result: Result, position: int = 0, features: Sequence[Name] | None = None, ax: Axes = None
+    result: Result,
+    position: int = 0,
+    features: Sequence[Name] | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw the search models' decision boundaries over two numeric features, with one row's move.
 
@@ -94,15 +100,15 @@ def plot_boundaries(
     """
     row = _row(result, position)
     if not row["certified"]:
-        raise ValueError(f"Row {position} has no result; its status is {row['status']!r}.")
+        raise ValueError(f"Row {position} has no result ({row['status']}). Choose a certified row.")
     nth = int(result.report["certified"].iloc[:position].sum())
     tables = {"factual": result.factuals, "base": result.bases, "robust": result.to_pandas()}
     stops = {label: rows.iloc[[nth]] for label, rows in tables.items() if rows is not None}
     path = pd.concat(stops.values())
     pair = _feature_pair(result.schema.describe(), path, features)
-    elsewhere = _differences(
-        path[result.schema.columns].drop(columns=[*pair.index, *result.schema.carried])
-    )
+    others = path[result.schema.columns].drop(columns=[*pair.index, *result.schema.carried])
+    cells = others.astype(object).where(others.notna(), None).to_numpy()
+    elsewhere = [list(others.columns[point != cells[-1]]) for point in cells]
     path = path[list(pair.index)].to_numpy(dtype=float)
 
     mesh = np.meshgrid(*(_ticks(pair.iloc[j], path[:, j]) for j in range(2)))
@@ -112,7 +118,7 @@ def plot_boundaries(
     accepted = result.acceptance(grid, position).reshape(-1, *mesh[0].shape)
 
     ax = axes_or_new(ax)
-    _draw_models(ax, mesh, accepted[0], accepted[1:])
+    _draw_models(ax, mesh, accepted)
     _draw_move(ax, list(stops), path, elsewhere)
     ax.set(xlabel=plain_text(pair.index[0]), ylabel=plain_text(pair.index[1]))
     ax.locator_params(nbins=5)  # or amounts of money run into each other
@@ -122,50 +128,41 @@ def plot_boundaries(
     return ax
 
 
-def _draw_models(
-    ax: Axes, mesh: Sequence[np.ndarray], deployed: np.ndarray, votes: np.ndarray
-) -> None:
+def _draw_models(ax: Axes, mesh: Sequence[np.ndarray], accepted: np.ndarray) -> None:
+    deployed, votes = accepted[:1], accepted[1:]
     colours = require("matplotlib.colors", "plot").LinearSegmentedColormap
     blues = colours.from_list("accepting", ["white", _PALE_BLUE])
     shade = ax.pcolormesh(*mesh, votes.mean(axis=0), cmap=blues, vmin=0, vmax=1, shading="auto")
     shade.set_rasterized(True)
     ax.figure.colorbar(shade, ax=ax, label="share of the search models that accept")
-    thin, thick = {"color": BLUE, "linewidth": 0.4}, {"color": "black", "linewidth": 1.5}
-    for label, style, masks in (
-        ("retrained models", thin, votes),
-        ("deployed model", thick, [deployed]),
-    ):
-        ax.plot([], [], label=label, **style)
+    lines = {"retrained models": (votes, BLUE, 0.4), "deployed model": (deployed, "black", 1.5)}
+    for label, (masks, colour, width) in lines.items():
+        ax.plot([], [], label=label, color=colour, linewidth=width)  # for the legend
         for mask in masks:
             if mask.any() and not mask.all():
-                ax.contour(*mesh, mask, [0.5], colors=style["color"], linewidths=style["linewidth"])
+                ax.contour(*mesh, mask, [0.5], colors=colour, linewidths=width)
 
 
 def _draw_move(ax: Axes, labels: list[str], path: np.ndarray, elsewhere: list[list[Name]]) -> None:
+    """`elsewhere` has, for each point of the path, the other features in which it differs."""
     for start, end in zip(path[:-1], path[1:]):
         ax.annotate("", end, start, arrowprops={"arrowstyle": "->", "shrinkA": 5, "shrinkB": 5})
-    for label, point, names in zip(labels, path, elsewhere):
+    for label, (x, y), names in zip(labels, path, elsewhere):
         colour, size = _STOPS[label]
-        style = {"color": colour, "edgecolor": "white", "label": label}
+        face, edge = ("none", colour) if names else (colour, "white")
         if names:
-            others = plain_text(names[0]) + (f" and {len(names) - 1} more" if names[1:] else "")
-            note = f"{label}, off this slice in {others}"
-            style = {"facecolor": "none", "edgecolor": colour, "label": note}
-        ax.scatter(*point, s=size, linewidth=1.5, zorder=3, **style)
-
-
-def _differences(stops: pd.DataFrame) -> list[list[Name]]:
-    """For each row, the columns in which it differs from the last."""
-    cells = stops.astype(object).where(stops.notna(), None).to_numpy()
-    return [list(stops.columns[row != cells[-1]]) for row in cells]
+            more = f" and {len(names) - 1} more" if names[1:] else ""
+            label += f", off this slice in {plain_text(names[0])}{more}"
+        ax.scatter(x, y, size, facecolor=face, edgecolor=edge, label=label, linewidth=1.5, zorder=3)
 
 
 def _row(result: Result, position: int) -> pd.Series:
     if not isinstance(result, Result):
         raise TypeError("Pass what BetaRCE.robustify returns, or an adapter's result_.")
-    if position not in range(len(result.report)):
-        raise ValueError(f"position must be in 0..{len(result.report) - 1}; got {position!r}.")
-    return result.report.iloc[position]
+    report = result.report
+    if position not in range(len(report)):
+        raise ValueError(f"position must be from 0 to {len(report) - 1}; got {position!r}.")
+    return report.iloc[position]
 
 
 def _feature_pair(

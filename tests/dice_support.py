@@ -10,6 +10,10 @@ if sys.version_info < (3, 9):
 dice_ml = pytest.importorskip("dice_ml")
 
 QUICK = {"posthoc_sparsity_param": None}
+# DiCE draws at random, so some of its rows may end as duplicates or fail the test.
+MAY_LOSE_ROWS = pytest.mark.filterwarnings(
+    "ignore::betarce_plugins.adapters.toolkit.RowsLeftOutWarning"
+)
 
 
 def dice_for(model, X, y, method="random", coded=(), **options):

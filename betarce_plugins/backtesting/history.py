@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from html import escape
-from typing import Mapping, Sequence
+from typing import TYPE_CHECKING, Mapping, Sequence
 
 import pandas as pd
 
 from .._drawing import BLUE, RED, axes_or_new
-from .._types import Axes, Label
+from .._pages import render
+from .._types import Label
 from . import pooling
+from .statuses import CheckStatus
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _BREAKS_SHOWN = 5
 
@@ -60,15 +64,17 @@ class Backtest:
             lines.append(f"mean cost: {base_cost:.3g} merely valid, {cost:.3g} certified")
             lines += self._survival_lines()
         lines += self.notes
-        unchecked = table.loc[table["status"] != "ok", "status"].value_counts()
+        unchecked = table.loc[table["status"] != CheckStatus.OK.value, "status"].value_counts()
         if len(unchecked):
             counts = ", ".join(f"{n} {status}" for status, n in unchecked.items())
-            lines.append(f"not checked: {counts}; the table's detail says why")
+            lines.append(f"not checked: {counts}; see the column detail of .table")
         if self.warnings:
-            lines.append(f"a refusal was accepted at {len(self.warnings)} origins; see .warnings")
+            lines.append(
+                f"accept= overrode a refusal at {len(self.warnings)} origins; see .warnings"
+            )
         return "\n".join(lines)
 
-    def plot(self, ax: Axes = None) -> Axes:
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw survival by origin, with a line for each horizon. It needs the `plot` extra.
 
         Args:
@@ -77,31 +83,18 @@ class Backtest:
         Returns:
             The axes.
         """
-        ax, table = axes_or_new(ax), self.table
-        first = table[table["horizon"] == 1]
-        ax.fill_between(
-            first["origin"].to_numpy(),
-            first["certified"].fillna(0),
-            step="mid",
-            color="0.92",
-            label="people certified",
-        )
-        last = table["horizon"].max()
+        ax, table, pooled = axes_or_new(ax), self.table, self.pooled
+        first, last = table[table["horizon"] == 1], table["horizon"].max()
+        origins, certified = first["origin"].to_numpy(), first["certified"].fillna(0)
+        ax.fill_between(origins, certified, step="mid", color="0.92", label="people certified")
         for horizon, rows in table.groupby("horizon"):
-            origins, later = rows["origin"].to_numpy(), f"{horizon} later"
-            fading = {"marker": "o", "markersize": 3, "alpha": 1 - 0.75 * (horizon - 1) / last}
-            ax.plot(origins, rows["survival"], color=BLUE, label=f"certified, {later}", **fading)
-        valid = {"color": "black", "linestyle": ":", "marker": ".", "markersize": 3}
-        ax.plot(
-            first["origin"].to_numpy(),
-            first["base_survival"],
-            label="merely valid, 1 later",
-            **valid,
-        )
-        if 1 in self.pooled.index:
-            overall = self.pooled.loc[1]
+            line = rows["origin"].to_numpy(), rows["survival"]
+            label, alpha = f"certified, {horizon} later", 1 - 0.75 * (horizon - 1) / last
+            ax.plot(*line, "o-", color=BLUE, markersize=3, alpha=alpha, label=label)
+        ax.plot(origins, first["base_survival"], "k.:", markersize=3, label="merely valid, 1 later")
+        if 1 in pooled.index:
             label = f"all certified advice, 1 later: {pooling.LEVEL:.0%} interval"
-            ax.axhspan(overall["low"], overall["high"], color=BLUE, alpha=0.1, lw=0, label=label)
+            ax.axhspan(*pooled.loc[1, ["low", "high"]], color=BLUE, alpha=0.1, lw=0, label=label)
         ax.axhline(self.delta, color=RED, linewidth=1, label=f"δ = {self.delta:g}")
         ax.set(xlabel="origin at which the advice was given", ylabel="share that still holds")
         ax.set_ylim(-0.02, 1.02)
@@ -113,7 +106,7 @@ class Backtest:
         return self.summary()
 
     def _repr_html_(self) -> str:
-        return f"<pre>{escape(self.summary())}</pre>"
+        return render("result.html", summary=self.summary(), advice=[])
 
     def _survival_lines(self) -> list[str]:
         checked = self.table.dropna(subset=["survival"])
@@ -141,8 +134,5 @@ def _retrainings(count: int) -> str:
 
 
 def _named(origin: Label) -> str:
-    return (
-        str(origin).replace(" 00:00:00", "")
-        if isinstance(origin, pd.Timestamp)
-        else f"row {origin}"
-    )
+    is_time = isinstance(origin, pd.Timestamp)
+    return str(origin).replace(" 00:00:00", "") if is_time else f"row {origin}"

@@ -1,103 +1,89 @@
-"""Each origin's advice before the models that were trained after it."""
+"""Checking each origin's advice on the models that were trained after it."""
 
 from __future__ import annotations
 
-from typing import Mapping, NamedTuple, Sequence
+from dataclasses import dataclass
+from typing import Mapping
 
 import numpy as np
 import pandas as pd
 
-from .._types import Label
-from ..postprocessor.targeting import Wanted
 from .origin import Advice, RealModel
+from .statuses import CheckStatus, Obstacle
 from .timeline import Timeline
-from .windows import Window, is_stale
 
 _COUNTS = ("n_people", "n_advice", "n_bases")
 _MEASURES = ("certified", "survival", "base_survival", "accepted_anyway", "cost", "base_cost")
 _COLUMNS = ("origin", "horizon", "checked_at", "status", *_COUNTS, *_MEASURES, "detail")
+_NO_NEW_ROWS = Obstacle(CheckStatus.NO_NEW_ROWS, "no labelled row was added between two origins")
+_NOBODY = Obstacle(CheckStatus.NOBODY_REJECTED, "the model accepts every row of its window")
 
 
-class Obstacle(NamedTuple):
-    status: str
-    detail: str
+@dataclass(frozen=True, eq=False)
+class Replayed:
+    """What happened at each origin. The keys are positions in the timeline's windows."""
 
+    timeline: Timeline
+    models: Mapping[int, RealModel]
+    advice: Mapping[int, Advice]
+    obstacles: Mapping[int, Obstacle]
 
-NO_NEW_ROWS = Obstacle("no_new_rows", "no labelled row was added from one origin to the next")
-_NOBODY = Obstacle("nobody_rejected", "the model accepts every row of its window")
+    def table(self, horizon: int) -> tuple[pd.DataFrame, list[tuple[int, int]]]:
+        """The table, and the advising and the judging origin of each line that has a survival."""
+        n = len(self.timeline.windows)
+        pairs = [(k, later) for k in range(n) for later in range(k + 1, min(k + 1 + horizon, n))]
+        table = pd.DataFrame([self._line(*pair) for pair in pairs], columns=_COLUMNS)
+        checks = [pair for pair, is_known in zip(pairs, table["survival"].notna()) if is_known]
+        return table.astype(dict.fromkeys(_MEASURES, float)), checks
 
+    def certified_rows(self) -> pd.DataFrame:
+        """All certified advice, by origin and by the person's label in `X`."""
+        frame, pieces = self.timeline.frame, []
+        categories = frame.select_dtypes("category").dtypes.to_dict()
+        for k, advice in self.advice.items():
+            window, rows = self.timeline.windows[k], advice.certified
+            if len(rows):
+                people = frame.index[window.start + rows.index.to_numpy(dtype=int)]
+                index = [pd.Index([window.origin] * len(people)), people.to_flat_index()]
+                pieces.append(rows.astype(categories).set_index(index))
+        nothing = frame[:0].set_index([pd.Index([]), pd.Index([])])
+        return pd.concat(pieces or [nothing]).rename_axis(["origin", "person"])
 
-def tabulate(
-    wanted: Wanted,
-    timeline: Timeline,
-    windows: Sequence[Window],
-    horizon: int,
-    models: Mapping[int, RealModel],
-    advice: Mapping[int, Advice | None],
-    obstacles: Mapping[int, Obstacle],
-) -> tuple[pd.DataFrame, list[tuple[int, int]]]:
-    """The table, and the two origins of each check that has a survival.
+    def _line(self, k: int, later: int) -> dict[str, object]:
+        windows, advice = self.timeline.windows, self.advice.get(k)
+        line = {
+            "origin": windows[k].origin,
+            "horizon": later - k,
+            "checked_at": windows[later].origin,
+        }
+        if advice is None:
+            status, detail = self.obstacles.get(k, _NOBODY if windows[k].advises else _NO_NEW_ROWS)
+            return {**line, **dict.fromkeys(_COUNTS, 0), "status": status.value, "detail": detail}
+        line.update(
+            n_people=len(advice.people),
+            n_advice=len(advice.certified),
+            n_bases=len(advice.bases),
+            certified=advice.certified.index.nunique() / len(advice.people),
+            cost=advice.cost,
+            base_cost=advice.base_cost,
+        )
+        if later not in self.models or not windows[later].judges:
+            status, detail = self.obstacles.get(later, _NO_NEW_ROWS)
+            return {**line, "status": status.value, "detail": f"no later model, since {detail}"}
 
-    The mappings go by an origin's position in `windows`.
-    """
-    lines, checks = [], []
-    for k, window in enumerate(windows):
-        given = advice.get(k)
-        for later in range(k + 1, min(k + 1 + horizon, len(windows))):
-            line = {"origin": window.origin, "horizon": later - k, **_of_origin(given)}
-            line["checked_at"] = windows[later].origin
-            if given is None:
-                reason = NO_NEW_ROWS if is_stale(windows, k + 1) else _NOBODY
-                line.update(obstacles.get(k, reason)._asdict())
-            elif later not in models or is_stale(windows, later):
-                status, detail = obstacles.get(later, NO_NEW_ROWS)
-                line.update(status=status, detail=f"no later model, since {detail}")
-            else:
-                lacking = [*timeline.lacking(window), *timeline.lacking(windows[later])]
-                line.update(_judged(given, models[later], wanted, lacking))
-                checks += [(k, later)] if len(given.certified) else []
-            lines.append(line)
-    return pd.DataFrame(lines, columns=_COLUMNS).astype(dict.fromkeys(_MEASURES, float)), checks
-
-
-def all_advice(
-    frame: pd.DataFrame, windows: Sequence[Window], advice: Mapping[int, Advice | None]
-) -> pd.DataFrame:
-    """The certified rows, by origin and by the person's label in `frame`."""
-    pieces, categories = [], frame.select_dtypes("category").dtypes.to_dict()
-    for k, given in advice.items():
-        if given is not None and len(given.certified):
-            people = frame.index[windows[k].start + given.certified.index.to_numpy(dtype=int)]
-            index = [pd.Index([windows[k].origin] * len(people)), people.to_flat_index()]
-            pieces.append(given.certified.astype(categories).set_index(index))
-    nothing = frame[:0].set_index([pd.Index([]), pd.Index([])])
-    return pd.concat(pieces or [nothing]).rename_axis(["origin", "person"])
-
-
-def _of_origin(given: Advice | None) -> dict[str, Label]:
-    if given is None:
-        return dict.fromkeys(_COUNTS, 0)
-    return {
-        "n_people": len(given.people),
-        "n_advice": len(given.certified),
-        "n_bases": len(given.bases),
-        "certified": given.certified.index.nunique() / len(given.people),
-        "cost": given.cost,
-        "base_cost": given.base_cost,
-    }
-
-
-def _judged(
-    given: Advice, model: RealModel, wanted: Wanted, lacking: Sequence[Label]
-) -> dict[str, Label]:
-    verdicts = {
-        "survival": model.judge(given.certified, wanted),
-        "base_survival": model.judge(given.bases, wanted),
-        "accepted_anyway": model.judge(given.people, wanted),
-    }
-    notes = [f"a window has no row of the class {list(dict.fromkeys(lacking))}"] if lacking else []
-    n_unread = int(np.isnan(verdicts["survival"]).sum())
-    if n_unread:
-        notes.append(f"the later model raised on {n_unread} certified rows, which count as failed")
-    shares = {name: np.mean(own == 1) if len(own) else np.nan for name, own in verdicts.items()}
-    return {"status": "ok", **shares, "detail": "; ".join(notes)}
+        verdicts = {
+            "survival": self.models[later].judge(advice.certified),
+            "base_survival": self.models[later].judge(advice.bases),
+            "accepted_anyway": self.models[later].judge(advice.people),
+        }
+        line.update({name: np.mean(held == 1) for name, held in verdicts.items() if len(held)})
+        lacking = list(
+            dict.fromkeys(c for j in (k, later) for c in self.timeline.lacking(windows[j]))
+        )
+        notes = [f"a window has no row of the class {lacking}"] if lacking else []
+        n_unread = np.isnan(verdicts["survival"]).sum()
+        if n_unread:
+            notes.append(
+                f"the later model raised on {n_unread} certified rows, which count as failed"
+            )
+        return {**line, "status": CheckStatus.OK.value, "detail": "; ".join(notes)}

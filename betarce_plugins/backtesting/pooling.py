@@ -13,8 +13,8 @@ _COLUMNS = ("horizon", "n_origins", "n_advice", "survival", "low", "high", "base
 def pooled(table: pd.DataFrame) -> pd.DataFrame:
     """A row for each horizon at which some advice was checked."""
     lines = []
-    for horizon, rows in table[table["status"] == "ok"].groupby("horizon"):
-        counts = rows.loc[rows["n_advice"] > 0, "n_advice"].to_numpy(dtype=float)
+    for horizon, rows in table.groupby("horizon"):
+        counts = rows.loc[rows["survival"].notna(), "n_advice"].to_numpy(dtype=float)
         if len(counts):
             survival = mean(rows, "survival", "n_advice")
             ends = _interval(survival, counts, horizon)
@@ -29,10 +29,10 @@ def mean(rows: pd.DataFrame, figure: str, count: str) -> float:
 
 
 def _interval(share: float, counts: np.ndarray, horizon: int) -> tuple[float, float]:
-    """Clopper and Pearson's, on the number of independent trials that these origins are worth.
+    """A Clopper-Pearson interval, for as many independent trials as these origins are worth.
 
-    An origin's advice meets one model, and may fail all together. So an origin is one trial,
-    however alike the few origins at hand have fared.
+    All advice of an origin is judged by the same model, and may fail together. So an origin counts
+    as one trial, however many people it advised.
     """
     n_origins = counts.sum() ** 2 / (counts**2).sum()  # fewer, if some gave most of the advice
     n_trials = max(n_origins / horizon, 1)  # one break hits the advice of that many origins

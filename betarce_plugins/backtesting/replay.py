@@ -6,42 +6,26 @@ from dataclasses import replace
 from functools import partial
 from typing import Callable, Iterable, Mapping, Sequence, TypeVar
 
-import numpy as np
-
 from .._process import global_seeds, parallel_map, with_progress
 from .._support import check_count, check_same_order, check_share
-from .._types import ArrayLike, Label, Name, Setting, Table
-from ..diagnostics.refusals import (
-    OF_FIT,
-    Hindsight,
-    Mismatch,
-    Refusal,
-    accepted,
-    checked_accept,
-)
-from ..features import (
-    AnyConstraints,
-    Constraints,
-    People,
-    as_names,
-    check_constraints,
-    for_each_row,
-)
-from ..models.cloning import lost_training
+from .._types import Column, Label, Name, Table
+from ..diagnostics.refusals import OF_FIT, Hindsight, Refusal, accepted, checked_accept
+from ..features import AnyConstraints, Constraints, as_names, check_constraints, for_each_row
 from ..models.fit_params import checked_fit_params
 from ..postprocessor.estimator import BetaRCE, fit_of
 from ..postprocessor.fitting import Columns
 from ..postprocessor.grouping import grouped, with_groups_of_fit
-from ..postprocessor.settings import Settings, resolve_changes, resolve_seed
+from ..postprocessor.settings import Settings, resolve_seed
 from ..postprocessor.targeting import Wanted
 from ..postprocessor.training_data import TrainingData
 from . import causes, hindsight
 from .history import Backtest
-from .judging import Obstacle, all_advice, tabulate
-from .origin import Bases, Origin, Plan
+from .judging import Replayed
+from .origin import Bases, Plan
 from .spans import Span
+from .statuses import CheckStatus, Obstacle
 from .timeline import FitParamsOf, Timeline, split_off_time
-from .windows import Spans, Window, cut, gives_advice, is_stale
+from .windows import Spans, cut
 
 R = TypeVar("R")
 
@@ -49,13 +33,13 @@ R = TypeVar("R")
 def backtest(
     rce: BetaRCE,
     X: Table,
-    y: ArrayLike,
+    y: Column,
     *,
     target: Label = None,
     step: Span,
     window: Span | None = None,
     horizon: int = 4,
-    time: ArrayLike = None,
+    time: Name | Column = None,
     start: Span | None = None,
     delay: Span = 0,
     threshold: float | None = None,
@@ -65,9 +49,9 @@ def backtest(
     categorical: Iterable[Name] | None = None,
     one_hot: Mapping[Name, Sequence[Name]] | None = None,
     carried: Iterable[Name] | None = None,
-    sample_weight: ArrayLike = None,
-    fit_params: Mapping[str, Setting] | FitParamsOf | None = None,
-    groups: ArrayLike = None,
+    sample_weight: Column | None = None,
+    fit_params: Mapping[str, object] | FitParamsOf | None = None,
+    groups: Name | Column = None,
     accept: Iterable[str] | None = None,
 ) -> Backtest:
     """Would certified advice have survived the retrainings of your own past?
@@ -99,7 +83,7 @@ def backtest(
         carried: As in `BetaRCE.fit`.
         sample_weight: A weight for each row of `X`.
         fit_params: As in `BetaRCE.fit`, or a function `fit_params(X, y)` that makes them for a
-            window. A fixed `eval_set` gives way to the latest fifth of each window.
+            window. A fixed `eval_set` is replaced by the latest fifth of each window.
         groups: As in `BetaRCE.fit`, for the rows of `X`.
         accept: As in `BetaRCE.fit`, and "hindsight". A fitted `rce` gives the default. An origin
             whose fit is refused gives no advice, and has the status "refused".
@@ -122,8 +106,8 @@ def backtest(
     """
     if not isinstance(rce, BetaRCE):
         raise TypeError(
-            f"Pass a BetaRCE, such as BetaRCE(model); got {type(rce).__name__}. A RobustDice has "
-            "a backtest method of its own."
+            f"Pass a BetaRCE, such as BetaRCE(model); got {type(rce).__name__}. For a RobustDice, "
+            "call its backtest method."
         )
     settings, fitted = Settings.of(rce), fit_of(rce)
     arguments = settings.given
@@ -139,9 +123,8 @@ def backtest(
     fit_params_of, fixed = (fit_params, {}) if callable(fit_params) else (None, fit_params)
     # First, since times that are paired wrongly may also look unsorted.
     check_same_order({"X": X, "y": y, "time": time})
-    X, times = split_off_time(arguments, X, time)
-    data = TrainingData(X, y, sample_weight, {})
-    data = with_groups_of_fit(data, groups, arguments, fitted)
+    X, times = split_off_time(arguments.model, X, time)
+    data = with_groups_of_fit(TrainingData(X, y, sample_weight, {}), groups, arguments, fitted)
     X = data.X
     if fitted is not None:
         given, schema = fitted.fit_arguments, fitted.deployed.schema
@@ -151,112 +134,71 @@ def backtest(
         categorical = schema.category_names if categorical is None else categorical
         one_hot = schema.one_hot_groups if one_hot is None else one_hot
         carried = schema.carried if carried is None else carried
-        accept = {own.name for own in fitted.doubts} & {*OF_FIT} if accept is None else accept
+        accept = {doubt.name for doubt in fitted.doubts} & {*OF_FIT} if accept is None else accept
     data = data._replace(fit_params=checked_fit_params(fixed))
     data.check_order()
     hindsight.check_replayable(arguments, data)
     windows = cut(len(X), times, Spans(step, window, start, delay), _n_models_each(settings))
     if not (constraints is None or callable(constraints) or isinstance(constraints, Constraints)):
-        raise TypeError("A backtest chooses its people, so pass a Constraints or a function.")
+        raise TypeError(
+            "A backtest picks the people, so constraints cannot be a list. Pass one "
+            "Constraints, or a function of the person."
+        )
     columns = Columns(as_names(categorical), one_hot, as_names(carried))
     data, columns, schema = grouped(arguments, data, columns)
     settings.check_names(schema)
     check_constraints(constraints, schema)
-    timeline = Timeline.of(data, windows[-1].end, target, fit_params_of)
-    People.of(schema, for_each_row(constraints, schema.align(X)[:1]))
-
-    wanted, one_worker = (
-        Wanted(target, threshold),
-        replace(settings, given=replace(arguments, n_jobs=None)),
-    )
+    timeline = Timeline.of(data, windows, target, fit_params_of)
+    check_constraints(for_each_row(constraints, schema.align(X)[:1]), schema)
     accept = checked_accept(accept or (), [*OF_FIT, Hindsight.name])
-    is_fixed = fit_params_of is None
-    plan = Plan(
-        arguments, one_worker, columns, wanted, constraints, bases, n_people, accept, is_fixed
-    )
+
+    settings = replace(settings, given=replace(arguments, constraints=constraints))
+    wanted, seed = Wanted(target, threshold), resolve_seed(arguments.random_state)
+    plan = Plan(settings, columns, wanted, bases, n_people, accept, fit_params_of is None, seed)
     with global_seeds():  # so that none of several threads restores them under another
-        return _replay(plan, timeline, windows, horizon, arguments.n_jobs)
+        return _replay(plan, timeline, horizon)
 
 
 def _n_models_each(settings: Settings) -> int:
-    """An origin's own model, and those of its fit."""
-    counts = settings.guarantee.counts(settings.test.n_models, settings.n_search_models)
-    return 1 + sum(counts.values())
+    """How many models an origin trains: its real one, and those of its fit."""
+    return 1 + settings.test.n_models + settings.n_search_models
 
 
-def _replay(
-    plan: Plan, timeline: Timeline, windows: Sequence[Window], horizon: int, n_jobs: int | None
-) -> Backtest:
-    seed, delta = resolve_seed(plan.arguments.random_state), plan.settings.test.delta
-    doubts = accepted(hindsight.of_recipe(plan.arguments), plan.accept)
-    origins, obstacles = _origins(timeline, windows, seed)
-    given_at = {windows[k].end: origin.data.fit_params for k, origin in origins.items()}
-    doubts += accepted(hindsight.of_warm_starts(given_at.values()), plan.accept)
-    if plan.arguments.trainer is None:
-        lost = lost_training(plan.arguments.model, next(iter(given_at.values()), {}))
-        doubts += accepted((Mismatch(cause) for cause in lost), plan.accept)
-    if not plan.has_fixed_fit_params:
-        doubts += accepted(hindsight.of_validation_rows(timeline.frame, given_at), plan.accept)
+def _replay(plan: Plan, timeline: Timeline, horizon: int) -> Backtest:
+    arguments, windows = plan.settings.given, timeline.windows
+    origins, obstacles = timeline.origins(plan.seed)
+    doubts = accepted(hindsight.refusals(arguments, timeline, origins), plan.accept)
 
-    advising = [k for k in origins if gives_advice(windows, k)]
+    advising = [k for k in origins if windows[k].advises]
     n_models = len(origins) + len(advising) * (_n_models_each(plan.settings) - 1)
     title = f"Training {n_models:,} models at {len(origins)} origins"
-    jobs: dict[int, tuple[Setting, ...]] = {k: (origin,) for k, origin in origins.items()}
-    models, failures = _at_each(f"{title}: the real ones", plan.train_real_model, jobs, n_jobs)
-    jobs = {k: (origins[k], models[k]) for k in advising if k in models}
-    advice, unadvised = _at_each(f"{title}: advising", plan.advise, jobs, n_jobs)
-    obstacles.update({**failures, **unadvised})
-    table, checks = tabulate(plan.wanted, timeline, windows, horizon, models, advice, obstacles)
+    training = {k: partial(plan.train_real_model, at.data, at.seed) for k, at in origins.items()}
+    models, untrained = _run(training, f"{title}: the real ones", arguments.n_jobs)
+    searches = {k: partial(plan.advise, origins[k], models[k]) for k in advising if k in models}
+    found, unadvised = _run(searches, f"{title}: advising", arguments.n_jobs)
+    advice = {k: given for k, given in found.items() if given is not None}
+    replayed = Replayed(timeline, models, advice, {**obstacles, **untrained, **unadvised})
+    table, checks = replayed.table(horizon)
 
-    notes, drift = [], None
-    if causes.needs_a_cause(table, delta):
-        found = causes.compare_with_shuffles(plan, timeline, windows, models, checks, seed, n_jobs)
-        changes, share = resolve_changes(plan.arguments.changes), causes.new_share(windows, checks)
-        notes += causes.explain(table, delta, found, changes, share)
-        drift = None if found is None else found.is_drift
+    drift, notes = causes.diagnose(plan, replayed, table, checks)
     if any(len(model.data.X) < len(origins[k].data.X) for k, model in models.items()):
-        notes.append("each origin validated on rows of its own window, and trained on the others")
-    if plan.arguments.transform not in [None, *(own.inputs.transform for own in models.values())]:
-        notes.append("each origin fitted transform= again, on its own window")
-    everywhere = list(dict.fromkeys(own.as_accepted() for own in doubts))
-    warned = {
-        windows[k].origin: [*everywhere, *given.warnings]
-        for k, given in advice.items()
-        if given is not None and (everywhere or given.warnings)
-    }
-    return Backtest(table, all_advice(timeline.frame, windows, advice), warned, delta, drift, notes)
+        notes.append("each origin validated on some rows of its window, and trained on the others")
+    if arguments.transform not in [None, *(model.inputs.transform for model in models.values())]:
+        notes.append("each origin fitted transform= again, on the rows of its window")
+    everywhere = list(dict.fromkeys(doubt.as_accepted() for doubt in doubts))
+    by_origin = {windows[k].origin: [*everywhere, *given.warnings] for k, given in advice.items()}
+    warnings = {origin: texts for origin, texts in by_origin.items() if texts}
+    return Backtest(table, replayed.certified_rows(), warnings, arguments.delta, drift, notes)
 
 
-def _origins(
-    timeline: Timeline, windows: Sequence[Window], seed: int
-) -> tuple[dict[int, Origin], dict[int, Obstacle]]:
-    """Those that need a model, and why others can have none; by their position."""
-    origins, obstacles, frame, last_advised = {}, {}, timeline.frame, 0
-    for k, window in enumerate(windows):
-        obstacle = timeline.obstacle(window)
-        advises = gives_advice(windows, k)
-        if obstacle is not None:
-            obstacles[k] = Obstacle(*obstacle)
-        elif advises or not is_stale(windows, k):
-            # By the window alone, so that a longer history leaves the earlier advice as it was.
-            own_seed = np.random.SeedSequence([seed, window.start, window.end]).generate_state(1)
-            rows, n_new = frame.iloc[window.start : window.now], window.now - last_advised
-            origins[k] = Origin(timeline.within(window), rows, n_new, int(own_seed[0]))
-        last_advised = window.now if advises else last_advised
-    return origins, obstacles
-
-
-def _at_each(
-    label: str, work: Callable[..., R], jobs: Mapping[int, tuple[Setting, ...]], n_jobs: int | None
+def _run(
+    jobs: Mapping[int, Callable[[], R]], label: str, n_jobs: int | None
 ) -> tuple[dict[int, R], dict[int, Obstacle]]:
-    """The results and the failures, by origin. What fails at every origin is raised."""
-    answers = parallel_map(partial(_attempt, work), jobs.values(), n_jobs, max_nbytes=None)
-    results, errors = {}, {}
-    for k, answer in zip(jobs, list(with_progress(answers, label, len(jobs)))):
-        if isinstance(answer, Exception):
-            errors[k] = answer
-        else:
-            results[k] = answer
+    """The results and the failures, by origin. If every origin fails, the first error is raised."""
+    running = parallel_map(_attempt, jobs.values(), n_jobs, max_nbytes=None)
+    answers = dict(zip(jobs, list(with_progress(running, label, len(jobs)))))
+    errors = {k: answer for k, answer in answers.items() if isinstance(answer, Exception)}
+    results = {k: answer for k, answer in answers.items() if not isinstance(answer, Exception)}
     if errors and not results:
         raise next(iter(errors.values()))
     return results, {k: _obstacle(error) for k, error in errors.items()}
@@ -264,12 +206,12 @@ def _at_each(
 
 def _obstacle(error: Exception) -> Obstacle:
     if isinstance(error, Refusal):
-        return Obstacle("refused", str(error))
-    return Obstacle("failed", f"{type(error).__name__}: {error}")
+        return Obstacle(CheckStatus.REFUSED, str(error))
+    return Obstacle(CheckStatus.FAILED, f"{type(error).__name__}: {error}")
 
 
-def _attempt(work: Callable[..., R], arguments: tuple[Setting, ...]) -> R | Exception:
+def _attempt(job: Callable[[], R]) -> R | Exception:
     try:
-        return work(*arguments)
-    except Exception as error:  # noqa: BLE001  One odd window must not cost all the others.
+        return job()
+    except Exception as error:  # noqa: BLE001  If one window fails, the others must go on.
         return error

@@ -12,7 +12,7 @@ from pandas import offsets
 from pandas.tseries.frequencies import to_offset
 
 from .._support import check_count, is_number
-from .._types import ArrayLike
+from .._types import Column
 
 Span = Union[int, str, timedelta, pd.DateOffset]  # a number of rows, or a stretch of time
 CheckedSpan = Union[int, pd.DateOffset]
@@ -26,8 +26,8 @@ _MONTHS = {
 _SHORT_NAMES = {"M": offsets.MonthEnd, "Q": offsets.QuarterEnd, "Y": offsets.YearEnd}
 
 
-def checked_times(time: ArrayLike, n_rows: int) -> pd.DatetimeIndex:
-    if np.shape(time) != (n_rows,):
+def checked_times(time: Column, n_rows: int) -> pd.DatetimeIndex:
+    if np.asarray(time).shape != (n_rows,):
         raise ValueError(f"time must name a column of X, or hold a time for each of {n_rows} rows.")
     given = pd.Series(time).reset_index(drop=True)
     if given.isna().any():
@@ -49,7 +49,7 @@ def _parsed(given: pd.Series) -> pd.Series:
             f"time must hold dates, but starts with {given.tolist()[0]!r}. Convert it with "
             "pd.to_datetime(..., format=...)."
         )
-    # Summer and winter time, as +02:00 and +01:00, fit in no one zone that we could name.
+    # Summer and winter time, as +02:00 and +01:00, have no common offset, so they become UTC.
     zones = text.str.extract(r":\d\d.*([+-]\d\d:?\d\d)$", expand=False)
     return pd.to_datetime(given, utc=True) if zones.nunique() > 1 else pd.to_datetime(given)
 
@@ -83,12 +83,12 @@ def _as_offset(span: Span) -> pd.DateOffset:
 
 
 def moved(time: pd.Timestamp, offset: pd.DateOffset, count: int = 1) -> pd.Timestamp:
-    """By `count` whole lengths of the offset. pandas would take "1YS" to the next New Year."""
+    """Move by `count` whole lengths of the offset. pandas would stop "1YS" at the next New Year."""
     if not count:
         return time
     if isinstance(offset, offsets.Tick) and not isinstance(offset, offsets.Day):
         return time + count * offset
-    local = time.tz_localize(None)  # a day is a day on the clock, also one of 23 hours
+    local = time.tz_localize(None)  # days go by the local clock, even those of 23 hours
     if type(offset) is pd.DateOffset and set(offset.kwds) == {"months"}:
         # pandas 1 would add them one by one, and never get back to the 31st after February.
         offset, count = pd.DateOffset(months=count * offset.n * offset.kwds["months"]), 1

@@ -2,57 +2,67 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass, replace
-from typing import Callable, Mapping
+from typing import Callable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from .._support import suggest
-from .._types import ArrayLike, Label, Setting, Table
+from .._types import Column, Label, Model, Name, Table
 from ..features import Container, as_frame
 from ..models import fit_params
 from ..models.calling import own_copy
 from ..models.inputs import fitted_names
 from ..models.recipe import Units
-from ..postprocessor.settings import Arguments
 from ..postprocessor.training_data import TrainingData
 from ..targets import Between
 from .spans import checked_times
+from .statuses import CheckStatus, Obstacle
 from .windows import Window
 
-FitParamsOf = Callable[[Table, ArrayLike], Mapping[str, Setting]]  # from a window's X and y
+_PANDAS = (pd.Series, pd.DataFrame)
+FitParamsOf = Callable[[Table, Column], Mapping[str, object]]  # from a window's X and y
+
+
+class Origin(NamedTuple):
+    """A moment of retraining, and all that may be known by then."""
+
+    data: TrainingData  # of its window
+    rows: pd.DataFrame  # the window's, and then those whose labels are not known yet
+    n_new: int  # how many of those came since advice was last given
+    seed: int
 
 
 def split_off_time(
-    arguments: Arguments, X: Table, time: ArrayLike
+    model: Model, X: Table, time: Name | Column
 ) -> tuple[Table, pd.DatetimeIndex | None]:
     """A column that `time` names is no feature, unless the model was fitted on it."""
-    frame = as_frame(X, "X")
-    container = Container.of(X)
+    frame, container = as_frame(X, "X"), Container.of(X)
     X = container.wrap(frame)
     if time is None:
         return X, None
-    if np.ndim(time):
+    if is_list_like(time):
         return X, checked_times(time, len(frame))
     if time not in frame.columns:
         raise ValueError(f"X has no column {time!r} for time=. {suggest(time, frame.columns)}")
-    is_feature = str(time) in (fitted_names(arguments.model) or ())
+    is_feature = str(time) in (fitted_names(model) or ())
     features = X if is_feature else container.wrap(frame.drop(columns=time))
     return features, checked_times(frame[time], len(frame))
 
 
 def rows_at(data: TrainingData, positions: np.ndarray) -> TrainingData:
     """Some of the rows, with all that has an entry for each."""
-    by_row = fit_params.per_row(data.fit_params, len(data.X))
+    X, y, weights = data.X, data.y, data.sample_weight
+    by_row = fit_params.per_row(data.fit_params, len(X))
     return data._replace(
-        X=data.X.iloc[positions] if isinstance(data.X, pd.DataFrame) else data.X[positions],
-        y=data.y.iloc[positions] if hasattr(data.y, "iloc") else np.asarray(data.y)[positions],
-        sample_weight=(
-            None if data.sample_weight is None else np.asarray(data.sample_weight)[positions]
-        ),
+        X=X.iloc[positions] if isinstance(X, pd.DataFrame) else X[positions],
+        y=y.iloc[positions] if isinstance(y, _PANDAS) else np.asarray(y)[positions],
+        sample_weight=None if weights is None else np.asarray(weights)[positions],
         groups=None if data.groups is None else data.groups[positions],
-        fit_params={**data.fit_params, **{name: own[positions] for name, own in by_row.items()}},
+        fit_params={**data.fit_params, **{k: cells[positions] for k, cells in by_row.items()}},
     )
 
 
@@ -61,28 +71,29 @@ class Timeline:
     """`labels` end with the last window, since later ones need not be known yet."""
 
     data: TrainingData
+    windows: Sequence[Window]
     labels: np.ndarray
     target: Label
     fit_params_of: FitParamsOf | None
 
     @classmethod
     def of(
-        cls, data: TrainingData, n_labelled: int, target: Label, fit_params_of: FitParamsOf | None
+        cls, data: TrainingData, windows: list[Window], target: Label, made_by: FitParamsOf | None
     ) -> Timeline:
-        n_rows = len(data.X)
-        data.weights(n_rows)
-        if np.shape(data.y)[:1] != (n_rows,):
-            data.labels(n_rows)  # says what is wrong
+        n_rows, n_labelled = len(data.X), windows[-1].end
+        data.weights(n_rows)  # raises if they are unusable
+        if np.asarray(data.y).shape[:1] != (n_rows,):
+            data.labels(n_rows)  # raises, and says what is wrong
         labels = rows_at(data, np.arange(n_labelled)).labels(n_labelled)
-        if np.ndim(target):
-            raise ValueError("A backtest takes one target for everybody.")
-        known = pd.Series(np.ravel(data.y)).dropna().unique().tolist()
+        if is_list_like(target):
+            raise ValueError("A backtest takes one target for everybody. Pass a single label.")
+        known = pd.Series(np.asarray(data.y).ravel()).dropna().unique().tolist()
         if not isinstance(target, Between) and target not in known:
             raise ValueError(
-                f"target {target!r} is no label of y. {suggest(target, known)} "
+                f"target {target!r} is not a label in y. {suggest(target, known)} "
                 "For a regressor, pass Between(low, high)."
             )
-        return cls(data, labels, target, fit_params_of)
+        return cls(data, windows, labels, target, made_by)
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -98,9 +109,9 @@ class Timeline:
     def within(self, window: Window) -> TrainingData:
         data = rows_at(self.data, np.arange(window.start, window.end))
         if isinstance(data.X, pd.DataFrame):
-            data = data._replace(X=_with_known_categories(data.X, self.data.X.iloc[: window.end]))
+            data = data._replace(X=_with_known_categories(data.X, self.frame.iloc[: window.end]))
         if self.fit_params_of is not None:
-            given = self.fit_params_of(own_copy(data.X), data.y.copy())
+            given = self.fit_params_of(own_copy(data.X), copy.deepcopy(data.y))
             data = data._replace(fit_params=fit_params.checked_fit_params(given))
             data.check_order()
         return data
@@ -109,23 +120,33 @@ class Timeline:
         """The classes that have no row in this window."""
         if isinstance(self.target, Between):
             return []
-        own = pd.unique(self.labels[window.start : window.end]).tolist()
+        present = pd.unique(self.labels[window.start : window.end]).tolist()
         classes = dict.fromkeys([*pd.unique(self.labels).tolist(), self.target])
-        return [label for label in classes if label not in own]
+        return [label for label in classes if label not in present]
 
-    def obstacle(self, window: Window) -> tuple[str, str] | None:
-        """A status and its detail, if this window gives no model that could reach the target."""
-        if window.start >= window.end:
-            return "no_rows", "the window has no rows"
-        lacking = self.lacking(window)
-        n_present = len(pd.unique(self.labels[window.start : window.end]))
-        if self.target in lacking or (lacking and n_present < 2):
-            return "missing_class", f"the window has no row of the class {lacking}"
-        return None
+    def origins(self, seed: int) -> tuple[dict[int, Origin], dict[int, Obstacle]]:
+        """Those that need a model, and why others can have none; by their position."""
+        origins, obstacles, frame, last_advised = {}, {}, self.frame, 0
+        for k, window in enumerate(self.windows):
+            lacking, labels = self.lacking(window), self.labels[window.start : window.end]
+            if not len(labels):
+                obstacles[k] = Obstacle(CheckStatus.NO_ROWS, "the window has no rows")
+            elif self.target in lacking or (lacking and len(pd.unique(labels)) < 2):
+                detail = f"the window has no row of the class {lacking}"
+                obstacles[k] = Obstacle(CheckStatus.MISSING_CLASS, detail)
+            elif window.advises or window.judges:
+                # By the window alone, so that a longer history leaves the earlier advice as it was.
+                (state,) = np.random.SeedSequence([seed, window.start, window.end]).generate_state(
+                    1
+                )
+                rows, n_new = frame.iloc[window.start : window.now], window.now - last_advised
+                origins[k] = Origin(self.within(window), rows, n_new, int(state))
+            last_advised = window.now if window.advises else last_advised
+        return origins, obstacles
 
 
 def _with_known_categories(rows: pd.DataFrame, past: pd.DataFrame) -> pd.DataFrame:
-    """A dtype lists the categories of later rows too. An ordered one is the user's own scale."""
+    """Drop the categories that only later rows have, unless the user has put them in an order."""
     rows = rows.copy()
     for name, dtype in rows.dtypes.items():
         if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import TYPE_CHECKING, Sequence
 
 import pandas as pd
 
 from ... import empirical_robustness
-from ..._types import HostObject, Model
-from .views import FAVOURABLE, Layout, check_mlmodel, labelled
+from ..._types import Model
+from .views import FAVOURABLE, Layout, check_mlmodel, check_paired, labelled
+
+if TYPE_CHECKING:
+    from carla import MLModel
 
 
 class EmpiricalRobustness:
@@ -19,16 +22,16 @@ class EmpiricalRobustness:
         models: Fresh models, such as those of `RobustRecourse.sample_models`.
     """
 
-    def __init__(self, mlmodel: HostObject, models: Sequence[Model]) -> None:
+    def __init__(self, mlmodel: MLModel, models: Sequence[Model]) -> None:
         check_mlmodel(mlmodel)
         self.mlmodel = mlmodel
         self.columns = ["Empirical_Robustness"]
         listed = models if isinstance(models, (list, tuple)) else [models]
         self._models = [labelled(model) for model in listed]
-        empirical_robustness(pd.DataFrame(), self._models, FAVOURABLE)  # bad models fail now
+        empirical_robustness(pd.DataFrame(), self._models, FAVOURABLE)  # to check the models early
 
     def get_evaluation(self, factuals: pd.DataFrame, counterfactuals: pd.DataFrame) -> pd.DataFrame:
-        """Measure counterfactuals, as CARLA's own measures do.
+        """Measure counterfactuals, as CARLA's measures do.
 
         Args:
             factuals: The rows that were explained.
@@ -40,10 +43,7 @@ class EmpiricalRobustness:
         Raises:
             ValueError: If the two differ in length.
         """
-        if len(factuals) != len(counterfactuals):
-            raise ValueError(
-                "Pass one counterfactual for each factual, with NaN rows for failures."
-            )
+        check_paired(factuals, counterfactuals)
         found = Layout(self.mlmodel).select(counterfactuals, "counterfactuals").dropna()
         shares = empirical_robustness(found, self._models, FAVOURABLE)
         return pd.DataFrame({self.columns[0]: shares})

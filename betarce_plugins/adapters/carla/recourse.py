@@ -2,32 +2,25 @@
 
 from __future__ import annotations
 
-import dataclasses
 from abc import ABCMeta
+from dataclasses import replace
 from functools import partial
-from typing import Callable, Iterable
+from typing import TYPE_CHECKING, Callable, Iterable
 
 import numpy as np
 import pandas as pd
 
-from ... import BetaRCE, Constraints, Result
+from ... import BetaRCE, Constraints
 from ..._support import check_same_order
-from ..._types import HostObject, Model, Setting
-from .._wrapping import (
-    Wrapper,
-    are_among,
-    check_rce,
-    mark_borrowed,
-    warn_of_losses,
-)
-from ..toolkit import (
-    AnyConstraints,
-    Schema,
-    check_constraints,
-    for_each_row,
-)
+from ..._types import Model
+from .._wrapping import Wrapper, are_among, check_rce
+from ..toolkit import AnyConstraints, Schema, check_constraints, for_each_row
+from . import views
 from .retraining import catalog_trainer
-from .views import FAVOURABLE, Labelled, Layout, check_mlmodel, labelled, paired_counterfactuals
+from .views import FAVOURABLE, Labelled, Layout, labelled
+
+if TYPE_CHECKING:
+    from carla import MLModel, RecourseMethod
 
 _TRAINING = ("learning_rate", "epochs", "batch_size")
 
@@ -54,43 +47,38 @@ class RobustRecourse(Wrapper):
         ValueError: If we cannot know how to retrain the model, or the constraints do not fit.
     """
 
-    report_: pd.DataFrame
-    result_: Result
-
     def __init__(
         self,
-        method: HostObject,
-        mlmodel: HostObject,
+        method: RecourseMethod,
+        mlmodel: MLModel,
         *,
         rce: BetaRCE | None = None,
         constraints: AnyConstraints = None,
         accept: Iterable[str] = (),
-        **settings: Setting,
+        **settings: object,
     ) -> None:
-        check_mlmodel(mlmodel)
+        views.check_mlmodel(mlmodel)
         if not hasattr(method, "get_counterfactuals") or isinstance(method, type):
             raise TypeError(f"method must be an instance of a recourse method; got {method!r}.")
-        check_rce(rce, settings, also=_TRAINING)
-        self.method = method
-        self._mlmodel, self._layout = mlmodel, Layout(mlmodel)
+        check_rce(rce, settings, _TRAINING)
+        self.method, self._mlmodel = method, mlmodel
+        layout = self._layout = Layout(mlmodel)
         self.rce = _post_processor(mlmodel, settings) if rce is None else rce
         if constraints is not None:
             self.constraints = constraints
         self._check_target()
         X, y = self._training_data()
-        schema = Schema.learn(X, self._layout.coded, self._layout.one_hot)
-        check_constraints(self.constraints, schema)
+        check_constraints(self.constraints, Schema.learn(X, layout.coded, layout.one_hot))
         if not self.rce.is_fitted:
-            self.rce.fit(
-                X, y, categorical=self._layout.coded, one_hot=self._layout.one_hot, accept=accept
-            )
-            self._hand_over_constraints()
-        elif not set(self._layout.one_hot) <= set(self.rce.schema_.describe().index):
+            self.rce.fit(X, y, categorical=layout.coded, one_hot=layout.one_hot, accept=accept)
+            self._pass_constraints_to_rce()
+        elif not set(layout.one_hot) <= set(self.rce.schema_.describe().index):
             raise ValueError(
-                f"rce= must be unfitted, or fitted with one_hot={self._layout.one_hot}."
+                "The BetaRCE in rce= was fitted without the data's one-hot groups. Pass an "
+                f"unfitted one, or fit it with one_hot={layout.one_hot}."
             )
         if rce is not None:
-            rce.check_same_model(Labelled(mlmodel), lambda rows: rows[self._layout.columns])
+            rce.check_same_model(Labelled(mlmodel), lambda rows: rows[layout.columns])
         for kind in type(method).__mro__:
             if kind.__name__ == "RecourseMethod" and isinstance(kind, ABCMeta):
                 kind.register(RobustRecourse)  # so that isinstance holds, with no import of CARLA
@@ -109,7 +97,7 @@ class RobustRecourse(Wrapper):
         """
         each = self._constraints(self._layout.select(factuals, "factuals"))
         check_constraints(each, self.rce.schema_)
-        bases = paired_counterfactuals(self.method, factuals, self._layout.columns)
+        bases = views.paired_counterfactuals(self.method, factuals, self._layout.columns)
         return self.robustify(factuals, bases.set_axis(factuals.index, axis=0))
 
     def robustify(self, factuals: pd.DataFrame, counterfactuals: pd.DataFrame) -> pd.DataFrame:
@@ -130,13 +118,9 @@ class RobustRecourse(Wrapper):
         layout = self._layout
         factuals = layout.select(factuals, "factuals")
         bases = layout.select(counterfactuals, "counterfactuals").to_numpy(dtype=float, copy=True)
-        if len(bases) != len(factuals):
-            raise ValueError(
-                f"There are {len(bases)} counterfactuals for {len(factuals)} factuals. Pass one "
-                "for each, with NaN rows for failures."
-            )
-        own = factuals.to_numpy(dtype=float)
-        bases = np.where(bases.astype(np.float32) == own.astype(np.float32), own, bases)
+        views.check_paired(factuals, counterfactuals)
+        exact = factuals.to_numpy(dtype=float)  # many methods return it as float32
+        bases = np.where(bases.astype(np.float32) == exact.astype(np.float32), exact, bases)
         frame = pd.DataFrame(bases, factuals.index, layout.columns)
         for name in layout.coded:  # gradient methods leave codes between the levels
             levels = np.unique(self._mlmodel.data.df_train[name])
@@ -145,16 +129,15 @@ class RobustRecourse(Wrapper):
         frame = layout.thermometers.repaired(frame, factuals, layout.immutable)
 
         result = self.rce.robustify(frame, factuals, FAVOURABLE, self._constraints(factuals))
-        rows = np.full(bases.shape, np.nan)
-        rows[result.report["certified"].to_numpy()] = result.counterfactuals[layout.columns]
         # Such methods as Face answer with a real person's row.
-        known = self._mlmodel.data.df[layout.columns]
-        result = mark_borrowed(result, are_among(frame, known, self.rce.schema_))
-        self.result_, self.report_ = result, result.report
-        warn_of_losses(result.report)
+        self._record(result, are_among(frame, self._mlmodel.data.df[layout.columns], result.schema))
+        rows = np.full(bases.shape, np.nan)
+        rows[self.report_["certified"].to_numpy()] = result.to_pandas()[layout.columns]
         return pd.DataFrame(rows, factuals.index, layout.columns)
 
-    def sample_models(self, n_models: int, random_state: Setting = None) -> list[Model]:
+    def sample_models(
+        self, n_models: int, random_state: int | np.random.Generator | None = None
+    ) -> list[Model]:
         """Train fresh models, for `EmpiricalRobustness`.
 
         Args:
@@ -176,38 +159,38 @@ class RobustRecourse(Wrapper):
 
     def _constraints(self, factuals: pd.DataFrame) -> list[Constraints]:
         # Several of CARLA's methods leave the data's range; such bases are brought back.
-        known = pd.concat(
-            [self._mlmodel.data.df[self._layout.numeric], factuals[self._layout.numeric]]
-        )
+        layout = self._layout
+        known = pd.concat([self._mlmodel.data.df[layout.numeric], factuals[layout.numeric]])
         ranges = {name: (known[name].min(), known[name].max()) for name in known}
 
-        def limited(given: Constraints | None) -> Constraints:
-            own = given or Constraints()
-            fixed = [name for name in self._layout.immutable if name not in own.derived]
-            immutable = [*own.immutable, *fixed]
-            predicate = self._layout.thermometers.added_to(own.predicate)
-            return dataclasses.replace(
-                own, immutable=immutable, ranges={**ranges, **own.ranges}, predicate=predicate
+        def with_carlas_limits(given: Constraints | None) -> Constraints:
+            given = given or Constraints()
+            fixed = [name for name in layout.immutable if name not in given.derived]
+            return replace(
+                given,
+                immutable=[*given.immutable, *fixed],
+                ranges={**ranges, **given.ranges},
+                predicate=layout.thermometers.added_to(given.predicate),
             )
 
-        return for_each_row(self.constraints, factuals, limited)
+        return for_each_row(self.constraints, factuals, with_carlas_limits)
 
 
-def _post_processor(mlmodel: HostObject, settings: dict[str, Setting]) -> BetaRCE:
+def _post_processor(mlmodel: MLModel, settings: dict[str, object]) -> BetaRCE:
     training = {name: settings.pop(name) for name in _TRAINING if name in settings}
     trainer, models = settings.get("trainer"), settings.get("models")
     if trainer is None and models is None:
-        settings["trainer"] = catalog_trainer(mlmodel, **training)
+        settings["trainer"] = catalog_trainer(mlmodel, **training)  # type: ignore[arg-type]
     elif training:
-        raise ValueError(f"{list(training)} apply to catalog retraining, not trainer= or models=.")
+        raise ValueError(f"Drop {list(training)}: with trainer= or models=, CARLA trains nothing.")
     if callable(trainer):
         settings["trainer"] = partial(_train_labelled, trainer)
-    if models is not None:
+    if isinstance(models, Iterable):
         settings["models"] = [labelled(model) for model in models]
-    return BetaRCE(Labelled(mlmodel), **settings)
+    return BetaRCE(Labelled(mlmodel)).set_params(**settings)
 
 
 def _train_labelled(
-    trainer: Callable[..., Model], X: pd.DataFrame, y: np.ndarray, seed: int, **changed: Setting
+    trainer: Callable[..., Model], X: pd.DataFrame, y: np.ndarray, seed: int, **changed: object
 ) -> Model:
     return labelled(trainer(X, y, seed, **changed))

@@ -10,15 +10,18 @@ import warnings
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Callable, Iterator
+from typing import TYPE_CHECKING, Callable, Iterator
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
 from ..._support import check_amount, check_count
-from ..._types import HostObject, Model, ModelInput, Setting
-from ..toolkit import global_seeds
+from ..._types import Model, ModelInput
+from ..toolkit import NoEffectWarning, global_seeds
+
+if TYPE_CHECKING:
+    from carla import MLModelCatalog
 
 _MOST_EPOCHS = 100_000  # for each of about a hundred models, that is already days
 _NEEDED = {
@@ -28,13 +31,13 @@ _NEEDED = {
 
 
 def catalog_trainer(
-    mlmodel: HostObject,
+    mlmodel: MLModelCatalog,
     *,
     learning_rate: float | None = None,
     epochs: int | None = None,
     batch_size: int | None = None,
 ) -> Callable[..., Model]:
-    """A `trainer=` that trains models like this `MLModelCatalog`, by CARLA's own routine.
+    """A `trainer=` that trains models like this `MLModelCatalog`, by CARLA's training routine.
 
     Layer sizes and forest sizes are read from the model. The catalog does not store the other
     arguments of `train`, so networks and linear models need them again.
@@ -56,15 +59,12 @@ def catalog_trainer(
     routine = next((m.train_model for m in modules if m and hasattr(m, "train_model")), None)
     if routine is None or not hasattr(mlmodel, "model_type"):
         raise TypeError(
-            f"{type(mlmodel).__name__} is no catalog model, so we cannot know how it is trained. "
+            f"{type(mlmodel).__name__} is no MLModelCatalog, so we cannot know how to train it. "
             "Pass trainer=fn, where fn(X, y, seed) returns a new MLModel; or pass models=[...]."
         )
-    try:
-        raw = mlmodel.raw_model
-    except AttributeError as error:
-        raise ValueError(
-            "The catalog model is not trained. Call its train method first."
-        ) from error
+    raw = getattr(mlmodel, "raw_model", None)
+    if raw is None:
+        raise ValueError("The catalog model is not trained. Call its train method first.")
     if learning_rate is not None:
         learning_rate = check_amount("learning_rate", learning_rate, may_be_zero=False)
     given = {
@@ -81,7 +81,10 @@ def catalog_trainer(
         )
     unused = [name for name, value in given.items() if value is not None and name not in needed]
     if unused:
-        warnings.warn(f"CARLA's {mlmodel.backend} training does not use {unused}.", stacklevel=2)
+        message = f"CARLA's {mlmodel.backend} training does not use {unused}. Leave that out."
+        warnings.warn(
+            NoEffectWarning(message, {name: given[name] or 0 for name in unused}), stacklevel=2
+        )
     settings = {
         **given,
         "hidden_size": _hidden_sizes(raw, mlmodel.backend),
@@ -102,11 +105,11 @@ class _CatalogTrainer:
     routine: Callable[..., Model]
     backend: str
     model_type: str
-    settings: dict[str, Setting]
+    settings: dict[str, object]
 
-    def __call__(self, X: pd.DataFrame, y: np.ndarray, seed: int, **changed: Setting) -> Model:
+    def __call__(self, X: pd.DataFrame, y: np.ndarray, seed: int, **changed: object) -> Model:
         # The routine reads only these attributes; the user's model stays out of its reach.
-        stand_in = SimpleNamespace(
+        description = SimpleNamespace(
             backend=self.backend, model_type=self.model_type, data=SimpleNamespace(name="betarce")
         )
         labels = pd.Series(y)
@@ -114,7 +117,7 @@ class _CatalogTrainer:
 
         def train() -> Model:
             tables = X, labels, X.iloc[logged], labels.iloc[logged]
-            return self.routine(stand_in, *tables, **{**self.settings, **changed})
+            return self.routine(description, *tables, **{**self.settings, **changed})
 
         # CARLA's training takes no seed; it draws from the global generators.
         with global_seeds(seed), redirect_stdout(io.StringIO()):
@@ -139,7 +142,7 @@ def _scratch_folder() -> Iterator[None]:
 
 
 class _DenseNetwork:
-    """A trained ReLU network, freed from its TensorFlow graph and from that graph's thread."""
+    """A ReLU network in numpy. TensorFlow's needs its graph, and the thread that made it."""
 
     def __init__(self, weights: list[np.ndarray]) -> None:
         self.layers = list(zip(weights[::2], weights[1::2]))

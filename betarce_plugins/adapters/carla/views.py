@@ -3,26 +3,38 @@
 from __future__ import annotations
 
 import re
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from ..._types import HostObject, Model
+from ..._types import Model
 from .thermometers import Thermometers
 
+if TYPE_CHECKING:
+    from carla import Data, MLModel, RecourseMethod
+
 FAVOURABLE = 1  # CARLA's methods all aim at this class
-INSTALL_ADVICE = (
-    'CARLA itself installs only on Python 3.7: run pip install ".[carla]" there. On a newer '
-    "Python, pass CARLA's encoded frames to BetaRCE with fit(one_hot=...)."
-)
 
 
-def check_mlmodel(mlmodel: HostObject) -> None:
-    # Asking the class leaves properties unevaluated, so their own errors stay visible.
+def check_mlmodel(mlmodel: MLModel) -> None:
+    # Asking the class leaves properties unevaluated, so that it hides no error of theirs.
     needed = ("data", "feature_input_order", "predict", "predict_proba")
     missing = [n for n in needed if not hasattr(type(mlmodel), n) and not hasattr(mlmodel, n)]
     if missing:
-        raise TypeError(f"mlmodel lacks {missing}, so it is no CARLA MLModel. {INSTALL_ADVICE}")
+        raise TypeError(
+            f"mlmodel must be an MLModel of CARLA's, but it lacks {missing}. CARLA installs only "
+            'on Python 3.7: run pip install ".[carla]" there. On a newer Python, pass CARLA\'s '
+            "encoded frames to BetaRCE with fit(one_hot=...)."
+        )
+
+
+def check_paired(factuals: pd.DataFrame, counterfactuals: pd.DataFrame) -> None:
+    if len(counterfactuals) != len(factuals):
+        raise ValueError(
+            f"There are {len(counterfactuals)} counterfactuals for {len(factuals)} factuals. Pass "
+            "one for each factual, with a row of NaN where none was found."
+        )
 
 
 class Labelled:
@@ -30,7 +42,7 @@ class Labelled:
 
     classes_ = np.array([0, 1])
 
-    def __init__(self, mlmodel: HostObject) -> None:
+    def __init__(self, mlmodel: MLModel) -> None:
         self.mlmodel = mlmodel
 
     def predict(self, rows: pd.DataFrame) -> np.ndarray:
@@ -48,27 +60,27 @@ def labelled(model: Model) -> Model:
 class Layout:
     """Which of the model's input columns make up which of the data's features."""
 
-    def __init__(self, mlmodel: HostObject) -> None:
+    def __init__(self, mlmodel: MLModel) -> None:
         data = mlmodel.data
         self.columns = [str(column) for column in mlmodel.feature_input_order]
         self.coded = [name for name in data.categorical if name in self.columns]
         groups = {name: _encoded_names(data, name, self.columns) for name in data.categorical}
         groups = {n: group for n, group in groups.items() if group and n not in self.coded}
-        # Some data objects list each column of an encoded feature as a category of its own.
+        # Some data objects list each column of an encoded feature as a separate category.
         table = self.select(data.df_train, "data.df_train")
         listed = _numbered_groups(table[self.coded])
-        self.thermometers = Thermometers(table, [*groups.values(), *listed.values()])
-        flat = self.thermometers.columns
-        groups.update({n: own for n, own in listed.items() if (table[own].sum(axis=1) == 1).all()})
-        self.one_hot = {name: group for name, group in groups.items() if group[0] not in flat}
+        self.thermometers = Thermometers.found_in(table, [*groups.values(), *listed.values()])
+        ordinal = [column for group in self.thermometers.groups for column in group]
+        groups.update({n: g for n, g in listed.items() if (table[g].sum(axis=1) == 1).all()})
+        self.one_hot = {name: group for name, group in groups.items() if group[0] not in ordinal}
         unknown = set(data.immutables) - {*data.categorical, *data.continuous, *self.columns}
         if unknown:
             raise ValueError(
-                f"data.immutables names {sorted(unknown)}, which are no features. Use the names "
-                "in data.categorical and data.continuous."
+                f"data.immutables names {sorted(unknown)}, but the data has no such features. Use "
+                "the names in data.categorical and data.continuous."
             )
         group_of = {column: name for name, group in self.one_hot.items() for column in group}
-        self.coded = [c for c in dict.fromkeys([*self.coded, *flat]) if c not in group_of]
+        self.coded = [c for c in dict.fromkeys([*self.coded, *ordinal]) if c not in group_of]
         named = [group_of.get(c, c) for name in data.immutables for c in groups.get(name, [name])]
         named = list(dict.fromkeys(named))
         # A feature that the model does not see is not returned, and so cannot change.
@@ -86,7 +98,7 @@ class Layout:
         return frame[self.columns]
 
 
-def _encoded_names(data: HostObject, name: str, columns: list[str]) -> list[str]:
+def _encoded_names(data: Data, name: str, columns: list[str]) -> list[str]:
     encoder: Model = getattr(data, "encoder", None)
     if hasattr(encoder, "categories_"):
         position = list(data.categorical).index(name)
@@ -95,13 +107,9 @@ def _encoded_names(data: HostObject, name: str, columns: list[str]) -> list[str]
         levels = [level for i, level in enumerate(encoder.categories_[position]) if i != dropped]
         return [f"{name}_{level}" for level in levels if f"{name}_{level}" in columns]
     # Without an encoder, a column belongs to the longest feature name that it starts with.
-    return [
-        column
-        for column in columns
-        if column not in data.continuous
-        and name
-        == max((n for n in data.categorical if column.startswith(f"{n}_")), key=len, default=None)
-    ]
+    longer = tuple(f"{other}_" for other in data.categorical if len(other) > len(name))
+    prefixed = [column for column in columns if column.startswith(f"{name}_")]
+    return [c for c in prefixed if c not in data.continuous and not c.startswith(longer)]
 
 
 def _numbered_groups(table: pd.DataFrame) -> dict[str, list[str]]:
@@ -115,7 +123,7 @@ def _numbered_groups(table: pd.DataFrame) -> dict[str, list[str]]:
 
 
 def paired_counterfactuals(
-    method: HostObject, factuals: pd.DataFrame, columns: list[str]
+    method: RecourseMethod, factuals: pd.DataFrame, columns: list[str]
 ) -> pd.DataFrame:
     """A method's output with one row for each factual, by position; NaN where it has none."""
     # CARLA's Dice drops failures and may return several rows a factual. Most fail on no rows.

@@ -2,50 +2,31 @@
 
 from __future__ import annotations
 
-import copy
 from functools import partial
-from typing import Iterable, Mapping, NamedTuple, Sequence
+from typing import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from dice_ml.counterfactual_explanations import CounterfactualExplanations
+from dice_ml.diverse_counterfactuals import CounterfactualExamples
 from dice_ml.explainer_interfaces.explainer_base import ExplainerBase
 
-from ... import Backtest, BetaRCE, Constraints, Result, backtest
-from ..._types import ArrayLike, HostObject, ModelInput, Setting, Table
-from .._wrapping import Wrapper, check_rce, warn_of_losses
-from ..toolkit import (
-    AnyConstraints,
-    Schema,
-    check_constraints,
-    for_each_row,
-    other_row_count,
-)
+from ... import Backtest, BetaRCE, Constraints, backtest
+from ..._types import Column, Label, Table
+from .._wrapping import Wrapper, are_among, check_rce
+from ..toolkit import AnyConstraints, Schema, check_constraints, for_each_row, other_row_count
 from . import tables
-from .asking import ask_dice, check_options, check_total
-from .flat import FlatExplanations
-from .intent import Desire, DesiredClass
-from .limits import (
-    FeaturesToVary,
-    FeatureWeights,
-    PermittedRange,
-    check_categories,
-    constraints_for,
-    to_vary,
-    weights_for,
+from .asking import check_options, check_total, find_bases
+from .flat import FlatExplanations, Queries
+from .limits import check_categories, constraints_for, to_vary, weighted
+from .past import PastDice
+from .request import DesiredClass, FeaturesToVary, FeatureWeights, PermittedRange, Request
+from .working_copy import method_of
+
+_ONLY_DICES_CHANGES = (
+    "Only the features that DiCE had changed were allowed to move. To allow more, pass "
+    "features_to_vary=."
 )
-from .past import PastDice, stated_limits
-from .twin import method_of
-
-_ONLY_DICES_CHANGES = "Only what DiCE changed could move: pass features_to_vary= to allow more."
-
-
-class _Limits(NamedTuple):
-    """DiCE's arguments that bind or steer the move."""
-
-    features_to_vary: FeaturesToVary | None = "all"
-    permitted_range: PermittedRange | None = None
-    feature_weights: FeatureWeights = "inverse_mad"
 
 
 class RobustDice(Wrapper, ExplainerBase):
@@ -85,33 +66,30 @@ class RobustDice(Wrapper, ExplainerBase):
         [True]
     """
 
-    report_: pd.DataFrame
-    result_: Result
-
     def __init__(
         self,
-        explainer: HostObject,
+        explainer: ExplainerBase,
         *,
         rce: BetaRCE | None = None,
         constraints: AnyConstraints = None,
         accept: Iterable[str] = (),
-        **settings: Setting,
+        **settings: object,
     ) -> None:
         if not isinstance(explainer, ExplainerBase):
             raise TypeError(f"Pass dice_ml.Dice(data, model) as the explainer; got {explainer!r}.")
         check_rce(rce, settings)
         super().__init__(explainer.data_interface)
         self.explainer, self.model, self.accept = explainer, explainer.model, accept
-        if rce is None and explainer.model.transformer.func is not None:
-            settings = {"transform": explainer.model.transformer.transform, **settings}
-        if rce is None and explainer.model.model_type == "regressor":
-            settings = {"output": "value", **settings}
-        self.rce = BetaRCE(explainer.model.model, **settings) if rce is None else rce
+        if self.model.transformer.func is not None:
+            settings.setdefault("transform", self.model.transformer.transform)
+        if self.model.model_type == "regressor":
+            settings.setdefault("output", "value")
+        self.rce = BetaRCE(self.model.model).set_params(**settings) if rce is None else rce
         if constraints is not None:
             self.constraints = constraints
 
-    def fit(self, X: pd.DataFrame, y: ArrayLike = None, **options: Setting) -> RobustDice:
-        """Train on the model's own training rows, which is best if DiCE's `Data` holds others.
+    def fit(self, X: pd.DataFrame, y: Column | None = None, **options: object) -> RobustDice:
+        """Train on the rows that the model was fitted on. Needed if DiCE's `Data` holds others.
 
         Args:
             X: The training rows.
@@ -123,8 +101,8 @@ class RobustDice(Wrapper, ExplainerBase):
         """
         options.setdefault("categorical", self.data_interface.categorical_feature_names)
         options.setdefault("accept", self.accept)
-        self.rce.fit(X, y, **options)
-        self._hand_over_constraints()
+        self.rce.fit(X, y, **options)  # type: ignore[arg-type]
+        self._pass_constraints_to_rce()
         return self
 
     def generate_counterfactuals(
@@ -139,7 +117,7 @@ class RobustDice(Wrapper, ExplainerBase):
         posthoc_sparsity_param: float | None = 0.1,
         posthoc_sparsity_algorithm: str = "linear",
         verbose: bool = False,
-        **kwargs: Setting,
+        **kwargs: object,
     ) -> CounterfactualExplanations:
         """DiCE's method of the same name, followed by `robustify`. The first call trains.
 
@@ -151,54 +129,46 @@ class RobustDice(Wrapper, ExplainerBase):
                 post-processor's `target` if it has one, and else "opposite".
             desired_range: For a regressor, the interval to certify.
             permitted_range: Limits on features, which bind the result too.
-            features_to_vary: The features that may change. "all" leaves out those that speak of
+            features_to_vary: The features that may change. "all" leaves out those that are about
                 sex, race, age and the like; list one to free it.
             stopping_threshold: The probability to certify, as DiCE means it. At 0.5, and among
                 more than two classes, the model's `predict` decides.
-            posthoc_sparsity_param: For DiCE alone.
-            posthoc_sparsity_algorithm: For DiCE alone.
-            verbose: For DiCE alone.
+            posthoc_sparsity_param: Passed on to DiCE.
+            posthoc_sparsity_algorithm: Passed on to DiCE.
+            verbose: Passed on to DiCE.
             **kwargs: Further arguments of DiCE's method.
 
         Returns:
-            DiCE's own kind of result, with certified rows alone. `report_` explains any other.
+            DiCE's kind of result, with only the certified rows. `report_` explains the others.
 
         Raises:
             ValueError: Before any training, for a limit or a target that does not fit the data.
             TypeError: For an argument that DiCE's method does not take.
 
         Warns:
-            UserWarning: If some rows have no certified counterfactual.
+            RowsLeftOutWarning: If some rows have no certified counterfactual.
         """
-        queries = tables.in_order(query_instances, self.data_interface)
-        desire = self._desire(desired_class, desired_range, stopping_threshold)
-        if desire.desired_class is None:
-            desire = desire._replace(desired_class="opposite")
+        rows = tables.as_queries(query_instances, self.data_interface)
+        check_options(self.explainer, kwargs)
+        request = Request(
+            desired_class, desired_range, stopping_threshold, permitted_range, features_to_vary
+        ).with_default(self.rce.target, self._classes())
         options = {
-            "desired_class": desire.desired_class,
-            "desired_range": desire.desired_range,
-            "permitted_range": permitted_range,
-            "features_to_vary": features_to_vary,
-            "stopping_threshold": stopping_threshold,
+            **request._asdict(),
             "posthoc_sparsity_param": posthoc_sparsity_param,
             "posthoc_sparsity_algorithm": posthoc_sparsity_algorithm,
             "verbose": verbose,
             **kwargs,
         }
         self._validate_counterfactual_configuration(None, check_total(total_CFs), **options)
-        check_options(self.explainer, kwargs)
-        limits = _Limits(
-            features_to_vary, permitted_range, kwargs.get("feature_weights", "inverse_mad")
-        )
-        constraints = self._prepare(queries, desire, limits)
-        flat = self._ask(queries, desire, constraints, total_CFs, options)
-        return self._robustify(flat, constraints, limits)
+        queries = self._prepare(rows, request, kwargs.get("feature_weights", "inverse_mad"))
+        return self._robustify(find_bases(self.explainer, queries, total_CFs, options))
 
     def robustify(
         self,
         explanations: CounterfactualExplanations,
         *,
-        query_instances: Table = None,
+        query_instances: Table | None = None,
         desired_class: DesiredClass | None = None,
         desired_range: Sequence[float] | None = None,
         stopping_threshold: float = 0.5,
@@ -221,16 +191,17 @@ class RobustDice(Wrapper, ExplainerBase):
             feature_weights: Likewise.
 
         Returns:
-            DiCE's own kind of result, with certified rows alone. `report_` explains any other.
+            DiCE's kind of result, with only the certified rows. `report_` explains the others.
 
         Raises:
             TypeError: If `explanations` is not DiCE's result.
             ValueError: For queries or limits that do not fit the data.
         """
-        desire = Desire(desired_class, desired_range, stopping_threshold)
-        limits = _Limits(features_to_vary, permitted_range, feature_weights)
+        request = Request(
+            desired_class, desired_range, stopping_threshold, permitted_range, features_to_vary
+        )
         robust = self._robustify(
-            *self._earlier(explanations, query_instances, desire, limits), limits
+            self._read(explanations, query_instances, request, feature_weights)
         )
         local, overall = explanations.local_importance, explanations.summary_importance
         if local is None and overall is None:
@@ -245,18 +216,17 @@ class RobustDice(Wrapper, ExplainerBase):
         self,
         explanations: CounterfactualExplanations,
         *,
-        query_instances: Table = None,
+        query_instances: Table | None = None,
         stopping_threshold: float = 0.5,
     ) -> pd.DataFrame:
         """How fragile is each of these counterfactuals? Nothing is moved.
 
-        Afterwards robustify all of them: picking rows by this report voids the guarantee.
+        Afterwards, robustify all of them. The guarantee does not cover rows picked by this report.
 
         Args:
             explanations: What DiCE returned, or `from_json` loaded.
-            query_instances: The rows that they explain. DiCE stores those only after lossy casts,
-                so pass them if you can.
-            stopping_threshold: As given to DiCE, whose results do not store it.
+            query_instances: As in `robustify`.
+            stopping_threshold: As in `robustify`.
 
         Returns:
             A table like `report_`.
@@ -265,23 +235,15 @@ class RobustDice(Wrapper, ExplainerBase):
             TypeError: If `explanations` is not DiCE's result.
             ValueError: For queries or limits that do not fit the data.
         """
-        desire = Desire(None, None, stopping_threshold)
-        flat, constraints = self._earlier(explanations, query_instances, desire, _Limits())
-        report = self.rce.verify(
-            flat.bases,
-            flat.targets,
-            threshold=flat.thresholds,
-            factuals=flat.factuals,
-            constraints=flat.for_bases(constraints),
-        )
-        return flat.by_query(report)
+        request = Request(None, None, stopping_threshold)
+        return self._read(explanations, query_instances, request, "inverse_mad").verify()
 
     def tradeoff(
         self,
         explanations: CounterfactualExplanations,
         *,
         deltas: Sequence[float] | None = None,
-        query_instances: Table = None,
+        query_instances: Table | None = None,
         stopping_threshold: float = 0.5,
         permitted_range: PermittedRange | None = None,
         features_to_vary: FeaturesToVary | None = None,
@@ -292,9 +254,8 @@ class RobustDice(Wrapper, ExplainerBase):
         Args:
             explanations: What DiCE returned, or `from_json` loaded.
             deltas: As in `BetaRCE.tradeoff`.
-            query_instances: The rows that they explain. DiCE stores those only after lossy casts,
-                so pass them if you can.
-            stopping_threshold: As given to DiCE, whose results do not store it.
+            query_instances: As in `robustify`.
+            stopping_threshold: As in `robustify`.
             permitted_range: Likewise.
             features_to_vary: Likewise.
             feature_weights: Likewise.
@@ -306,18 +267,14 @@ class RobustDice(Wrapper, ExplainerBase):
             TypeError: If `explanations` is not DiCE's result.
             ValueError: For queries or limits that do not fit the data.
         """
-        desire = Desire(None, None, stopping_threshold)
-        limits = _Limits(features_to_vary, permitted_range, feature_weights)
-        flat, constraints = self._earlier(explanations, query_instances, desire, limits)
-        rows = flat.bases, flat.factuals, flat.targets
-        return self._weighted(limits).tradeoff(
-            *rows, flat.for_bases(constraints), deltas=deltas, threshold=flat.thresholds
-        )
+        request = Request(None, None, stopping_threshold, permitted_range, features_to_vary)
+        flat = self._read(explanations, query_instances, request, feature_weights)
+        return flat.queries.rce.tradeoff(flat.bases, deltas=deltas, **flat.arguments)
 
     def backtest(
         self,
         X: pd.DataFrame,
-        y: ArrayLike,
+        y: Column,
         *,
         desired_class: int | None = None,
         desired_range: Sequence[float] | None = None,
@@ -325,8 +282,8 @@ class RobustDice(Wrapper, ExplainerBase):
         permitted_range: PermittedRange | None = None,
         features_to_vary: FeaturesToVary = "all",
         stopping_threshold: float = 0.5,
-        dice_options: Mapping[str, Setting] | None = None,
-        **options: Setting,
+        dice_options: Mapping[str, object] | None = None,
+        **options: object,
     ) -> Backtest:
         """`betarce_plugins.backtest`, with bases from a DiCE that knows only each origin's window.
 
@@ -346,188 +303,112 @@ class RobustDice(Wrapper, ExplainerBase):
             How the advice fared.
 
         Raises:
-            ValueError: Without a target, or for a set-up that would see the future.
+            ValueError: Without a target, or if later rows could reach an origin's advice.
         """
-        data = self.data_interface
-        known = pd.Series(np.ravel(y)).dropna()  # under a delay, the latest labels may be missing
+        data, given, dice_options = self.data_interface, self.constraints, dice_options or {}
+        known = pd.Series(np.asarray(y).ravel()).dropna()  # the latest labels may be missing
         classes = np.unique(known).tolist() if self.model.model_type == "classifier" else []
-        desire = Desire(desired_class, desired_range, stopping_threshold)
-        desire = desire.towards(self.rce.target, classes)
-        target, threshold = desire.for_everybody(classes)
-        asked = {**desire._asdict(), "features_to_vary": features_to_vary, **(dice_options or {})}
-        asked["desired_class"] = desire.desired_class if classes else "opposite"  # as DiCE insists
-        options.setdefault("categorical", data.categorical_feature_names)
-        schema = Schema.learn(X, options["categorical"], options.get("one_hot"))
-        limit = partial(stated_limits, data, schema, features_to_vary, permitted_range)
-        own, weights = self.constraints, asked.get("feature_weights", "inverse_mad")
-        for_all = limit(Constraints(changeable="all") if callable(own) else own)
-        asked["features_to_vary"] = to_vary(self.explainer, schema, features_to_vary, [for_all])
+        request = Request(
+            desired_class, desired_range, stopping_threshold, permitted_range, features_to_vary
+        ).with_default(self.rce.target, classes)
+        if classes and request.desired_class == "opposite":
+            raise ValueError(f"Pass desired_class=, the index into {classes} that people want.")
+        request.check(classes)
+        target = request.target(None, None, classes)
+        thresholds = request.thresholds([target], classes)
+        threshold = thresholds[0] if thresholds else None
+        categorical = options.setdefault("categorical", data.categorical_feature_names)
+        schema = Schema.learn(X, categorical, options.get("one_hot"))  # type: ignore[arg-type]
+        combine = partial(constraints_for, data, schema, request, is_backtest=True)
+        for_all = combine(Constraints(changeable="all") if callable(given) else given)
+        constraints = (lambda person: combine(given(person))) if callable(given) else for_all
+        asked = {
+            **dice_options,
+            "features_to_vary": to_vary(self.explainer, schema, request, for_all),
+        }
+        bases = PastDice(self.explainer, total_CFs, request, asked, target, constraints)
+        rce = weighted(self.rce, asked.get("feature_weights", "inverse_mad"), data, schema)
         if self.accept:
             options.setdefault("accept", self.accept)
-        rce = copy.copy(self.rce)
-        rce.weights = weights_for(weights, rce.weights, data, schema)
-        limits = (lambda person: limit(own(person))) if callable(own) else for_all
-        return backtest(
-            rce,
-            X,
-            y,
-            target=target,
-            threshold=threshold,
-            constraints=limits,
-            bases=PastDice(self.explainer, total_CFs, permitted_range, asked, target, limits),
-            **options,
-        )
+        replay = partial(backtest, target=target, threshold=threshold, constraints=constraints)
+        return replay(rce, X, y, bases=bases, **options)  # type: ignore[arg-type]
 
     def _generate_counterfactuals(
-        self, query_instance: Table, total_CFs: int, **kwargs: Setting
-    ) -> HostObject:
-        explanations = self.generate_counterfactuals(query_instance, total_CFs, **kwargs)
-        return explanations.cf_examples_list[0]
+        self, query_instance: Table, total_CFs: int, **kwargs: object
+    ) -> CounterfactualExamples:
+        """DiCE's base class requires this method."""
+        found = self.generate_counterfactuals(query_instance, total_CFs, **kwargs)  # type: ignore[arg-type]
+        return found.cf_examples_list[0]
 
-    def _ask(
-        self,
-        queries: pd.DataFrame,
-        desire: Desire,
-        constraints: Sequence[Constraints],
-        total: int,
-        options: Mapping[str, Setting],
-    ) -> FlatExplanations:
-        """DiCE's answers. Queries are asked together only if they may change the same features."""
-        rce, given = self.rce, options["features_to_vary"]
-        # DiCE would raise for the whole call on a query that the model cannot read.
-        screened = rce.screen(queries)
-        varied = [to_vary(self.explainer, rce.schema_, given, [own]) for own in constraints]
-        groups: dict[str, list[int]] = {}
-        for i in np.flatnonzero(screened["status"] == "").tolist():
-            groups.setdefault(repr((varied[i], list(constraints[i].derived))), []).append(i)
-        examples: list[HostObject] = [None] * len(queries)
-        failures: dict[int, str] = {}
-        for group in groups.values():
-            causes: dict[int, str] = {}
-            found = ask_dice(
-                self.explainer,
-                rce.schema_,
-                queries.iloc[group],
-                [desire.for_dice(own, rce.classes_) for own in screened["prediction"].iloc[group]],
-                total,
-                {**options, "features_to_vary": varied[group[0]]},
-                None if rce.random_state is None else rce.seed_ % 2**32,
-                constraints[group[0]].derived,  # it only steers DiCE, so one query's will do
-                causes.__setitem__,
-            )
-            for i, example in zip(group, found):
-                examples[i] = example
-            failures.update({group[place]: cause for place, cause in causes.items()})
-        return FlatExplanations(examples, queries, self.data_interface, rce, desire, failures)
-
-    def _desire(
-        self,
-        desired_class: DesiredClass | None,
-        desired_range: Sequence[float] | None,
-        threshold: float,
-    ) -> Desire:
-        desire, data = Desire(desired_class, desired_range, threshold), self.data_interface
-        if self.rce.target is None:
-            return desire
+    def _classes(self) -> list[Label]:
+        """The model's classes, also before the training. A regressor has none."""
+        data, is_classifier = self.data_interface, self.model.model_type == "classifier"
         if self.rce.is_fitted:
-            return desire.towards(self.rce.target, self.rce.classes_)
+            return self.rce.classes_ if is_classifier else []
         tables.check_enough(data, self.model.model)
-        return desire.towards(self.rce.target, np.unique(data.data_df[data.outcome_name]).tolist())
+        return np.unique(data.data_df[data.outcome_name]).tolist() if is_classifier else []
 
-    def _earlier(
-        self,
-        explanations: CounterfactualExplanations,
-        query_instances: Table,
-        desire: Desire,
-        limits: _Limits,
-    ) -> tuple[FlatExplanations, list[Constraints]]:
+    def _read(
+        self, explanations: object, given: Table | None, request: Request, weights: FeatureWeights
+    ) -> FlatExplanations:
+        """Earlier results of DiCE's, with the queries that the user has `given` for them."""
         if not isinstance(explanations, CounterfactualExplanations):
             raise TypeError(
                 "Pass the CounterfactualExplanations that DiCE returned. For a table of "
                 "counterfactuals, use BetaRCE itself."
             )
         examples = explanations.cf_examples_list
-        queries = tables.queries_of(examples, query_instances, self.data_interface)
-        constraints = self._prepare(queries, desire, limits)
-        flat = FlatExplanations(examples, queries, self.data_interface, self.rce, desire, {})
-        return flat, constraints
+        rows = tables.queries_of(examples, given, self.data_interface)
+        return FlatExplanations(self._prepare(rows, request, weights), examples, {})
 
-    def _prepare(
-        self,
-        queries: pd.DataFrame,
-        desire: Desire,
-        limits: _Limits,
-    ) -> list[Constraints]:
-        """Check the call, and only then train if that is still to do. Gives each query's limits."""
-        data = self.data_interface
-        if self.rce.is_fitted:
-            schema, classes = self.rce.schema_, self.rce.classes_
-        else:
-            tables.check_enough(data, self.model.model)
-            X, y = tables.training_data(data, queries, self.model.model)
-            self._check_trained_on(X)
-            schema, classes = Schema.learn(X, data.categorical_feature_names), np.unique(y).tolist()
-        limit = partial(
-            constraints_for, data, schema, limits.features_to_vary, limits.permitted_range
-        )
-        constraints = for_each_row(self.constraints, queries, limit)
+    def _prepare(self, rows: pd.DataFrame, request: Request, weights: object) -> Queries:
+        """Check the call, and only then train, if that has not happened yet."""
+        data, model, classes = self.data_interface, self.model.model, self._classes()
+        X = None if self.rce.is_fitted else self._training_rows(rows)
+        schema = self.rce.schema_ if X is None else Schema.learn(X, data.categorical_feature_names)
+        combine = partial(constraints_for, data, schema, request)
+        constraints = for_each_row(self.constraints, rows, combine)
         check_constraints(constraints, schema)
-        # A fault in what binds everybody is an error. In one query's own limits it is a status.
+        # A fault in the limits of all queries is an error. One in a single query's gives a status.
         is_shared = self.constraints is None or isinstance(self.constraints, Constraints)
-        check_constraints(
-            limit(self.constraints if is_shared else Constraints(changeable=[])), schema
-        )
+        shared = self.constraints if is_shared else Constraints(changeable=[])
+        check_constraints(combine(shared), schema)
         check_categories(data, schema)
-        weights_for(limits.feature_weights, None, data, schema)
-        desire.check(classes if self.model.model_type == "classifier" else [])
-        if not self.rce.is_fitted:
-            self.fit(X, y)
-        self._hand_over_constraints()
+        request.check(classes)
+        if X is not None:
+            weighted(self.rce, weights, data, schema)  # so that bad weights fail before training
+            self.fit(X, data.data_df[data.outcome_name].to_numpy())
+        self._pass_constraints_to_rce()
         if bool(self.rce.classes_) != (self.model.model_type == "classifier"):
             raise ValueError(
-                f"DiCE's model_type is {self.model.model_type!r}, but the model is not read as "
-                "one. Correct model_type, or say what the model returns with output=."
+                f"DiCE's model_type is {self.model.model_type!r}, but the model's output does not "
+                "look like that. Correct model_type, or say what the model returns with output=."
             )
-        if self.rce.model is not self.model.model:
-            self.rce.check_same_model(self.model.model, self._model_input)
-        return constraints
+        if self.rce.model is not model:
+            transform = self.model.transformer.transform
+            self.rce.check_same_model(model, lambda table: transform(table[data.feature_names]))
+        rce = weighted(self.rce, weights, data, self.rce.schema_)
+        return Queries(rows, rce.screen(rows), constraints, request, rce, data)
 
-    def _check_trained_on(self, X: pd.DataFrame) -> None:
-        """DiCE's tutorials give its Data the whole table, test rows and all."""
-        shown = other_row_count(self.model.model, X) if self.rce.models is None else None
-        if shown is not None:
+    def _training_rows(self, queries: pd.DataFrame) -> pd.DataFrame:
+        """The rows of DiCE's Data. Its tutorials put the test rows there too, which is refused."""
+        X = tables.training_rows(self.data_interface, queries, self.model.model)
+        n_fitted = other_row_count(self.model.model, X) if self.rce.models is None else None
+        if n_fitted is not None:
             raise ValueError(
-                f"DiCE's Data holds {len(X):,} rows, but the model was fitted on {shown:,}, so "
-                "retraining on those would give other models than yours. Call "
-                "explainer.fit(X_train, y_train) first, with the model's own training rows."
+                f"DiCE's Data holds {len(X):,} rows, but the model was fitted on {n_fitted:,}, so "
+                f"models retrained on those would be unlike yours. {tables.CALL_FIT}"
             )
+        return X
 
-    def _weighted(self, limits: _Limits) -> BetaRCE:
-        """The post-processor, or a copy of it that also has DiCE's weights."""
-        weights = weights_for(
-            limits.feature_weights, self.rce.weights, self.data_interface, self.rce.schema_
+    def _robustify(self, flat: FlatExplanations) -> CounterfactualExplanations:
+        result, data, queries = flat.robustify(), self.data_interface, flat.queries
+        # The kdtree method answers with training rows. The others may happen to.
+        is_borrowed = np.full(len(flat.bases), method_of(self.explainer) == "kdtree")
+        if tables.holds_rows(data) and not is_borrowed.all():
+            is_borrowed = are_among(flat.bases, data.data_df[data.feature_names], self.rce.schema_)
+        is_narrowed = queries.request.features_to_vary is None and any(
+            limits.changeable is None for limits in queries.constraints
         )
-        if weights is self.rce.weights:
-            return self.rce
-        weighted = copy.copy(self.rce)
-        weighted.weights = weights
-        return weighted
-
-    def _model_input(self, rows: pd.DataFrame) -> ModelInput:
-        return self.model.transformer.transform(rows[self.data_interface.feature_names])
-
-    def _robustify(
-        self, flat: FlatExplanations, constraints: list[Constraints], limits: _Limits
-    ) -> CounterfactualExplanations:
-        rows = flat.bases, flat.factuals, flat.targets
-        result = self._weighted(limits).robustify(
-            *rows, flat.for_bases(constraints), threshold=flat.thresholds
-        )
-        result = flat.fit_to_return(result, all_borrowed=method_of(self.explainer) == "kdtree")
-        explanations = flat.explanations(result)
-        self.result_, self.report_ = result, result.report
-        unstated = limits.features_to_vary is None and any(
-            own.changeable is None for own in constraints
-        )
-        warn_of_losses(result.report, _ONLY_DICES_CHANGES if unstated else "")
-        return explanations
+        self._record(result, is_borrowed, _ONLY_DICES_CHANGES if is_narrowed else "")
+        return flat.explanations(self.result_)

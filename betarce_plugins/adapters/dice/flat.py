@@ -2,18 +2,47 @@
 
 from __future__ import annotations
 
-from typing import Mapping, Sequence
+from typing import Mapping, NamedTuple, Sequence
 
 import numpy as np
 import pandas as pd
+from dice_ml import Data
 from dice_ml.counterfactual_explanations import CounterfactualExplanations
 from dice_ml.diverse_counterfactuals import CounterfactualExamples
 
-from ... import BetaRCE, Constraints, Result
-from ..._types import HostObject, Label
-from .._wrapping import are_among, mark_borrowed
+from ... import BetaRCE, Between, Constraints, Result
+from ..._compat import TypedDict
+from ..._types import Label
+from ..toolkit import Status
 from . import tables
-from .intent import Desire, interval, recorded_label, requested_label
+from .request import Request
+
+_SAME_CLASS = "the model already predicts this class for the query; pass another desired_class="
+_DUPLICATE = "an earlier counterfactual of this query was moved to the same row"
+_BELOW_CUT_OFF = (
+    "it reaches stopping_threshold, but the model's predict has a higher cut-off and rejects it; "
+    "raise stopping_threshold"
+)
+
+
+class Queries(NamedTuple):
+    """The queries of one call, once they are checked, and all that applies to them."""
+
+    rows: pd.DataFrame
+    screened: pd.DataFrame  # what `BetaRCE.screen` says of the rows
+    constraints: Sequence[Constraints]
+    request: Request
+    rce: BetaRCE  # with DiCE's feature weights
+    data: Data
+
+
+class _Arguments(TypedDict):
+    """What BetaRCE's `robustify`, `verify` and `tradeoff` take beside the bases."""
+
+    factuals: pd.DataFrame
+    target: list[Label]
+    threshold: list[float] | None
+    constraints: list[Constraints]
 
 
 class FlatExplanations:
@@ -21,131 +50,94 @@ class FlatExplanations:
 
     def __init__(
         self,
-        examples: Sequence[HostObject],
-        queries: pd.DataFrame,
-        data: HostObject,
-        rce: BetaRCE,
-        desire: Desire,
+        queries: Queries,
+        examples: Sequence[CounterfactualExamples | None],
         failures: Mapping[int, str],
     ) -> None:
-        """An example is None if DiCE gave none. `failures` say, by query, how DiCE broke down."""
-        self._data, self._queries, self._rce, self._desire = data, queries, rce, desire
-        screened = rce.screen(queries)
-        self._own = list(screened["prediction"])
-        self._targets = [self._target(example, own) for example, own in zip(examples, self._own)]
+        """An example is None if DiCE gave none. `failures` has DiCE's errors in words, by query."""
+        rows, screened, constraints, request, rce, data = self.queries = queries
+        classes, self._predicted = rce.classes_, list(screened["prediction"])
+        self._targets = [request.target(*pair, classes) for pair in zip(examples, self._predicted)]
+        # Under a stricter threshold, a query of the target class can still have a way to go.
+        may_be_done = request.desired_class is None and request.thresholds([], classes) is None
         self._refusals: dict[int, tuple[str, str]] = {}  # a status and its detail, by query
         bases, missing = [], tables.words_for_missing(data, rce.schema_)
         for i, example in enumerate(examples):
-            found = pd.DataFrame() if example is None else tables.shown(example)
+            n_found = 0 if example is None else len(tables.shown(example))
             if screened["status"].iloc[i]:
-                self._refusals[i] = screened["status"].iloc[i], screened["detail"].iloc[i]
-            elif example is None and queries.iloc[i][data.feature_names].isna().any():
-                self._refusals[i] = "missing_values", "DiCE takes no missing values"
-            elif not len(found):
-                self._refusals[i] = (
-                    "no_counterfactual",
+                refusal = Status(screened["status"].iloc[i]), screened["detail"].iloc[i]
+            elif example is None and rows.iloc[i][data.feature_names].isna().any():
+                refusal = Status.MISSING_VALUES, "DiCE cannot explain a query with a missing value"
+            elif not n_found:
+                refusal = (
+                    Status.NO_COUNTERFACTUAL,
                     failures.get(i, "DiCE found none for this query"),
                 )
-            elif desire.desired_class is None and self._already_has_target(i):
-                self._refusals[i] = "same_class", "the query has this class; pass desired_class="
-            if i in self._refusals:
-                empty = range(max(len(found), 1))
-                bases.append(pd.DataFrame(np.nan, empty, data.feature_names, dtype=object))
+            elif may_be_done and self._targets[i] == self._predicted[i]:
+                refusal = Status.SAME_CLASS, _SAME_CLASS
             else:
-                bases.append(tables.repaired(example, queries.iloc[[i]], data, missing))
+                bases.append(tables.repaired(example, rows.iloc[[i]], data, missing))
+                continue
+            self._refusals[i] = refusal[0].value, refusal[1]
+            bases.append(pd.DataFrame(np.nan, range(n_found or 1), data.feature_names, object))
 
         self._query = np.repeat(np.arange(len(bases)), np.array(list(map(len, bases)), dtype=int))
-        self.factuals = queries.iloc[self._query]
-        self.bases = pd.concat(bases or [queries[data.feature_names]]).set_index(
-            self.factuals.index
+        factuals, targets = rows.iloc[self._query], [self._targets[i] for i in self._query]
+        self.bases = pd.concat(bases or [rows[data.feature_names]]).set_index(factuals.index)
+        self.arguments = _Arguments(
+            factuals=factuals,
+            target=targets,
+            threshold=request.thresholds(targets, classes),
+            constraints=[constraints[i] for i in self._query.tolist()],
         )
-        self.targets = [self._targets[i] for i in self._query]
-        self.thresholds = desire.thresholds(self.targets, rce.classes_)
 
-    def for_bases(self, of_queries: Sequence[Constraints]) -> list[Constraints]:
-        return [of_queries[i] for i in self._query.tolist()]
-
-    def by_query(self, report: pd.DataFrame) -> pd.DataFrame:
-        """The report with each row's query, and the reason why an empty row is empty."""
-        report = report.copy()
+    def verify(self) -> pd.DataFrame:
+        """The votes for the bases, with each one's query, and why an empty row is empty."""
+        report = self.queries.rce.verify(self.bases, **self.arguments)
         report.insert(0, "query", self._query)
-        # A query that the model cannot read has no opposite.
-        unread = np.array([self._own[i] is None for i in self._query], dtype=bool)
-        report["target"] = report["target"].mask(unread)
         for query, refusal in self._refusals.items():
             report.loc[self._query == query, ["status", "detail"]] = refusal
-        return report
+        return report.assign(target=self._known_targets(report))
 
-    def fit_to_return(self, result: Result, all_borrowed: bool) -> Result:
-        """The result by query, without the rows that DiCE's own types would misreport.
-
-        `all_borrowed` says that DiCE's method takes every base from a real person's row.
-        """
-        if self.thresholds is not None:  # a model's own cut-off can be stricter still
-            certified = np.flatnonzero(result.report["certified"])
-            predicted = self._rce.screen(result.to_pandas())["prediction"]
-            refused = [i for i, label in zip(certified, predicted) if label != self.targets[i]]
-            cause = "the model's predict asks for more than stopping_threshold; raise that"
-            result = result.withdraw(refused, "invalid", cause)
-        certified = np.flatnonzero(result.report["certified"])
-        free_name = self._data.outcome_name
-        keyed = result.to_pandas()[self._data.feature_names].assign(
-            **{free_name: self._query[certified]}
-        )
-        repeats = certified[keyed.duplicated().to_numpy()]
-        result = result.withdraw(repeats, "duplicate", "an earlier row has the same result")
-        borrowed = np.full(len(self.bases), all_borrowed)
-        if hasattr(self._data, "data_df") and not all_borrowed:
-            table = self._data.data_df[self._data.feature_names]
-            borrowed = are_among(self.bases, table, self._rce.schema_)
+    def robustify(self) -> Result:
+        """The result, without the rows that DiCE's result type would misreport."""
+        rce, data = self.queries.rce, self.queries.data
+        result = rce.robustify(self.bases, **self.arguments)
+        report, rows = result.report, result.to_pandas()
+        certified, targets = np.flatnonzero(report["certified"]), self.arguments["target"]
+        # No feature has the outcome's name, so that is free to hold the query.
+        keyed = rows[data.feature_names].assign(**{data.outcome_name: self._query[certified]})
+        result = result.withdraw(certified[keyed.duplicated()], Status.DUPLICATE, _DUPLICATE)
+        if self.arguments["threshold"] is not None:
+            predicted = rce.screen(rows)["prediction"]
+            rejected = [i for i, label in zip(certified, predicted) if label != targets[i]]
+            result = result.withdraw(rejected, Status.INVALID, _BELOW_CUT_OFF)
         for query, refusal in self._refusals.items():
             result = result.withdraw(self._query == query, *refusal)
-        targets = self.by_query(result.report)["target"]
-        return mark_borrowed(result.annotate(query=self._query, target=targets), borrowed)
+        return result.annotate(query=self._query, target=self._known_targets(report))
 
     def explanations(self, result: Result) -> CounterfactualExplanations:
-        data, owners = self._data, self._query[result.report["certified"].to_numpy()]
-        has_classes = bool(self._rce.classes_)
-        values = None if has_classes else self._rce.screen(result.to_pandas())["prediction"]
+        """The certified rows of a result, as DiCE would return them."""
+        rce, data, certified = self.queries.rce, self.queries.data, result.to_pandas()
+        query_of_row = self._query[result.report["certified"].to_numpy()]
+        values = None if rce.classes_ else rce.screen(certified)["prediction"].to_numpy(dtype=float)
 
-        def with_outcome(rows: pd.DataFrame, outcome: Label) -> pd.DataFrame:
+        def with_outcome(rows: pd.DataFrame, outcome: Label | np.ndarray) -> pd.DataFrame:
             rows = rows[data.feature_names].reset_index(drop=True)
             return rows.assign(**{data.outcome_name: outcome})
 
-        examples, certified = [], result.to_pandas()
-        for i, (own, target) in enumerate(zip(self._own, self._targets)):
-            if values is None:
-                outcome, desired = target, {"desired_class": target}
-            else:
-                outcome = values[owners == i].to_numpy(dtype=float)
+        examples = []
+        for i, target in enumerate(self._targets):
+            outcome = target if values is None else values[query_of_row == i]
+            rows = with_outcome(certified[query_of_row == i], outcome)
+            query = with_outcome(self.queries.rows.iloc[[i]], self._predicted[i])
+            desired: dict[str, object] = {"desired_class": target}
+            if isinstance(target, Between):
                 desired = {"desired_range": [target.low, target.high], "model_type": "regressor"}
-            rows = with_outcome(certified[owners == i], outcome)
-            example = CounterfactualExamples(
-                data_interface=data,
-                test_instance_df=with_outcome(self._queries.iloc[[i]], own),
-                final_cfs_df=rows,
-                final_cfs_df_sparse=rows.copy(),
-                posthoc_sparsity_param=None,
-                **desired,
-            )
-            examples.append(example)
+            examples.append(CounterfactualExamples(data, rows, query, rows.copy(), None, **desired))
         return CounterfactualExplanations(examples)
 
-    def _target(self, example: HostObject, own: Label) -> Label:
-        """One query's label or interval: as desired now, or else as the example records."""
-        desire, classes = self._desire, self._rce.classes_
-        if not classes:
-            given = desire.desired_range
-            return interval(example.desired_range if given is None else given)
-        if desire.desired_class is None:
-            outcomes = tables.shown(example)[self._data.outcome_name].tolist()
-            label = recorded_label(example, outcomes, classes)
-        else:
-            label = requested_label(desire.desired_class, classes)
-        opposite = classes[1] if own == classes[0] else classes[0]
-        return opposite if label is None else label
-
-    def _already_has_target(self, query: int) -> bool:
-        """Under a stricter threshold, a query of the target class can still have a way to go."""
-        by_predict = self._desire.thresholds([], self._rce.classes_) is None
-        return by_predict and self._targets[query] == self._own[query]
+    def _known_targets(self, report: pd.DataFrame) -> pd.Series:
+        """A query that the model cannot read has no opposite class, so its target stays empty."""
+        is_unread = np.array([self._predicted[i] is None for i in self._query], dtype=bool)
+        return report["target"].mask(is_unread)

@@ -1,79 +1,137 @@
-"""DiCE's limits and weights, as ours."""
+"""DiCE's limits and feature weights, as BetaRCE's constraints and weights."""
 
 from __future__ import annotations
 
-import dataclasses
 import math
-from typing import Mapping, Sequence, Union
+from dataclasses import replace
+from typing import Mapping, Sequence
 
-from ... import Constraints
+from dice_ml import Data
+from dice_ml.explainer_interfaces.explainer_base import ExplainerBase
+
+from ... import BetaRCE, Constraints
 from ..._support import as_float, check_amount, suggest
-from ..._types import HostObject, Label, Name
+from ..._types import Label, Name
 from ..toolkit import Schema
-from .twin import method_of
-
-FeaturesToVary = Union[str, Sequence[str]]  # names, or "all"
-PermittedRange = Mapping[str, Sequence[Label]]
-FeatureWeights = Union[str, Mapping[str, float]]  # by name, or "inverse_mad"
+from .request import FeaturesToVary, PermittedRange, Request
+from .tables import LARGEST_INT32, holds_rows, levels_of
+from .working_copy import method_of
 
 
 def constraints_for(
-    data: HostObject,
-    schema: Schema,
-    features_to_vary: FeaturesToVary | None,
-    permitted_range: PermittedRange | None,
-    extra: object,
+    data: Data, schema: Schema, request: Request, given: object, is_backtest: bool = False
 ) -> Constraints:
-    """All of DiCE's limits and the user's `extra` constraints together.
+    """All of DiCE's limits together with the constraints that the user has `given`.
 
-    `features_to_vary` is None for earlier results, if the user has not said what DiCE was given.
+    In a backtest the schema has seen the whole history, so no range is taken from it.
     """
-    extra = Constraints() if extra is None else extra
-    if not isinstance(extra, Constraints):
-        raise TypeError(f"constraints must be a Constraints object; got {extra!r}.")
-    if features_to_vary is None:
-        features_to_vary = "all"
-        if extra.changeable is None:  # whatever DiCE left alone may have been frozen
-            extra = dataclasses.replace(extra, only_base_changes=True)
-    everything = isinstance(features_to_vary, str) and features_to_vary == "all"
-    named = [features_to_vary] if isinstance(features_to_vary, str) else features_to_vary
-    varied = data.feature_names if everything else list(named)
-    for name in [*varied, *(permitted_range or {})]:
+    given = Constraints() if given is None else given
+    if not isinstance(given, Constraints):
+        raise TypeError(f"constraints must be a Constraints object; got {given!r}.")
+    listed, permitted = _listed(request), request.permitted_range or {}
+    for name in [*(listed or ()), *permitted]:
         if name not in data.feature_names:
             raise ValueError(f"There is no feature {name!r}. {suggest(name, data.feature_names)}")
-    if not everything and extra.changeable is None:  # to list a protected feature is to name it
-        extra = dataclasses.replace(extra, changeable="all")
-    frozen = [name for name in data.feature_names if name not in [*varied, *extra.derived]]
+    if given.changeable is None and request.features_to_vary is None:
+        given = replace(given, only_base_changes=True)  # what DiCE left alone may have been frozen
+    elif given.changeable is None and listed is not None:
+        given = replace(given, changeable="all")  # a protected feature that is listed may change
+    varied = data.feature_names if listed is None else [*listed, *given.derived]
+    frozen = [name for name in data.feature_names if name not in varied]
 
     # Data's ranges say where a feature may move to, so they do not bind one that stays.
-    free = [name for name in free_columns(data, schema, extra) if name not in frozen]
-    of_data = {name: own for name, own in declared_ranges(data).items() if name in free}
-    of_data = {**_beyond_32_bits(schema, frozen), **of_data}
-    ranges, categories = dict(extra.ranges), dict(extra.categories)
-    for name, limits in {**of_data, **(permitted_range or {})}.items():
+    free = [name for name in _free_columns(data, schema, given) if name not in frozen]
+    declared = {name: limits for name, limits in declared_ranges(data).items() if name in free}
+    learnt = {} if is_backtest else _ranges_of_huge_integers(schema, frozen)
+    ranges, categories = dict(given.ranges), dict(given.categories)
+    for name, limits in {**learnt, **declared, **permitted}.items():
         if name in data.continuous_feature_names:
             ranges[name] = _overlap(limits, ranges.get(name, (None, None)))
         else:
-            also = [str(level) for level in categories.get(name, limits)]
-            categories[name] = [level for level in limits if str(level) in also]
+            allowed = [str(level) for level in categories.get(name, limits)]
+            categories[name] = [level for level in limits if str(level) in allowed]
     # DiCE may freeze one column of a one-hot group, and leave the others free.
     members = [column for columns in schema.one_hot_groups.values() for column in columns]
-    held = [name for name in frozen if name in members]
-    steps = {n: own for n, own in _steps(data, schema).items() if n not in extra.derived}
-    return dataclasses.replace(
-        extra,
-        immutable=[*extra.immutable, *(name for name in frozen if name not in members)],
-        increase_only=[*extra.increase_only, *held],
-        decrease_only=[*extra.decrease_only, *held],
+    frozen_members = [name for name in frozen if name in members]
+    steps = {name: step for name, step in _steps(data, schema).items() if name not in given.derived}
+    return replace(
+        given,
+        immutable=[*given.immutable, *(name for name in frozen if name not in members)],
+        increase_only=[*given.increase_only, *frozen_members],
+        decrease_only=[*given.decrease_only, *frozen_members],
         ranges=ranges,
         categories=categories,
-        steps={**steps, **extra.steps},
+        steps={**steps, **given.steps},
     )
 
 
-def free_columns(data: HostObject, schema: Schema, constraints: Constraints) -> list[str]:
+def to_vary(
+    explainer: ExplainerBase, schema: Schema, request: Request, constraints: Constraints
+) -> FeaturesToVary | None:
+    """DiCE's `features_to_vary`, so that its advice does not rely on a change that we undo."""
+    if method_of(explainer) == "kdtree":  # it would need a training row that has all the rest
+        return request.features_to_vary
+    listed = _listed(request) or explainer.data_interface.feature_names
+    free = _free_columns(explainer.data_interface, schema, constraints)
+    kept = [name for name in listed if name in free]
+    return kept if 0 < len(kept) < len(listed) else request.features_to_vary
+
+
+def declared_ranges(data: Data) -> PermittedRange:
+    """The ranges given to `Data`, which DiCE stores among the ones it derives."""
+    if not holds_rows(data):
+        return {**data.permitted_range, **data.categorical_levels}
+    derived, _ = data.get_features_range()
+    declared = data.permitted_range.items()
+    return {name: limits for name, limits in declared if str(limits) != str(derived[name])}
+
+
+def weighted(rce: BetaRCE, weights: object, data: Data, schema: Schema) -> BetaRCE:
+    """The post-processor, or a copy whose weights are multiplied by DiCE's `feature_weights`."""
+    if isinstance(weights, str) and weights == "inverse_mad":
+        return rce
+    if not isinstance(weights, Mapping):
+        raise TypeError(f'feature_weights must be a dict or "inverse_mad"; got {weights!r}.')
+    features = {c: name for name, columns in schema.describe()["columns"].items() for c in columns}
+    largest: dict[Name, float] = {}
+    for name, weight in weights.items():
+        # The gradient method weighs each level, by the name of its one-hot column.
+        columns = [name] if name in features else []
+        columns += [c for c in data.categorical_feature_names if str(name).startswith(f"{c}_")]
+        if not columns:
+            raise ValueError(f"feature_weights has the unknown {name!r}. {suggest(name, features)}")
+        feature, weight = features[columns[0]], check_amount(f"feature_weights[{name!r}]", weight)
+        largest[feature] = max(weight, largest.get(feature, 0))
+    before = rce.weights or {}
+    products = {name: weight * as_float(before.get(name, 1)) for name, weight in largest.items()}
+    return rce.with_params(weights={**before, **products})
+
+
+def check_categories(data: Data, schema: Schema) -> None:
+    """A post-processor that takes DiCE's codes for numbers could advise one that is no category."""
+    described = schema.describe()
+    numbers = described[described["kind"] == "number"]
+    for name in numbers.index.intersection(data.categorical_feature_names):
+        low, high, dtype = numbers.loc[name, ["low", "high", "dtype"]]
+        if dtype.kind not in "iu" or len(set(levels_of(data, name))) <= high - low:
+            raise ValueError(
+                f"DiCE treats {name!r} as a category, but the BetaRCE in rce= treats it as a "
+                f"number. Fit that with categorical=[{name!r}], or add the column to DiCE's "
+                "continuous_features."
+            )
+
+
+def _listed(request: Request) -> list[str] | None:
+    """The names in `features_to_vary`; None if that lists none."""
+    given = request.features_to_vary
+    if isinstance(given, str):
+        return None if given == "all" else [given]
+    return None if given is None else list(given)
+
+
+def _free_columns(data: Data, schema: Schema, constraints: Constraints) -> list[str]:
     """DiCE's columns that are neither immutable nor protected, nor left out of `changeable`."""
-    groups = {c: [name, *own] for name, own in schema.one_hot_groups.items() for c in own}
+    groups = {c: [name, *group] for name, group in schema.one_hot_groups.items() for c in group}
     changeable = constraints.changeable
 
     def is_free(column: str) -> bool:
@@ -87,90 +145,31 @@ def free_columns(data: HostObject, schema: Schema, constraints: Constraints) -> 
     return [name for name in data.feature_names if name in constraints.derived or is_free(name)]
 
 
-def to_vary(
-    explainer: HostObject, schema: Schema, given: FeaturesToVary, each: Sequence[Constraints]
-) -> FeaturesToVary:
-    """DiCE's `features_to_vary`, so that its advice does not lean on a change that we undo."""
-    if method_of(explainer) == "kdtree":  # it would need a training row that has all the rest
-        return given
-    data, distinct = explainer.data_interface, {id(own): own for own in each}.values()
-    free = {name for own in distinct for name in free_columns(data, schema, own)}
-    listed = data.feature_names if isinstance(given, str) and given == "all" else given
-    kept = [name for name in listed if name in free]
-    return kept if 0 < len(kept) < len(listed) else given
-
-
-def declared_ranges(data: HostObject) -> PermittedRange:
-    """The ranges given to `Data`, which DiCE stores among the ones it derives."""
-    if not hasattr(data, "data_df"):
-        return {**data.permitted_range, **data.categorical_levels}
-    derived, _ = data.get_features_range()
-    declared = data.permitted_range.items()
-    return {name: limits for name, limits in declared if str(limits) != str(derived[name])}
-
-
-def weights_for(
-    given: FeatureWeights, own: Mapping[Name, float] | None, data: HostObject, schema: Schema
-) -> Mapping[Name, float] | None:
-    """DiCE's `feature_weights` times the post-processor's own."""
-    if isinstance(given, str) and given == "inverse_mad":
-        return own
-    if not isinstance(given, Mapping):
-        raise TypeError(f'feature_weights must be a dict or "inverse_mad"; got {given!r}.')
-    features = {c: name for name, columns in schema.describe()["columns"].items() for c in columns}
-    largest: dict[Name, float] = {}
-    for name, weight in given.items():
-        # The gradient method weighs each level, by the name of its one-hot column.
-        owners = [name] if name in features else []
-        owners += [own for own in data.categorical_feature_names if str(name).startswith(f"{own}_")]
-        if not owners:
-            raise ValueError(f"feature_weights names {name!r}. {suggest(name, features)}")
-        weight = check_amount(f"feature_weights[{name!r}]", weight)
-        largest[features[owners[0]]] = max(weight, largest.get(features[owners[0]], weight))
-    own = own or {}
+def _ranges_of_huge_integers(schema: Schema, frozen: Sequence[Name]) -> PermittedRange:
+    """Such integers overflow in DiCE, so its bases may lie anywhere and must be brought back."""
+    described = schema.describe()
+    huge = described[described[["low", "high"]].abs().max(axis=1) > LARGEST_INT32]
     return {
-        **own,
-        **{name: weight * as_float(own.get(name, 1)) for name, weight in largest.items()},
+        name: (feature["low"], feature["high"])
+        for name, feature in huge.iterrows()
+        if feature["dtype"].kind in "iu" and name not in frozen
     }
 
 
-def check_categories(data: HostObject, schema: Schema) -> None:
-    """A post-processor that takes DiCE's codes for numbers could advise one that is no category."""
-    described = schema.describe()
-    numbers = described[described["kind"] == "number"]
-    for name in numbers.index.intersection(data.categorical_feature_names):
-        low, high, dtype = numbers.loc[name, ["low", "high", "dtype"]]
-        levels = data.data_df[name] if hasattr(data, "data_df") else data.categorical_levels[name]
-        if dtype.kind not in "iu" or len(set(levels)) <= high - low:
-            raise ValueError(
-                f"DiCE takes {name!r} for a category, but rce= for a number. Fit it with "
-                f"categorical=[{name!r}], or list that in continuous_features."
-            )
-
-
-def _beyond_32_bits(schema: Schema, frozen: Sequence[Name]) -> PermittedRange:
-    """The true ranges of integers that DiCE wraps around, since its bases may lie anywhere."""
-    described = schema.describe()
-    return {
-        name: (own["low"], own["high"])
-        for name, own in described[described[["low", "high"]].abs().max(axis=1) >= 2**31].iterrows()
-        if own["dtype"].kind in "iu" and name not in frozen
-    }
-
-
-def _steps(data: HostObject, schema: Schema) -> dict[Name, float]:
-    """From the precision that `Data` was given."""
-    if hasattr(data, "data_df"):
+def _steps(data: Data, schema: Schema) -> dict[Name, float]:
+    """The steps that follow from the numbers of decimal places that `Data` was given."""
+    if holds_rows(data):
         places = data.continuous_features_precision or {}
     else:
-        places = {n: 0 if own == "int" else own[1] for n, own in data.type_and_precision.items()}
-    described = schema.describe() if places else None
+        places = {n: 0 if kind == "int" else kind[1] for n, kind in data.type_and_precision.items()}
+    if not places:
+        return {}
+    described = schema.describe()
+    dtypes = described.loc[described["kind"] == "number", "dtype"]
     return {
         name: float(f"1e{-int(count)}")
         for name, count in places.items()
-        if described is not None
-        and described["kind"].get(name) == "number"
-        and (count < 0 or described["dtype"][name].kind == "f")
+        if name in dtypes and (count < 0 or dtypes[name].kind == "f")
     }
 
 
@@ -182,6 +181,6 @@ def _overlap(limits: Sequence[Label], others: Sequence[Label]) -> tuple[Label, .
 
 
 def _tightest(ends: Sequence[Label], sign: int) -> Label:
-    """An end that is missing, or no number, wins, so that it is reported and not lost."""
+    """An end that is NaN, or no number, is kept, so that it is reported later and not lost."""
     unusable = [end for end in ends if math.isnan(as_float(end))]
     return unusable[0] if unusable else max(ends, key=lambda e: sign * as_float(e), default=None)

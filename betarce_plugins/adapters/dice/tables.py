@@ -6,107 +6,94 @@ from typing import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from dice_ml import Data
+from dice_ml.diverse_counterfactuals import CounterfactualExamples
 
-from ..._types import DType, HostObject, Model, Name, Table
+from ..._types import Model, Name, Table
 from ..toolkit import Schema, as_frame, known_categories
 
-_WORDS = {"True": True, "False": False}
+LARGEST_INT32 = 2**31 - 1  # DiCE keeps integers in 32 bits, so larger ones turn negative
+_LOWEST_PLAUSIBLE = -(2**28)  # an integer below this has most likely overflowed
 _MISSING = {"nan": np.nan, "None": None, "<NA>": np.nan, "NaT": np.nan}  # as DiCE spells them
-# DiCE's int32 turns a number above 2**31 into a negative one. Real ones are seldom below this.
-_LOWEST_BELIEVED, _LARGEST_INT32 = -(2**28), 2**31 - 1
 _FEWEST_ROWS = 10  # fewer are an example of the columns, and no model's training rows
+CALL_FIT = "Call explainer.fit(X_train, y_train) first, with the rows that the model was fitted on."
 
 
-def training_data(
-    data: HostObject, example: pd.DataFrame, model: Model
-) -> tuple[pd.DataFrame, np.ndarray]:
-    """The table inside DiCE's `Data`, typed like `example`, a table of the user's queries."""
-    columns, example = {}, example[data.feature_names]
-    for name in data.feature_names:
-        stored = data.data_df[name]
-        if name in data.continuous_feature_names:
-            _check_not_wrapped(stored, example[name])
-            columns[name] = _widened(stored, example[name].dtype)
-        else:
+def holds_rows(data: Data) -> bool:
+    """False if it was given only metadata."""
+    return hasattr(data, "data_df")
+
+
+def levels_of(data: Data, name: Name) -> list[str]:
+    return list(data.data_df[name].unique() if holds_rows(data) else data.categorical_levels[name])
+
+
+def training_rows(data: Data, queries: pd.DataFrame, model: Model) -> pd.DataFrame:
+    """The features of the table inside DiCE's `Data`, with the dtypes of the user's queries."""
+    columns, queries = {}, queries[data.feature_names]
+    for name, stored in data.data_df[data.feature_names].items():
+        asked = queries[name]
+        if name not in data.continuous_feature_names:
             text = stored.astype(object)
             words = [
-                w for w in _MISSING if (text == w).any() and not _is_level(w, name, example, model)
+                w for w in _MISSING if (text == w).any() and _is_missing(w, name, queries, model)
             ]
-            columns[name] = _from_text(_without(words, text), example[name])
-    return pd.DataFrame(columns), data.data_df[data.outcome_name].to_numpy()
+            cells = [_MISSING[cell] if cell in words else cell for cell in text.tolist()]
+            columns[name] = _from_text(pd.Series(cells, text.index, dtype=object), asked)
+        elif stored.dtype.kind == "f":
+            columns[name] = stored if asked.dtype == np.float32 else _without_float32_noise(stored)
+        elif stored.min() < _LOWEST_PLAUSIBLE or asked.abs().max() > LARGEST_INT32:
+            raise ValueError(
+                f"DiCE stores {name!r} in 32 bits, which is too few for its values, so the table "
+                f"in its Data is damaged. {CALL_FIT}"
+            )
+        else:
+            columns[name] = stored.astype(np.int64)
+    return pd.DataFrame(columns)
 
 
-def check_enough(data: HostObject, model: Model) -> None:
+def check_enough(data: Data, model: Model) -> None:
     """DiCE itself needs only the ranges and levels, so its `Data` may hold just a few rows."""
     n_classes = np.size(getattr(model, "classes_", ()))
-    if not hasattr(data, "data_df"):
+    if not holds_rows(data):
         held = "only metadata, so there is nothing"
     elif len(data.data_df) < _FEWEST_ROWS:
-        n_rows = len(data.data_df)
-        held = f"only {n_rows} row{'' if n_rows == 1 else 's'}, which is too little"
+        held = f"fewer than {_FEWEST_ROWS} rows, which is too little"
     elif data.data_df[data.outcome_name].nunique() < max(n_classes, 2):
         held = f"only some of the outcomes in {data.outcome_name!r}, which is too little"
     else:
         return
-    raise ValueError(
-        f"DiCE's Data holds {held} to retrain on. Call explainer.fit(X_train, y_train) first, with "
-        "the model's own training rows, or pass a fitted rce=."
-    )
+    raise ValueError(f"DiCE's Data holds {held} to retrain on. {CALL_FIT} Or pass a fitted rce=.")
 
 
-def words_for_missing(data: HostObject, schema: Schema) -> dict[Name, list[str]]:
+def words_for_missing(data: Data, schema: Schema) -> dict[str, list[str]]:
     """By column, DiCE's categories that stand for a missing value."""
-    if not hasattr(data, "data_df"):
+    if not holds_rows(data):
         return {}
     described = schema.describe()
-    real = described.loc[described["kind"] == "category", "levels"]
-    words = {
-        name: [
-            w for w in _MISSING if w in data.data_df[name].cat.categories and w not in real[name]
-        ]
-        for name in real.index.intersection(data.categorical_feature_names)
-    }
-    return {name: own for name, own in words.items() if own}
+    real, words = described.loc[described["kind"] == "category", "levels"], {}
+    for name in real.index.intersection(data.categorical_feature_names):
+        stored = data.data_df[name].cat.categories
+        words[name] = [word for word in _MISSING if word in stored and word not in real[name]]
+    return {name: found for name, found in words.items() if found}
 
 
-def _is_level(word: str, name: Name, example: pd.DataFrame, model: Model) -> bool:
-    """Whether a category is really called so, as "None" may be. DiCE's text cannot tell."""
-    if word in example[name].tolist():
-        return True
-    known = known_categories(model, example).get(name)
-    if known is not None:
-        return word in known
-    if word != "None" or not hasattr(model, "predict"):
+def _is_missing(word: str, name: Name, queries: pd.DataFrame, model: Model) -> bool:
+    """False if a category really has this name, as it may have "None". DiCE's text cannot tell."""
+    if word in queries[name].tolist():
         return False
+    known = known_categories(model, queries).get(name)
+    if known is not None:
+        return word not in known
     try:
-        model.predict(example.assign(**{str(name): None}))
+        if word == "None" and hasattr(model, "predict"):
+            model.predict(queries.assign(**{str(name): None}))
     except Exception:  # noqa: BLE001  A model that refuses a missing value was not fitted on any.
-        return True
-    return False
+        return False
+    return True
 
 
-def _without(words: list[str], text: pd.Series) -> pd.Series:
-    cells = [_MISSING[cell] if cell in words else cell for cell in text.tolist()]
-    return pd.Series(cells, text.index, dtype=object)
-
-
-def _check_not_wrapped(stored: pd.Series, asked: pd.Series) -> None:
-    if stored.dtype.kind == "i" and (
-        stored.min() < _LOWEST_BELIEVED or asked.abs().max() > _LARGEST_INT32
-    ):
-        raise ValueError(
-            f"DiCE keeps {stored.name!r} in 32 bits, too few for its values, so its table is not "
-            "fit to retrain on. Call fit(X_train, y_train) first."
-        )
-
-
-def _widened(stored: pd.Series, dtype: DType) -> pd.Series:
-    if stored.dtype.kind != "f":
-        return stored.astype(np.int64)
-    return stored if dtype == np.float32 else without_float32_noise(stored)
-
-
-def without_float32_noise(column: pd.Series) -> pd.Series:
+def _without_float32_noise(column: pd.Series) -> pd.Series:
     """7.59 for 7.590000152587891. Values that never were float32 stay as they are."""
     wide = column.to_numpy(dtype=float)
     narrow = wide.astype(np.float32)
@@ -118,11 +105,11 @@ def _from_text(text: pd.Series, example: pd.Series) -> pd.Series:
     dtype = example.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         values = _from_text(text, dtype.categories.to_series())
-        # A query's own dtype may list only the categories of the query.
+        # The dtype of the queries may list only the categories that occur in them.
         return values.astype(dtype if values.dropna().isin(dtype.categories).all() else "category")
     held = example.dropna().infer_objects().dtype.kind  # an object column may hold numbers
     if held == "b":
-        return text.map(_WORDS).astype(dtype)
+        return text.map({"True": True, "False": False}).astype(dtype)
     if held in "iuf":
         numbers = pd.to_numeric(text, errors="coerce")
         if dtype.kind != "O":
@@ -131,7 +118,7 @@ def _from_text(text: pd.Series, example: pd.Series) -> pd.Series:
     return text.astype(dtype)
 
 
-def in_order(rows: Table, data: HostObject) -> pd.DataFrame:
+def as_queries(rows: Table, data: Data) -> pd.DataFrame:
     """The user's queries as one frame, from any form that DiCE takes. The features come first."""
     if isinstance(rows, dict):
         rows = [rows]
@@ -142,8 +129,8 @@ def in_order(rows: Table, data: HostObject) -> pd.DataFrame:
         raise TypeError("query_instances must be a DataFrame, with a row for each query.")
     given, rows = rows, as_frame(rows, "query_instances")
     extra = rows.drop(columns=data.feature_names, errors="ignore")
-    if given is not rows and len(extra.columns):  # from polars, whose types only Arrow's can hold
-        extra = given[list(extra)].to_pandas(use_pyarrow_extension_array=True)
+    if hasattr(given, "to_pandas") and len(extra.columns):  # only Arrow's dtypes can hold polars'
+        extra = given.to_pandas(use_pyarrow_extension_array=True)[list(extra)]
     missing = [name for name in data.feature_names if name not in rows.columns]
     if missing:
         others = f", and has the unknown columns {list(extra)}" if len(extra.columns) else ""
@@ -153,33 +140,37 @@ def in_order(rows: Table, data: HostObject) -> pd.DataFrame:
         )
     if data.outcome_name in extra:
         raise ValueError(
-            f"query_instances has the unknown columns {[data.outcome_name]}, the name that DiCE's "
-            "results give the model's prediction. Drop the outcome from the queries."
+            f"query_instances has the outcome column {data.outcome_name!r}, but DiCE's results "
+            "need that name for the model's prediction. Drop the column from the queries."
         )
     # A row that went through a Series has the dtype object throughout.
     rows = rows[data.feature_names]
-    was_series = data.continuous_feature_names and all(own.name == "object" for own in rows.dtypes)
-    doubted = rows if was_series else rows[data.continuous_feature_names]
-    inferred = doubted.infer_objects().select_dtypes(["number", bool])
+    was_series = data.continuous_feature_names and {dtype.name for dtype in rows.dtypes} == {
+        "object"
+    }
+    to_infer = rows if was_series else rows[data.continuous_feature_names]
+    inferred = to_infer.infer_objects().select_dtypes(["number", bool])
     return pd.concat([rows.astype(inferred.dtypes.to_dict()), extra], axis=1)
 
 
-def queries_of(examples: list[HostObject], given: Table, data: HostObject) -> pd.DataFrame:
-    """The queries behind earlier results: the user's own if given, else those that DiCE stored."""
+def queries_of(
+    examples: list[CounterfactualExamples], given: Table | None, data: Data
+) -> pd.DataFrame:
+    """The queries behind earlier results: those that are `given`, else those that DiCE stored."""
     if given is None and not examples:
         given = pd.DataFrame(columns=data.feature_names)
     elif given is None:
-        given = pd.concat([example.test_instance_df for example in examples], ignore_index=True)
-        given = given.drop(columns=data.outcome_name)
-        flags = list(given.select_dtypes(bool))
+        stored = pd.concat([example.test_instance_df for example in examples], ignore_index=True)
+        flags = list(stored.drop(columns=data.outcome_name).select_dtypes(bool))
         if flags:
             raise ValueError(
-                f"DiCE stores the query's False as True in {flags}, so these results do not say "
-                "who asked. Pass query_instances=, the rows that DiCE was given."
+                f"DiCE stores False as True in the columns {flags}, so the queries cannot be read "
+                "from its results. Pass query_instances=, the rows that DiCE was given."
             )
-        for name in given.select_dtypes(np.float64):
-            given[name] = without_float32_noise(given[name])
-    queries = in_order(given, data)
+        for name in stored.select_dtypes(np.float64):
+            stored[name] = _without_float32_noise(stored[name])
+        given = stored.drop(columns=data.outcome_name)
+    queries = as_queries(given, data)
     if len(queries) != len(examples):
         raise ValueError(
             f"query_instances has {len(queries)} rows, but the explanations are for "
@@ -190,29 +181,29 @@ def queries_of(examples: list[HostObject], given: Table, data: HostObject) -> pd
     return queries
 
 
-def _check_paired(queries: pd.DataFrame, examples: list[HostObject], data: HostObject) -> None:
+def _check_paired(
+    queries: pd.DataFrame, examples: list[CounterfactualExamples], data: Data
+) -> None:
     """DiCE's casts change the stored queries a little, but do not turn one into another."""
     stored = pd.concat([example.test_instance_df for example in examples])
-    names = data.feature_names
-    numbers = [name for name in names if name in data.continuous_feature_names]
-    ours, theirs = (own[numbers].to_numpy(dtype=float) for own in (queries, stored))
-    texts = [name for name in names if name not in numbers]
-    our_texts, their_texts = (own[texts].astype(str).to_numpy() for own in (queries, stored))
+    numbers, texts = data.continuous_feature_names, data.categorical_feature_names
+    ours, theirs = (rows[numbers].to_numpy(dtype=float) for rows in (queries, stored))
+    our_texts, their_texts = (rows[texts].astype(str).to_numpy() for rows in (queries, stored))
 
     def n_differing(i: int, others: slice) -> np.ndarray:
         unlike = ~np.isclose(ours[others], theirs[i], rtol=1e-4)
         return unlike.sum(axis=-1) + (our_texts[others] != their_texts[i]).sum(axis=-1)
 
     for i in range(len(queries)):
-        own = n_differing(i, slice(i, i + 1))[0]
-        if own and n_differing(i, slice(None)).min() < own:
+        from_its_pair = n_differing(i, slice(i, i + 1))[0]
+        if from_its_pair and n_differing(i, slice(None)).min() < from_its_pair:
             raise ValueError(
                 f"Explanation {i} is for another row than row {i} of query_instances. Pass the "
                 "queries in the order in which DiCE was given them."
             )
 
 
-def shown(example: HostObject) -> pd.DataFrame:
+def shown(example: CounterfactualExamples) -> pd.DataFrame:
     """The counterfactuals that DiCE displays and serialises for a query."""
     frame = example.final_cfs_df_sparse
     frame = example.final_cfs_df if frame is None else frame
@@ -220,10 +211,10 @@ def shown(example: HostObject) -> pd.DataFrame:
 
 
 def repaired(
-    example: HostObject,
+    example: CounterfactualExamples,
     query: pd.DataFrame,
-    data: HostObject,
-    missing: Mapping[Name, Sequence[str]],
+    data: Data,
+    missing: Mapping[str, Sequence[str]],
 ) -> pd.DataFrame:
     """DiCE's rows, with the query's exact value wherever DiCE only meant to keep it.
 
@@ -233,13 +224,13 @@ def repaired(
     decimals = data.get_decimal_precisions(output_type="dict")
     columns = {}
     for name in data.feature_names:
-        own, cells = query[name].iloc[0], bases[name].to_numpy(dtype=object)
+        asked, cells = query[name].iloc[0], bases[name].to_numpy(dtype=object)
         if name in data.continuous_feature_names:
-            cells = without_float32_noise(bases[name]).to_numpy()
-            echoes = np.array([own, seen[name].iloc[0], np.round(own, decimals[name])], dtype=float)
-            kept = np.isin(cells.astype(np.float32), echoes.astype(np.float32))
+            cells = _without_float32_noise(bases[name]).to_numpy()
+            forms = np.array([asked, seen[name].iloc[0], np.round(asked, decimals[name])], float)
+            kept = np.isin(cells.astype(np.float32), forms.astype(np.float32))
         else:
             # NaN is what DiCE makes of an integer `category` column.
             kept = pd.isna(cells) | bases[name].isin(missing.get(name, ())).to_numpy()
-        columns[name] = [own if is_kept else cell for is_kept, cell in zip(kept, cells)]
+        columns[name] = [asked if is_kept else cell for is_kept, cell in zip(kept, cells)]
     return pd.DataFrame(columns, dtype=object)

@@ -4,6 +4,7 @@ import pytest
 from support import ROOT
 
 
+@pytest.mark.slow
 def test_the_example_runs(monkeypatch, tmp_path):
     pytest.importorskip("carla.recourse_methods", reason="CARLA runs on Python 3.7")
     monkeypatch.setenv("CF_MODELS", str(tmp_path))

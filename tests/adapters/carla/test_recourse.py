@@ -12,6 +12,7 @@ from support import assert_disjoint, data_dir, global_seeds
 from betarce_plugins import BetaRCE, Constraints
 from betarce_plugins.adapters.carla import EmpiricalRobustness, RobustRecourse, catalog_trainer
 from betarce_plugins.adapters.carla.views import Layout
+from betarce_plugins.adapters.toolkit import RowsLeftOutWarning
 
 pytest.importorskip("carla.recourse_methods", reason="CARLA runs on Python 3.7: scripts/test-carla")
 
@@ -22,7 +23,10 @@ from carla.models.catalog import MLModelCatalog
 
 from betarce_plugins.benchmark import Suite, carla_method, run_suite
 
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning"),
+]
 FEW = {"delta": 0.5, "n_models": 9, "n_search_models": 5, "random_state": 0}
 TRAINING = {
     "pytorch": {"learning_rate": 0.005, "epochs": 15, "batch_size": 64},
@@ -161,7 +165,7 @@ def test_broken_bases_are_repaired_and_failures_stay_nan(network, robust):
     noise = np.random.default_rng(0).normal(0, 0.6, (4, len(network.feature_input_order)))
     bases = (factuals[network.feature_input_order] + noise).astype("float32").reset_index(drop=True)
     bases.iloc[1] = np.nan
-    with pytest.warns(UserWarning, match="1 no_counterfactual"):
+    with pytest.warns(RowsLeftOutWarning, match="1 no_counterfactual"):
         rows = robust.robustify(factuals, bases.iloc[:, ::-1])
     assert_well_formed(rows, factuals, network)
     assert list(robust.report_["status"]) == ["moved", "no_counterfactual", "moved", "moved"]
@@ -174,7 +178,7 @@ def test_no_rejected_or_no_certified_row_gives_an_empty_result(network, robust):
     measure = EmpiricalRobustness(network, [network])
     assert measure.get_evaluation(nobody, rows).empty
     factuals = rejected(network)
-    with pytest.warns(UserWarning, match="4 of 4"):
+    with pytest.warns(RowsLeftOutWarning, match="4 of 4"):
         rows = robust.robustify(factuals, factuals * np.nan)
     assert rows.isna().all().all() and measure.get_evaluation(factuals, rows).empty
 
@@ -203,12 +207,12 @@ def test_a_wrapped_method_varies_as_the_plain_one_does(network, robust):
 
 
 def test_each_factuals_own_limits_on_changes(network, robust):
-    def own(factual):
+    def limits(factual):
         at_most = {"duration": (None, factual["duration"])}
         return Constraints(ranges=at_most, steps={"mortgage": 0.125}, max_changed=2)
 
     factuals = rejected(network)
-    method = RobustRecourse(robust.method, network, rce=robust.rce, constraints=own)
+    method = RobustRecourse(robust.method, network, rce=robust.rce, constraints=limits)
     rows = method.get_counterfactuals(factuals).dropna()
     factuals = factuals.loc[rows.index]
     assert len(rows) > 0 and max(map(len, method.result_.advice())) <= 2
@@ -238,7 +242,7 @@ def test_dice_finding_nothing_for_one_factual_shifts_no_row(network, robust):
     method = RobustRecourse(
         PartlyBlind(choosy, {"posthoc_sparsity_param": 0}), network, rce=robust.rce
     )
-    with pytest.warns(UserWarning, match="1 of 3"):
+    with pytest.warns(RowsLeftOutWarning, match="1 of 3"):
         rows = method.get_counterfactuals(factuals)
     assert list(rows.isna().all(axis=1)) == [False, True, False]
 

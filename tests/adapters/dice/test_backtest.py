@@ -10,7 +10,8 @@ from support import NARROW, loans, never_trains, pipeline
 
 from betarce_plugins import Constraints, backtest
 from betarce_plugins.adapters.dice import RobustDice
-from betarce_plugins.adapters.dice.past import stated_limits
+from betarce_plugins.adapters.dice.limits import constraints_for
+from betarce_plugins.adapters.dice.request import Request
 from betarce_plugins.adapters.toolkit import Schema
 
 X, LABELS = loans(450)
@@ -21,6 +22,7 @@ TINY = {"delta": 0.5, "n_models": 6, "n_search_models": 4, "random_state": 0, **
 SPANS = {"window": 150, "step": 150, "horizon": 1, "n_people": 2}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["random", "kdtree"])
 def test_dice_knows_only_the_window_and_its_limits_bind_the_advice(method):
     def run(X):
@@ -50,7 +52,7 @@ def test_what_cannot_be_replayed_is_refused():
     robust = RobustDice(dice_for(MODEL, X, Y), trainer=never_trains)
     with pytest.raises(ValueError, match="Pass desired_class="):
         robust.backtest(X, Y, **SPANS)
-    with pytest.raises(TypeError, match="backtest method of its own"):
+    with pytest.raises(TypeError, match="call its backtest method"):
         backtest(robust, X, Y, target=1, **SPANS)
     scaled = dice_ml.Model(MODEL, backend="sklearn", func="ohe-min-max")
     robust = RobustDice(dice_ml.Dice(robust.data_interface, scaled), trainer=never_trains)
@@ -58,16 +60,17 @@ def test_what_cannot_be_replayed_is_refused():
         robust.backtest(X, Y, desired_class=1, **SPANS)
 
 
+@pytest.mark.slow
 def test_a_func_may_read_the_names_in_data_but_not_its_rows():
     numbers = X[["income", "bmi"]] / [10_000, 5]
     model = LogisticRegression().fit(numbers, Y)
     data = dice_for(model, numbers, Y).data_interface
 
     def run(func):
-        host = dice_ml.Model(model, backend="sklearn", func=func)
-        robust = RobustDice(dice_ml.Dice(data, host), **TINY)
+        dice_model = dice_ml.Model(model, backend="sklearn", func=func)
+        robust = RobustDice(dice_ml.Dice(data, dice_model), **TINY)
         found = robust.backtest(numbers, Y, desired_class=1, dice_options=QUICK, **SPANS)
-        assert host.transformer.kw_args["data_interface"] is data
+        assert dice_model.transformer.kw_args["data_interface"] is data
         return found
 
     assert len(run(lambda rows, data_interface: rows[data_interface.feature_names]).advice)
@@ -75,6 +78,7 @@ def test_a_func_may_read_the_names_in_data_but_not_its_rows():
         run(lambda rows, data_interface: rows - data_interface.data_df[list(rows)].mean())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("for_each_person", [False, True])
 def test_derived_features_follow_in_dices_search_and_in_the_bases(for_each_person):
     rng = np.random.default_rng(0)
@@ -91,6 +95,7 @@ def test_derived_features_follow_in_dices_search_and_in_the_bases(for_each_perso
     assert np.allclose(found.advice["ratio"], found.advice["debt"] / found.advice["income"])
 
 
+@pytest.mark.slow
 def test_a_delay_and_fit_params_of_the_window_reach_it():
     seen = []
 
@@ -105,6 +110,7 @@ def test_a_delay_and_fit_params_of_the_window_reach_it():
     assert list(found.table[["origin", "checked_at", "status"]].iloc[0]) == [200, 350, "ok"]
 
 
+@pytest.mark.slow
 def test_a_window_that_lacks_a_class_still_aims_at_the_desired_one():
     y = np.where((X.index < 300) | (X["bmi"] < 35), Y + 1, 0)
     robust = RobustDice(dice_for(pipeline(LogisticRegression(), X).fit(X, y), X, y), **TINY)
@@ -112,11 +118,17 @@ def test_a_window_that_lacks_a_class_still_aims_at_the_desired_one():
     assert list(table["status"]) == ["ok", "ok"] and list(table["n_bases"]) == [2, 2]
 
 
+@pytest.mark.slow
 def test_later_rows_do_not_bound_a_column_of_huge_integers():
     table, y = X.assign(income=X["income"] * np.where(X.index < 150, 10**5, 10**3))[:300], Y[:300]
     dice = dice_for(pipeline(LogisticRegression(), table).fit(table, y), table, y)
-    own = Constraints(ranges={"income": (0, None)})
-    limits = stated_limits(dice.data_interface, Schema.learn(table), "all", {"bmi": [20, 40]}, own)
+    given, request = (
+        Constraints(ranges={"income": (0, None)}),
+        Request(1, None, 0.5, {"bmi": [20, 40]}),
+    )
+    limits = constraints_for(
+        dice.data_interface, Schema.learn(table), request, given, is_backtest=True
+    )
     assert limits.ranges == {"income": (0, None), "bmi": (20, 40)}
     found = RobustDice(dice, **TINY).backtest(
         table, y, desired_class=1, dice_options=QUICK, **SPANS

@@ -1,11 +1,13 @@
 """What a DiCE user who sets nothing gets."""
 
+import copy
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
-from dice_support import QUICK, dice_for, rows_of
+from dice_support import MAY_LOSE_ROWS, QUICK, dice_for, rows_of
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -18,7 +20,7 @@ from betarce_plugins.adapters.dice import RobustDice
 from betarce_plugins.adapters.toolkit import other_row_count
 from betarce_plugins.datasets import synthetic_loans
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*no certified counterfactual")
+pytestmark = MAY_LOSE_ROWS
 X, _ = synthetic_loans(400)
 MERIT = X["age"] / 10 + X["income"] / 15_000 - X["debt"] / 8000
 Y = (MERIT + np.random.default_rng(0).logistic(size=400) > 6).astype(int)
@@ -45,6 +47,7 @@ def test_age_changes_only_if_features_to_vary_names_it(rce):
     assert moved(explainer) == {"age"}
 
 
+@pytest.mark.slow
 def test_a_saved_fit_keeps_the_constraints_and_a_shared_one_is_left_alone(rce, tmp_path):
     limits = Constraints(immutable=["income"])
     for given in (limits, lambda person: Constraints(immutable=["income"])):
@@ -57,6 +60,17 @@ def test_a_saved_fit_keeps_the_constraints_and_a_shared_one_is_left_alone(rce, t
         RobustDice(DICE, rce=rce, constraints=[limits] * 5).rce.save(tmp_path / "rce")
 
 
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda it: pickle.loads(pickle.dumps(it))])
+def test_a_copy_of_a_fitted_wrapper_gives_the_same_advice(rce, copied):
+    explainer = RobustDice(DICE, rce=rce, constraints=Constraints(immutable=["income"]))
+    rows = rows_of(explainer.generate_counterfactuals(REJECTED[:2], 1, **QUICK))
+    other = copied(explainer)
+    assert other.report_.equals(explainer.report_) and other.rce is not explainer.rce
+    assert other.result_.table().equals(explainer.result_.table())
+    assert rows_of(other.generate_counterfactuals(REJECTED[:2], 1, **QUICK)).equals(rows)
+
+
+@pytest.mark.slow
 def test_wrappers_that_share_an_unfitted_post_processor_keep_their_own_constraints():
     shared = BetaRCE(MODEL, random_state=0, **FEW)
     names = ["income", "debt"]
@@ -82,6 +96,7 @@ def test_of_earlier_results_only_what_dice_changed_moves_unless_the_limits_are_s
         explainer.robustify(earlier, query_instances=REJECTED[::-1])
 
 
+@pytest.mark.slow
 def test_a_target_that_was_named_once_is_the_default_for_desired_class():
     explainer = RobustDice(DICE, target=1, random_state=0, **FEW)
     rows = rows_of(explainer.generate_counterfactuals(X[:8], 1, **QUICK))
@@ -90,6 +105,7 @@ def test_a_target_that_was_named_once_is_the_default_for_desired_class():
     assert list(explainer.report_["target"]) == list(1 - MODEL.predict(X[:8]))
 
 
+@pytest.mark.slow
 def test_data_that_holds_the_test_rows_too_is_refused_until_fit_is_called():
     model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X[:300], Y[:300])
     explainer = RobustDice(dice_for(model, X, Y), random_state=0, **FEW)
@@ -124,6 +140,7 @@ def test_many_kinds_of_model_show_their_number_of_rows():
     assert all(other_row_count(model.fit(rows, Y), rows) is None for model, rows in seeing_a_part)
 
 
+@pytest.mark.slow
 def test_a_refusal_can_be_accepted_through_the_wrapper():
     weights = {"logisticregression__sample_weight": np.where(Y, 1, 5)}
     model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, Y, **weights)
@@ -136,6 +153,7 @@ def test_a_refusal_can_be_accepted_through_the_wrapper():
     assert 'Accepted as "mismatch"' in explainer.result_.summary()
 
 
+@pytest.mark.slow
 def test_a_base_that_is_another_persons_row_stays_out_of_the_evidence(rce):
     kdtree = dice_for(MODEL, X, Y, method="kdtree")
     earlier = kdtree.generate_counterfactuals(REJECTED, 2, **QUICK)

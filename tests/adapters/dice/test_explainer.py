@@ -4,15 +4,17 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from dice_support import QUICK, dice_for, dice_ml, rows_of
+from dice_support import MAY_LOSE_ROWS, QUICK, dice_for, dice_ml, rows_of
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
 from support import FEW, global_seeds, never_trains, pipeline
 
 from betarce_plugins.adapters.dice import RobustDice
+from betarce_plugins.adapters.toolkit import RowsLeftOutWarning
 from betarce_plugins.cli import main
 
+pytestmark = MAY_LOSE_ROWS
 Explanations = dice_ml.counterfactual_explanations.CounterfactualExplanations
 
 
@@ -94,8 +96,11 @@ def test_duplicates_and_empty_queries_are_reported(german):
     first.final_cfs_df_sparse = first.final_cfs_df.iloc[[0, 0]]
     second.final_cfs_df = second.final_cfs_df_sparse = None
     third.final_cfs_df_sparse = third.final_cfs_df[["y"]][:0]
-    with pytest.warns(UserWarning, match="3 of 4 rows"):
+    with pytest.warns(RowsLeftOutWarning, match="3 of 4 rows") as caught:
         explanations = german.robust.robustify(earlier)
+    warning = caught.pop(RowsLeftOutWarning)
+    assert warning.message.figures == {"no_counterfactual": 2, "duplicate": 1}
+    assert warning.filename == __file__
     report = german.robust.report_
     assert list(report["query"]) == [0, 0, 1, 2]
     assert list(report["status"])[1:] == ["duplicate", "no_counterfactual", "no_counterfactual"]
@@ -105,7 +110,7 @@ def test_duplicates_and_empty_queries_are_reported(german):
 
 def test_a_bad_query_leaves_the_others_alone(german):
     queries = german.queries.assign(housing=["boat", "own", "own"], duration=[40, np.nan, 6])
-    with pytest.warns(UserWarning, match="2 of 3"):
+    with pytest.warns(RowsLeftOutWarning, match="2 of 3"):
         german.robust.generate_counterfactuals(queries, 1, **QUICK)
     assert list(german.robust.report_["status"])[:2] == ["unknown_category", "missing_values"]
     assert list(german.robust.report_["target"].isna()) == [True, True, False]
@@ -144,6 +149,7 @@ def test_ranges_given_to_data_survive_a_per_call_range(german):
     assert global_seeds() == seeds
 
 
+@pytest.mark.slow
 def test_desired_class_is_an_index():
     X, y = load_iris(return_X_y=True, as_frame=True)
     model = LogisticRegression(max_iter=500).fit(X, y + 1)
@@ -152,6 +158,7 @@ def test_desired_class_is_an_index():
     assert set(model.predict(rows[X.columns])) == {2}
 
 
+@pytest.mark.slow
 def test_retrained_models_get_dices_transform(german):
     X, y = german.X, (german.y == "good").astype(int)
     data = dice_for(german.model, X, y).data_interface
@@ -164,6 +171,7 @@ def test_retrained_models_get_dices_transform(german):
     assert set(model.predict(encoded(rows[X.columns]))) == {1 - model.predict(encoded(X[:1]))[0]}
 
 
+@pytest.mark.slow
 def test_private_data_needs_rows_to_retrain_on(german):
     X = german.X[["duration", "credit_amount"]]
     model = clone(pipeline(LogisticRegression(), X)).fit(X, (german.y == "good").astype(int))
@@ -187,7 +195,7 @@ def test_bad_calls_fail_before_training(german):
         ({"features_to_vary": ["duraton"]}, "Did you mean 'duration'"),
         ({"permitted_range": {"housing": ["boat"]}}, "never has"),
         ({"desired_class": "good"}, "index"),
-        ({"query_instances": german.queries.assign(y=1)}, "unknown columns"),
+        ({"query_instances": german.queries.assign(y=1)}, "the outcome column"),
     ]:
         with pytest.raises(ValueError, match=message):
             robust.generate_counterfactuals(
@@ -197,6 +205,7 @@ def test_bad_calls_fail_before_training(german):
         RobustDice(german.robust.explainer, rce=german.robust.rce, delta=0.5)
 
 
+@pytest.mark.slow
 def test_the_demo_measures_a_gain(capsys):
     assert main(["demo"]) == 0
     told = capsys.readouterr().out

@@ -12,6 +12,7 @@ from support import blobs, never_trains
 
 from betarce_plugins import BetaRCE, Constraints
 from betarce_plugins.adapters.dice import RobustDice
+from betarce_plugins.adapters.toolkit import NoEffectWarning, RowsLeftOutWarning
 
 ROWS, Y = blobs(300)
 X = pd.DataFrame(ROWS, columns=["a", "b"]).round(2)
@@ -30,6 +31,7 @@ def table_of(robust, queries, total=1, **options):
     return robust.result_.table()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", ["pandas", "polars"])
 def test_an_identifier_reaches_our_tables_but_not_dices(library):
     queries = QUERIES.assign(case=["x", "y", "z"], note=[None, "late", None])
@@ -46,6 +48,7 @@ def test_an_identifier_reaches_our_tables_but_not_dices(library):
         robust.generate_counterfactuals(queries.rename(columns={"a": "A"}), 1)
 
 
+@pytest.mark.slow
 def test_a_query_gets_the_same_advice_alone_and_among_others(rce):
     def limits(query):
         return Constraints(immutable=["a"] if query.name == QUERIES.index[1] else [])
@@ -62,7 +65,7 @@ def test_a_missing_limit_costs_only_its_own_query(rce):
 
     robust = RobustDice(dice_for(MODEL, X, Y), rce=rce, constraints=limits)
     queries = QUERIES.assign(cap=[np.nan, 2, 2])
-    with pytest.warns(UserWarning, match="1 missing_values"):
+    with pytest.warns(RowsLeftOutWarning, match="1 missing_values"):
         table = table_of(robust, queries, permitted_range={"a": [-3, 3]})
     assert list(table["certified"]) == [False, True, True]
     with pytest.raises(ValueError, match="an end is missing"):
@@ -75,7 +78,9 @@ def test_a_crash_of_the_genetic_method_is_called_one():
     model = LogisticRegression().fit(table, y)
     robust = RobustDice(dice_for(model, table, y, "genetic"), **SMALL)
     queries = table[(table["b"] == 0) & (table["a"] > 0)][:2]
-    with pytest.warns(UserWarning, match="no_counterfactual"):  # one valid value is no population
+    with pytest.warns(
+        RowsLeftOutWarning, match="no_counterfactual"
+    ):  # one valid value is no population
         details = table_of(robust, queries, features_to_vary=["b"])["detail"]
     assert details.str.startswith("DiCE's genetic method failed on this query (ValueError").all()
 
@@ -90,7 +95,7 @@ def test_any_other_error_stops_the_call_only_if_it_stops_every_query(rce):
             return super()._generate_counterfactuals(query, total, **options)
 
     robust = RobustDice(Fussy(dice.data_interface, dice.model), rce=rce)
-    with pytest.warns(UserWarning, match="1 no_counterfactual"):
+    with pytest.warns(RowsLeftOutWarning, match="1 no_counterfactual"):
         table = table_of(robust, QUERIES)
     assert list(table["certified"]) == [True, False, True]
     assert "IndexError: not this one" in table["detail"].iloc[1]
@@ -98,11 +103,12 @@ def test_any_other_error_stops_the_call_only_if_it_stops_every_query(rce):
         table_of(robust, QUERIES[1:2])
 
 
+@pytest.mark.slow
 def test_among_three_classes_the_prediction_decides_whatever_the_threshold():
     y = np.digitize(ROWS.sum(axis=1) + np.random.default_rng(1).normal(size=300), [-1, 1])
     model = LogisticRegression().fit(X, y)
     robust, queries = RobustDice(dice_for(model, X, y), **SMALL), X[model.predict(X) == 0][:3]
-    with pytest.warns(UserWarning, match="stopping_threshold has no effect"):
+    with pytest.warns(NoEffectWarning, match="stopping_threshold has no effect"):
         table = table_of(robust, queries, desired_class=1, stopping_threshold=0.9)
     assert table["certified"].all() and "threshold" not in table
     assert list(table["advice"]) == list(table_of(robust, queries, desired_class=1)["advice"])

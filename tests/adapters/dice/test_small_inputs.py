@@ -9,14 +9,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from dice_support import QUICK, dice_for, dice_ml, rows_of
+from dice_support import MAY_LOSE_ROWS, QUICK, dice_for, dice_ml, rows_of
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from support import EDUCATION, FEW, NARROW, ROOT, global_seeds, loans, never_trains, pipeline
 
 from betarce_plugins import Constraints
 from betarce_plugins.adapters.dice import RobustDice
+from betarce_plugins.adapters.toolkit import RowsLeftOutWarning
 
+pytestmark = MAY_LOSE_ROWS
 X, Y = loans()
 
 
@@ -54,6 +56,7 @@ def test_a_frozen_feature_keeps_every_digit(lender, shared, method):
     assert set(rows["bmi"]) == {33.123456}
 
 
+@pytest.mark.slow
 def test_a_forests_tie_is_judged_by_predict():
     model = pipeline(RandomForestClassifier(2, random_state=0), X).fit(X, Y)
     robust, queries = wrapped(model, **NARROW), X[model.predict_proba(X)[:, 1] == 0][:4]
@@ -67,6 +70,7 @@ def test_a_forests_tie_is_judged_by_predict():
     assert set(model.predict(rows[X.columns])) == {"yes"}
 
 
+@pytest.mark.slow
 def test_a_tuned_threshold_counts_point_six_as_against():
     from sklearn.model_selection import FixedThresholdClassifier
 
@@ -95,6 +99,7 @@ class Picky:
         return self.classes_[self.predict_proba(rows).argmax(axis=1)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["random", "genetic"])  # DiCE cannot build its kdtree here
 def test_integer_codes_and_booleans_keep_their_dtypes(lender, method):
     robust = wrapped(Picky(X, Y), method=method, trainer=Picky, constraints=Constraints("owner"))
@@ -103,6 +108,7 @@ def test_integer_codes_and_booleans_keep_their_dtypes(lender, method):
     assert set(rows["owner"]) == {False}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["random", "kdtree"])
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
 def test_boosters_with_native_categories(lender, library, method):
@@ -122,6 +128,7 @@ def test_boosters_with_native_categories(lender, library, method):
     assert set(model.predict(rows)) == {1}
 
 
+@pytest.mark.slow
 def test_nan_in_the_training_data_gives_finite_advice(lender):
     import lightgbm
 
@@ -133,6 +140,7 @@ def test_nan_in_the_training_data_gives_finite_advice(lender):
     assert list(robust.rce.robustify(query, query, "yes").counterfactuals["bmi"].isna()) == [True]
 
 
+@pytest.mark.slow
 def test_a_query_that_went_through_a_series_does_not_set_the_dtypes(lender):
     rows = advice(wrapped(lender.model), lender.factuals.iloc[0].to_frame().T)
     assert (rows.dtypes[["job", "owner", "income"]] == X.dtypes[["job", "owner", "income"]]).all()
@@ -152,6 +160,7 @@ def test_a_post_processor_for_another_model_is_refused(lender):
         advice(robust, X[:1])
 
 
+@pytest.mark.slow
 def test_master_never_becomes_bachelor(lender, shared):
     upwards = Constraints(order={"education": EDUCATION}, increase_only=["education"])
     queries = lender.factuals.assign(education="Master")
@@ -170,11 +179,12 @@ def test_master_never_becomes_bachelor(lender, shared):
 )
 def test_constraints_that_cannot_be_met_give_a_status(lender, shared, options, status):
     robust = shared()
-    with pytest.warns(UserWarning, match=status):
+    with pytest.warns(RowsLeftOutWarning, match=status):
         assert advice(robust, lender.factuals[:1].assign(bmi=33.6, income=25_000), **options).empty
     assert set(robust.report_["n_candidates"]) == {0}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["random", "genetic", "kdtree"])
 def test_no_continuous_feature(method):
     table = X[["education"]].assign(
@@ -188,11 +198,12 @@ def test_no_continuous_feature(method):
 def test_queries_of_both_classes_keep_their_own_targets(lender, shared):
     robust, queries = shared(), X[:6]
     advice(robust, queries, 1, desired_class="opposite")
-    own = lender.model.predict(queries)
-    assert set(own) == {"no", "yes"}
-    assert (lender.model.predict(robust.result_.counterfactuals) != own).all()
+    predicted = lender.model.predict(queries)
+    assert set(predicted) == {"no", "yes"}
+    assert (lender.model.predict(robust.result_.counterfactuals) != predicted).all()
 
 
+@pytest.mark.slow
 def test_a_tuned_threshold_does_not_send_dice_the_wrong_way():
     from sklearn.model_selection import FixedThresholdClassifier
 
@@ -203,6 +214,7 @@ def test_a_tuned_threshold_does_not_send_dice_the_wrong_way():
     assert set(model.predict(robust.result_.bases)) == {"yes"}
 
 
+@pytest.mark.slow
 def test_feature_weights_steer_the_move(lender, shared):
     rce = copy.copy(lender.rce)
     rce.cost_from = "factual"
@@ -231,10 +243,11 @@ def test_integers_that_dice_cannot_hold_ask_for_the_real_table():
         advice(wrapped(model, table, trainer=never_trains), table.nsmallest(1, "income"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gap", [None, np.nan, "None"])
 def test_none_among_categories_is_missing_unless_it_is_a_category(gap):
     gaps = (X.index % 4 == 0) & (Y == "yes")  # so that it would be good advice
-    cells = [gap if is_gap else own for is_gap, own in zip(gaps, X["education"])]
+    cells = [gap if is_gap else level for is_gap, level in zip(gaps, X["education"])]
     table = X.assign(education=pd.Series(cells, dtype=object))
     model = pipeline(LogisticRegression(), table).fit(table, Y)
     robust = wrapped(model, table)
@@ -244,6 +257,7 @@ def test_none_among_categories_is_missing_unless_it_is_a_category(gap):
     assert robust.result_.warnings == []
 
 
+@pytest.mark.slow
 def test_a_flag_in_an_object_column():
     table = X.assign(owner=X["owner"].astype(int).astype(object))
     model = pipeline(LogisticRegression(), table).fit(table, Y)
@@ -258,16 +272,18 @@ def test_a_frozen_feature_outside_datas_range_is_served(lender):
     assert set(rows["age"]) == {50}
 
 
+@pytest.mark.slow
 def test_the_genetic_method_gives_up_on_a_hopeless_query_alone(lender, shared, monkeypatch):
     monkeypatch.setattr("betarce_plugins.adapters.dice.asking._PATIENCE", 60)
     people = lender.factuals[:2].assign(income=[20_000, 60_000], bmi=39.0, job=0, owner=True)
     people = people.assign(education=["School", "Bachelor"])
     robust = shared("genetic")
-    with pytest.warns(UserWarning, match="no_counterfactual"):
+    with pytest.warns(RowsLeftOutWarning, match="no_counterfactual"):
         advice(robust, people, 1, features_to_vary=["bmi"], permitted_range={"bmi": [22, 40]})
     assert list(robust.report_["certified"]) == [False, True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["genetic", "kdtree"])
 def test_missing_numbers_in_the_training_table(method):
     from sklearn.impute import SimpleImputer
@@ -283,8 +299,8 @@ def test_missing_numbers_in_the_training_table(method):
 
 def test_what_a_method_cannot_do_is_refused_before_any_training(lender):
     features = {"income": [20_000, 90_000], "bmi": [18, 40]}
-    host = dice_ml.Model(lender.model, backend="sklearn")
-    private = dice_ml.Dice(dice_ml.Data(features=features, outcome_name="y"), host, "genetic")
+    dice_model = dice_ml.Model(lender.model, backend="sklearn")
+    private = dice_ml.Dice(dice_ml.Data(features=features, outcome_name="y"), dice_model, "genetic")
     with pytest.raises(ValueError, match=r'only metadata\. Use method="random"'):
         advice(RobustDice(private, trainer=never_trains), X[list(features)][:1])
     with pytest.raises(
@@ -293,6 +309,7 @@ def test_what_a_method_cannot_do_is_refused_before_any_training(lender):
         advice(wrapped(lender.model, trainer=never_trains), X[:1], sample_sise=10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["random", "genetic"])
 def test_the_same_random_state_gives_the_same_rows(lender, shared, method):
     seeds = global_seeds()
@@ -302,6 +319,7 @@ def test_the_same_random_state_gives_the_same_rows(lender, shared, method):
     assert advice(shared(method), lender.factuals[:2], 2).equals(first)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [bool, int])
 @pytest.mark.parametrize("declared", [False, True])
 def test_dummies_stay_whole_and_one_of_them_can_be_limited(dtype, declared):
@@ -318,6 +336,7 @@ def test_dummies_stay_whole_and_one_of_them_can_be_limited(dtype, declared):
     assert (rows.dtypes == table.dtypes).all()
 
 
+@pytest.mark.slow
 def test_identifiers_and_dates_pass_through_dice_and_may_be_new():
     table = X.assign(id=[f"c{i}" for i in X.index], day=pd.date_range("2024-01-01", periods=len(X)))
     model = pipeline(LogisticRegression(), X).fit(table, Y)
@@ -334,20 +353,22 @@ def test_identifiers_and_dates_pass_through_dice_and_may_be_new():
     )
 
 
+@pytest.mark.slow
 def test_constraints_for_each_query(lender, shared):
-    def own(query):
+    def limits(query):
         return Constraints(
             ranges={"income": (None, query["income"] + 30_000)}, steps={"income": 1000}
         )
 
     people = lender.factuals[3:]
-    rows = advice(shared(constraints=own), people)
-    robust = shared(constraints=[own(query) for _, query in people.iterrows()])
+    rows = advice(shared(constraints=limits), people)
+    robust = shared(constraints=[limits(query) for _, query in people.iterrows()])
     assert advice(robust, people).equals(rows)
     raised = rows["income"].to_numpy() - robust.result_.factuals["income"].to_numpy()
     assert raised.max() <= 30_000 and (rows["income"][raised != 0] % 1000 == 0).all()
 
 
+@pytest.mark.slow
 def test_importances_of_earlier_results_are_computed_again(lender):
     table = X[["income", "bmi"]]
     model = pipeline(LogisticRegression(), table).fit(table, Y)
@@ -382,6 +403,7 @@ def test_the_manual_lists_every_argument_of_dice():
     assert names - set(re.findall(r"`(\w+)`", first_cells)) == {"self", "query_instance"}
 
 
+@pytest.mark.slow
 def test_integers_beyond_32_bits_stay_in_their_range_after_fit():
     table = X[["income", "bmi"]].assign(income=X["income"] * 50_000)
     model = pipeline(LogisticRegression(), table).fit(table, Y)
@@ -394,6 +416,7 @@ def test_the_genetic_method_takes_weights_for_some_features_only(lender, shared)
     assert len(advice(shared("genetic"), lender.factuals[:1], 1, **options)) == 1
 
 
+@pytest.mark.slow
 def test_dice_sees_the_derived_features_follow():
     derived = {"ratio": lambda rows: rows["income"] / rows["bmi"]}
     table = X[["income", "bmi"]].assign(**derived)
@@ -404,6 +427,7 @@ def test_dice_sees_the_derived_features_follow():
     assert np.allclose(rows["ratio"], derived["ratio"](rows), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_audit_heeds_derived_features_and_a_weighted_tradeoff_leaves_the_weights():
     derived = {"ratio": lambda rows: rows["income"] / rows["bmi"]}
     table = X[["income", "bmi"]].assign(**derived)
@@ -417,6 +441,7 @@ def test_audit_heeds_derived_features_and_a_weighted_tradeoff_leaves_the_weights
     assert robust.rce.weights is None
 
 
+@pytest.mark.slow
 def test_a_setting_made_on_the_wrapper_reaches_the_post_processor(lender):
     robust = wrapped(lender.model)
     robust.delta = 0.7
@@ -435,7 +460,7 @@ def test_a_setting_made_on_the_wrapper_reaches_the_post_processor(lender):
         (lambda make, rows: RobustDice(make().explainer, immutable=[]), r"Constraints\(immutable"),
         (lambda make, rows: RobustDice(make().explainer, constraint=None), "mean 'constraints'"),
         (lambda make, rows: advice(make(), rows, constraints=None), "Pass it to RobustDice"),
-        (lambda make, rows: advice(make(), rows.assign(y=0)), "query_instances has the unknown"),
+        (lambda make, rows: advice(make(), rows.assign(y=0)), "query_instances has the outcome"),
     ],
 )
 def test_a_newcomers_mistake_is_answered_with_the_fix(lender, shared, mistake, fix):

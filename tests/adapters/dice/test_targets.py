@@ -8,6 +8,7 @@ from support import FEW, NARROW, banked, loans, never_trains, pipeline
 
 from betarce_plugins import Between
 from betarce_plugins.adapters.dice import RobustDice
+from betarce_plugins.adapters.toolkit import RowsLeftOutWarning
 
 X, LABELS = loans()
 X = X[["income", "bmi", "age", "education"]]
@@ -24,6 +25,7 @@ def robust():
     ).fit(X, Y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["random", "kdtree"])
 @pytest.mark.parametrize(("given", "up", "down"), [(0.8, 0.8, 0.25), (0.1, 0.75, 0.1)])
 def test_the_threshold_is_dices_own_towards_either_class(robust, method, given, up, down):
@@ -41,6 +43,7 @@ def test_the_threshold_is_dices_own_towards_either_class(robust, method, given, 
     )
 
 
+@pytest.mark.slow
 def test_earlier_results_take_the_threshold_again(robust):
     options = {"desired_class": 1, "stopping_threshold": 0.8, "random_seed": 0, **QUICK}
     earlier = robust.explainer.generate_counterfactuals(QUERIES, 1, **options)
@@ -54,12 +57,13 @@ def test_earlier_results_take_the_threshold_again(robust):
     )
 
 
+@pytest.mark.slow
 def test_a_row_that_a_stricter_predict_rejects_is_not_returned():
     from sklearn.model_selection import FixedThresholdClassifier
 
     model = FixedThresholdClassifier(pipeline(LogisticRegression(), X), threshold=0.95).fit(X, Y)
     robust = RobustDice(dice_for(model, X, Y), cost_from="factual", random_state=0, **FEW)
-    with pytest.warns(UserWarning, match="1 invalid"):
+    with pytest.warns(RowsLeftOutWarning, match="1 invalid"):
         found = robust.generate_counterfactuals(QUERIES[:1], 1, stopping_threshold=0.6, **QUICK)
     assert rows_of(found).empty
 
@@ -71,6 +75,7 @@ def regression(method="random", **settings):
     return RobustDice(dice_ml.Dice(data, wrapped, method), random_state=0, **FEW, **settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["random", "genetic", "kdtree"])
 def test_a_regressor_is_certified_for_the_desired_range(method, capsys):
     robust = regression(method)

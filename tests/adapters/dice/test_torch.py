@@ -8,6 +8,7 @@ from betarce_plugins import BetaRCE, empirical_robustness
 from betarce_plugins.adapters.dice import RobustDice
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.slow
 
 
 def train(X, y, seed, last=torch.nn.Sigmoid):
@@ -29,6 +30,9 @@ def train(X, y, seed, last=torch.nn.Sigmoid):
     return torch.nn.Sequential(logit, last())
 
 
+@pytest.mark.filterwarnings(
+    "ignore:The behavior of DataFrame concatenation with empty:FutureWarning:dice_ml"
+)
 def test_the_gradient_method_end_to_end(tmp_path):
     X, labels = loans()
     X, y = X[["income", "bmi", "age", "education"]], (labels == "yes").astype(int)

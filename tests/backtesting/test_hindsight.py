@@ -74,6 +74,7 @@ def fitted(estimator, stopping, training, validation, in_pipeline):
     return model.fit(*training, **given), given
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost"])
 @pytest.mark.parametrize(
     ("told", "in_pipeline"),
@@ -83,7 +84,7 @@ def test_each_origin_stops_on_rows_of_its_own_window(library, told, in_pipeline)
     estimator, stopping = booster(library)
     today, given = fitted(estimator, stopping, TODAY, TODAYS_VALIDATION, in_pipeline)
     rce, options = BetaRCE(today, **TINY), {"accept": ["mismatch"]}
-    held = Y[:200].groupby(Y[:200]).apply(lambda own: own[-(len(own) // 5) :].index.tolist()).sum()
+    held = Y[:200].groupby(Y[:200]).apply(lambda y: y[-(len(y) // 5) :].index.tolist()).sum()
     if told == "fit":
         rce.fit(*TODAY, fit_params=given)
     elif told == "backtest":
@@ -96,9 +97,10 @@ def test_each_origin_stops_on_rows_of_its_own_window(library, told, in_pipeline)
     expected, _ = fitted(estimator, stopping, training, validation, in_pipeline)
     pd.testing.assert_frame_equal(trained_on, training[0])
     np.testing.assert_allclose(model.predict_proba(X), expected.predict_proba(X), rtol=1e-5)
-    assert "validated on rows of its own window" in found.summary()
+    assert "validated on some rows of its window" in found.summary()
 
 
+@pytest.mark.slow
 def test_a_stopping_rule_that_the_model_does_not_show_is_asked_for():
     estimator, stopping = booster("lightgbm")
     today, given = fitted(
@@ -156,6 +158,7 @@ def test_a_setting_that_today_resolved_is_resolved_again():
     assert today.do_early_stopping_ and not model.do_early_stopping_
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", ["lightgbm", "catboost"])
 def test_the_categorical_columns_that_its_fit_was_given_stay(library):
     estimator, _ = booster(library)
@@ -167,6 +170,7 @@ def test_the_categorical_columns_that_its_fit_was_given_stay(library):
     np.testing.assert_allclose(model.predict_proba(coded), expected.predict_proba(coded))
 
 
+@pytest.mark.slow
 def test_an_origin_knows_no_category_of_later_rows():
     estimator = booster("lightgbm")[0].set_params(n_estimators=5)
     town = np.where(X.b > 100, "north", "south")
@@ -178,6 +182,7 @@ def test_an_origin_knows_no_category_of_later_rows():
     assert found.table["survival"][0] == later.predict(found.advice).mean()
 
 
+@pytest.mark.slow
 def test_a_scaler_given_as_transform_is_fitted_again():
     def run(scaler):
         rce = BetaRCE(LogisticRegression(), transform=scaler.transform, **TINY)

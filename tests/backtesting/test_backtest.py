@@ -45,6 +45,7 @@ def broken():
     return X, y, backtest(recipe(), X, y, horizon=2, **SMALL)
 
 
+@pytest.mark.slow
 def test_it_finds_a_known_break(broken):
     *_, found = broken
     table = found.table
@@ -60,6 +61,7 @@ def test_it_finds_a_known_break(broken):
     assert "advice of row 800: 0% held at row 1000, after 1 retraining" in found.summary()
 
 
+@pytest.mark.slow
 def test_a_break_is_put_down_to_drift(broken):
     *_, found = broken
     assert found.drift and "cause: drift" in found.summary() and "narrow" not in found.summary()
@@ -76,6 +78,7 @@ def scarcely_changed(recipe, rng):
     return recipe.take(rng.permutation(len(recipe.y))[10:], rng)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "remedy"),
     [(Subsample(0.95), "pass changes=[Turnover(1), Seed()]"), (scarcely_changed, "widen it")],
@@ -88,6 +91,7 @@ def test_without_drift_the_space_is_blamed(change, remedy):
     assert "too narrow" in summary and remedy in summary and "drift" not in summary
 
 
+@pytest.mark.slow
 def test_each_piece_of_advice_counts_once():
     X, y = history(800, break_at=600)
     asked = iter([1, 1, 6])
@@ -119,6 +123,7 @@ def test_the_interval_holds_where_one_model_breaks_all_advice_at_once(horizon):
     assert pooled(many).loc[horizon, "low"] == pytest.approx(0.05 ** (horizon / 80))
 
 
+@pytest.mark.slow
 def test_survival_is_on_the_models_that_the_user_would_train(broken):
     X, y, found = broken
     for line in found.table.itertuples():
@@ -132,6 +137,7 @@ def test_survival_is_on_the_models_that_the_user_would_train(broken):
         assert then.predict(advice).all() and not then.predict(X.loc[advice.index]).any()
 
 
+@pytest.mark.slow
 def test_nothing_after_an_origin_reaches_its_advice(broken):
     X, y, found = broken
     X, y = X[:800].copy(), y[:800].copy()
@@ -143,6 +149,7 @@ def test_nothing_after_an_origin_reaches_its_advice(broken):
     pd.testing.assert_frame_equal(other.advice.loc[[200, 400]], found.advice.loc[[200, 400]])
 
 
+@pytest.mark.slow
 def test_the_plot_shows_the_table(broken):
     *_, found = broken
     lines = {line.get_label(): line for line in found.plot().get_lines()}
@@ -150,6 +157,7 @@ def test_the_plot_shows_the_table(broken):
     assert list(lines["certified, 2 later"].get_ydata()) == list(two_later["survival"])
 
 
+@pytest.mark.slow
 def test_a_window_that_lacks_a_class_gets_rows_that_say_so():
     X, y = history(800)
     y[200:400] = 0
@@ -166,7 +174,8 @@ def test_no_window_gives_a_model():
     X, _ = history(400)
     found = backtest(recipe(), X, np.arange(400) // 200, **SMALL)
     assert list(found.table["status"]) == ["missing_class"] and found.advice.empty
-    assert found.summary().startswith("0 of 0 people")
+    assert found.summary().startswith("0 of 0 people") and type(found.table["status"][0]) is str
+    assert found._repr_html_().startswith("<pre>0 of 0 people")
 
 
 @dataclass
@@ -183,6 +192,7 @@ class Spy:
         return LogisticRegression().fit(X, y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spans", "windows"),
     [
@@ -220,16 +230,16 @@ def windows_of(times, step, window=None, start=None, delay=0):
 @pytest.mark.parametrize("step", ["90D", "MS", 90])
 def test_a_window_is_as_long_as_its_offset_wherever_it_ends(window, days, step):
     windows = windows_of(pd.date_range("2021-04-26", periods=900), step, window)
-    lengths = [own.end - own.start for own in windows]
+    lengths = [each.end - each.start for each in windows]
     assert days[0] <= min(lengths) and max(lengths) <= days[1]
 
 
 def test_origins_keep_to_the_calendar():
     days = pd.date_range("2023-12-31 09:30", periods=130)
-    monthly = [str(own.origin) for own in windows_of(days, "MS", "20D")]
+    monthly = [str(each.origin) for each in windows_of(days, "MS", "20D")]
     assert monthly == [f"2024-0{month}-01 00:00:00" for month in (2, 3, 4, 5)]
     after_a_month = windows_of(days, pd.DateOffset(months=1), start="31D")
-    assert [own.origin.day for own in after_a_month] == [31, 29, 31, 30]
+    assert [each.origin.day for each in after_a_month] == [31, 29, 31, 30]
 
 
 @pytest.mark.parametrize("first", ["2024-03-21 02:30", "2024-10-17 02:30", "2024-03-11 02:30"])
@@ -237,11 +247,12 @@ def test_origins_keep_to_the_calendar():
 def test_an_origin_may_fall_on_a_change_of_the_clocks(first, step):
     hours = pd.date_range(first, periods=24 * 45, freq=pd.Timedelta(hours=1), tz="Europe/Warsaw")
     windows = windows_of(hours, step, "10D")
-    assert [(own.origin.date() - hours[0].date()).days for own in windows] == [10, 20, 30, 40]
-    assert all(abs(own.end - own.start - 240) <= 1 for own in windows)
+    assert [(each.origin.date() - hours[0].date()).days for each in windows] == [10, 20, 30, 40]
+    assert all(abs(each.end - each.start - 240) <= 1 for each in windows)
     assert len(windows_of(hours.astype(str), step, "10D")) == 4
 
 
+@pytest.mark.slow
 def test_origins_in_a_gap_are_no_retrainings():
     X, y = history(401, break_at=200)
     passed = np.arange(401) // 2 + 400 * (np.arange(401) >= 200)
@@ -267,9 +278,10 @@ def test_origins_in_a_gap_are_no_retrainings():
 )
 def test_a_window_ends_a_delay_before_its_origin(spans, windows):
     days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(500) // 10, "D")
-    assert [own[1:] for own in windows_of(days, **spans)] == windows
+    assert [window[1:4] for window in windows_of(days, **spans)] == windows
 
 
+@pytest.mark.slow
 def test_a_label_reaches_no_origin_before_it_is_known():
     X, y = history(500)
     found = backtest(recipe(), X, y, delay=50, **{**SMALL, "n_people": 30})
@@ -299,6 +311,7 @@ def test_an_index_in_another_order_is_refused(name):
             rce.fit(X, **given)
 
 
+@pytest.mark.slow
 def test_a_regressor_on_arrays():
     X = history(600)[0].to_numpy()
     y = X.sum(axis=1) + np.random.default_rng(1).normal(size=600) - 3 * (np.arange(600) >= 400)
@@ -307,6 +320,7 @@ def test_a_regressor_on_arrays():
     assert survival[0] > 0.8 and survival[1] == 0
 
 
+@pytest.mark.slow
 def test_own_bases_a_threshold_and_constraints():
     X, y = history(400)
 
@@ -324,6 +338,7 @@ def test_own_bases_a_threshold_and_constraints():
         backtest(recipe(), X, y, bases=lambda model, X, y, people: X, **SMALL)
 
 
+@pytest.mark.slow
 def test_a_category_that_a_later_model_never_saw_is_a_failure_with_a_note():
     X, y = loans(600)
     X.loc[300:, "education"] = X.loc[300:, "education"].replace("Bachelor", "Master")
@@ -337,6 +352,7 @@ def test_a_category_that_a_later_model_never_saw_is_a_failure_with_a_note():
     assert "raised on 3 certified rows" in table["detail"][0]
 
 
+@pytest.mark.slow
 def test_weights_follow_their_rows_and_a_fit_cannot_lose_them():
     X, y = history(400)
     weights = np.where(y == 1, 1.0, 6.0)
@@ -353,6 +369,7 @@ def test_weights_follow_their_rows_and_a_fit_cannot_lose_them():
     assert tables[0]["accepted_anyway"][0] > 0.3
 
 
+@pytest.mark.slow
 def test_one_window_that_fails_does_not_cost_the_others():
     X, y = history(800)
     X.loc[250, "a"] = np.nan
@@ -361,6 +378,7 @@ def test_one_window_that_fails_does_not_cost_the_others():
     assert "NaN" in table["detail"][1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", ["sklearn", "lightgbm", "xgboost", "catboost"])
 def test_an_unfitted_booster_is_a_recipe(library):
     module = pytest.importorskip(library)
@@ -400,7 +418,7 @@ DAYS = pd.date_range("2024-01-01", periods=600)
         ({"time": np.arange(600)}, "pd.to_datetime"),
         ({"time": DAYS[:5]}, "each of 600 rows"),
         ({"time": "c"}, "no column 'c'"),
-        ({"target": "yes"}, "no label of y"),
+        ({"target": "yes"}, "not a label in y"),
         ({"threshold": 80}, "threshold must lie"),
         ({"constraints": Constraints(immutable=["c"])}, "no feature 'c'"),
         ({"fit_params": {"eval_set": [history(50)]}}, "after an origin"),
@@ -420,6 +438,7 @@ def test_models_and_rows_that_have_no_place_in_time_are_refused():
         backtest(recipe(changes=None, models=models), X, y, **SMALL)
 
 
+@pytest.mark.slow
 def test_a_dummy_column_can_be_limited_as_in_robustify():
     X, y = history(600)
     X = X.assign(r_E=(X.b > 0).astype(int), r_W=(X.b <= 0).astype(int))
