@@ -54,7 +54,7 @@ def backtest(
     groups: Name | Column = None,
     accept: Iterable[str] | None = None,
 ) -> Backtest:
-    """Would certified advice have survived the retrainings of your own past?
+    """Would certified advice have survived the retrainings that really happened in the past?
 
     An origin is a moment of retraining. At each, the recipe is trained on a window of earlier rows,
     and people whom that model rejects get advice. The models of the following origins judge it.

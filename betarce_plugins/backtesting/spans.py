@@ -27,7 +27,7 @@ _SHORT_NAMES = {"M": offsets.MonthEnd, "Q": offsets.QuarterEnd, "Y": offsets.Yea
 
 
 def checked_times(time: Column, n_rows: int) -> pd.DatetimeIndex:
-    if np.asarray(time).shape != (n_rows,):
+    if getattr(time, "shape", (len(time),)) != (n_rows,):
         raise ValueError(f"time must name a column of X, or hold a time for each of {n_rows} rows.")
     given = pd.Series(time).reset_index(drop=True)
     if given.isna().any():

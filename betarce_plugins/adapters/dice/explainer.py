@@ -305,7 +305,7 @@ class RobustDice(Wrapper, ExplainerBase):
         Raises:
             ValueError: Without a target, or if later rows could reach an origin's advice.
         """
-        data, given, dice_options = self.data_interface, self.constraints, dice_options or {}
+        data, given = self.data_interface, self.constraints
         known = pd.Series(np.asarray(y).ravel()).dropna()  # the latest labels may be missing
         classes = np.unique(known).tolist() if self.model.model_type == "classifier" else []
         request = Request(
@@ -322,10 +322,8 @@ class RobustDice(Wrapper, ExplainerBase):
         combine = partial(constraints_for, data, schema, request, is_backtest=True)
         for_all = combine(Constraints(changeable="all") if callable(given) else given)
         constraints = (lambda person: combine(given(person))) if callable(given) else for_all
-        asked = {
-            **dice_options,
-            "features_to_vary": to_vary(self.explainer, schema, request, for_all),
-        }
+        varied = to_vary(self.explainer, schema, request, for_all)
+        asked = {**(dice_options or {}), "features_to_vary": varied}
         bases = PastDice(self.explainer, total_CFs, request, asked, target, constraints)
         rce = weighted(self.rce, asked.get("feature_weights", "inverse_mad"), data, schema)
         if self.accept:
