@@ -23,10 +23,15 @@ from carla.models.catalog import MLModelCatalog
 
 from betarce_plugins.benchmark import Suite, carla_method, run_suite
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning"),
-]
+# CARLA's models and methods cause these warnings without us too.
+CARLAS_WARNINGS = (
+    "ignore:CUDA initialization:UserWarning",
+    "ignore:Implicit dimension choice for softmax:UserWarning",
+    "ignore:cannot re-order features for non dataframe input:UserWarning",
+    "ignore:The use of label encoder in XGBClassifier:UserWarning",
+    "ignore:tostring:DeprecationWarning",
+)
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings(*CARLAS_WARNINGS)]
 FEW = {"delta": 0.5, "n_models": 9, "n_search_models": 5, "random_state": 0}
 TRAINING = {
     "pytorch": {"learning_rate": 0.005, "epochs": 15, "batch_size": 64},
