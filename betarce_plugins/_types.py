@@ -20,5 +20,3 @@ ModelInput = Union[Table, "spmatrix"]  # rows, as a model or one of its steps ta
 Column = Union[pd.Series, "pl.Series", np.ndarray, Sequence[Label]]  # a value for each row
 Json = Union[None, bool, int, float, str, Sequence["Json"], Mapping[str, "Json"]]
 Derived = Mapping[Name, Callable[[Table], Column]]  # how to compute features from the others
-
-ArrayLike = Setting = HostObject = Axes = Figure = Any  # being replaced by real types

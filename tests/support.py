@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from betarce_plugins import Bootstrap, Seed
-from betarce_plugins.models.calling import own_output
+from betarce_plugins.models.calling import model_output
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -126,7 +126,7 @@ def assert_disjoint(rce, judges, rows):
     """No two of the search models, the voters and the judges are the same function."""
     models = [*banked(rce)["search"], *banked(rce)["certification"], *judges]
     outputs = [
-        own_output(m, rows) if not hasattr(m, "predict_proba") else m.predict_proba(rows)
+        model_output(m, rows) if not hasattr(m, "predict_proba") else m.predict_proba(rows)
         for m in models
     ]
     assert len({output.tobytes() for output in outputs}) == len(models)

@@ -12,7 +12,7 @@ import pandas as pd
 from .._process import global_seeds, single_threaded
 from .._types import Model, Table
 from ..features import AnyConstraints, Constraints, Schema
-from ..models.calling import own_copy
+from ..models.calling import safe_copy
 from ..models.changes import draw_seed
 from ..models.cloning import restated
 from ..models.fit_params import validation_data
@@ -183,7 +183,7 @@ def _users_bases(
     """What the user's function returns, each row with the index of its person."""
     numbered = people.reset_index(drop=True)
     asked = schema.container.wrap(numbered)
-    given = bases(real.predictor.model, own_copy(real.data.X), np.array(real.data.y), asked)
+    given = bases(real.predictor.model, safe_copy(real.data.X), np.array(real.data.y), asked)
     rows = schema.align(given, "The table that bases returned")
     is_paired = isinstance(given, pd.DataFrame) or len(rows) == len(people)
     if not (is_paired and rows.index.isin(numbered.index).all()):

@@ -14,7 +14,7 @@ from .._support import suggest
 from .._types import Column, Label, Model, Name, Table
 from ..features import Container, as_frame
 from ..models import fit_params
-from ..models.calling import own_copy
+from ..models.calling import safe_copy
 from ..models.inputs import fitted_names
 from ..models.recipe import Units
 from ..postprocessor.training_data import TrainingData
@@ -111,7 +111,7 @@ class Timeline:
         if isinstance(data.X, pd.DataFrame):
             data = data._replace(X=_with_known_categories(data.X, self.frame.iloc[: window.end]))
         if self.fit_params_of is not None:
-            given = self.fit_params_of(own_copy(data.X), copy.deepcopy(data.y))
+            given = self.fit_params_of(safe_copy(data.X), copy.deepcopy(data.y))
             data = data._replace(fit_params=fit_params.checked_fit_params(given))
             data.check_order()
         return data

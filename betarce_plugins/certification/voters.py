@@ -44,7 +44,9 @@ class Voters:
     def __init__(self, bank: ModelBank, guarantee: Guarantee) -> None:
         self._guarantee, self._predictors = guarantee, bank[guarantee.voting_role]
         self._inputs = bank.deployed.inputs
-        rows = self._inputs.from_points(bank.deployed.probes[::4])  # some probes of each kind
+        rows = self._inputs.from_points(
+            bank.deployed.trial_points[::4]
+        )  # some trial points of each kind
         shared = StepOutputs()
         self.shortcuts = [
             try_path(partial(shortcut_for, predictor.model, rows, shared))

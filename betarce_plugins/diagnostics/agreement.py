@@ -14,7 +14,7 @@ from scipy.stats import rankdata
 
 from ..models.inputs import InputFormat
 from ..models.predictor import Predictor
-from ..scoring.own_scores import choose_scores
+from ..scoring.readers import choose_scores
 from ..targets import Question
 from .refusals import LabelsDisagree, Refusal
 

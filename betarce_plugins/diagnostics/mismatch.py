@@ -133,24 +133,26 @@ def _has_probabilities_apart(models: SearchModels) -> bool:
     deployed = models.deployed
     if not (deployed.predictor.classes and models.have_probabilities):
         return False
-    scores = models.safety(Question.DECISION).probe_scores.values[0]
-    probabilities = deployed.predictor.probabilities(deployed.inputs.from_points(deployed.probes))
+    scores = models.safety(Question.DECISION).trial_scores.values[0]
+    probabilities = deployed.predictor.probabilities(
+        deployed.inputs.from_points(deployed.trial_points)
+    )
     return not np.allclose(softmax(scores, axis=1), probabilities, atol=_SAME_PROBABILITY)
 
 
 def _gaps_in(models: SearchModels, question: Question, word: str) -> list[Gap]:
     safety, classes = models.safety(question), models.deployed.predictor.classes
-    only_labels = any(reader.are_labels for reader in safety.scorer.own)
-    of_rows, of_probes = (
+    only_labels = any(reader.are_labels for reader in safety.scorer.readers)
+    of_rows, of_trials = (
         _comparable(scores.values, only_labels)
-        for scores in (safety.row_scores, safety.probe_scores)
+        for scores in (safety.row_scores, safety.trial_scores)
     )
-    # Flexible models know their training rows by heart, so the shape is judged on the probes.
-    spreads = np.sqrt(of_probes.var(axis=1).mean(axis=1))
-    distances = np.sqrt(((of_probes - of_probes[1:].mean(axis=0)) ** 2).mean(axis=(1, 2)))
+    # Flexible models know their training rows by heart, so the shape is judged on the trial points.
+    spreads = np.sqrt(of_trials.var(axis=1).mean(axis=1))
+    distances = np.sqrt(((of_trials - of_trials[1:].mean(axis=0)) ** 2).mean(axis=(1, 2)))
     # A retraining is nearer to a mean that includes it; this puts it as far as a stranger.
     distances[1:] *= np.sqrt(len(distances) / (len(distances) - 2))
-    means = np.concatenate([of_rows, of_probes], axis=1).mean(axis=1)
+    means = np.concatenate([of_rows, of_trials], axis=1).mean(axis=1)
     spread, distance = float(spreads[1:].mean()), float(distances[1:].mean())
     outputs = _outputs(classes, word)
     return [

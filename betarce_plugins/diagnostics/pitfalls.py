@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 
 from .._types import Model
 from ..models.bank import ModelBank
-from ..models.calling import own_output
+from ..models.calling import model_output
 from ..models.deployed import DeployedModel
 from ..models.row_counts import other_row_count
 from ..models.space import DOES_NOT_VARY, ModelSpace
@@ -52,7 +52,7 @@ def of_table(model: Model, space: ModelSpace) -> Iterator[Refusal]:
 
 def check_fitted(retrained: Model, deployed: DeployedModel) -> None:
     try:
-        own_output(retrained, deployed.inputs.from_points(deployed.probes[:1]))
+        model_output(retrained, deployed.inputs.from_points(deployed.trial_points[:1]))
     except (NotFittedError, AttributeError) as error:
         found = f"a retrained model is still not fitted ({error})"
         raise ValueError(_CHANGES_NOTHING.format(found)) from error
@@ -61,7 +61,7 @@ def check_fitted(retrained: Model, deployed: DeployedModel) -> None:
 
 
 def check_variety(models: SearchModels, space: ModelSpace | None) -> None:
-    scores = models.safety(Question.DECISION).probe_scores.values[SAMPLED]
+    scores = models.safety(Question.DECISION).trial_scores.values[SAMPLED]
     if len(scores) < 2:
         return  # a single model cannot tell
     if space is not None and space.draws_rows and (scores == scores[0]).all():

@@ -70,7 +70,7 @@ class ModelBank:
     def count_copies(self, of_deployed: bool = False) -> int:
         """How many models repeat another. With `of_deployed`, the deployed model counts too."""
         predictors = [*self.predictors, *([self.deployed.predictor] if of_deployed else [])]
-        rows = self.deployed.inputs.from_points(self.deployed.probes)
+        rows = self.deployed.inputs.from_points(self.deployed.trial_points)
         return len(predictors) - count_distinct(predictors, rows)
 
     def count_members(self, models: Sequence[Model]) -> int:

@@ -23,9 +23,9 @@ def check_model(model: Model, name: str = "model") -> None:
         )
 
 
-def own_output(model: Model, rows: ModelInput) -> np.ndarray:
+def model_output(model: Model, rows: ModelInput) -> np.ndarray:
     """What the model itself answers for each row: a label, a number or several."""
-    output: np.ndarray = np.asarray(library_of(model).predict(model, own_copy(rows)))
+    output: np.ndarray = np.asarray(library_of(model).predict(model, safe_copy(rows)))
     if not output.ndim or len(output) != rows.shape[0]:
         raise ValueError(
             f"The model must return an answer for each row, but for {rows.shape[0]} rows it "
@@ -34,7 +34,7 @@ def own_output(model: Model, rows: ModelInput) -> np.ndarray:
     return output
 
 
-def own_copy(rows: ModelInput) -> ModelInput:
+def safe_copy(rows: ModelInput) -> ModelInput:
     """A copy, since a step such as `StandardScaler(copy=False)` would alter the rows in place."""
     return rows.copy() if hasattr(rows, "copy") else rows
 

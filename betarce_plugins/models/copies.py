@@ -11,7 +11,7 @@ import cloudpickle
 import numpy as np
 
 from .._types import Model, ModelInput
-from .calling import own_copy, own_output
+from .calling import model_output, safe_copy
 from .outputs import are_whole
 from .predictor import Predictor
 
@@ -37,10 +37,10 @@ def finest_output(predictor: Predictor, rows: ModelInput) -> np.ndarray:
     """The model's most detailed output, which best tells it from another model."""
     for method in ("decision_function", "predict_proba"):
         if hasattr(predictor.model, method):
-            return np.asarray(getattr(predictor.model, method)(own_copy(rows)))
+            return np.asarray(getattr(predictor.model, method)(safe_copy(rows)))
     if predictor.output == "label":
         return predictor.decide(rows)
-    return own_output(predictor.model, rows)
+    return model_output(predictor.model, rows)
 
 
 def _state(model: Model) -> Hashable:

@@ -12,7 +12,7 @@ from ..features import People, Schema
 from ..targets import Targets
 from .inputs import InputFormat, Transform
 from .outputs import read_retrained
-from .predictor import Predictor, own_classes
+from .predictor import Predictor, stated_classes
 
 _N_OF_EACH_KIND = 128  # trial points: enough to tell models apart, and quick for a hundred models
 
@@ -23,18 +23,18 @@ class DeployedModel:
 
     Attributes:
         declared_output: What the user says that the models' numbers mean, if anything.
-        probes: The trial points, on which models are compared. They are no person's advice.
-        probe_decisions: The model's decisions on them at `fit`.
+        trial_points: Points on which models are compared. They are no person's advice.
+        trial_decisions: The model's decisions on them at `fit`.
     """
 
     predictor: Predictor
     inputs: InputFormat
     declared_output: str | None
-    probes: np.ndarray
-    probe_decisions: np.ndarray
+    trial_points: np.ndarray
+    trial_decisions: np.ndarray
 
     @classmethod
-    def probed(
+    def with_trial_points(
         cls,
         predictor: Predictor,
         inputs: InputFormat,
@@ -63,7 +63,7 @@ class DeployedModel:
 
     def read_others(self, models: Sequence[Model]) -> list[Predictor]:
         """Other models for the same task, such as retrainings."""
-        rows = self.inputs.from_points(self.probes)
+        rows = self.inputs.from_points(self.trial_points)
         try:
             return [
                 read_retrained(model, rows, self.predictor, self.declared_output)
@@ -81,24 +81,24 @@ class DeployedModel:
                 "BetaRCE."
             )
         (predictor,) = self.read_others([model])
-        if set(own_classes(model) or predictor.classes) != set(predictor.classes):
+        if set(stated_classes(model) or predictor.classes) != set(predictor.classes):
             raise ValueError(
-                f"The new model has the classes {own_classes(model)}, but the sampled models have "
+                f"The new model has the classes {stated_classes(model)}, but the sampled models have "
                 f"{list(predictor.classes)}. Fit a new BetaRCE."
             )
-        decisions = decide(predictor, self.inputs, self.probes)
-        return replace(self, predictor=predictor, probe_decisions=decisions)
+        decisions = decide(predictor, self.inputs, self.trial_points)
+        return replace(self, predictor=predictor, trial_decisions=decisions)
 
     def decides_like(self, model: Model, transform: Transform | None, rows: np.ndarray) -> bool:
         """Whether another model decides the trial points and these points as this one does."""
-        points = np.vstack([rows, self.probes])
+        points = np.vstack([rows, self.trial_points])
         table = self.schema.decode(points)
         table = table if transform is None else transform(table)
         theirs = read_retrained(model, table, self.predictor, self.declared_output).decide(table)
         return _alike(theirs, self.decide(points))
 
     def check_unchanged(self) -> None:
-        if not _alike(self.decide(self.probes), self.probe_decisions):
+        if not _alike(self.decide(self.trial_points), self.trial_decisions):
             raise ValueError(
                 "The model no longer predicts as it did at fit: it was retrained in place, or it "
                 "is random. Call fit again, with a model whose predict is repeatable."

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._types import Column, Model, ModelInput
-from .calling import own_copy
+from .calling import safe_copy
 from .clones import clone_of
 from .libraries import is_known, library_of
 from .pipelines import estimators_in, final_estimator, layers, transformers
@@ -77,7 +77,7 @@ class NamedColumns:
             return {}
         steps = [clone_of(step) for step in transformers(clone)]
         for step in steps:
-            rows = step.fit_transform(own_copy(rows), y)
+            rows = step.fit_transform(safe_copy(rows), y)
         names = _names_out(steps)
         return {
             key: [names.index(name) for name in listed if name in names]

@@ -10,10 +10,10 @@ from sklearn.exceptions import NotFittedError
 from .._types import Label, Model, ModelInput, Table
 from ..features import Container, as_frame
 from ..targets import Between
-from .calling import own_copy, own_output
+from .calling import model_output, safe_copy
 from .libraries import library_of
 from .pipelines import final_estimator
-from .predictor import Predictor, could_be_probabilities, own_classes
+from .predictor import Predictor, could_be_probabilities, stated_classes
 
 OUTPUTS = ("label", "probability", "logit", "value")
 _N_FAR_ROWS = 120
@@ -28,7 +28,7 @@ def read_deployed(
 ) -> Predictor:
     """Learn the model's task from its answers on training rows."""
     try:
-        output = own_output(model, rows)
+        output = model_output(model, rows)
     except NotFittedError as error:
         raise NotFittedError("The model is not fitted. Fit it before BetaRCE.fit.") from error
     except Exception as error:
@@ -37,7 +37,7 @@ def read_deployed(
             "fitted model, and X with the columns and dtypes that it was fitted on."
         ) from error
     seen = [] if y is None else np.unique(y).tolist()
-    known = own_classes(model) or seen
+    known = stated_classes(model) or seen
     if declared not in (None, "label") and _surely_labels(model, output, known):
         raise ValueError(f'output="{declared}", but the model returns labels. Drop output=.')
     meaning = declared or stated_output(model) or _deployed_meaning(output, known)
@@ -53,9 +53,9 @@ def read_retrained(
     model: Model, rows: ModelInput, deployed: Predictor, declared: str | None
 ) -> Predictor:
     """Another model for the deployed model's task. `declared` says what its numbers mean."""
-    output, stated = own_output(model, rows), stated_output(model)
+    output, stated = model_output(model, rows), stated_output(model)
     if deployed.output == "value":
-        if own_classes(model):
+        if stated_classes(model):
             raise ValueError("it is a classifier, but the deployed model is a regressor")
         meaning = "value"
     elif declared in (None, "label") or _surely_labels(model, output, deployed.classes):
@@ -65,7 +65,7 @@ def read_retrained(
     else:
         meaning = str(declared)
         is_doubtful = meaning == "logit" and could_be_probabilities(output)
-        if is_doubtful and not could_be_probabilities(own_output(deployed.model, rows)):
+        if is_doubtful and not could_be_probabilities(model_output(deployed.model, rows)):
             raise ValueError(
                 'output="logit", but its outputs look like probabilities. Drop output=, so that '
                 "the meaning of each output is found separately"
@@ -83,7 +83,7 @@ def read_without_training_rows(
     declared: str | None,
 ) -> Predictor:
     """Read a model from any rows. `targets` are the labels or intervals that it is asked about."""
-    output, classes = own_output(model, rows), own_classes(model)
+    output, classes = model_output(model, rows), stated_classes(model)
     meaning = declared or stated_output(model)
     if meaning == "value" or (not classes and isinstance(targets[0], Between)):
         return Predictor(model, [], "value")
@@ -92,7 +92,7 @@ def read_without_training_rows(
     meaning = meaning or _meaning_with_far_rows(model, rows, output, classes)
     if meaning == "label" and not classes:  # these rows need not show every class
         if needs_probabilities and hasattr(model, "predict_proba"):
-            classes = _numbered_classes(np.asarray(model.predict_proba(own_copy(rows))))
+            classes = _numbered_classes(np.asarray(model.predict_proba(safe_copy(rows))))
         classes = classes or list(dict.fromkeys([*output.ravel().tolist(), *targets]))
     return Predictor(model, classes or _numbered_classes(output), meaning)
 
@@ -153,7 +153,7 @@ def _meaning_with_far_rows(
     several = output.size > len(output)
     if not several:
         try:
-            output = np.concatenate([output, own_output(model, _far_from(rows))])
+            output = np.concatenate([output, model_output(model, _far_from(rows))])
         except Exception as error:
             raise ValueError(_UNCLEAR) from error
         if are_whole(output):
@@ -180,7 +180,7 @@ def _numbered_classes(scores: np.ndarray) -> list[Label]:
 
 
 def _classes(model: Model, output: np.ndarray, meaning: str, seen: list[Label]) -> list[Label]:
-    classes = own_classes(model)
+    classes = stated_classes(model)
     if not classes and meaning == "label":
         classes = seen or np.unique(output).tolist()
     elif not classes:

@@ -11,7 +11,7 @@ from scipy.special import expit, softmax
 
 from .._types import Label, Model, ModelInput
 from ..targets import Question
-from .calling import own_copy, own_output
+from .calling import model_output, safe_copy
 from .libraries import library_of
 
 _ROUNDING = 1e-6  # by which a float32 probability can stray
@@ -33,7 +33,7 @@ class Predictor:
     @property
     def columns(self) -> np.ndarray:
         """The class of each of the model's columns of scores."""
-        stated = own_classes(self.model)
+        stated = stated_classes(self.model)
         if stated:
             return self._positions(np.array(stated, dtype=object))
         names, ours = library_of(self.model).class_names(self.model), list(map(str, self.classes))
@@ -56,15 +56,15 @@ class Predictor:
 
     def decide(self, rows: ModelInput) -> np.ndarray:
         """Each row's class, or a regressor's value."""
-        return self.decision_of(own_output(self.model, rows))
+        return self.decision_of(model_output(self.model, rows))
 
     def probabilities(self, rows: ModelInput) -> np.ndarray:
         """The model's probabilities, with a column for each of `classes`."""
         self.check_probabilities()
         if self.output == "label":
-            given = two_sided(np.asarray(self.model.predict_proba(own_copy(rows)), dtype=float))
+            given = two_sided(np.asarray(self.model.predict_proba(safe_copy(rows)), dtype=float))
         else:
-            given = self.probabilities_of(own_output(self.model, rows))
+            given = self.probabilities_of(model_output(self.model, rows))
         probabilities = np.zeros((len(given), len(self.classes)))
         probabilities[:, self.columns] = given
         return probabilities
@@ -103,7 +103,7 @@ class Predictor:
         return np.array([known.index(label) for label in distinct.tolist()], dtype=int)[codes]
 
 
-def own_classes(model: Model) -> list[Label]:
+def stated_classes(model: Model) -> list[Label]:
     classes = getattr(model, "classes_", None)
     return [] if classes is None else np.asarray(classes).tolist()
 

@@ -18,7 +18,7 @@ from sklearn.pipeline import Pipeline
 from .._types import Model, ModelInput, Name
 from ..features.columns import LARGEST_EXACT_INTEGER
 from ..features.tables import densified
-from .calling import own_copy, own_output
+from .calling import model_output, safe_copy
 from .direct_votes import is_stock, on_arrays
 from .fast_paths import Unsuitable
 
@@ -99,10 +99,10 @@ def shortcut_for(model: Model, rows: ModelInput, outputs: StepOutputs) -> Shortc
     if not shortcut.takes(rows, outputs):
         raise Unsuitable("its integers are so large that an array may round them in another way")
     ours = shortcut.first_step(rows, outputs)
-    if not np.array_equal(own_output(shortcut.rest, ours), own_output(model, rows)):
+    if not np.array_equal(model_output(shortcut.rest, ours), model_output(model, rows)):
         raise Unsuitable("run step by step, the model gives other predictions")
     if hasattr(model, "predict_proba") and not np.array_equal(
-        shortcut.rest.predict_proba(own_copy(ours)), model.predict_proba(own_copy(rows))
+        shortcut.rest.predict_proba(safe_copy(ours)), model.predict_proba(safe_copy(rows))
     ):
         raise Unsuitable("run step by step, the model gives other probabilities")
     return shortcut
@@ -119,7 +119,9 @@ def _split(model: Model, rows: ModelInput, outputs: StepOutputs) -> SplitPipelin
     if not (is_stock(model) and is_stock(model.steps[0][1])):
         raise Unsuitable("a method of the pipeline or of its first step was replaced")
     split = SplitPipeline(model, rows)
-    if not _same_bits(split.first_step(rows, outputs), model.steps[0][1].transform(own_copy(rows))):
+    if not _same_bits(
+        split.first_step(rows, outputs), model.steps[0][1].transform(safe_copy(rows))
+    ):
         raise Unsuitable("run one by one, the ColumnTransformer's parts give another output")
     split.rest = on_arrays(split.rest) or split.rest
     return split

@@ -16,7 +16,7 @@ class Stream(enum.Enum):
     EVALUATION_MODELS = 2
     SHARING_OUT = 3
     ANCHORS = 4
-    PROBES = 5  # the trial points
+    TRIAL_POINTS = 5
     PAPER_MODELS = 6
     REFERENCE_MODELS = 7
     LANDINGS = 8

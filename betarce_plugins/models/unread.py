@@ -13,7 +13,7 @@ import pandas as pd
 
 from .._types import Model, Name, Table
 from ..features import Container
-from .calling import own_output
+from .calling import model_output
 from .copies import finest_output
 from .encoders import dropped_columns
 from .inputs import InputFormat, Transform
@@ -48,7 +48,7 @@ def unread_columns(
     doubtful = [name for name in among if name not in dropped]
 
     def answer(table: Table) -> np.ndarray | None:
-        return _tried(lambda: own_output(model, table if transform is None else transform(table)))
+        return _tried(lambda: model_output(model, table if transform is None else transform(table)))
 
     usual = answer(container.wrap(rows.copy())) if doubtful else None
     if usual is None:

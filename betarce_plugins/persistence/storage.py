@@ -23,7 +23,7 @@ from ..certification import GUARANTEES, Voters
 from ..diagnostics import refusals
 from ..features import Schema
 from ..models.bank import ModelBank
-from ..models.calling import own_output
+from ..models.calling import model_output
 from ..models.deployed import DeployedModel
 from ..models.inputs import InputFormat
 from ..models.outputs import read_retrained
@@ -52,7 +52,7 @@ def write(file: IO[bytes], arguments: Arguments, fitted: Fitted, is_pickle: bool
     rows, schema = fitted.search_models.training_rows, deployed.schema
     if arguments.models is None:  # so that the file keeps its meaning if a default changes
         arguments = replace(arguments, changes=resolve_changes(arguments.changes))
-    concealing = Concealing(schema, bank.needless_columns(schema.decode(deployed.probes)))
+    concealing = Concealing(schema, bank.needless_columns(schema.decode(deployed.trial_points)))
     objects = {
         "arguments": vars(arguments),
         "search": bank.models(guarantee.search_role),
@@ -191,8 +191,8 @@ def _rebuild(manifest: Manifest, arguments: Arguments, objects: Stored, rows: np
     predictor = Predictor(arguments.model, manifest.classes, manifest.output or "label")
     if manifest.output is None:
         predictor = read_retrained(arguments.model, inputs.from_points(rows), predictor, None)
-    rng = Stream.PROBES.generator(manifest.seed)
-    deployed = DeployedModel.probed(predictor, inputs, arguments.output, rows, rng)
+    rng = Stream.TRIAL_POINTS.generator(manifest.seed)
+    deployed = DeployedModel.with_trial_points(predictor, inputs, arguments.output, rows, rng)
     guarantee, bank = GUARANTEES[arguments.guarantee], ModelBank(deployed, manifest.seed)
     members = {guarantee.search_role: "search", guarantee.voting_role: "certification"}
     for role, member in members.items():
@@ -218,7 +218,7 @@ def _outputs(fitted: Fitted) -> list[Json]:
     """What the deployed and the voting models return for some anchors, however we may read it."""
     rows = fitted.deployed.inputs.from_points(some_rows(fitted.search_models.training_rows))
     models = [fitted.deployed.predictor.model, *fitted.bank.models(fitted.guarantee.voting_role)]
-    return [plain_cell(own_output(model, rows).ravel()) for model in models]
+    return [plain_cell(model_output(model, rows).ravel()) for model in models]
 
 
 def _are_alike(now: Json, then: Json) -> bool:

@@ -55,7 +55,7 @@ class Fitted:
         return max(1.0, self.search_models.safety(Question.DECISION).steepness) ** _LUCK
 
     def fast_paths(self) -> pd.DataFrame:
-        of_deployed, *of_sampled = self.search_models.safety(Question.DECISION).scorer.stand_ins
+        of_deployed, *of_sampled = self.search_models.safety(Question.DECISION).scorer.fast_scorers
         uses: dict[str, Sequence[Trial[FastPath]]] = {
             "scores of the deployed model": [of_deployed],
             "scores of the search models": of_sampled,

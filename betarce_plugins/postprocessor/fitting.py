@@ -15,7 +15,7 @@ from ..diagnostics import agreement, clusters, copy_trial, mismatch, oversamplin
 from ..diagnostics.refusals import Refusal, accepted
 from ..features import Constraints, Container, ResolvedConstraints, Schema, as_frame
 from ..models.bank import ModelBank, Role, draw_models, share_out
-from ..models.calling import own_output
+from ..models.calling import model_output
 from ..models.deployed import DeployedModel, decide
 from ..models.encoders import dropped_columns, encoded_columns, text_columns
 from ..models.inputs import InputFormat
@@ -114,8 +114,8 @@ def train(
     decisions = decide(predictor, inputs, points)
     # The same under any seed, so that the digest of the model on these rows is too.
     pool = sample_pool(points, decisions, has_classes, schema, Stream.ANCHORS.generator(0))
-    rng = Stream.PROBES.generator(seed)
-    deployed = DeployedModel.probed(predictor, inputs, arguments.output, pool, rng)
+    rng = Stream.TRIAL_POINTS.generator(seed)
+    deployed = DeployedModel.with_trial_points(predictor, inputs, arguments.output, pool, rng)
 
     guarantee, given = settings.guarantee, FitArguments.of(data)
     provenance = Provenance.of(arguments, given, data)
@@ -169,7 +169,7 @@ def read_model(arguments: Arguments, inputs: InputFormat, data: TrainingData) ->
     if data.y is not None and not data.has_one_label:
         is_cloned = is_retrained and arguments.trainer is None
         predicts_all = hasattr(arguments.model, "fit") and labels.ndim > 1
-        if is_cloned or (predicts_all and own_output(arguments.model, rows).size > len(rows)):
+        if is_cloned or (predicts_all and model_output(arguments.model, rows).size > len(rows)):
             raise ValueError(_SEVERAL_LABELS)
     return read_deployed(
         arguments.model, rows, labels if data.has_one_label else None, arguments.output

@@ -15,8 +15,8 @@ from sklearn.tree import DecisionTreeClassifier
 from .._types import Model
 from ..models.fast_paths import Unsuitable
 from ..models.libraries import is_known, library_of, package_of
-from .own_scores import ScoreReader
 from .preprocessing import Matrix, Preprocessing
+from .readers import ScoreReader
 
 ScoreFunction = Callable[[np.ndarray], np.ndarray]
 T = TypeVar("T", bound="FastScorer")

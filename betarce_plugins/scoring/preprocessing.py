@@ -16,7 +16,7 @@ from scipy import sparse
 from .._types import Model, ModelInput
 from ..features import Schema, as_frame, has_names
 from ..features.tables import densified
-from ..models.calling import own_copy
+from ..models.calling import safe_copy
 from ..models.inputs import InputFormat, blocks
 
 Matrix = Union[np.ndarray, sparse.csr_matrix]
@@ -90,7 +90,7 @@ class Preprocessing:
         """What the real transformers give the estimator for these points."""
         rows = self._inputs.from_points(points)
         for step in self._steps:
-            rows = step.transform(own_copy(rows))
+            rows = step.transform(safe_copy(rows))
         return rows
 
     def real(self, points: np.ndarray) -> np.ndarray:

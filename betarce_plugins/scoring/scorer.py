@@ -12,8 +12,8 @@ from ..models.inputs import InputFormat, blocks
 from ..models.predictor import Predictor
 from ..targets import Question, Scores
 from .fast_scorers import ScoreFunction
-from .own_scores import choose_scores
 from .preprocessing import Expansion
+from .readers import choose_scores
 from .trials import fastest_scorer
 
 
@@ -29,8 +29,8 @@ class Scorer:
     """Scores points with fast scorers where those match the models, and else with the models.
 
     Attributes:
-        own: For each model, the `ScoreReader` of its methods.
-        stand_ins: For each model, its fast scorer, and why it has none or a slower one.
+        readers: For each model, the `ScoreReader` of its methods.
+        fast_scorers: For each model, its fast scorer, and why it has none or a slower one.
     """
 
     def __init__(
@@ -42,17 +42,17 @@ class Scorer:
     ) -> None:
         self._inputs, expansion = inputs, Expansion(inputs.schema)
         rows = inputs.from_points(trial_points)
-        self.own, values = zip(*(choose_scores(model, question, rows) for model in predictors))
+        self.readers, values = zip(*(choose_scores(model, question, rows) for model in predictors))
         find = partial(fastest_scorer, inputs, expansion, trial_points)
-        self.stand_ins = list(map(find, self.own, values))
-        self._floors = np.array([[reader.floor] for reader in self.own])
+        self.fast_scorers = list(map(find, self.readers, values))
+        self._floors = np.array([[reader.floor] for reader in self.readers])
         self._n_outputs = len(predictors[0].classes) or 1
         self._width = expansion.width
-        self._unaligned = {i for i, reader in enumerate(self.own) if reader.needs_aligning}
+        self._unaligned = {i for i, reader in enumerate(self.readers) if reader.needs_aligning}
         self._groups: dict[range, list[_Group]] = {}
 
     def __len__(self) -> int:
-        return len(self.own)
+        return len(self.readers)
 
     def scores(
         self, points: np.ndarray, models: slice = slice(None), people: People | None = None
@@ -67,7 +67,7 @@ class Scorer:
                 where = (places if isinstance(some, slice) else places[:, None]), some
                 values[where] = self._score(group, slow, points[some], whose)
         for i in self._unaligned.intersection(chosen):
-            reader, place = self.own[i], i - chosen.start
+            reader, place = self.readers[i], i - chosen.start
             values[place] = reader.aligned(values[place, :, : len(reader.columns)])
         return Scores(values, self._floors[models])
 
@@ -90,10 +90,10 @@ class Scorer:
         """The scores in the models' order of classes, padded where they know fewer classes."""
         if slow or group.joint is None:
             rows = self._inputs.from_points(points, people)
-            scores = np.array([self.own[i](rows) for i in group.members])
+            scores = np.array([self.readers[i](rows) for i in group.members])
         else:
             raw = group.joint(points)
-            scores = self.own[group.members[0]].from_raw(raw.reshape(-1, raw.shape[2]))
+            scores = self.readers[group.members[0]].from_raw(raw.reshape(-1, raw.shape[2]))
             scores = scores.reshape(*raw.shape[:2], -1)
         n_unknown = self._n_outputs - scores.shape[2]
         return np.pad(scores, [(0, 0), (0, 0), (0, n_unknown)]) if n_unknown else scores
@@ -104,14 +104,14 @@ class Scorer:
             for i in chosen:
                 # All the models are scored at once only at `fit`, which is not worth a merged copy.
                 apart = i if len(chosen) == len(self) else None
-                path = self.stand_ins[i].path
-                kind = None if path is None else path.form, len(self.own[i].columns), apart
+                path = self.fast_scorers[i].path
+                kind = None if path is None else path.form, len(self.readers[i].columns), apart
                 alike.setdefault(kind, []).append(i)
             self._groups[chosen] = list(map(self._group, alike.values()))
         return self._groups[chosen]
 
     def _group(self, members: list[int]) -> _Group:
-        paths = [path for path in (self.stand_ins[i].path for i in members) if path is not None]
+        paths = [path for path in (self.fast_scorers[i].path for i in members) if path is not None]
         needed = np.zeros(len(self._inputs.schema.names), dtype=bool)
         for path in paths:
             needed |= np.logical_not(path.takes_missing)

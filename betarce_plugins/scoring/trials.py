@@ -12,8 +12,8 @@ from ..models.libraries import is_known, library_of
 from ..models.pipelines import final_estimator, transformers
 from ..models.unread import unread_columns
 from .fast_scorers import FastScorer, matrix_scorer
-from .own_scores import ScoreReader
 from .preprocessing import Expansion, Preprocessing
+from .readers import ScoreReader
 from .trees import CompiledTrees
 
 

@@ -56,13 +56,13 @@ class SafetyScore:
         self.scorer, self._trial_points = scorer, trial_points
         self._landings: Landings | None = None
         self._overconfidence = 1.0
-        self.probe_scores, self.row_scores = (
+        self.trial_scores, self.row_scores = (
             scorer.scores(trial_points),
             scorer.scores(training_rows),
         )
-        pairs = zip(scorer.own, self.probe_scores.values)
+        pairs = zip(scorer.readers, self.trial_scores.values)
         self._units = np.array([[reader.size(values)] for reader, values in pairs])
-        only_labels = all(reader.are_labels for reader in scorer.own[SAMPLED])
+        only_labels = all(reader.are_labels for reader in scorer.readers[SAMPLED])
         self._shrinkage = _SHRINKAGE_OF_VOTES if only_labels else _SHRINKAGE
 
     @property
@@ -75,12 +75,12 @@ class SafetyScore:
         score = copy.copy(self)
         score._landings, score._overconfidence = landings, overconfidence  # noqa: SLF001
         if landings is not None:
-            score.probe_scores = score._scores(self._trial_points, None, slice(None))  # noqa: SLF001
+            score.trial_scores = score._scores(self._trial_points, None, slice(None))  # noqa: SLF001
         return score
 
     def typical_spread(self, target: Target) -> float:
         """How much the search models differ where it matters: near the target's boundary."""
-        margins = self._sampled_margins(target, self.probe_scores)
+        margins = self._sampled_margins(target, self.trial_scores)
         near = np.argsort(np.abs(margins.mean(axis=0)))[: int(_NEAR * margins.shape[1])]
         return float(margins[:, near].std(axis=0).mean()) or 1.0
 
@@ -169,7 +169,7 @@ class SearchModels:
     def safety(self, question: Question) -> SafetyScore:
         """The scores for targets that ask this question. They are set up on first use."""
         if question not in self._safety:
-            trial_points = self.deployed.probes
+            trial_points = self.deployed.trial_points
             with single_threaded():
                 scorer = Scorer(self._predictors, question, self.deployed.inputs, trial_points)
                 self._safety[question] = SafetyScore(scorer, trial_points, self.training_rows)

@@ -272,9 +272,9 @@ def test_large_integers_get_the_librarys_own_rounding(library, form):
     predictor = Predictor(model, [0, 1], "label")
     schema = Schema.learn(rows)
     between = schema.encode(rows).points + np.array([1, 0])
-    # The second probes are small, so that no trial can see a difference.
-    for probes in (schema.encode(rows).points, between % 100):
-        deployed = DeployedModel(predictor, InputFormat(model, schema), None, probes, None)
+    # The second trial_points are small, so that no trial can see a difference.
+    for trial_points in (schema.encode(rows).points, between % 100):
+        deployed = DeployedModel(predictor, InputFormat(model, schema), None, trial_points, None)
         voters = Voters(ModelBank(deployed, 0).with_models(Role.CERTIFICATION, models), Holdout())
         own = [each.predict_proba(schema.decode(between))[:, 1] for each in models]
         assert np.array_equal(voters.answers(Question.PROBABILITY, between)[..., 1], own)

@@ -131,7 +131,7 @@ def scorer_of(models, table):
 
 def assert_exact(models, table=X):
     scorer, schema = scorer_of(models, table)
-    assert [(trial.name, trial.reason) for trial in scorer.stand_ins] == [
+    assert [(trial.name, trial.reason) for trial in scorer.fast_scorers] == [
         ("compiled trees", "")
     ] * len(models)
     points = hard_points(schema, table)
@@ -193,10 +193,10 @@ def test_boosters_that_stopped_early_use_only_their_best_trees():
 def test_what_cannot_be_compiled_takes_a_slower_path_and_says_why(monkeypatch):
     table, y = X[NUMBERS[:3]].astype(float), LABELS["binary"]
     mixed = make_pipeline(PCA(), estimator("lightgbm", "binary")).fit(table, y)
-    (trial,) = scorer_of([mixed], table)[0].stand_ins
+    (trial,) = scorer_of([mixed], table)[0].fast_scorers
     assert trial.name == "LightGBM's booster" and "mixes several features" in trial.reason
     monkeypatch.setitem(sys.modules, "numba", None)
-    (trial,) = scorer_of([estimator("forest", "binary").fit(table, y)], table)[0].stand_ins
+    (trial,) = scorer_of([estimator("forest", "binary").fit(table, y)], table)[0].fast_scorers
     assert trial.name == "the forest's own trees" and "'fast' extra" in trial.reason
 
 
@@ -207,7 +207,7 @@ def test_a_points_score_is_the_same_to_the_last_bit_beside_any_others(kind, task
     scorer, schema = scorer_of([estimator(kind, task).fit(table, LABELS[task])], table)
     points = schema.encode(table).points[:150]
     alone = [scorer.scores(point[None]).values for point in points]
-    assert scorer.stand_ins[0].name == "compiled trees"
+    assert scorer.fast_scorers[0].name == "compiled trees"
     assert np.array_equal(np.concatenate(alone, axis=1), scorer.scores(points).values)
 
 

@@ -55,7 +55,7 @@ def test_fast_paths_agree_with_predict_on_unseen_points(kind, n_classes):
     # Without the compiler, a scaled value that lies on a split may fall to either side.
     clear = ranked[:, -1] - ranked[:, -2] > (1e-6 if kind in ("linear", "mlp") else 0.1)
     scorer = scorer_of(model)
-    assert scorer.stand_ins[0].path is not None
+    assert scorer.fast_scorers[0].path is not None
     assert (scorer.scores(UNSEEN).values[0].argmax(axis=1) == expected)[clear].all()
     assert (voters_of([model]).answers(Question.DECISION, UNSEEN)[0] == expected).all()
 
@@ -76,7 +76,7 @@ class Contrary(LogisticRegression):
 )
 def test_a_path_that_differs_from_the_model_is_dropped(model):
     scorer = scorer_of(model.fit(X, LABELS))
-    assert scorer.stand_ins[0].path is None
+    assert scorer.fast_scorers[0].path is None
     decided = model.classes_[scorer.scores(UNSEEN).values[0].argmax(axis=1)]
     assert (decided == model.predict(SCHEMA.decode(UNSEEN))).all()
 

@@ -31,7 +31,7 @@ class Encoding:
         points = np.empty(frame.shape)
         points[:, self.numbers] = frame.iloc[:, self.numbers].to_numpy(dtype=float)
         for j in self.blocks:
-            points[:, j] = schema.features[j].read(frame).values
+            points[:, j] = schema.features[j].read(frame).points
             if np.isnan(points[:, j]).any():
                 unknown = frame.iloc[np.isnan(points[:, j]).argmax(), j]
                 raise ValueError(f"No training row has {unknown!r} in {schema.names[j]!r}.")

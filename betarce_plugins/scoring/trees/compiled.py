@@ -13,8 +13,8 @@ from ...models.inputs import InputFormat
 from ...models.libraries import library_of
 from ...models.pipelines import final_estimator, transformers
 from ..fast_scorers import FastScorer
-from ..own_scores import ScoreReader
 from ..preprocessing import Expansion, Preprocessing
+from ..readers import ScoreReader
 from .ensemble import merged
 from .placing import Sources, place
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._types import Model, ModelInput
-from ..models.calling import own_copy, own_output
+from ..models.calling import model_output, safe_copy
 from ..models.pipelines import final_estimator
 from ..models.predictor import Predictor, two_sided
 from ..targets import Question
@@ -106,7 +106,7 @@ def choose_scores(
 ) -> tuple[ScoreReader, np.ndarray]:
     """The scores that explain the model's answers on `rows`, and their values there."""
     model = predictor.model
-    output = own_output(model, rows)
+    output = model_output(model, rows)
     if predictor.output == "value":
         values = ValueReader(predictor, predictor.columns, "predict")
         return values, values.from_output(output)
@@ -125,8 +125,8 @@ def choose_scores(
 
 def _call(model: Model, method: str, rows: ModelInput) -> np.ndarray:
     if method == "predict":
-        return own_output(model, rows)
-    return np.asarray(getattr(model, method)(own_copy(rows)), dtype=float)
+        return model_output(model, rows)
+    return np.asarray(getattr(model, method)(safe_copy(rows)), dtype=float)
 
 
 def _scores_by(
