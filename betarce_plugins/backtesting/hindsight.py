@@ -28,18 +28,19 @@ def check_replayable(arguments: Arguments, data: TrainingData) -> None:
     """Refuse data that we cannot place in time."""
     if arguments.models is not None:
         raise ValueError(
-            "A backtest must retrain at each origin, so pass trainer= instead of models=."
+            "A backtest must retrain at each past date, so pass trainer= instead of models=."
         )
     if any(isinstance(change, AddData) for change in unmixed(resolve_changes(arguments.changes))):
         raise ValueError(
-            "AddData's rows would reach every origin, though they came later. Backtest without "
-            "that change; Turnover simulates new rows without needing any."
+            "AddData's rows would reach every past model of the backtest, though they came later. "
+            "Backtest without that change; Turnover simulates new rows without needing any."
         )
     for name in validation_data(data.fit_params):
         if arguments.trainer is not None or not can_be_replaced(name, data):
             raise ValueError(
-                f"fit_params[{name!r}] may hold rows from after an origin. Pass a function, "
-                "fit_params=lambda X, y: {...}, that makes it from each window's X and y."
+                f"fit_params[{name!r}] may hold rows that the backtest's past models could not "
+                "have known yet. Pass a function, fit_params=lambda X, y: {...}, that makes it "
+                "from the training rows of each past model."
             )
 
 
@@ -52,8 +53,8 @@ def refusals(
     for name, value in (item for fit_params in each for item in fit_params.items()):
         if name.endswith(_WARM_STARTS) and value is not None:
             yield Hindsight(
-                f"fit_params[{name!r}] starts every origin from a model that may have learnt from "
-                "later rows. Backtest without it."
+                f"fit_params[{name!r}] starts every past model of the backtest from one that may "
+                "have learnt from later rows. Backtest without it."
             )
     if arguments.trainer is None:
         yield from map(Mismatch, lost_training(arguments.model, each[0] if each else {}))
@@ -72,9 +73,9 @@ def _of_fitted_parts(arguments: Arguments) -> Iterator[Refusal]:
         is_frozen = type(part).__name__ == "FrozenEstimator"
         for kind in ["FrozenEstimator"] if is_frozen else _learnt_by(part):
             yield Hindsight(
-                f"{name} uses a {kind} that has already learnt from rows, so later rows may reach "
-                "a past origin. Make the encoding an ordinary step of the model's pipeline, which "
-                "each origin fits again.",
+                f"{name} uses a {kind} that is already fitted, so the backtest's past models could "
+                "learn from their future. Make the encoding an ordinary step of the model's "
+                "pipeline, which is fitted again at each past date."
             )
 
 
@@ -89,8 +90,9 @@ def _of_validation_rows(timeline: Timeline, origins: Mapping[int, Origin]) -> It
             is_past = np.isin(rows, keys[: timeline.windows[k].end]).all()
             if not is_past and (is_fixed or np.isin(rows, keys).all()):
                 yield Hindsight(
-                    "The function fit_params gives validation rows that may come from after an "
-                    "origin. Take them from the X and y that it is called with."
+                    "The function fit_params gives validation rows that the backtest's past "
+                    "models could not have known yet. Take them from the X and y that it is "
+                    "called with."
                 )
         before = tables
 

@@ -116,7 +116,10 @@ class BetaTest:
         for name in ("delta", "confidence"):
             object.__setattr__(self, name, check_share(name, getattr(self, name)))
         needed = min_models(self.delta, self.confidence, bound=self.bound)
-        claim = f"delta={self.delta} at confidence={self.confidence}"
+        claim = (
+            f"To show that advice holds on a share delta={self.delta} of retrained models, with "
+            f"confidence={self.confidence},"
+        )
         if max(needed, self.n_models) > MAX_MODELS:
             raise ValueError(
                 f"{claim} would take {max(needed, self.n_models):,} models; the limit is "
@@ -125,8 +128,8 @@ class BetaTest:
         if self.n_models < needed:
             reach = max_delta(self.n_models, self.confidence, bound=self.bound)
             raise ValueError(
-                f"{claim} needs at least {needed} models with the {self.bound} bound, but "
-                f"n_models is {self.n_models}. Use more models, or a delta below {reach:.4f}."
+                f"{claim} needs at least {needed} models, but n_models is {self.n_models}. Use "
+                f"more models, or a delta below {reach:.4f}."
             )
 
     def lower_bound(self, agreeing: np.ndarray | float) -> np.ndarray:

@@ -100,7 +100,8 @@ class Paper(Guarantee):
 
     def check_search_models(self, count: int) -> int:
         raise ValueError(
-            'guarantee="paper" searches on the models that it tests. Drop n_search_models.'
+            'With guarantee="paper", the procedure of the BetaRCE paper, the same n_models models '
+            "find the advice and test it, so there are no others. Drop n_search_models."
         )
 
     def counts(self, n_voters: int, n_search_models: int) -> dict[Role, int]:

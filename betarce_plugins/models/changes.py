@@ -226,8 +226,9 @@ def as_changes(changes: Changes) -> list[Change]:
             raise TypeError(f"Pass an instance, {change.__name__}(), as a change, not the class.")
         if not callable(change):
             raise TypeError(
-                f"{change!r} is not a change. Use Bootstrap(), Seed() and the like, or a "
-                "function change(recipe, rng) that returns a recipe."
+                f"changes= lists what may differ at the next retraining, but it holds {change!r}. "
+                "Use Bootstrap(), Seed() and the like, or a function of your own, such as lambda "
+                "recipe, rng: recipe.replace(X=recipe.X * 1.02)."
             )
     return listed
 
@@ -251,8 +252,9 @@ def apply_changes(changes: Iterable[Change], recipe: Recipe, rng: np.random.Gene
         for name, values in {"groups": recipe.groups, **by_row}.items():
             if values is not None and len(values) != len(recipe.y):
                 raise ValueError(
-                    f"The change {change!r} changed the rows, but not their {name}. Choose rows "
-                    f"with recipe.take, or replace recipe.{name} too."
+                    f"Your function {change!r} in changes= changed the number of training rows, "
+                    f"but not their {name}. Choose rows with recipe.take(positions, rng), which "
+                    f"keeps both in line, or replace recipe.{name} too."
                 )
     return recipe
 

@@ -83,8 +83,8 @@ class DeployedModel:
         (predictor,) = self.read_others([model])
         if set(stated_classes(model) or predictor.classes) != set(predictor.classes):
             raise ValueError(
-                f"The new model has the classes {stated_classes(model)}, but the sampled models have "
-                f"{list(predictor.classes)}. Fit a new BetaRCE."
+                f"The new model has the classes {stated_classes(model)}, but the sampled models "
+                f"have {list(predictor.classes)}. Fit a new BetaRCE."
             )
         decisions = decide(predictor, self.inputs, self.trial_points)
         return replace(self, predictor=predictor, trial_decisions=decisions)

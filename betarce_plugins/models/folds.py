@@ -50,7 +50,8 @@ def folds_of(recipe: Recipe, splitter: Model) -> list[tuple[np.ndarray, np.ndarr
         splitter = copy.copy(splitter)
         splitter.n_splits = int(most_folds)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The groups parameter is ignored")
+        # Such warnings are about our resample, and the user could do nothing about them.
+        warnings.filterwarnings("ignore", "The groups parameter is ignored|The least populated")
         distinct_groups = None if groups is None else groups[first]
         chosen = list(splitter.split(distinct, recipe.y[first], distinct_groups))
     return [_rows_from(units, distinct[train], distinct[test]) for train, test in chosen]

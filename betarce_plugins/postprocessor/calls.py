@@ -87,7 +87,8 @@ class Call:
         limits = (batch.people.constraints(i).given for i in range(len(batch)))
         if self.factuals is None and any(each.only_base_changes for each in limits):
             raise ValueError(
-                "only_base_changes needs the factuals, to see what each base has changed. Pass "
+                "only_base_changes lets only those features move in which a counterfactual "
+                "differs from the original row of its person. Pass those original rows as "
                 "factuals=."
             )
         return batch

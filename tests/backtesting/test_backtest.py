@@ -431,10 +431,10 @@ def test_bad_input_is_refused_before_any_training(options, message):
 
 def test_models_and_rows_that_have_no_place_in_time_are_refused():
     X, y = history(600)
-    with pytest.raises(ValueError, match="AddData's rows would reach every origin"):
+    with pytest.raises(ValueError, match="AddData's rows would reach every past model"):
         backtest(recipe(changes=AddData(X, y)), X, y, **SMALL)
     models = [LogisticRegression() for _ in range(28)]
-    with pytest.raises(ValueError, match="must retrain at each origin"):
+    with pytest.raises(ValueError, match="must retrain at each past date"):
         backtest(recipe(changes=None, models=models), X, y, **SMALL)
 
 

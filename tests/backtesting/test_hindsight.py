@@ -121,7 +121,7 @@ def test_a_function_cannot_bring_in_later_validation_rows(source):
         later = slice(window.index[-1] + 1, window.index[-1] + 41)
         return stopping(*(TODAYS_VALIDATION if source == "elsewhere" else (X[later], Y[later])))
 
-    with pytest.raises(Refusal, match="from after an origin"):
+    with pytest.raises(Refusal, match="could not have known yet"):
         backtest(BetaRCE(estimator, **TINY), X, Y, fit_params=ahead, **SPANS)
 
 
@@ -207,7 +207,7 @@ def test_what_has_learnt_and_cannot_be_fitted_again_is_refused():
     warned = backtest(rce, X, Y, accept=["hindsight"], **SPANS).warnings
     assert 'Accepted as "hindsight"' in warned[200][0]
     warm = {"init_model": LogisticRegression().fit(X, Y)}
-    with pytest.raises(Refusal, match="starts every origin from a model"):
+    with pytest.raises(Refusal, match="starts every past model"):
         backtest(
             BetaRCE(LogisticRegression(), trainer=never_trains), X, Y, fit_params=warm, **SPANS
         )

@@ -83,7 +83,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: ModelInput, y: np.ndarray) -> Classifier:
         """It exists only because a pipeline demands this method of its last step."""
-        raise TypeError("This model cannot be fitted again. Call case.retrained(n) for new ones.")
+        raise TypeError(
+            "The model that the benchmark gives to your method is shared, so it cannot be fitted "
+            "again. For n retrained models, call retrained(n) on the Case that your method gets."
+        )
 
     def predict(self, rows: ModelInput) -> np.ndarray:
         return self.classes_[self.predictor.decide(rows)]

@@ -52,8 +52,9 @@ class Method:
         labels = tuple(map(knob_label, knobs))
         if not knobs or len(set(labels)) < len(labels):
             raise ValueError(
-                f"Method {self.name!r} needs at least one knob, and no two that print alike, since "
-                f"the results tell knobs apart by their text; got {list(labels)}."
+                f"Method {self.name!r} has knobs={list(labels)}. Those are the values of its main "
+                "setting, and the benchmark runs it once for each. Give at least one, and make "
+                "their str() differ, since that names them in the results."
             )
         if not any(isinstance(label, str) for label in labels):
             knobs = labels
