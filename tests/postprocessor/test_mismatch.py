@@ -22,6 +22,7 @@ from betarce_plugins import (
     Seed,
     Subsample,
 )
+from betarce_plugins.diagnostics.refusals import ModelsRepeat
 
 pytestmark = pytest.mark.filterwarnings("error::betarce_plugins.ModelMismatchWarning")
 X, Y = blobs(1500, n_features=3)
@@ -142,7 +143,7 @@ def test_a_table_far_longer_than_the_models_own_is_refused_before_any_training()
 
 
 def test_a_refusal_travels_between_processes_and_its_name_is_checked():
-    refusal = pickle.loads(pickle.dumps(Refusal("copies", "Cause.", {"copies": 2})))
+    refusal = pickle.loads(pickle.dumps(ModelsRepeat("Cause.", {"copies": 2})))
     assert (refusal.name, refusal.figures) == ("copies", {"copies": 2})
     with pytest.raises(ValueError, match="Did you mean 'mismatch'"):
         BetaRCE(WEIGHTED).fit(X, Y, accept=["mismatched"])
