@@ -28,7 +28,7 @@ def named(lender):
 def test_further_columns_come_back_and_change_nothing(lender, named):
     served = [0, 1, 3, 4, 5]
     plain = lender.rce.robustify(lender.bases.iloc[served], lender.factuals.iloc[served])
-    assert named.advice().equals(plain.advice())
+    assert list(named.advice().iloc[served]) == list(plain.advice())
     for rows in (named.counterfactuals, named.to_pandas(), named.bases, named.factuals):
         assert list(rows) == [*lender.X, "case", "status", "tags", "method"]
         assert list(rows["case"]) == [IDS[i] for i in served]

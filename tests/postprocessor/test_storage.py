@@ -121,7 +121,8 @@ def test_our_public_functions_and_objects_are_stored_by_their_public_names(tmp_p
         return recipe.take(rng.integers(300, size=9 * enough(0.9, 0.9, bound="exact")), rng)
 
     settings = {"trainer": train_cutoff, "changes": change, "distance": distance, **TINY}
-    BetaRCE(Cutoff(55_000), **settings).fit(*loans()).save(tmp_path / "rce")
+    model = train_cutoff(*loans(), seed=0)
+    BetaRCE(model, **settings).fit(*loans()).save(tmp_path / "rce")
     assert b"betarce_plugins" not in zipfile.ZipFile(tmp_path / "rce").read("objects.pkl")
     assert len(BetaRCE.load(tmp_path / "rce").sample_models(*loans(), 2)) == 2
 

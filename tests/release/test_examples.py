@@ -7,7 +7,10 @@ import pytest
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 PAGES = sorted((Path(__file__).parent / "examples_0.2.0").glob("*.txt"))
 # For a page, each text to replace. Every entry has a line under "Upgrading" in the changelog.
-UPGRADES = {}
+UPGRADES = {
+    "architecture": {"BetaRCE(model, ": "BetaRCE(model, target=1, "},
+    "guide": {"BetaRCE(model, ": "BetaRCE(model, target=1, "},
+}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

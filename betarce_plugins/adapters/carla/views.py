@@ -25,7 +25,7 @@ def check_mlmodel(mlmodel: MLModel) -> None:
         raise TypeError(
             f"mlmodel must be an MLModel of CARLA's, but it lacks {missing}. CARLA installs only "
             'on Python 3.7: there, run pip install ".[carla]" in the betarce_plugins checkout. On '
-            "a newer Python, give CARLA's encoded frames to BetaRCE itself, and list each feature's "
+            "a newer Python, give CARLA's encoded frames to BetaRCE, and list each feature's "
             '0/1 columns, as in fit(X, y, one_hot={"sex": ["sex_Male"]}).'
         )
 
