@@ -189,21 +189,31 @@ def cleaning_pipeline(data_dir, table):
 
 
 def glm_with_text_and_offset(data_dir, table):
-    """The offset is the log odds of an earlier scorecard, which nobody can change."""
+    wine = load_dataset("wine_quality", data_dir)
+    X = wine.X.rename(columns=lambda name: name.replace(" ", "_"))
+    return with_offset(X, wine.y, 4 * (X.pop("volatile_acidity") - 0.34), 1000, table)
+
+
+def glm_with_little_signal_left(data_dir, table):
+    """The offset is the strongest column by far, so advice must rest on weak ones."""
     fico = load_dataset("fico", data_dir)
-    X = fico.X.iloc[:, 1:].assign(earlier=(fico.X.iloc[:, 0] - 70) / -20)
-    (X, y, X_test, _), fresh = sampled(X, np.where(fico.y, "repaid", "defaulted"), 600, table)
-    formula = "outcome ~ " + " + ".join(X.columns[:-1])
+    return with_offset(fico.X.iloc[:, 1:], fico.y, (fico.X.iloc[:, 0] - 70) / -20, 600, table)
+
+
+def with_offset(X, y, earlier, n_rows, table):
+    """`earlier` is an earlier scorecard's log odds of the bad outcome, which nobody can change."""
+    formula, labels = "outcome ~ " + " + ".join(X), np.where(y, "good", "bad")
+    (X, y, X_test, _), fresh = sampled(X.assign(earlier=earlier), labels, n_rows, table)
 
     def train(X, y, seed):
         table = X.assign(outcome=y)
         return sm.GLM.from_formula(formula, table, family=Binomial(), offset=X["earlier"]).fit()
 
-    def accepts(model, rows):  # it models the first label, "defaulted"
+    def accepts(model, rows):  # it models the first label, "bad"
         return model.predict(rows, offset=rows["earlier"]).to_numpy() < 0.5
 
     limits = Constraints(immutable=["earlier"], changeable="all")
-    return SetUp(X, y, X_test, limits, train, accepts, {"target": "repaid"}, {}, train, fresh)
+    return SetUp(X, y, X_test, limits, train, accepts, {"target": "good"}, {}, train, fresh)
 
 
 def inner_validation_split(data_dir, table):
@@ -290,6 +300,7 @@ ON_BOOTSTRAPS = [
 ON_NEW_ROWS = [
     cleaning_pipeline,
     glm_with_text_and_offset,
+    glm_with_little_signal_left,
     inner_validation_split,
     svc_with_cut_off,
     monthly_rows,
