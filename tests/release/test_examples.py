@@ -10,6 +10,7 @@ PAGES = sorted((Path(__file__).parent / "examples_0.2.0").glob("*.txt"))
 UPGRADES = {
     "architecture": {"BetaRCE(model, ": "BetaRCE(model, target=1, "},
     "guide": {"BetaRCE(model, ": "BetaRCE(model, target=1, "},
+    "pitfalls": {"sample_weight=given": 'sample_weight=given, accept=["mismatch"]'},
 }
 
 
