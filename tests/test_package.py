@@ -49,6 +49,7 @@ def gaps_in(name, value):
     return gaps
 
 
+@pytest.mark.slow
 def test_importing_loads_no_optional_library():
     optional = {"dice_ml", "carla", "matplotlib", "cmaes", "dask", "torch", "lightgbm", "xgboost"}
     optional |= {"catboost", "imblearn", "keras", "numba", "polars", "skorch", "statsmodels"}
@@ -71,6 +72,7 @@ def test_every_public_name_documents_its_arguments_result_and_errors(module):
     assert {name: own for name, own in gaps.items() if own} == {}
 
 
+@pytest.mark.slow
 def test_the_docstrings_examples_run():
     runner, parser = doctest.DocTestRunner(), doctest.DocTestParser()
     for module in MODULES:

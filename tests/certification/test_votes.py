@@ -137,6 +137,7 @@ def patch_transform_rarely(model):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("patch", [patch_predict, patch_rarely, patch_transform_rarely])
 def test_a_shortcut_is_taken_only_where_it_is_the_models_own_predict(patch):
     rows, y = loans()
@@ -150,6 +151,7 @@ def test_a_shortcut_is_taken_only_where_it_is_the_models_own_predict(patch):
     assert list(rce.verify(asked, "yes")["agreeing"]) == list(own)
 
 
+@pytest.mark.slow
 def test_a_patched_class_keeps_its_own_predict(monkeypatch):
     rows, y = loans()
     monkeypatch.setattr(RandomForestClassifier, "predict", lambda f, X: StrictPredict(f)(X))
@@ -193,6 +195,7 @@ def test_the_deployed_models_predict_has_the_last_word_over_its_scores():
     assert list(model.predict(result.counterfactuals.to_numpy())) == [1, 1]
 
 
+@pytest.mark.slow
 def test_calls_that_overlap_leave_the_thread_pools_as_they_were(lender):
     first_inside, second_inside, first_done = Event(), Event(), Event()
 
@@ -232,6 +235,7 @@ def test_a_fit_says_which_fast_paths_it_uses_and_why_not(lender):
     assert "ColumnTransformer" in own["reason"].iloc[2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost", "forest"])
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_votes_on_a_plain_matrix_are_the_models_own(library, n_classes):
@@ -252,6 +256,7 @@ def test_votes_on_a_plain_matrix_are_the_models_own(library, n_classes):
     assert list(rce.verify(rows, 1, threshold=0.4)["agreeing"]) == list(own)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
 @pytest.mark.parametrize("form", ["int64", "int32", "beside_float32", "passed_through"])
 def test_large_integers_get_the_librarys_own_rounding(library, form):

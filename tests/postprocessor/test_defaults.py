@@ -28,6 +28,7 @@ def rce():
     return BetaRCE(MODEL, random_state=0).fit(X, Y)
 
 
+@pytest.mark.slow
 def test_advice_holds_on_all_new_rows_for_a_person_who_misses_it_a_little(rce):
     result = rce.robustify(REJECTED, REJECTED, 1)
     rows, rng, held = result.counterfactuals, np.random.default_rng(0), []
@@ -62,6 +63,7 @@ def test_the_target_is_never_guessed(rce, call):
         getattr(rce, call)(REJECTED)
 
 
+@pytest.mark.slow
 def test_a_target_and_constraints_named_once_hold_everywhere(tmp_path):
     limits = Constraints(changeable=["debt"])
     rce = BetaRCE(MODEL, target=1, constraints=limits, random_state=0, **FEW).fit(X, Y)
@@ -162,6 +164,7 @@ def test_words_that_only_look_alike_protect_nothing():
     assert Schema.learn(table).protected == []
 
 
+@pytest.mark.slow
 def test_a_protected_column_changes_only_if_it_is_named():
     X, _ = loans()
     X = X[["income", "age"]].assign(status=np.where(X["owner"], "male", "female"))

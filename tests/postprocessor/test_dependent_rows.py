@@ -39,6 +39,7 @@ X, Y, CUSTOMER = monthly(0)
 MODEL = LogisticRegression().fit(X, Y)
 
 
+@pytest.mark.slow
 def test_advice_holds_on_other_customers():
     rce = BetaRCE(MODEL, random_state=0).fit(X, Y, groups=CUSTOMER)
     result = rce.robustify(X[MODEL.predict(X) == 0][::40], target=1)
@@ -68,6 +69,7 @@ def reading_only_numbers(rows):
     return make_pipeline(columns, LogisticRegression()).fit(rows, Y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["named", "beside the model's", "id", "names", "index"])
 def test_every_way_to_say_whose_a_row_is_gives_the_same_models(form, tmp_path):
     with_id = X.assign(customerId=CUSTOMER + 500)
@@ -194,6 +196,7 @@ def doubts_about(rows, y):
     return found + ([] if groups is None else [groups])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["german", "adult", "car_eval", "wine_quality", "rice", "fico"])
 def test_real_tables_raise_no_doubt(name):
     data = load_dataset(name, data_dir())

@@ -59,6 +59,7 @@ def test_the_record_states_the_claim_and_every_row(lender, result):
     assert {row["target"] for row in rows} == {"yes"}
 
 
+@pytest.mark.slow
 def test_another_process_recounts_it(lender, result, tmp_path):
     lender.rce.save(tmp_path / "rce")
     # As another program might write it: keys in another order, and 1.0 as 1.
@@ -102,6 +103,7 @@ def test_an_edit_fails_even_with_forged_checksums(lender, result, path, value, m
         lender.rce.check(evidence)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
@@ -122,6 +124,7 @@ def test_an_edit_that_keeps_the_votes_fails_too(lender, result, edit, message):
     lender.rce.check(result.evidence())
 
 
+@pytest.mark.slow
 def test_another_fit_names_what_differs(lender, result):
     X, y, evidence = lender.X, lender.y, result.evidence()
     with pytest.raises(ValueError, match="the sampled models") as error:
@@ -143,6 +146,7 @@ def test_the_claim_is_that_of_the_call(lender, result):
     lender.rce.check(lenient)
 
 
+@pytest.mark.slow
 def test_it_holds_no_training_row_and_no_address_in_memory(tmp_path):
     X, y = blobs()
     added = blobs(40, seed=1)
@@ -162,6 +166,7 @@ def test_it_holds_no_training_row_and_no_address_in_memory(tmp_path):
     assert "In 50% of the models: 50% of the training rows" in Page(tmp_path / "page.html").text
 
 
+@pytest.mark.slow
 def test_intervals_thresholds_and_odd_cells_are_recounted(tmp_path):
     X, y = blobs(n_features=3)
     X = pd.DataFrame(X, columns=["a", "b", "c"]).astype({"a": "float32"})

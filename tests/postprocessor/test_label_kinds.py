@@ -17,6 +17,7 @@ TIMES = np.exp(X[:, 0] + blobs(300, seed=1)[0][:, 0] / 2)
 SURVIVAL = np.array(list(zip(Y, TIMES)), dtype=[("event", bool), ("time", float)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model", [IsolationForest(n_estimators=20, random_state=0), OneClassSVM(nu=0.1)], ids=str
 )

@@ -35,6 +35,7 @@ def logistic(X, y, seed):
     return LogisticRegression().fit(X, y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["cloned", "trainer", "models"])
 def test_a_lost_weight_is_refused_and_if_accepted_remembered(source, tmp_path):
     settings = {
@@ -66,6 +67,7 @@ def test_a_weight_that_was_passed_on_is_no_mismatch(given):
     assert BetaRCE(WEIGHTED, **SIZES).fit(X, Y, **given).robustify(X[:1]).warnings == []
 
 
+@pytest.mark.slow
 def test_lost_early_stopping_is_noticed():
     def trainer(X, y, seed, n_trees=30):
         return GradientBoostingClassifier(n_estimators=n_trees, max_depth=1).fit(X, y)
@@ -85,6 +87,7 @@ def test_a_regressor_of_other_labels_is_noticed():
         BetaRCE(LinearRegression().fit(X, y + 0.2), **{**SIZES, "target": None}).fit(X, y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "changes",
     [
@@ -121,6 +124,7 @@ class Counting:
         return logistic(X, y, seed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [None, 0])
 @pytest.mark.parametrize(("rows", "n_again"), [(slice(None), 0), (slice(1, None), 50)])
 def test_accepting_trains_nothing_again_unless_the_rows_differ(seed, rows, n_again):

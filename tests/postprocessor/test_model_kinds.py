@@ -36,6 +36,7 @@ def flipped(model, X, y, **settings):
     return result, result.survival(rce.sample_models(X, y, 50, random_state=0))["robust"].mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model", [SVC(), KNeighborsClassifier(), DecisionTreeClassifier(max_depth=4), Strict()], ids=str
 )
@@ -46,6 +47,7 @@ def test_other_classifiers(model):
     assert survival > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("delta", [0.9, 0.97])
 def test_a_model_that_gives_only_labels(delta):
     X, y = blobs()
@@ -55,6 +57,7 @@ def test_a_model_that_gives_only_labels(delta):
     assert result.report["cost_after"].mean() < 1.5 * graded.report["cost_after"].mean()
 
 
+@pytest.mark.slow
 def test_models_whose_logits_differ_in_size_do_not_inflate_the_move():
     X, y = blobs()
 
@@ -69,6 +72,7 @@ def test_models_whose_logits_differ_in_size_do_not_inflate_the_move():
     assert mixed.report["cost_after"].mean() < 1.1 * alike.report["cost_after"].mean()
 
 
+@pytest.mark.slow
 def test_multiclass_targets():
     X, y = load_iris(return_X_y=True, as_frame=True)
     y = y.map({0: "setosa", 1: "versicolor", 2: "virginica"})
@@ -78,6 +82,7 @@ def test_multiclass_targets():
     assert list(model.predict(rce.robustify(rows, target=targets).counterfactuals)) == targets
 
 
+@pytest.mark.slow
 def test_a_missing_cell_stays_missing_if_the_model_takes_it():
     X, y = loans()
     X.loc[::7, "bmi"] = np.nan

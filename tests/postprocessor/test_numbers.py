@@ -61,6 +61,7 @@ def plain():
     return advised(float, int)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("amount", "count"), KINDS)
 def test_any_kind_of_number_gives_the_same_result(plain, amount, count, tmp_path):
     rce, result = advised(amount, count)
@@ -105,6 +106,7 @@ def test_a_persons_own_money_can_limit_their_advice():
     assert list(rows["a"] - people["a"]) == [Decimal("0.25")] * 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize(("end", "reached"), [(0.3, 0.3), (0.7, 0.7), (0.29999999, 0.2)])
 def test_a_float32_column_stops_on_a_step_at_the_end_of_its_range(sign, end, reached):

@@ -61,6 +61,7 @@ def test_only_the_factuals_columns_tell_people_apart(lender):
     assert list(result.report["person"]) == [0, 0, 2]
 
 
+@pytest.mark.slow
 def test_polars_keeps_their_types():
     pl = pytest.importorskip("polars")
     pytest.importorskip("pyarrow")
@@ -83,6 +84,7 @@ def test_polars_keeps_their_types():
     assert rce.robustify(result.counterfactuals).counterfactuals.columns[0] == "position"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cell", "limits", "status", "named"),
     [

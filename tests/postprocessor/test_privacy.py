@@ -75,6 +75,7 @@ def by_formula():
     return trainer(X, Y, 0), {"trainer": trainer}, X
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "build",
     [
@@ -105,6 +106,7 @@ def test_columns_that_no_model_reads_are_in_nothing_that_we_write(build, tmp_pat
     assert loaded.robustify(table[:4], table[:4]).to_pandas().equals(result.to_pandas())
 
 
+@pytest.mark.slow
 def test_a_column_of_which_a_model_reads_only_the_gaps_is_kept(tmp_path):
     table = PLAIN.assign(email=X["name"].where(Y.eq(1) | (X.index % 2 == 0)))
     table["fee"] = np.where(table.index.isin([1, 3, 5]) & (Y == 0), np.nan, 1.0 + X.index % 4)
@@ -133,6 +135,7 @@ def rce():
     return BetaRCE(by_column_transformer()[0], **SMALL).fit(X, Y)
 
 
+@pytest.mark.slow
 def test_a_column_that_is_asked_for_stands_on_the_page_itself(rce, tmp_path):
     pytest.importorskip("matplotlib")
     result = rce.robustify(X[:2], X[:2])
@@ -154,6 +157,7 @@ def test_a_saved_fit_holds_no_training_row_and_is_not_left_open_to_everybody(rce
     assert len(rows) == 300 and not set(map(tuple, rows)) & set(map(tuple, PLAIN.to_numpy()))
 
 
+@pytest.mark.slow
 def test_retrainings_leave_nothing_in_a_pipelines_cache(tmp_path):
     inner = make_pipeline(StandardScaler(), StandardScaler(), memory=str(tmp_path))
     model = make_pipeline(inner, LogisticRegression(), memory=str(tmp_path)).fit(PLAIN, Y)
@@ -162,6 +166,7 @@ def test_retrainings_leave_nothing_in_a_pipelines_cache(tmp_path):
     assert set(tmp_path.rglob("*")) == before and model.memory == str(tmp_path)
 
 
+@pytest.mark.slow
 def test_many_levels_are_listed_in_no_message_and_no_manifest(tmp_path):
     table, y = loans()
     table["employer"] = [f"Tarrowfield {i % 15}" for i in table.index]

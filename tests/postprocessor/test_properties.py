@@ -71,6 +71,7 @@ def total_of(rows):
     return rows.drop(columns="total", errors="ignore").select_dtypes("number").sum(axis=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(18))
 def test_returned_rows_keep_the_limits_on_changes(seed):
     rng = np.random.default_rng([12, seed])
@@ -113,6 +114,7 @@ def test_returned_rows_keep_the_limits_on_changes(seed):
         assert not (limit.only_base_changes and added)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(16))
 def test_returned_rows_keep_every_promise(seed):
     rng = np.random.default_rng(seed)
@@ -170,6 +172,7 @@ CONTAINERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("container", CONTAINERS)
 def test_any_container_with_any_kinds_of_column(container, seed, tmp_path):

@@ -20,6 +20,7 @@ def with_settings(rce, **settings):
     return varied
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("guarantee", ["holdout", "paper"])
 @pytest.mark.parametrize("optimizer", ["auto", "growing_spheres", "cma"])
 def test_every_optimizer_makes_advice_robust_under_both_guarantees(optimizer, guarantee):
@@ -147,6 +148,7 @@ def test_the_budget_bounds_an_endless_search(lender):
     assert report["n_candidates"].between(250, 300).all()
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_result_for_any_n_jobs(monkeypatch):
     monkeypatch.setattr(solving, "_ROWS_PER_CHUNK", 3)
     X, y = loans()

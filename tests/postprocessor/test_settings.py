@@ -19,6 +19,7 @@ def test_every_setting_has_a_rule_that_names_it(lender, name):
     assert rce.get_params() == BetaRCE(lender.model).get_params()
 
 
+@pytest.mark.slow
 def test_a_clone_is_unfitted_and_has_the_same_fitted_model(lender):
     twin = clone(lender.rce)
     assert list(twin.get_params()) == NAMES and twin.get_params() == lender.rce.get_params()

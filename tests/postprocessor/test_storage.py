@@ -45,6 +45,7 @@ def edited(path, target, members=(), **changes):
     return target
 
 
+@pytest.mark.slow
 def test_another_process_gives_identical_results(lender, saved, tmp_path):
     lender.bases.to_pickle(tmp_path / "rows.pkl")
     code = (

@@ -67,6 +67,7 @@ def test_an_unlike_model_is_refused_and_if_accepted_still_binds_the_advice(rce, 
     assert not loaded.with_model(trained(slice(50, None))).robustify(REJECTED, target=1).warnings
 
 
+@pytest.mark.slow
 def test_a_chain_of_small_steps_cannot_creep_past_the_check(rce):
     with pytest.raises(Refusal):
         for weight in np.arange(1.05, 3, 0.05):

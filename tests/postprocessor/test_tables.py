@@ -51,6 +51,7 @@ def with_extras(table):
     )[["id", "income", "applied", "born", "bmi", "tags", "serial", "education", "branch"]]
 
 
+@pytest.mark.slow
 def test_dropped_columns_change_nothing_and_come_back_untouched(clean, tmp_path):
     table = with_extras(X)
     rce, result = advise(table, changes=Subsample(0.5))
@@ -72,6 +73,7 @@ def season(rows):
     return (pd.to_datetime(rows["applied"]).dt.month > 6).to_frame().astype(float)
 
 
+@pytest.mark.slow
 def test_a_carried_column_that_the_model_reads_reaches_every_vote():
     table = X.assign(applied=pd.date_range("2024-01-01", periods=len(X)))
     table["note"] = np.where(np.arange(len(X)) % 2, "late payer", "regular saver")
@@ -94,6 +96,7 @@ def test_a_carried_column_that_the_model_reads_reaches_every_vote():
     rce.check(json.loads(json.dumps(result.evidence())))
 
 
+@pytest.mark.slow
 def test_a_named_column_is_carried_though_the_model_reads_it():
     rce = BetaRCE(scorecard().fit(X, Y), **SMALL).fit(X, Y, carried="bmi")
     result = rce.robustify(X[:6].assign(bmi=99.0), X[:6])
@@ -124,6 +127,7 @@ FORMS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_other_dtypes_give_the_same_advice_in_those_dtypes(clean, form, tmp_path):
     table = FORMS[form](X)
@@ -136,6 +140,7 @@ def test_other_dtypes_give_the_same_advice_in_those_dtypes(clean, form, tmp_path
     rce.check(json.loads(json.dumps(result.evidence())))
 
 
+@pytest.mark.slow
 def test_polars_is_matched_by_name_and_comes_back_as_polars(clean, tmp_path):
     pl = pytest.importorskip("polars")
     table = pl.from_pandas(X).cast({"income": pl.Int32, "education": pl.Categorical})
@@ -189,6 +194,7 @@ def regions():
     return X[["income"]].assign(region=region, **flags), y.astype(int)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [bool, int, float])
 @pytest.mark.parametrize("drop_first", [False, True])
 def test_dummies_that_the_rows_prove_are_kept_whole(regions, dtype, drop_first):
@@ -238,6 +244,7 @@ def test_a_limit_on_one_column_of_a_group(regions, limits):
     ]
 
 
+@pytest.mark.slow
 def test_a_huge_constant_column_has_no_effect():
     def report(value):
         rows, y = blobs()

@@ -28,6 +28,7 @@ CLASSIFIERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 @pytest.mark.parametrize("kind", CLASSIFIERS)
 def test_a_threshold_is_met_by_the_models_own_probabilities(kind):
@@ -83,6 +84,7 @@ def pricing(request):
     return BetaRCE(model, random_state=0, **FEW, **NARROW).fit(X, PRICE)
 
 
+@pytest.mark.slow
 def test_an_interval_is_met_by_the_regressors_own_output(pricing, tmp_path):
     targets = [Between(550, None), Between(None, 250), Between(300, 450)] * 2
     low, high = np.array([550, -np.inf, 300] * 2), np.array([np.inf, 250, 450] * 2)
@@ -131,6 +133,7 @@ def test_a_regressors_resample_is_not_filled_up_with_every_value():
     assert set(sizes) == {110}
 
 
+@pytest.mark.slow
 def test_the_tradeoff_and_the_plots_follow_the_target(lender, pricing):
     pytest.importorskip("matplotlib")
     for rce, wanted, own in [
