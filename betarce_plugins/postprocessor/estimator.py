@@ -493,10 +493,9 @@ class BetaRCE(Arguments):
 
     def __getstate__(self) -> tuple[int, bool, bytes]:
         """A pickle holds a saved file, so that later releases can open it."""
-        if self._fit is None:
-            return storage.as_bytes(snapshot(self), None)
-        check_no_refit_is_needed(self, self._fit.arguments)
-        return storage.as_bytes(snapshot(self), self._fit.fitted)
+        if self.is_fitted:
+            self._settings()
+        return storage.as_bytes(snapshot(self), fit_of(self))
 
     def __setstate__(self, state: tuple[int, bool, bytes]) -> None:
         vars(self).update(vars(self._restored(*storage.from_bytes(*state))))

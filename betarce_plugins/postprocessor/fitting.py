@@ -16,6 +16,7 @@ from ..diagnostics.refusals import Refusal, accepted
 from ..features import Constraints, Container, ResolvedConstraints, Schema, as_frame
 from ..models.bank import ModelBank, Role, draw_models, share_out
 from ..models.calling import model_output
+from ..models.changes import as_changes
 from ..models.deployed import DeployedModel, decide
 from ..models.encoders import dropped_columns, encoded_columns, text_columns
 from ..models.inputs import InputFormat
@@ -120,7 +121,12 @@ def train(
     guarantee, given = settings.guarantee, FitArguments.of(data)
     provenance = Provenance.of(arguments, given, data)
     counts = guarantee.counts(settings.test.n_models, settings.n_search_models)
-    recipe = [arguments.model, arguments.changes, arguments.trainer, arguments.transform]
+    recipe = [
+        arguments.model,
+        arguments.trainer,
+        arguments.transform,
+        *as_changes(arguments.changes or []),
+    ]
     parameters = plain_setting(getattr(arguments.model, "get_params", dict)())
     groups = None if data.groups is None else data.groups.tobytes()
     table = schema.names, schema.category_names, groups

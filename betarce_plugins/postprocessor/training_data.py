@@ -149,7 +149,8 @@ class FitArguments:
 
     def fit_params_for(self, X: Table) -> Mapping[str, object]:
         if self.names:
-            self._check_at_hand("fit_params", self.values, X if self.has_row_params else None)
+            rows = X if self.has_row_params else None
+            self._check_at_hand("fit_params", self.values, rows, f" {list(self.names)}")
         return self.values or {}
 
     def weights_for(self, X: Table) -> np.ndarray | None:
@@ -161,8 +162,10 @@ class FitArguments:
         self._check_at_hand("groups", self.groups, X)
         return self.groups
 
-    def _check_at_hand(self, name: str, value: object, X: Table | None) -> None:
+    def _check_at_hand(self, name: str, value: object, X: Table | None, keys: str = "") -> None:
         """`X` is None if the value does not depend on the rows."""
         if value is None or (X is not None and self.rows_digest != digest_of_table(X)):
             cause = "a saved file omits" if value is None else "belonged to other rows than X"
-            raise ValueError(f"fit was given {name}, which {cause}. Pass {name}= to this call too.")
+            raise ValueError(
+                f"fit was given {name}{keys}, which {cause}. Pass {name}= to this call too."
+            )

@@ -421,7 +421,7 @@ DAYS = pd.date_range("2024-01-01", periods=600)
         ({"target": "yes"}, "not a label in y"),
         ({"threshold": 80}, "threshold must lie"),
         ({"constraints": Constraints(immutable=["c"])}, "no feature 'c'"),
-        ({"fit_params": {"eval_set": [history(50)]}}, "after an origin"),
+        ({"fit_params": {"eval_set": [history(50)]}}, "could not have known yet"),
     ],
 )
 def test_bad_input_is_refused_before_any_training(options, message):

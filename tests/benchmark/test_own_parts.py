@@ -263,7 +263,7 @@ def test_faults_show_before_any_method_runs(tmp_path, fields, message):
 
 
 def test_bad_knobs_and_settings_are_refused():
-    with pytest.raises(ValueError, match="print alike"):
+    with pytest.raises(ValueError, match=r"make their str\(\) differ"):
         Method("m", far, [lambda: 1, lambda: 2])
     with pytest.raises(TypeError, match="Did you mean 'budget'"):
         betarce_method(budgte=5)

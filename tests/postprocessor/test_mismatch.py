@@ -130,7 +130,8 @@ class Counting:
 def test_accepting_trains_nothing_again_unless_the_rows_differ(seed, rows, n_again):
     trainer = Counting()
     heavy = LogisticRegression().fit(X, Y, sample_weight=WEIGHTS**3)
-    rce = BetaRCE(heavy, trainer=trainer, **{**SIZES, "random_state": seed})
+    settings = {**SIZES, "changes": [Turnover(1), Seed()], "random_state": seed}
+    rce = BetaRCE(heavy, trainer=trainer, **settings)
     with pytest.raises(Refusal):
         rce.fit(X, Y)
     # Search models, trials without copies and plain retrainings, but no voter yet.
