@@ -21,6 +21,7 @@ from betarce_plugins import (
     Refusal,
     Seed,
     Subsample,
+    Turnover,
 )
 from betarce_plugins.diagnostics.refusals import ModelsRepeat
 
