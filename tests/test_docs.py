@@ -10,7 +10,8 @@ import pytest
 from show_outputs import EXAMPLE, PAGES, output_of
 from support import ROOT
 
-pytestmark = pytest.mark.slow
+# The manual shows eval_set, which every version of LightGBM takes.
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:The argument 'eval_set'")]
 FIGURE = r"-?\d+(?:,\d{3})*(?:\.\d+)?"
 
 
@@ -29,6 +30,7 @@ def examples(page):
 
 def is_alike(printed, shown):
     """Another processor or version of a library may change a few words, and a few figures."""
+    printed, shown = (re.sub(r"\d+ min \d+ sec", "", text) for text in (printed, shown))
     ours, theirs = (re.findall(rf"{FIGURE}|[A-Za-z_]+", text) for text in (printed, shown))
     words = ([re.sub(FIGURE, "#", token) for token in tokens] for tokens in (ours, theirs))
     matcher = difflib.SequenceMatcher(None, *words, autojunk=False)

@@ -202,7 +202,7 @@ def test_what_has_learnt_and_cannot_be_fitted_again_is_refused():
     rce = BetaRCE(LogisticRegression(), transform=scaled, **TINY)
     frozen = BetaRCE(make_pipeline(FunctionTransformer(scaled), LogisticRegression()), **TINY)
     for each in (rce, frozen):
-        with pytest.raises(Refusal, match="StandardScaler that has already learnt"):
+        with pytest.raises(Refusal, match="StandardScaler that is already fitted"):
             backtest(each, X, Y, **SPANS)
     warned = backtest(rce, X, Y, accept=["hindsight"], **SPANS).warnings
     assert 'Accepted as "hindsight"' in warned[200][0]
