@@ -16,6 +16,8 @@ from scipy.special import softmax
 from .._types import Label, Model
 from ..models.bank import Role
 from ..models.changes import Bootstrap, Seed, Subsample, Turnover, unmixed
+from ..models.libraries import library_of
+from ..models.pipelines import final_estimator
 from ..models.space import ModelSpace
 from ..search import SearchModels
 from ..targets import Question
@@ -87,7 +89,9 @@ def check(
     """A refusal, if there is a mismatch. `space` is None for the user's own models."""
     gaps = gaps_of(models)
     found = _outlying(gaps, _LEAST_STRETCH_OF_GIVEN)
-    if space is not None and (found or (_only_resamples(space) and _suspicious(gaps, space))):
+    if space is not None and (
+        found or (_only_resamples(space) and _suspicious(models, gaps, space))
+    ):
         # A space may be narrow, or off-centre on purpose. Plain retrainings are neither.
         try:
             plain = replace(space, changes=_REFERENCE_CHANGES)
@@ -200,7 +204,7 @@ def _outlying(gaps: Sequence[Gap], least_stretch: float) -> list[Gap]:
     return [gap for gap in gaps if is_outlying(gap)]
 
 
-def _suspicious(gaps: Sequence[Gap], space: ModelSpace) -> bool:
+def _suspicious(models: SearchModels, gaps: Sequence[Gap], space: ModelSpace) -> bool:
     """A faithful model lies near the middle of its resamples, nearer than they do themselves."""
     width = 2 if space.uses(Turnover) else 1  # its models vary twice as widely, which hides a gap
 
@@ -209,7 +213,12 @@ def _suspicious(gaps: Sequence[Gap], space: ModelSpace) -> bool:
             return width * gap.z > 0.8 + 2 / np.sqrt(len(gap.sampled)) and gap.size > _LEAST_SHIFT
         return gap.kind == "spread" and gap.z > _SURE and gap.size > _LEAST_STRETCH
 
-    return any(map(is_suspicious, gaps))
+    # A trainer's few rows can make up for the early stopping that it has lost, and hide that.
+    readers = models.safety(Question.DECISION).scorer.readers
+    lasts = [final_estimator(reader.predictor.model) for reader in readers[:2]]
+    deployed_stopped, retrained_stopped = (library_of(last).was_validated(last) for last in lasts)
+    lost_stopping = space.retraining.is_opaque and deployed_stopped and not retrained_stopped
+    return lost_stopping or any(map(is_suspicious, gaps))
 
 
 def _only_resamples(space: ModelSpace) -> bool:
