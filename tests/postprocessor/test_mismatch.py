@@ -3,13 +3,14 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import resample
-from support import blobs, never_trains
+from support import blobs, data_dir, never_trains
 
 from betarce_plugins import (
     AddData,
@@ -23,6 +24,7 @@ from betarce_plugins import (
     Subsample,
     Turnover,
 )
+from betarce_plugins.benchmark import load_dataset
 from betarce_plugins.diagnostics.refusals import ModelsRepeat
 
 pytestmark = pytest.mark.filterwarnings("error::betarce_plugins.ModelMismatchWarning")
@@ -75,6 +77,24 @@ def test_lost_early_stopping_is_noticed():
 
     with pytest.raises(Refusal, match="early stopping"):
         BetaRCE(trainer(X[:400], Y[:400], 0, 8), trainer=trainer, **SIZES).fit(X[:400], Y[:400])
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The argument 'eval_set'")
+def test_a_trainer_that_never_stops_early_is_noticed_though_its_few_rows_hide_that():
+    lightgbm, data = pytest.importorskip("lightgbm"), load_dataset("german", data_dir())
+    rows, labels = pd.get_dummies(data.X).to_numpy(dtype=float), data.y
+
+    def trainer(X, y, seed, **stopping):
+        model = lightgbm.LGBMClassifier(n_estimators=200, num_leaves=15, n_jobs=1, verbose=-1)
+        return model.fit(X, y, **stopping)
+
+    stop = lightgbm.early_stopping(10, verbose=False)
+    model = trainer(
+        rows[:600], labels[:600], 0, eval_set=[(rows[600:], labels[600:])], callbacks=[stop]
+    )
+    with pytest.raises(Refusal, match="early stopping"):
+        BetaRCE(model, trainer=trainer, **SIZES).fit(rows[:600], labels[:600])
 
 
 def test_models_of_another_task_with_the_same_mean_and_spread_are_noticed():
