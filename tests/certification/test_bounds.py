@@ -73,3 +73,10 @@ def test_the_bound_must_be_named():
 
 def test_testing_stops_at_the_first_failure():
     assert [rungs_passed(v, 62) for v in ([65, 62, 61, 65], [61, 65], [65, 64], [])] == [2, 0, 2, 0]
+
+
+def test_a_bound_that_equals_delta_is_enough_and_so_is_the_largest_number_of_models():
+    delta = max_delta(22, 0.9, bound="exact")
+    assert min_models(delta, 0.9, bound="exact") == 22
+    assert BetaTest(delta, 0.9, 22, "exact").votes_needed == 22
+    assert BetaTest(0.9, 0.9, 10_000, "exact").votes_needed > 9000

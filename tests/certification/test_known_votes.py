@@ -3,12 +3,15 @@
 import dataclasses
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from betarce_plugins import BetaRCE, Constraints
-from betarce_plugins.certification import Voters
-from betarce_plugins.features import Misses
+from betarce_plugins.certification import Ballot, Paper, Voters
+from betarce_plugins.features import Misses, People
 from betarce_plugins.models.bank import Role, share_out
+from betarce_plugins.search import HoldoutStrategy
+from betarce_plugins.targets import HasClass, Targets
 
 N_VOTERS, NEEDED = 20, 19  # at delta = 0.8
 
@@ -139,3 +142,82 @@ def test_where_no_advice_is_robust_nearly_every_row_is_refused(stepped):
         rce.robustify(np.column_stack([np.ones(600), range(600)])).report["status"].value_counts()
     )
     assert 540 <= counts["not_certified"] < 590  # 5.7% pass by luck, and 17.7% with one vote less
+
+
+class Picky(Step):
+    """Refuses some values of the second column, which no advice changes."""
+
+    def __init__(self, refused):
+        self.start, self.refused = 0, refused
+
+    def predict(self, points):
+        return super().predict(points) * ~np.isin(points[:, 1], self.refused)
+
+
+class Holed(Step):
+    """Refuses an interval."""
+
+    def __init__(self, hole):
+        self.start, self.hole = 0, hole
+
+    def predict(self, points):
+        return super().predict(points) * (
+            (points[:, 0] < self.hole[0]) | (points[:, 0] > self.hole[1])
+        )
+
+
+def test_an_audit_certifies_nothing_after_a_row_that_is_one_vote_short(stepped):
+    rows, factuals = [[1, 0], [2, 0], [3, 0]], [[-1, 0]] * 3
+    rce = voted_by(stepped, [(1.5, 2.5)] * 2 + [(0, 0)] * 18, Holed)
+    for some, expected in ((rows, [False, False, True]), (rows[:2], [False, False])):
+        report = rce.verify(some, factuals=factuals[: len(some)])
+        assert list(report["certified"]) == expected and "test stopped" in report["detail"][0]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_voting_stops_only_after_a_rung_that_has_surely_failed(stepped, seed):
+    rng, sizes = np.random.default_rng(seed), [4, 1, 6, 5]
+    refuses = rng.random((N_VOTERS, sum(sizes))) < 0.1
+    fitted = voted_by(stepped, list(map(np.flatnonzero, refuses)), Picky)._fit.fitted
+    rungs = pd.DataFrame({1: np.arange(sum(sizes), dtype=float)})
+    people = People.of(fitted.deployed.schema, [None] * len(rungs), rungs)
+    ballot = Ballot(
+        np.ones((len(rungs), 1)), Targets.of([HasClass(1, 1)], len(rungs)), people, None
+    )
+    ladders = np.split(~refuses, np.cumsum(sizes)[:-1], axis=1)
+    for agrees, votes, cast in zip(ladders, *fitted.voters.count_ladders(ballot, sizes, NEEDED)):
+        has_failed = (~agrees[:10]).sum(axis=0) > N_VOTERS - NEEDED
+        is_skipped = np.cumsum(has_failed) - has_failed > 0
+        assert list(cast) == list(np.where(is_skipped, 10, 20))
+        assert list(votes) == [agrees[:n, rung].sum() for rung, n in enumerate(cast)]
+
+
+def test_the_papers_procedure_takes_the_first_point_with_enough_votes():
+    assert list(Paper().judge(np.array([18, 19, 20]), 19).certified) == [1]
+    assert Paper().judge(np.array([3, 18, 7]), 19).failure == 1
+
+
+def test_the_search_has_landing_points_of_its_own_and_aims_at_the_votes_needed(stepped):
+    rce = stepped.with_params(tolerance={0: 1})
+    call = rce._call([[1, 0]], None, 1, None, None)
+    solver = call._solver(call._bases())
+    assert not set(solver.landings.offsets.ravel()) & set(
+        solver.search.safety._landings.offsets.ravel()
+    )
+    assert solver.search.strategy.passing == HoldoutStrategy(0.8, NEEDED, N_VOTERS, 1).passing
+
+
+@pytest.mark.parametrize(("cost_from", "moves"), [("base", False), ("factual", True)])
+def test_cost_is_counted_from_where_the_user_says(stepped, cost_from, moves):
+    result = voted_by(stepped, [0] * 20, cost_from=cost_from).robustify([[2.5, 0]], [[-1, 0]])
+    assert (result.counterfactuals[0][0] < 1) == moves
+    assert result.report["n_predictions"][0] > result.report["n_candidates"][0] + N_VOTERS
+
+
+def test_merely_valid_advice_needs_no_vote_and_an_estimate_is_not_blind(stepped):
+    hostile = voted_by(stepped, [99] * 20)
+    answer = hostile._call([[-1, 0]], [[-1, 0]], 1, None, None).cheapest_valid()
+    assert list(answer.certified) == [0] and 0 < answer.points[0, 0] < 0.01
+    too_near = Constraints(ranges={0: (None, 0.05)})
+    assert list(stepped.tradeoff([[-1, 0]], constraints=too_near, deltas=[0.8])["certified"]) == [0]
+    assert "in the way" in hostile.robustify([[-1, 0]], constraints=too_near).report["detail"][0]
