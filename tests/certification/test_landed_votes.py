@@ -11,7 +11,7 @@ from betarce_plugins.models.bank import Role
 
 def with_owner_from_income(rows):
     """It makes a column that no landing point moves depend on one that they do."""
-    return rows.assign(owner=rows["income"] % 2000 < 1000)
+    return rows.assign(owner=rows["owner"] ^ (rows["income"] % 2000 < 1000))
 
 
 @pytest.mark.parametrize("transform", [None, with_owner_from_income])
@@ -19,7 +19,7 @@ def test_each_vote_is_the_models_own_at_its_landing_point(transform):
     X, y = loans()
     seen = transform or (lambda rows: rows)
     model = pipeline(LogisticRegression(), X).fit(seen(X), np.where(seen(X)["owner"], "yes", y))
-    rce = BetaRCE(model, transform=transform, tolerance={"income": 9000}, random_state=0, **FEW)
+    rce = BetaRCE(model, transform=transform, tolerance=0.1, random_state=0, **FEW)
     rce.fit(X, np.where(seen(X)["owner"], "yes", y))
     bank, schema = rce._fit.fitted.bank, rce.schema_
     landings = bank.landings(Role.CERTIFICATION, rce._settings().misses(schema))
