@@ -231,7 +231,7 @@ def test_bad_settings_fail_before_any_training(lender, settings, message):
         (lambda: Constraints(steps={"income": 2.5}), "only multiples of 1"),
         (lambda: Constraints(steps={"education": 1}), "no number"),
         (lambda: Constraints(max_changed=0), "at least 1"),
-        (lambda: Constraints(only_base_changes=True), "needs the factuals"),
+        (lambda: Constraints(only_base_changes=True), "original rows as factuals="),
         (lambda: Constraints(["bmi"], derived={"bmi": len}), "immutable names it too"),
         (lambda: Constraints(derived={"bmi": len}), "one value for each"),
         (lambda: [Constraints()], "1 constraints for 6 rows"),
