@@ -35,6 +35,7 @@ def everything(result):
     return [*views, result.advice().tolist(), result.summary(), result.evidence(), result.test]
 
 
+@pytest.mark.filterwarnings("ignore:The inplace keyword")
 @pytest.mark.parametrize("name", TABLES)
 def test_editing_a_table_changes_nothing(result, name):
     before, table = everything(result), TABLES[name](result)
