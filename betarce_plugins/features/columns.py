@@ -160,7 +160,8 @@ class Category:
         return self._codes.get(value, self._codes.get(str(value), np.nan))
 
     def read(self, frame: pd.DataFrame) -> Encoded:
-        positions, distinct = pd.factorize(frame[self.name])
+        cells = frame[self.name]  # pandas 1.5 would warn of numbers in a Series of objects
+        positions, distinct = pd.factorize(cells.to_numpy() if cells.dtype == object else cells)
         codes = np.array([*map(self.code, distinct), np.nan], dtype=float)[positions]
         return Encoded(codes, np.isnan(codes) & (positions >= 0), np.zeros(len(codes), dtype=bool))
 
