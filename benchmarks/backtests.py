@@ -27,7 +27,7 @@ def bank(data_dir, n_jobs):
     # Four steps of a quarter of the window replace all of it.
     rce = BetaRCE(model, changes=[Turnover(1), Seed()], tolerance=0, n_jobs=n_jobs, random_state=0)
     spans = {"window": 6000, "step": 1500, "horizon": 4, "n_people": N_PEOPLE}
-    limits = Constraints(immutable=past, changeable="all")
+    limits = Constraints(immutable=past, changeable="all", realistic=False)
     return backtest(rce, X, y, target="yes", constraints=limits, one_hot=groups, **spans)
 
 
@@ -40,7 +40,10 @@ def bike(data_dir, n_jobs):
     model = LGBMRegressor(n_estimators=60, num_leaves=15, random_state=0, n_jobs=1, verbose=-1)
     rce = BetaRCE(model, changes=[Turnover(1), Seed()], tolerance=0, n_jobs=n_jobs, random_state=0)
     spans = {"time": days, "window": "3MS", "step": "MS", "horizon": 3, "n_people": N_PEOPLE}
-    wanted = {"target": Between(200, None), "constraints": Constraints(immutable=calendar)}
+    wanted = {
+        "target": Between(200, None),
+        "constraints": Constraints(immutable=calendar, realistic=False),
+    }
     return backtest(rce, X, table["cnt"], **wanted, **spans)
 
 

@@ -22,7 +22,7 @@ IMMUTABLE = {"german": ["age", "personal_status"], "diabetes": ["Age"]}
 NARROW = {
     "changes": [Bootstrap(), Seed()],
     "tolerance": 0,
-    "constraints": Constraints(changeable="all"),
+    "constraints": Constraints(changeable="all", realistic=False),
 }
 TRAINING = {
     "pytorch": {"learning_rate": 0.005, "epochs": 12, "batch_size": 64},

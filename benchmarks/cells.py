@@ -14,6 +14,7 @@ from betarce_plugins import BetaRCE, Constraints
 
 N_SAMPLED, N_JUDGES, N_PEOPLE, N_BASES = 97, 100, 100, 24
 N_TRAIN = {"adult": 2000, "fico": 2000, "wine_quality": 2000}  # else three quarters of the rows
+N_TRAIN.update(fico_with_codes=2000, bank=4000)
 
 
 def cell(name, kind, options):
@@ -60,9 +61,10 @@ def _dice_bases(model, X, y, people, immutable):
 
 
 def fitted(world):
-    """With no tolerance, and with a limit on nothing but the table's immutable features."""
+    """With no tolerance, and with no limit but the table's immutable features."""
     rce = BetaRCE(world.model, models=world.sampled, tolerance=0, random_state=0)
-    return rce.fit(world.X, world.y), Constraints(world.immutable, changeable="all")
+    limits = Constraints(world.immutable, changeable="all", realistic=False)
+    return rce.fit(world.X, world.y, rules=False, special={}), limits
 
 
 def robustness(rows, judges):

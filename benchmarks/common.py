@@ -19,14 +19,22 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from betarce_plugins import Bootstrap, Seed
+from betarce_plugins import Bootstrap, Constraints, Seed
 from betarce_plugins._support import atomic_path
-from betarce_plugins.benchmark import load_dataset
+from betarce_plugins.benchmark import Dataset, load_dataset
 from betarce_plugins.benchmark.running.configuration import checkout_commit
 
 RESULTS = Path(__file__).resolve().parent / "results"
 # For the scripts whose judges are trained on bootstraps, and judge the very advice.
-NARROW = {"changes": [Bootstrap(), Seed()], "tolerance": 0}
+NARROW = {
+    "changes": [Bootstrap(), Seed()],
+    "tolerance": 0,
+    "constraints": Constraints(realistic=False),
+}
+AS_THEY_COME = {
+    "bank": ("bank.csv", "y", "yes"),
+    "fico_with_codes": ("fico.csv", "RiskPerformance", "Good"),
+}
 
 
 def arguments(description):
@@ -38,14 +46,30 @@ def arguments(description):
     return parser.parse_args()
 
 
+def load(name, data_dir):
+    """A dataset of the harness, or one of two that only a folder has."""
+    if name not in AS_THEY_COME:
+        return load_dataset(name, data_dir)
+    if data_dir is None:
+        raise SystemExit(f"Name a folder with {AS_THEY_COME[name][0]} in --data-dir.")
+    file, label, wanted = AS_THEY_COME[name]
+    X = pd.read_csv(Path(data_dir) / file)
+    return Dataset(name, X.drop(columns=label), X[label] == wanted, Constraints())
+
+
 def split(name, data_dir, n_train=None):
-    data = load_dataset(name, data_dir)
+    data = load(name, data_dir)
     parts = train_test_split(data.X, data.y, train_size=n_train, stratify=data.y, random_state=0)
     X_train, X_test, y_train, _ = parts
     text = X_train.select_dtypes(exclude="number")
     for name in text:
         X_test = X_test[X_test[name].isin(text[name])]
-    return X_train, X_test, y_train, dataclasses.replace(data.constraints, changeable="all")
+    return (
+        X_train,
+        X_test,
+        y_train,
+        dataclasses.replace(data.constraints, changeable="all", realistic=False),
+    )
 
 
 def monthly(X, y, seed, n_months=12):

@@ -8,32 +8,25 @@ import warnings
 from itertools import product
 from pathlib import Path
 
+import common
 import numpy as np
 import pandas as pd
-from common import arguments
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 from turnover import N_JUDGES, N_TRAIN, Population, judged, publish_cells
-
-from betarce_plugins import Bootstrap, Seed
-from betarce_plugins.benchmark import load_dataset
 
 SIZES = {**N_TRAIN, "bank": 1000, "bike": 1000}
 MODELS = ("logistic", "lightgbm")
 N_SAMPLES = 8  # a sample's people get similar advice, so they tend to fail together
 OVERSHOOT = 0.02
-EARLIER = {"changes": [Bootstrap(), Seed()], "tolerance": 0}
 
 
 def load(name, data_dir):
-    if name == "bank":
-        X = pd.read_csv(Path(data_dir) / "bank.csv")
-        return X.drop(columns="y"), (X["y"] == "yes").to_numpy(int)
     if name == "bike":
         X = pd.read_csv(Path(data_dir) / "bike.csv")
         y = (X["cnt"] > X["cnt"].median()).to_numpy(int)
         return X.drop(columns=["instant", "dteday", "casual", "registered", "cnt"]), y
-    data = load_dataset(name, data_dir)
+    data = common.load(name, data_dir)
     return data.X, data.y
 
 
@@ -59,7 +52,7 @@ def measure(name, kind, sample, data_dir):
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
         world = Population(*load(name, data_dir), kind, SIZES[name], sample)
-        results = {"default": world.advise(None), "earlier": world.advise(None, **EARLIER)}
+        results = {"default": world.advise(None), "earlier": world.advise(None, **common.NARROW)}
         judges, landing = list(world.retrained(1, N_JUDGES)), overshooting(world)
         costs = {"earlier_cost": results["earlier"].report["cost_after"]}
         return pd.concat(
@@ -69,7 +62,7 @@ def measure(name, kind, sample, data_dir):
 
 
 if __name__ == "__main__":
-    options = arguments(__doc__)
+    options = common.arguments(__doc__)
     if options.data_dir is None:
         raise SystemExit("Name a folder with bank.csv, bike.csv and the others in --data-dir.")
     runs = product(SIZES, MODELS, range(N_SAMPLES))

@@ -70,7 +70,9 @@ def runs(name, kind, world):
 
 
 def in_steps(rce, world, owners):
-    limits = Constraints(world.immutable, steps=STEPS, max_changed=MAX_CHANGED, changeable="all")
+    limits = Constraints(
+        world.immutable, steps=STEPS, max_changed=MAX_CHANGED, changeable="all", realistic=False
+    )
     result = rce.robustify(world.bases, owners, 1, limits)
     rows = result.counterfactuals
     changed = rows != owners.loc[rows.index]
@@ -88,7 +90,9 @@ def three_answers(rce, world):
     earlier, _ = timed(lambda: dice.generate_counterfactuals(people, 3, **quick, **free))
     rce.cost_from = "factual"
     for only in (False, True):
-        robust = RobustDice(dice, rce=rce, constraints=Constraints(only_base_changes=only))
+        robust = RobustDice(
+            dice, rce=rce, constraints=Constraints(only_base_changes=only, realistic=False)
+        )
         robust.robustify(earlier, query_instances=people, **free)
         result, report = robust.result_, robust.report_
         sets = (result.counterfactuals != result.factuals).reset_index().drop_duplicates()

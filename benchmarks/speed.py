@@ -9,6 +9,7 @@ from cells import cell, fitted, robustness
 from common import arguments, dice_random, publish, timed
 from threadpoolctl import threadpool_limits
 
+from betarce_plugins import Constraints
 from betarce_plugins.adapters.dice import RobustDice
 
 DATASETS, KINDS = ("diabetes", "wine_quality", "fico"), ("lightgbm", "xgboost", "forest")
@@ -88,7 +89,7 @@ def against_dice(kind, options):
     """One row of german, with one-hot pipelines and DiCE's default settings."""
     world = cell("german", kind, options)
     dice = dice_random(world.model, world.X, world.y)
-    robust = RobustDice(dice, rce=fitted(world)[0])
+    robust = RobustDice(dice, rce=fitted(world)[0], constraints=Constraints(realistic=False))
     free = {"features_to_vary": [name for name in world.X if name not in world.immutable]}
 
     def both(query):

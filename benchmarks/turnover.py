@@ -5,6 +5,7 @@ swaps a share of that sample for rows from the rest, with the script's own code.
 """
 
 import warnings
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -99,7 +100,9 @@ def measure(name, kind, sample, data_dir):
     data = load_dataset(name, data_dir)
     with threadpool_limits(1):
         world = Population(data.X, data.y, kind, N_TRAIN[name], sample)
-        advise = partial(world.advise, data.constraints, delta=DELTA, tolerance=0)
+        advise = partial(
+            world.advise, replace(data.constraints, realistic=False), delta=DELTA, tolerance=0
+        )
         by_bootstrap = advise(changes=[Bootstrap(), Seed()])
         lines = []
         for share in SHARES:

@@ -97,6 +97,12 @@ def check_amount(name: str, value: object, may_be_zero: bool = True) -> float:
     return amount
 
 
+def check_flag(name: str, value: object) -> bool:
+    if not isinstance(value, (bool, np.bool_, int)) or value not in (True, False):
+        raise TypeError(f"{name} is True or False; got {value!r}.")
+    return bool(value)
+
+
 def check_jobs(n_jobs: object) -> int | None:
     if n_jobs is None:
         return None

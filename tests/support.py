@@ -14,7 +14,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from betarce_plugins import Bootstrap, Seed
+from betarce_plugins import Bootstrap, Constraints, Seed
 from betarce_plugins.models.calling import model_output
 
 ROOT = Path(__file__).parents[1]
@@ -24,6 +24,8 @@ FEW = {"delta": 0.8, "n_models": 20, "n_search_models": 8}
 TINY = {"delta": 0.5, "n_models": 4, "n_search_models": 4, "random_state": 0}
 # For tests that judge the very advice, on bootstraps.
 NARROW = {"changes": [Bootstrap(), Seed()], "tolerance": 0}
+# For tests whose made-up people must go far, or whose bases must stay as they are.
+ANYWHERE = Constraints(realistic=False)
 EDUCATION = ["School", "Bachelor", "Master"]
 
 

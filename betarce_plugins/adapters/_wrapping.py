@@ -11,7 +11,7 @@ import pandas as pd
 
 from .. import BetaRCE, Constraints, Result
 from .._support import suggest
-from .toolkit import AnyConstraints, RowsLeftOutWarning, Schema
+from .toolkit import AnyConstraints, RowsLeftOutWarning, Schema, Status
 
 _SETTINGS = [name for name in inspect.signature(BetaRCE).parameters if name != "model"]
 _HINTS = {
@@ -60,10 +60,17 @@ class Wrapper:
         """
         self.result_ = result.annotate(borrowed_base=is_borrowed) if is_borrowed.any() else result
         report = self.report_ = self.result_.report
-        lost = report.loc[~report["certified"], "status"].value_counts()
+        is_lost = ~report["certified"] & (report["status"] != Status.DUPLICATE.value)
+        lost = report.loc[is_lost, "status"].value_counts()
         if len(lost):
             counts = ", ".join(f"{count} {status}" for status, count in lost.items())
+            has_advice = (
+                report["certified"]
+                .groupby(np.asarray(report.get("query", report["position"])))
+                .any()
+            )
             message = (
+                f"{has_advice.sum()} of {len(has_advice)} people have certified advice. "
                 f"{lost.sum()} of {len(report)} rows gave no certified counterfactual ({counts}). "
                 f'The column "detail" of report_ has the reason for each. {hint}'
             )

@@ -113,7 +113,7 @@ class Plan:
         with global_seeds(seed), single_threaded():
             data = validation.hold_out(data, self.columns, has_classes, self.has_fixed_fit_params)
             arguments = with_refitted_transform(arguments, data)
-            schema = Schema.learn(data.X, *self.columns)
+            schema = self.columns.schema(data.X)
             inputs = InputFormat(today, schema, arguments.transform)
             if is_cloned and validation_data(data.fit_params):
                 data = validation.encoded(arguments.model, inputs, data, window.X)
@@ -143,7 +143,7 @@ class Plan:
         if not len(people):
             return None
         settings = replace(self.settings, given=arguments)
-        fitted = train(settings, schema, real.data, Draws(origin.seed), self.accept)
+        fitted = train(settings, schema, real.data, Draws(origin.seed), self.accept, self.columns)
         constraints = _edited(today.constraints, partial(_with_known_levels, schema))
         call = Call(fitted, settings, people, people, self.wanted, constraints)
         if self.bases is None:

@@ -7,10 +7,17 @@ from functools import partial
 from typing import Callable, Iterable, Mapping, Sequence, TypeVar
 
 from .._process import global_seeds, parallel_map, with_progress
-from .._support import check_count, check_same_order, check_share
+from .._support import check_count, check_flag, check_same_order, check_share
 from .._types import Column, Label, Name, Table
 from ..diagnostics.refusals import OF_FIT, Hindsight, Refusal, accepted, checked_accept
-from ..features import AnyConstraints, Constraints, as_names, check_constraints, for_each_row
+from ..features import (
+    AnyConstraints,
+    Constraints,
+    Special,
+    as_names,
+    check_constraints,
+    for_each_row,
+)
 from ..models.fit_params import checked_fit_params
 from ..postprocessor.estimator import BetaRCE, fit_of
 from ..postprocessor.fitting import Columns
@@ -53,6 +60,8 @@ def backtest(
     fit_params: Mapping[str, object] | FitParamsOf | None = None,
     groups: Name | Column = None,
     accept: Iterable[str] | None = None,
+    special: Special = None,
+    rules: bool | None = None,
 ) -> Backtest:
     """Would certified advice have survived the retrainings that really happened in the past?
 
@@ -87,6 +96,8 @@ def backtest(
         groups: As in `BetaRCE.fit`, for the rows of `X`.
         accept: As in `BetaRCE.fit`, and "hindsight". A fitted `rce` gives the default. An origin
             whose fit is refused gives no advice, and has the status "refused".
+        special: As in `BetaRCE.fit`. None takes what a fitted `rce` was given.
+        rules: Likewise. Each origin learns its own.
 
     Returns:
         How the advice fared, by origin and horizon.
@@ -134,6 +145,8 @@ def backtest(
         categorical = schema.category_names if categorical is None else categorical
         one_hot = schema.one_hot_groups if one_hot is None else one_hot
         carried = schema.carried if carried is None else carried
+        special = given.special if special is None else special
+        rules = given.learns_rules if rules is None else rules
         accept = {doubt.name for doubt in fitted.doubts} & {*OF_FIT} if accept is None else accept
     data = data._replace(fit_params=checked_fit_params(fixed))
     data.check_order()
@@ -144,7 +157,13 @@ def backtest(
             "A backtest picks the people, so constraints cannot be a list. Pass one "
             "Constraints, or a function of the person."
         )
-    columns = Columns(as_names(categorical), one_hot, as_names(carried))
+    columns = Columns(
+        as_names(categorical),
+        one_hot,
+        as_names(carried),
+        special,
+        rules is None or check_flag("rules", rules),
+    )
     data, columns, schema = grouped(arguments, data, columns)
     settings.check_names(schema)
     check_constraints(constraints, schema)

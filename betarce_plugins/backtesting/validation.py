@@ -49,7 +49,7 @@ def hold_out(
     given, held = data.fit_params, np.arange(0)
     empty = [n for n, v in given.items() if _bare(n) in _ROWS and isinstance(v, list) and not v]
     if empty or (is_fixed and validation_data(given)):
-        held = _latest_rows(data, Schema.learn(data.X, *columns), has_classes)
+        held = _latest_rows(data, columns.schema(data.X), has_classes)
         rows, forms = rows_at(data, held), {**_ROWS, **_WEIGHTS}
         replaced = {name: forms[_bare(name)](rows) for name in [*validation_data(given), *empty]}
         data = data._replace(fit_params={**given, **replaced})

@@ -44,9 +44,7 @@ class Voters:
     def __init__(self, bank: ModelBank, guarantee: Guarantee) -> None:
         self._guarantee, self._predictors = guarantee, bank[guarantee.voting_role]
         self._inputs = bank.deployed.inputs
-        rows = self._inputs.from_points(
-            bank.deployed.trial_points[::4]
-        )  # some trial points of each kind
+        rows = self._inputs.from_points(bank.deployed.trial_points[::4])  # some of each kind
         shared = StepOutputs()
         self.shortcuts = [
             try_path(partial(shortcut_for, predictor.model, rows, shared))
@@ -101,7 +99,7 @@ class Voters:
             yield from repeat((self._inputs.from_points(points, people), shared))
             return
         # Decoded together, since building a table costs far more than its rows do.
-        landed = np.vstack([landings.of(i, points, people) for i in models])
+        landed = np.vstack(list(landings.of(models, points, people)))
         table = schema.decode(landed, people[np.tile(np.arange(len(points)), len(models))].carried)
         alike = ~changed(landed, np.tile(points, (len(models), 1))).any(axis=0)
         keeps_names = self._inputs.transform is None and not schema.from_array

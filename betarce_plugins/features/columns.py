@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import NamedTuple, Union
+from typing import NamedTuple, Sequence, Union
 
 import numpy as np
 import pandas as pd
 
 from .._types import DType, Label, Name
+from .codes import few_values, find_codes
 
 _MOST_DECIMALS = 8
 LARGEST_EXACT_INTEGER = 2**53
@@ -37,7 +38,10 @@ class Encoded(NamedTuple):
 
 @dataclass(frozen=True)
 class Number:
-    """A feature whose dtype is numeric, or whose cells are `Decimal` objects."""
+    """A feature whose dtype is numeric, or whose cells are `Decimal` objects.
+
+    Its range, deviation and tolerance leave out its special codes.
+    """
 
     name: Name
     dtype: DType
@@ -46,13 +50,21 @@ class Number:
     decimals: int | None  # None: as fine as the dtype
     deviation: float  # the median absolute deviation
     usual_miss: float = 0.0  # the default tolerance
+    codes: tuple[float, ...] = ()  # that are no amounts, such as -7 for "no record"
+    values: tuple[float, ...] = ()  # the only ones that it takes, if those are few
 
     @classmethod
-    def learn(cls, column: pd.Series) -> Number:
-        values = as_floats(column)
-        seen = values[np.isfinite(values)]
-        if not len(seen):
-            seen = np.zeros(1)
+    def learn(cls, column: pd.Series, codes: Sequence[float] | None = ()) -> Number:
+        """With `codes=None`, those that are plain to see are found."""
+        seen = as_floats(column)
+        seen = seen[np.isfinite(seen)]
+        values, counts = np.unique(seen, return_counts=True)
+        codes = find_codes(values, counts) if codes is None else codes
+        # As the column holds them, since a float32's -99.9 is not quite -99.9.
+        codes = np.array(codes, _float_type(column.dtype)).astype(float).tolist()
+        is_amount = ~np.isin(values, codes)
+        few = few_values(values[is_amount], counts[is_amount])
+        seen = seen[~np.isin(seen, codes)] if is_amount.any() else np.zeros(1)
         spread = np.abs(seen - np.median(seen))
         deviation = float(np.median(spread) or spread.mean() or 1.0)
         stored = seen.astype(_float_type(column.dtype))
@@ -64,8 +76,8 @@ class Number:
         if column.dtype.kind == "O":  # a Decimal knows its places, even where they are zero
             decimals = max(0, *(-cell.as_tuple().exponent for cell in column.dropna().tolist()))
         low, high = float(seen.min()), float(seen.max())
-        miss = _usual_miss(seen, deviation)
-        return cls(column.name, column.dtype, low, high, decimals, deviation, miss)
+        miss = 0.0 if few else _usual_miss(seen, deviation)
+        return cls(column.name, column.dtype, low, high, decimals, deviation, miss, (*codes,), few)
 
     @property
     def columns(self) -> tuple[Name, ...]:
@@ -159,6 +171,9 @@ class Category:
         """A value's position among the levels, or NaN. Text such as "1" finds the level 1."""
         return self._codes.get(value, self._codes.get(str(value), np.nan))
 
+    def in_words(self, code: int) -> str:
+        return str(self.levels[code])
+
     def read(self, frame: pd.DataFrame) -> Encoded:
         cells = frame[self.name]  # pandas 1.5 would warn of numbers in a Series of objects
         positions, distinct = pd.factorize(cells.to_numpy() if cells.dtype == object else cells)
@@ -204,6 +219,16 @@ class OneHot:
     def code(self, value: Label) -> float:
         return self.levels.index(value) if value in self.levels else np.nan
 
+    def in_words(self, code: int) -> str:
+        """ "north" for the column "region_north" of the group "region"."""
+
+        def short(column: Name) -> str:
+            name, text = str(self.name), str(column)
+            return (text[len(name) :].lstrip("_= ") if text.startswith(name) else "") or text
+
+        level = self.levels[code]
+        return f"none of {', '.join(map(short, self.columns))}" if level is None else short(level)
+
     def member(self, column: Name) -> np.ndarray:
         """What one of its columns holds at each level."""
         return self._patterns()[:, self.columns.index(column)]
@@ -231,6 +256,13 @@ class OneHot:
 
 Levelled = Union[Category, OneHot]
 Feature = Union[Number, Levelled]
+
+
+def written(number: float) -> str:
+    """With every digit, since a certificate is for this very value."""
+    whole, point, fraction = np.format_float_positional(number, trim="-").partition(".")
+    sign, digits = ("-", whole[1:]) if whole.startswith("-") else ("", whole)
+    return f"{sign}{int(digits):,}{point}{fraction}"
 
 
 def as_floats(column: pd.Series) -> np.ndarray:

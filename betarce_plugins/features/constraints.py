@@ -9,9 +9,10 @@ from typing import Callable, Iterable, Mapping, Sequence
 
 import pandas as pd
 
-from .._support import as_float, by_feature, check_amount, check_count, is_number
+from .._support import as_float, by_feature, check_amount, check_count, check_flag, is_number
 from .._types import Column, Derived, Label, Name, Table
 from ..statuses import Status
+from .reach import Amount, plain_reach
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,14 @@ class Constraints:
         changeable: The only features that may change, or "all". None means all except those
             about sex, race, age, origin, religion, marital status or disability. `immutable`
             holds in any case.
+        reach: How far a number may move from the person's own value: an amount, or a share such
+            as "30%", either way; or `(down, up)`, such as `(-12, 0)` or `("-10%", None)`.
+        realistic: Whether the search avoids leaps across the population, extreme values, rows
+            unlike any accepted one, and changes that do not help. An end that `ranges` or `reach`
+            gives takes the place of the learnt one.
 
     Raises:
-        ValueError: For a malformed range or step. Names are checked when the data is known.
+        ValueError: For a malformed range, reach or step. Names are checked when the data is known.
         TypeError: For a field of the wrong kind.
 
     Examples:
@@ -58,6 +64,8 @@ class Constraints:
     only_base_changes: bool = False
     derived: Derived = field(default_factory=dict)
     changeable: Sequence[Name] | str | None = None
+    reach: Mapping[Name, Amount | Sequence[Amount | None]] = field(default_factory=dict)
+    realistic: bool = True
 
     def __post_init__(self) -> None:
         store = partial(object.__setattr__, self)  # copies, which later edits cannot reach
@@ -81,15 +89,17 @@ class Constraints:
         store("derived", by_feature("derived", self.derived or {}))
         if self.max_changed is not None:
             store("max_changed", check_count("max_changed", self.max_changed))
-        if self.only_base_changes not in (True, False):
-            raise TypeError(f"only_base_changes is True or False; got {self.only_base_changes!r}.")
+        for name in ("only_base_changes", "realistic"):
+            store(name, check_flag(name, getattr(self, name)))
+        reach = by_feature("reach", self.reach or {})
+        store("reach", {feature: plain_reach(feature, reach[feature]) for feature in reach})
         for feature, function in self.derived.items():
             self._check_derived(feature, function)
 
     def _check_derived(self, feature: Name, function: object) -> None:
         if not callable(function):
             raise TypeError(f"derived[{feature!r}] must be a function from rows to its values.")
-        for name in ("immutable", "increase_only", "decrease_only", "steps"):
+        for name in ("immutable", "increase_only", "decrease_only", "steps", "reach"):
             if feature in getattr(self, name):
                 raise ValueError(
                     f"{feature!r} is derived, so it follows the other features, but {name} names "

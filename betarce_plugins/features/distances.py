@@ -12,7 +12,7 @@ from .columns import Number
 from .people import People
 from .schema import Schema
 
-NAMED_DISTANCES = ("l1", "l2", "mad")
+NAMED_DISTANCES = ("l1", "l2", "mad", "effort")
 DistanceFunction = Callable[[Table, Table], Column]
 
 
@@ -32,6 +32,11 @@ class Distance:
     ) -> None:
         if not callable(kind):
             check_choice("distance", kind, NAMED_DISTANCES)
+        if kind == "effort" and schema.population is None:
+            raise ValueError(
+                'distance="effort" needs the spread of the training rows, which a fit that was '
+                "saved before 0.3.0 does not hold. Fit again, or choose another distance."
+            )
         self._schema = schema
         self._kind, self.is_custom = kind, callable(kind)
         self._unit = schema.scale
@@ -39,6 +44,7 @@ class Distance:
             self._unit = np.array(
                 [f.deviation if isinstance(f, Number) else 1.0 for f in schema.features]
             )
+        self._population = schema.population if kind == "effort" else None
         self._ceiling = np.where(schema.categorical, 1.0, np.inf)
         self._weights = np.ones(len(schema.names))
         for name, weight in (weights or {}).items():
@@ -62,6 +68,11 @@ class Distance:
         np.abs(steps, out=steps)
         steps /= self._unit
         np.minimum(steps, self._ceiling, out=steps)
+        if self._population is not None:
+            cells = np.nonzero((steps > 0) & self._population.has_amounts)
+            ends = [np.broadcast_to(side, steps.shape)[cells] for side in (points, others)]
+            ours, theirs = self._population.efforts(np.array(ends), cells[-1])
+            steps[cells] = np.abs(ours - theirs)
         total = self._total(steps)
         if np.isnan(total).any():
             return self._total(np.where(np.isnan(steps), changed(points, others), steps))

@@ -16,10 +16,19 @@ _FINEST_STEP = 1e-15  # below it, a step no longer fits a float beside a value n
 
 
 class Grid:
-    """A step for each feature, or none. A point on it survives decoding bit for bit."""
+    """A step for each feature, or none. A point on it survives decoding bit for bit.
 
-    def __init__(self, features: Sequence[Feature], steps: Sequence[float | None]) -> None:
-        self._features, self.steps = features, list(steps)
+    Attributes:
+        listed: For some features, the only values that they take, in place of their step.
+    """
+
+    def __init__(
+        self,
+        features: Sequence[Feature],
+        steps: Sequence[float | None],
+        listed: Mapping[int, np.ndarray] | None = None,
+    ) -> None:
+        self._features, self.steps, self.listed = features, list(steps), listed or {}
         self._unrounded = np.flatnonzero([step is None for step in steps])
         # As a ratio of whole numbers, so that 3 steps of 0.1 are 0.3 and not 0.30000000000000004.
         ratios = [Decimal(repr(float(step or 1))).as_integer_ratio() for step in steps]
@@ -42,15 +51,18 @@ class Grid:
         return bool(self._narrow) or len(self._unrounded) < len(self.steps)
 
     def readable(self) -> Grid:
-        """The same grid, with a readable step for each feature that has none."""
+        """The grid of advice: a number keeps to its few values, or else has a readable step."""
         numbers = {j: f for j, f in enumerate(self._features) if isinstance(f, Number)}
-        unrounded = [j for j in numbers if self.steps[j] is None]
-        return self.with_steps({j: _readable_step(numbers[j]) for j in unrounded})
+        steps = [step or _readable_step(numbers[j]) for j, step in enumerate(self.steps)]
+        listed = {j: np.array(f.values) for j, f in numbers.items() if f.values}
+        return Grid(self._features, steps, listed)
 
     def with_steps(self, steps: Mapping[int, float | None]) -> Grid:
         if not steps:
             return self
-        return Grid(self._features, [steps.get(j, step) for j, step in enumerate(self.steps)])
+        listed = {j: values for j, values in self.listed.items() if j not in steps}
+        merged = [steps.get(j, step) for j, step in enumerate(self.steps)]
+        return Grid(self._features, merged, listed)
 
     def snap(
         self, points: np.ndarray, rounding: Callable[[np.ndarray], np.ndarray] = np.rint
@@ -63,11 +75,19 @@ class Grid:
             snapped[..., self._unrounded] = points[..., self._unrounded]
         for j, float_type in self._narrow:
             snapped[..., j] = snapped[..., j].astype(float_type)
+        for j, values in self.listed.items():
+            positions = np.arange(len(values))
+            nearest = rounding(np.interp(points[..., j], values, positions))
+            snapped[..., j] = np.interp(nearest, positions, values)  # which keeps a NaN
         return snapped
 
     def snap_inside(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The tightest bounds on the grid that lie within the given ones."""
-        return self._at_least(lower), 0.0 - self._at_least(-upper)
+        least, most = self._at_least(lower), 0.0 - self._at_least(-upper)
+        for j, values in self.listed.items():
+            least[j] = values[values >= lower[j]].min(initial=np.inf)
+            most[j] = values[values <= upper[j]].max(initial=-np.inf)
+        return least, most
 
     def _at_least(self, bounds: np.ndarray) -> np.ndarray:
         nearest = self.snap(bounds)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Mapping, NamedTuple, Union
+from typing import Iterable, Iterator, Mapping, NamedTuple, Union
 
 import numpy as np
 
@@ -27,11 +27,17 @@ class Misses(NamedTuple):
 
     @classmethod
     def of(cls, schema: Schema, tolerance: Tolerance) -> Misses:
+        is_computed = np.isin(
+            np.arange(len(schema.names)), [f.result for f in schema.rules.formulas]
+        )
         if tolerance is None:
             widths = np.array([getattr(f, "usual_miss", 0.0) for f in schema.features])
+            widths[is_computed] = 0
             return cls(widths, zero_is_exact=bool(widths.any()))
         if not isinstance(tolerance, Mapping):
-            return cls(np.where(schema.categorical, 0, tolerance * (schema.high - schema.low)))
+            widths = tolerance * (schema.high - schema.low)
+            widths[schema.categorical | is_computed] = widths[list(schema.grid.listed)] = 0
+            return cls(widths)
         widths = np.zeros(len(schema.names))
         for name, width in tolerance.items():
             j = schema.position(name)
@@ -39,6 +45,11 @@ class Misses(NamedTuple):
                 raise ValueError(
                     f"tolerance names the category {name!r}, but only a number can be missed by a "
                     "small amount. Leave it out of tolerance."
+                )
+            if is_computed[j] and width:
+                raise ValueError(
+                    f"tolerance names {name!r}, which follows from other features, and so lands "
+                    "where they put it. Give those a tolerance instead."
                 )
             widths[j] = width
         return cls(widths)
@@ -61,15 +72,25 @@ class Landings:
         self._least, self._greatest = np.array(limits, dtype=float).T
         self._usual_least = np.where(schema.low >= 0, 0, self._least)
 
-    def of(self, model: int, points: np.ndarray, people: People | None = None) -> np.ndarray:
-        """Where a person lands in this model's vote: the points plus its offset, rounded."""
-        offset = self.offsets[model]
-        moved = self._schema.precision.snap(points + offset)
+    def of(
+        self, models: Iterable[int], points: np.ndarray, people: People | None = None
+    ) -> Iterator[np.ndarray]:
+        """Where a person lands in each model's vote: the points plus its offset, rounded."""
+        schema = self._schema
         # A count or an amount does not turn negative, and an integer stays within its dtype.
         least = np.where(points >= 0, self._usual_least, self._least)
-        exact = (offset == 0) | (points == 0) if self._zero_is_exact else offset == 0
-        landed = np.where(exact, points, np.minimum(np.maximum(moved, least), self._greatest))
-        if people is None or not people.have_derived:
-            return landed
-        derived = people.derive(landed)
-        return np.where(np.isnan(derived), points, derived)
+        exact = schema.is_code(points) | ((points == 0) & self._zero_is_exact)
+        formulas = [(formula, formula.holds(points)) for formula in schema.rules.formulas]
+        for offset in self.offsets[list(models)]:
+            moved = schema.precision.snap(points + offset)
+            moved = np.minimum(np.maximum(moved, least), self._greatest)
+            landed = np.where(exact | (offset == 0) | schema.is_code(moved), points, moved)
+            for formula, holds in formulas:
+                values, j = schema.result_of(formula, landed), formula.result
+                has_moved = (landed != points)[:, formula.terms].any(axis=1)
+                follows = holds & has_moved & ~np.isnan(values) & ~schema.is_code(points)[:, j]
+                landed[follows, j] = np.clip(values[follows], self._least[j], self._greatest[j])
+            if people is not None and people.have_derived:
+                derived = people.derive(landed)
+                landed = np.where(np.isnan(derived), points, derived)
+            yield landed

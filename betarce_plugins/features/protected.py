@@ -34,12 +34,12 @@ _SHARE_OF_LEVELS = 0.25  # so that one employer called "Christian Aid" does not 
 
 def is_protected(feature: Feature) -> bool:
     """Judged by its name, or by its levels. A one-hot group's levels are its columns' names."""
-    if _IN_NAMES.search(_words(feature.name)):
+    if _IN_NAMES.search(words(feature.name)):
         return True
     if isinstance(feature, OneHot):
-        group = _words(feature.name)
-        return _levels_tell([_words(column).replace(group, "", 1) for column in feature.columns])
-    return isinstance(feature, Category) and _levels_tell(list(map(_words, feature.levels)))
+        group = words(feature.name)
+        return _levels_tell([words(column).replace(group, "", 1) for column in feature.columns])
+    return isinstance(feature, Category) and _levels_tell(list(map(words, feature.levels)))
 
 
 def _levels_tell(levels: Sequence[str]) -> bool:
@@ -48,7 +48,7 @@ def _levels_tell(levels: Sequence[str]) -> bool:
     return n_telling >= max(_SHARE_OF_LEVELS * len(levels), 1) or distinct in _TELLING_SETS
 
 
-def _words(name: Label) -> str:
+def words(name: Label) -> str:
     """As "applicant age", for "applicantAge" and for "APPLICANT_AGE2"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
     return " ".join(re.findall(r"[^\W\d_]+", spaced)).lower()

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .grid import Grid
+from .population import Band
 from .schema import Schema
+from .ties import Ties
 
 
 class Infeasible(Exception):
@@ -42,7 +44,8 @@ class Region:
     """The points that one row may move to, the predicate aside.
 
     A cell that must stay missing has the bounds 0 and 0 here, so that optimizers never meet NaN;
-    `restore` puts it back. A derived feature is pinned likewise, and computed later.
+    `restore` puts it back. A feature that follows from others is pinned likewise, and computed
+    later.
     """
 
     schema: Schema
@@ -55,6 +58,7 @@ class Region:
     home: np.ndarray  # the factual, repaired; the same as `start` if there is none
     gaps: dict[int, np.ndarray]  # where the bounds do not suffice: is each code allowed?
     change_limit: ChangeLimit | None = None
+    ties: Ties | None = None
 
     @classmethod
     def within(
@@ -100,6 +104,23 @@ class Region:
         stay_missing = np.flatnonzero(missing)
         return cls(schema, grid, inner_lower, inner_upper, choices, stay_missing, start, home, gaps)
 
+    def narrowed(self, band: Band) -> Region:
+        """With each number that leaves home confined to the band."""
+        lower, upper = self.grid.snap_inside(
+            np.maximum(self.lower, band.lower), np.minimum(self.upper, band.upper)
+        )
+        is_empty = lower > upper
+        lower, upper = np.where(is_empty, self.home, lower), np.where(is_empty, self.home, upper)
+        narrow = replace(self, lower=lower, upper=upper, start=self.home)
+        fits = (band.lower <= self.start) & (self.start <= band.upper)
+        return replace(narrow, start=np.where(fits, self.start, narrow.project(self.start)))
+
+    def tied(self, ties: Ties) -> Region:
+        """The region under the learnt rules."""
+        tied = replace(self, ties=ties)
+        start, home = tied.project(np.array([self.start, self.home]))
+        return replace(tied, start=start, home=home)
+
     def changing_at_most(self, max_changed: int, forced: np.ndarray) -> Region:
         """The region under `max_changed`. `forced` features differ from the factual anyway."""
         if forced.sum() > max_changed:
@@ -120,6 +141,36 @@ class Region:
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """The nearest allowed points. A cell equal to the base's or the factual's is kept."""
+        moved = self._confined(points)
+        if self.change_limit is not None:
+            moved = self._fewer(moved, self.change_limit)
+        if self.ties is not None:
+            self.ties.repair(np.atleast_2d(moved), self._confined)
+        return moved
+
+    def restore(self, points: np.ndarray) -> np.ndarray:
+        """With the missing cells."""
+        if len(self.missing):
+            points = points.copy()
+            points[..., self.missing] = np.nan
+        return points
+
+    def completed(self, points: np.ndarray) -> np.ndarray:
+        """With the missing cells, and with those that a learnt formula gives."""
+        points = self.restore(points)
+        return points if self.ties is None else self.ties.computed(points)
+
+    def allows(self, points: np.ndarray) -> np.ndarray:
+        """Whether completed points meet what `project` cannot ensure."""
+        if self.ties is None:
+            return np.ones(len(points), dtype=bool)
+        allowed, limit = self.ties.hold(points), self.change_limit
+        if limit is not None:  # a change that is brought along counts too
+            moved = (np.abs(points - self.home) > 0) & limit.counted
+            allowed &= (moved & ~self.ties.followers).sum(axis=1) <= limit.n_free
+        return allowed
+
+    def _confined(self, points: np.ndarray) -> np.ndarray:
         moved = self.grid.snap(points)
         np.fmax(moved, self.lower, out=moved)
         np.fmin(moved, self.upper, out=moved)
@@ -127,15 +178,11 @@ class Region:
             moved[..., j] = np.where(
                 allowed[moved[..., j].astype(int)], moved[..., j], self.start[j]
             )
-        moved = np.where(np.abs(points - self.home) <= np.abs(points - moved), self.home, moved)
-        moved = np.where((points == self.start) | np.isnan(points), self.start, moved)
-        return moved if self.change_limit is None else self._fewer(moved, self.change_limit)
-
-    def restore(self, points: np.ndarray) -> np.ndarray:
-        if len(self.missing):
-            points = points.copy()
-            points[..., self.missing] = np.nan
-        return points
+        goes_home = np.abs(points - self.home) <= np.abs(points - moved)
+        if self.schema.has_inner_codes:
+            goes_home |= self.schema.is_code(moved)
+        moved = np.where(goes_home, self.home, moved)
+        return np.where((points == self.start) | np.isnan(points), self.start, moved)
 
     def _fewer(self, points: np.ndarray, limit: ChangeLimit) -> np.ndarray:
         """Undo the changes beyond the limit. Those of the base stay first, and then the largest."""

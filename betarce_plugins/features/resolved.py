@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Iterable, Sequence
+from typing import Iterable, Sequence, cast
 
 import numpy as np
 import pandas as pd
 
-from .._support import as_float, is_number, suggest
+from .._support import as_float, is_number
 from .._types import Label, Name, Table
 from ..statuses import Status
-from .columns import FEW_LEVELS, Levelled, Number, OneHot, as_floats
+from .columns import Number, OneHot
 from .constraints import Constraints, UnknownConstraints, UnusableLimit, is_missing
 from .grid import Grid
+from .levels import LevelLimits
+from .population import Band
+from .reach import range_of
 from .region import Bounds, Region
 from .schema import Schema
+from .ties import Ties
 
 
 class ResolvedConstraints:
@@ -25,6 +29,8 @@ class ResolvedConstraints:
     Attributes:
         frozen: Which features keep their value, for whatever reason.
         protected: Those that are frozen only by default, because they are about sex or the like.
+        is_derived: Which follow from others, by the user's function or by a learnt formula.
+        is_realistic: Whether realism is asked for, and the fit knows what is usual.
     """
 
     def __init__(
@@ -37,37 +43,36 @@ class ResolvedConstraints:
             raise UnusableLimit(constraints.cause)
         self.schema, self.given = schema, constraints
         self.predicate = constraints.predicate
-        self._levelled = schema.levelled
-        self._allowed = {j: np.ones(len(f.levels), dtype=bool) for j, f in self._levelled.items()}
-        self._ranks = {j: np.arange(len(f.levels)) for j, f in self._levelled.items() if f.ordered}
+        self.is_realistic = constraints.realistic and schema.population is not None
+        levels = self._levels = LevelLimits(schema)
         self._low = np.full(len(schema.names), -np.inf)
         self._high = np.full(len(schema.names), np.inf)
-
-        # For a one-hot group: its columns at each level, signed so that they may only go up.
-        self._rising_members: dict[int, list[np.ndarray]] = {}
-        self._groups = {
-            column: (j, f)
-            for j, f in self._levelled.items()
-            for column in f.columns
-            if isinstance(f, OneHot) and column != f.name
-        }
 
         def movable(names: Iterable[Name]) -> list[Name]:
             """A carried column never moves, so no limit on it can be broken."""
             return [name for name in names if name not in schema.carried]
 
         for name in movable(constraints.order):
-            self._set_order(name, constraints.order[name])
+            levels.set_order(name, constraints.order[name])
         for name in movable(constraints.categories):
-            self._set_categories(name, constraints.categories[name])
+            levels.set_categories(name, constraints.categories[name])
         for name in movable(constraints.ranges):
             self._set_range(name, *constraints.ranges[name])
-        steps = dict(self._step(n, constraints.steps[n]) for n in movable(constraints.steps))
-        self._grid, self._stepped = (grid or schema.grid).with_steps(steps), self._mask(steps)
+        self._reach = {
+            self._number(n, "reach"): constraints.reach[n] for n in movable(constraints.reach)
+        }
         self.derived = {
             self._derivable(name): function for name, function in constraints.derived.items()
         }
-        self.is_derived = self._mask(self.derived)
+        self._formulas = [each for each in schema.rules.formulas if each.result not in self.derived]
+        self._is_result = self._mask(formula.result for formula in self._formulas)
+        self.is_derived = self._mask(self.derived) | self._is_result
+        steps = dict(self._step(n, constraints.steps[n]) for n in movable(constraints.steps))
+        self._grid = (grid or schema.grid).with_steps(steps)
+        # These keep to their values even where a base does not.
+        self._is_whole = np.array([step == 1 for step in schema.grid.steps]) & ~schema.categorical
+        self._is_whole[list(self._grid.listed)] = True
+        self._stepped = self._mask(steps) | (self._is_whole if grid is None else False)
 
         immutable = self._features(movable(constraints.immutable))
         if constraints.changeable is None:
@@ -75,57 +80,87 @@ class ResolvedConstraints:
         else:
             named = schema.names if constraints.changeable == "all" else constraints.changeable
             unnamed = ~self._features(movable(named))
-        self._unnamed = unnamed & ~immutable & ~self.is_derived
+        if constraints.changeable is not None:  # a formula's result follows without being named
+            unnamed &= ~self._is_result | self._features(schema.protected)
+        self._unnamed = unnamed & ~immutable & ~self._mask(self.derived)
         self.frozen = immutable | self._unnamed
         by_default = np.flatnonzero(self._unnamed) if constraints.changeable is None else ()
         self.protected = [schema.names[j] for j in by_default]
         self._no_fall = self.frozen | self._direction(movable(constraints.increase_only), 1)
         self._no_rise = self.frozen | self._direction(movable(constraints.decrease_only), -1)
 
-    def region(self, base: np.ndarray, factual: np.ndarray | None = None) -> Region:
-        """Where this base may go. Raises `Infeasible` if nowhere."""
-        person = base if factual is None else factual
-        base = np.where(np.isnan(base) | self.is_derived, person, base)
+    def region(
+        self, base: np.ndarray, factual: np.ndarray | None = None, usual: Band | None = None
+    ) -> Region:
+        """Where this base may go. Raises `Infeasible` if nowhere.
+
+        With the `usual` values of accepted rows, it makes no leap and reaches no extreme.
+        """
+        schema, person = self.schema, base if factual is None else factual
+        has_code = schema.is_code(person)
+        stays = np.isnan(base) | self.is_derived | has_code | schema.is_code(base)
+        base = np.where(stays, person, base)
         no_fall, no_rise = self._no_fall, self._no_rise
         if self.given.only_base_changes:
-            no_fall, no_rise = no_fall | (base == person), no_rise | (base == person)
-        missing = np.isnan(base) | (np.isnan(person) & (no_fall | no_rise))
+            unchanged = (base == person) & ~self._is_result
+            no_fall, no_rise = no_fall | unchanged, no_rise | unchanged
+        is_relative = no_fall | no_rise | self._mask(self._reach)
+        missing = np.isnan(base) | (np.isnan(person) & is_relative)
         base = np.where(missing, 0.0, base)
         reference = np.where(np.isnan(person), base, person)
 
-        lower = np.maximum(np.minimum(self.schema.low, np.minimum(base, reference)), self._low)
-        upper = np.minimum(np.maximum(self.schema.high, np.maximum(base, reference)), self._high)
+        given = self._given_ends(reference)
+        ends = [reference, np.where(schema.has_codes, reference, base)]  # it may head for a code
+        lower = np.maximum(np.minimum(schema.low, np.minimum(*ends)), given.lower)
+        upper = np.minimum(np.maximum(schema.high, np.maximum(*ends)), given.upper)
         lower = np.where(no_fall, np.maximum(lower, reference), lower)
         upper = np.where(no_rise, np.minimum(upper, reference), upper)
-        pinned = missing | self.is_derived
-        choices = {}
-        for j in self._levelled:
-            if pinned[j]:
-                codes = choices[j] = np.array([int(base[j])])
-            else:
-                codes = choices[j] = self._choices(j, int(reference[j]), no_fall[j], no_rise[j])
-            lower[j], upper[j] = (codes[0], codes[-1]) if len(codes) else (1, 0)
-        lower[pinned] = upper[pinned] = base[pinned]
-        bounds = Bounds(lower, upper, choices)
+        pinned = missing | self.is_derived | has_code
+        bounds = Bounds(np.where(pinned, base, lower), np.where(pinned, base, upper), {})
+        for j in schema.levelled:
+            codes = np.array([int(base[j])])
+            if not pinned[j]:
+                codes = self._levels.choices(j, int(reference[j]), no_fall[j], no_rise[j])
+            if usual is not None and schema.unknown_levels[j] and not pinned[j]:
+                codes = codes[self._levels.can_be_advised(j, codes) | (codes == reference[j])]
+            bounds.choices[j] = codes
+            bounds.lower[j], bounds.upper[j] = (codes[0], codes[-1]) if len(codes) else (1, 0)
         # Where the factual has no value, the base's is a change, which must be on its step too.
         reference = np.where(np.isnan(person) & self._stepped, self._grid.snap(base), reference)
-        region = Region.within(
-            self.schema, self._grid, bounds, self._stepped, missing, base, reference
-        )
+        region = Region.within(schema, self._grid, bounds, self._stepped, missing, base, reference)
+
+        realistic = self._realistic_ends(person, given, usual)
+        if usual is not None:
+            region = region.narrowed(realistic)
+        if any(schema.rules):
+            region = self._tied(region, person, Band(lower, upper), realistic)
         if self.given.max_changed is None:
             return region
         return region.changing_at_most(self.given.max_changed, (region.home != person) & ~pinned)
+
+    def on_its_values(self, base: np.ndarray) -> np.ndarray:
+        """For a base without a factual, which cannot tell a fraction of its own from a change."""
+        schema, grid = self.schema, self._grid
+        nearest = np.where(self._no_fall, grid.snap(base, np.ceil), grid.snap(base))
+        nearest = np.where(self._no_rise, grid.snap(base, np.floor), nearest)
+        is_fraction = self._is_whole & (schema.grid.snap(base) != base)
+        mended = np.where(is_fraction, nearest, base)
+        mended = np.where(schema.has_codes, np.clip(mended, schema.low, schema.high), mended)
+        goes_wrong_way = (self._no_fall & (mended < base)) | (self._no_rise & (mended > base))
+        return np.where(goes_wrong_way | schema.is_code(base), base, mended)
 
     def settings_that_limit(self, j: int, region: Region) -> list[str]:
         """The names of the constraints on one feature."""
         feature, given = self.schema.features[j], self.given
         names = {feature.name, *feature.columns}
-        settings = ("immutable", "increase_only", "decrease_only", "ranges", "categories")
+        settings = ("immutable", "increase_only", "decrease_only", "ranges", "reach", "categories")
         found = [setting for setting in settings if names & set(getattr(given, setting))]
         if self._unnamed[j]:
             return ["protected" if given.changeable is None else "not in changeable"]
         is_frozen = region.lower[j] == region.upper[j] and not self.is_derived[j]
-        return found or (["only_base_changes"] if given.only_base_changes and is_frozen else [])
+        if given.only_base_changes and is_frozen:
+            return found or ["only_base_changes"]
+        return found or (["realistic"] if self.is_realistic and isinstance(feature, Number) else [])
 
     def compute(self, j: int, rows: Table) -> np.ndarray:
         """A derived feature's coordinates, rounded as its column is; NaN where it has none."""
@@ -148,8 +183,8 @@ class ResolvedConstraints:
         for j in self.derived:
             values, lacking = np.nan_to_num(points[:, j]), np.isnan(points[:, j])
             fits = (self._low[j] <= values) & (values <= self._high[j])
-            if j in self._levelled:
-                fits = self._allowed[j][values.astype(int)]
+            if j in self.schema.levelled:
+                fits = self._levels.allowed[j][values.astype(int)]
             allowed &= np.where(lacking, incomplete, fits)
         return allowed
 
@@ -165,41 +200,69 @@ class ResolvedConstraints:
             )
         return verdict
 
-    def _choices(self, j: int, reference: int, no_fall: bool, no_rise: bool) -> np.ndarray:
-        allowed = self._allowed[j]
-        ranks = self._ranks.get(j, np.arange(len(allowed)))
-        if no_fall:
-            allowed = allowed & (ranks >= ranks[reference])
-        if no_rise:
-            allowed = allowed & (ranks <= ranks[reference])
-        for member in self._rising_members.get(j, ()):
-            allowed = allowed & (member >= member[reference])
-        return np.flatnonzero(allowed)
+    def _given_ends(self, person: np.ndarray) -> Band:
+        """From `ranges` and `reach`."""
+        lower, upper = self._low.copy(), self._high.copy()
+        for j, reach in self._reach.items():
+            written = cast(Number, self.schema.features[j]).in_units(person[j])
+            low, high = (person[j] if end == written else end for end in range_of(reach, written))
+            lower[j], upper[j] = max(lower[j], low), min(upper[j], high)
+        return Band(lower, upper)
+
+    def _realistic_ends(self, person: np.ndarray, given: Band, usual: Band | None) -> Band:
+        """An end that the user has given takes the place of the learnt one."""
+        population, unlimited = self.schema.population, np.full(len(person), np.inf)
+        if usual is None or population is None:
+            return Band(-unlimited, unlimited)
+        near, must_move = (
+            population.without_leap(person),
+            (person < given.lower) | (person > given.upper),
+        )
+        return Band(
+            np.where(
+                np.isfinite(given.lower) | must_move, -np.inf, np.maximum(usual.lower, near.lower)
+            ),
+            np.where(
+                np.isfinite(given.upper) | must_move, np.inf, np.minimum(usual.upper, near.upper)
+            ),
+        )
+
+    def _tied(self, region: Region, person: np.ndarray, limits: Band, realistic: Band) -> Region:
+        schema, (lower, upper) = self.schema, region.outer_bounds
+        is_known = ~np.isnan(schema.amounts(person))
+        formulas = [each for each in self._formulas if is_known[[each.result, *each.terms]].all()]
+        can_move = (lower < upper) | (region.home != person) | self.is_derived
+        links = schema.links.binding(person, schema.is_code(person), can_move)
+        if not formulas and not len(links):
+            return region
+        followers = self.is_derived
+        ties = Ties(
+            schema, person, followers, limits, realistic, formulas, links, links.among(~followers)
+        )
+        return region.tied(ties)
 
     def _direction(self, names: Sequence[Name], sign: int) -> np.ndarray:
-        for name in (name for name in names if name in self._groups):
-            j, group = self._groups[name]
-            self._rising_members.setdefault(j, []).append(sign * group.member(name))
-        return self._mask(self._ordered(name) for name in names if name not in self._groups)
+        levels = self._levels
+        for name in (name for name in names if name in levels.groups):
+            levels.set_direction(name, sign)
+        return self._mask(levels.ordered(name) for name in names if name not in levels.groups)
 
-    def _set_categories(self, name: Name, levels: Sequence[Label]) -> None:
-        if any(map(is_missing, levels)):
-            raise UnusableLimit(f"categories[{name!r}] holds a missing value. Leave it out.")
-        if name in self._groups:
-            j, group = self._groups[name]
-            self._allowed[j] &= np.isin(group.member(name), _as_flags(name, levels))
-        else:
-            j = self.schema.position(name)
-            codes = self._codes(j, levels, "categories")
-            self._allowed[j] &= np.isin(np.arange(len(self._allowed[j])), codes)
+    def _number(self, name: Name, setting: str) -> int:
+        j = self.schema.position(name)
+        if self.schema.categorical[j]:
+            raise ValueError(
+                f"{setting} names {name!r}, which is no number but a category. To limit its "
+                "values, use categories= instead."
+            )
+        return j
 
     def _step(self, name: Name, step: float) -> tuple[int, float]:
-        j = self.schema.position(name)
-        feature = self.schema.features[j]
-        if not isinstance(feature, Number):
+        j = self._number(name, "steps")
+        feature = cast(Number, self.schema.features[j])
+        if self._is_result[j]:
             raise ValueError(
-                f"steps names {name!r}, which is no number but a category. To limit its values, "
-                "use categories= instead."
+                f"steps names {name!r}, which follows from other features, as rce.rules_ shows. "
+                "Give the steps to those."
             )
         if feature.dtype.kind != "f" and round(step, feature.decimals or 0) != step:
             raise ValueError(
@@ -216,57 +279,13 @@ class ResolvedConstraints:
 
     def _features(self, names: Iterable[Name]) -> np.ndarray:
         """A mask of these features. Naming one column of a one-hot group selects the group."""
-        return self._mask(
-            self._groups[name][0] if name in self._groups else self.schema.position(name)
-            for name in names
-        )
+        groups, position = self._levels.groups, self.schema.position
+        return self._mask(groups[name][0] if name in groups else position(name) for name in names)
 
     def _mask(self, positions: Iterable[int]) -> np.ndarray:
         mask = np.zeros(len(self.schema.names), dtype=bool)
         mask[list(positions)] = True
         return mask
-
-    def _feature(self, j: int, setting: str) -> Levelled:
-        if j not in self._levelled:
-            raise ValueError(
-                f"{setting} names {self.schema.names[j]!r}, which is numeric. Use ranges, or "
-                "name it in fit(categorical=[...])."
-            )
-        return self._levelled[j]
-
-    def _codes(self, j: int, levels: Sequence[Label], setting: str) -> list[int]:
-        feature = self._feature(j, setting)
-        for level in levels:
-            if np.isnan(feature.code(level)):
-                hint = f"rce.schema_.describe() shows its {len(feature.levels)} levels."
-                if len(feature.levels) <= FEW_LEVELS:
-                    hint = suggest(level, feature.levels)
-                raise ValueError(
-                    f"{setting} names {level!r}, which {feature.name!r} never has in the "
-                    f"training data. {hint}"
-                )
-        return [int(feature.code(level)) for level in levels]
-
-    def _ordered(self, name: Name) -> int:
-        j = self.schema.position(name)
-        if j in self._levelled and j not in self._ranks:
-            raise ValueError(
-                f"The categories of {name!r} have no order, so it can have no direction or "
-                f"range. Add order={{{name!r}: [lowest, ..., highest]}}, or use categories=."
-            )
-        return j
-
-    def _set_order(self, name: Name, order: Sequence[Label]) -> None:
-        j = self.schema.position(name)
-        feature = self._feature(j, "order")
-        codes = [feature.code(level) for level in order]
-        unplaced = [level for i, level in enumerate(feature.levels) if codes.count(i) != 1]
-        if unplaced:
-            shown = unplaced if len(feature.levels) <= FEW_LEVELS else f"{len(unplaced)} levels"
-            raise ValueError(
-                f"order[{name!r}] lacks or repeats {shown}. List each level exactly once."
-            )
-        self._ranks[j] = np.array([codes.index(i) for i in range(len(feature.levels))])
 
     def _set_range(self, name: Name, low: Label, high: Label) -> None:
         if is_missing(low) or is_missing(high):
@@ -274,17 +293,17 @@ class ResolvedConstraints:
                 f"ranges[{name!r}] is ({low}, {high}), so an end is missing. Give it a value, or "
                 "None to leave it open."
             )
-        if name in self._groups:
-            least, most = _as_flags(name, [0 if low is None else low, 1 if high is None else high])
-            self._set_categories(name, [flag for flag in (0, 1) if least <= flag <= most])
+        levels = self._levels
+        if name in levels.groups:
+            levels.set_range_of_member(name, low, high)
             return
-        j = self._ordered(name)
+        j = levels.ordered(name)
         feature, ends = self.schema.features[j], [-np.inf, np.inf]
         for side, end in enumerate((low, high)):
             if end is None:
                 continue
             if not isinstance(feature, Number):
-                ends[side] = self._ranks[j][self._codes(j, [end], "ranges")[0]]
+                ends[side] = levels.ranks[j][levels.codes(j, [end], "ranges")[0]]
             elif is_number(end):
                 ends[side] = (min, max)[side](_readings(feature, end))
             else:
@@ -292,8 +311,8 @@ class ResolvedConstraints:
         if not ends[0] <= ends[1]:
             cause = f"ranges[{name!r}] must be (low, high), but {low} is above {high}."
             raise UnusableLimit(cause, Status.INFEASIBLE)
-        if j in self._levelled:
-            self._allowed[j] &= (ends[0] <= self._ranks[j]) & (self._ranks[j] <= ends[1])
+        if j in levels.allowed:
+            levels.allowed[j] &= (ends[0] <= levels.ranks[j]) & (levels.ranks[j] <= ends[1])
         else:
             self._low[j], self._high[j] = ends
 
@@ -305,13 +324,3 @@ def _readings(feature: Number, end: Label) -> list[float]:
         stored = float(feature.float_type.type(written))
     readings = [written, float(end)] if isinstance(end, np.floating) else [written]
     return [*readings, stored] if as_float(feature.float_type.type(stored)) == written else readings
-
-
-def _as_flags(name: Name, values: Sequence[Label]) -> np.ndarray:
-    flags = as_floats(pd.Series(list(values), dtype=object))
-    if np.isnan(flags).any():
-        raise ValueError(
-            f"{name!r} is a 0/1 column of a one-hot group, so it is never {values!r}. Limit "
-            "it to 0 or 1, or name the group."
-        )
-    return flags

@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
+import copy
 from decimal import Decimal
-from typing import Iterable, Mapping, Sequence
+from functools import partial
+from itertools import zip_longest
+from numbers import Integral
+from typing import Iterable, Mapping, Sequence, Union
 
 import numpy as np
 import pandas as pd
 
-from .._support import suggest
-from .._types import Name, Table
+from .._support import as_float, by_feature, is_number, suggest
+from .._types import Derived, Name, Table
+from .codes import means_unknown
 from .columns import Category, Cells, Encoded, Feature, Levelled, Number, OneHot
 from .discovery import cannot_move, dummy_groups
 from .grid import Grid
+from .links import Links
+from .population import Population
 from .protected import is_protected
+from .rules import Formula, Rules
 from .tables import Container, as_frame, extra_columns, has_names
+
+Special = Union[Mapping[Name, Sequence[float]], None]
 
 
 class Schema:
@@ -28,6 +38,7 @@ class Schema:
         carried: The other columns, which pass through untouched.
         protected: The features that speak of sex, race, age and the like. Advice changes them
             only if `Constraints(changeable=...)` names them.
+        special: The special codes of each number that has any.
     """
 
     def __init__(
@@ -56,6 +67,23 @@ class Schema:
         self.scale = np.where(self.categorical | (self.high <= self.low), 1, self.high - self.low)
         self.precision = Grid.of_columns(self.features)
         self.grid = self.precision.readable()  # what advice is rounded to
+        self.codes = [getattr(feature, "codes", ()) for feature in features]
+        self.special = {name: list(codes) for name, codes in zip(self.names, self.codes) if codes}
+        self.has_codes = np.array(list(map(bool, self.codes)))
+        self._code_table = np.array(list(zip_longest(*self.codes, fillvalue=np.nan)), dtype=float)
+        self.has_inner_codes = any(
+            low < code < high
+            for low, high, codes in zip(self.low, self.high, self.codes)
+            for code in codes
+        )
+        self.unknown_levels = {
+            j: [i for i in range(len(f.levels)) if means_unknown(f.in_words(i))]
+            for j, f in self.levelled.items()
+        }
+        # What only a fit learns. One from before 0.3.0 has neither.
+        self.rules = Rules()
+        self.population: Population | None = None
+        self.links = Links.of(self.rules)
 
     @classmethod
     def learn(
@@ -64,6 +92,7 @@ class Schema:
         categorical: Iterable[Name] = (),
         one_hot: Mapping[Name, Sequence[Name]] | None = None,
         carried: Iterable[Name] = (),
+        special: Special = None,
     ) -> Schema:
         """Find a table's features.
 
@@ -72,6 +101,7 @@ class Schema:
             categorical: As in `BetaRCE.fit`.
             one_hot: As in `BetaRCE.fit`.
             carried: As in `BetaRCE.fit`.
+            special: As in `BetaRCE.fit`.
 
         Returns:
             The schema.
@@ -85,7 +115,8 @@ class Schema:
         categorical, carried = as_names(categorical), as_names(carried)
         groups = {name: list(members) for name, members in (one_hot or {}).items()}
         grouped = [member for members in groups.values() for member in members]
-        _check_names(frame, [*categorical, *carried], groups, grouped)
+        declared = declared_codes(special)
+        _check_names(frame, [*categorical, *carried, *declared], groups, grouped)
         carried = [
             name
             for name in frame.columns
@@ -106,11 +137,58 @@ class Schema:
         features: list[Feature] = []
         for column in frame.columns:
             if column not in group_of and column not in carried:
-                features.append(_learn_column(frame[column], column in categorical))
+                codes = declared.get(column, None if special is None or declared else ())
+                features.append(_learn_column(frame[column], column in categorical, codes))
             elif column in group_of and column == groups[group_of[column]][0]:
                 features.append(OneHot.learn(group_of[column], frame[groups[group_of[column]]]))
+        numbers = [feature.name for feature in features if isinstance(feature, Number)]
+        for name in (name for name in declared if name not in [*numbers, *carried]):
+            raise ValueError(
+                f"special names {name!r}, which is a category, but only a number has special "
+                "codes. To rule out some of its levels, use Constraints(categories=...)."
+            )
         filler, protected = _fullest_row(frame[carried]), filter(is_protected, features)
         return cls(features, frame.columns, Container.of(X), filler, [f.name for f in protected])
+
+    def knowing(self, rules: Rules, population: Population | None) -> Schema:
+        """A copy with what a fit has learnt from the rows."""
+        schema = copy.copy(self)
+        schema.rules, schema.population, schema.links = rules, population, Links.of(rules)
+        return schema
+
+    @property
+    def computed(self) -> Derived:
+        """The features that a fit found to follow from others, each with its function of rows."""
+        formulas = self.rules.formulas
+        return {self.names[each.result]: partial(self._compute, each) for each in formulas}
+
+    def _compute(self, formula: Formula, rows: Table) -> np.ndarray:
+        frame, points = as_frame(rows, "rows"), np.zeros((len(rows), len(self.names)))
+        for j in formula.terms:
+            points[:, j] = self.features[j].read(frame).points
+        return self.result_of(formula, self.amounts(points))
+
+    def is_code(self, points: np.ndarray) -> np.ndarray:
+        """Which cells hold a special code."""
+        found = np.zeros(points.shape, dtype=bool)
+        for codes in self._code_table:
+            found |= points == codes
+        return found
+
+    def amounts(self, points: np.ndarray) -> np.ndarray:
+        """The points with NaN for each category and each special code."""
+        return np.where(self.categorical | self.is_code(points), np.nan, points)
+
+    def result_of(self, formula: Formula, points: np.ndarray) -> np.ndarray:
+        """Rounded as its column is; NaN where it has none."""
+        values, results = formula.of(points), np.zeros(points.shape)
+        results[:, formula.result] = np.where(np.isfinite(values), values, np.nan)
+        return self.precision.snap(results)[:, formula.result]
+
+    def label(self, j: int) -> str:
+        """What a sentence calls a feature. An array's columns have only their positions."""
+        name = self.names[j]
+        return f"column {name}" if isinstance(name, Integral) else str(name)
 
     @property
     def from_array(self) -> bool:
@@ -129,12 +207,14 @@ class Schema:
     def describe(self) -> pd.DataFrame:
         """A row for each feature, with its `kind`: "number", "category", "one_hot" or "carried".
 
-        The other columns are `columns`, `dtype`, a number's `low` and `high`, and the `levels`.
+        The other columns are `columns`, `dtype`, a number's `low` and `high`, and the `levels` of a
+        category, or of a number that takes only a few.
         """
         records: list[dict[str, object]] = []
         for f in self.features:
             if isinstance(f, Number):
                 facts = {"kind": "number", "dtype": f.dtype, "low": f.low, "high": f.high}
+                facts.update({"levels": f.values} if f.values else {})
             elif isinstance(f, Category):
                 facts = {"kind": "category", "dtype": f.dtype, "levels": f.levels}
             else:
@@ -247,7 +327,20 @@ def _check_names(
         raise ValueError("one_hot groups must not share a column, or a name with a column.")
 
 
-def _learn_column(column: pd.Series, categorical: bool) -> Feature:
+def declared_codes(special: Special) -> dict[Name, list[float]]:
+    declared = {}
+    for name, given in ({} if special is None else by_feature("special", special)).items():
+        codes = list(given) if isinstance(given, Iterable) else [given]
+        if not all(is_number(code) and np.isfinite(as_float(code)) for code in codes):
+            raise ValueError(
+                f"special[{name!r}] must list numbers, such as [-7, -8]; got {given!r}. A missing "
+                "cell needs no code."
+            )
+        declared[name] = sorted(set(map(as_float, codes)))
+    return declared
+
+
+def _learn_column(column: pd.Series, categorical: bool, codes: Sequence[float] | None) -> Feature:
     if categorical or column.dtype.name == "category":
         return Category.learn(column)
     if column.dtype == object:
@@ -255,8 +348,8 @@ def _learn_column(column: pd.Series, categorical: bool) -> Feature:
         column = inferred if inferred.dtype.kind in "iuf" else column
     cells = column.dropna().tolist() if column.dtype.kind == "O" else []
     is_money = len(cells) > 0 and all(isinstance(cell, Decimal) for cell in cells)
-    is_number = is_money or column.dtype.kind in "iuf"
-    return Number.learn(column) if is_number else Category.learn(column)
+    is_numeric = is_money or column.dtype.kind in "iuf"
+    return Number.learn(column, codes) if is_numeric else Category.learn(column)
 
 
 def _fullest_row(carried: pd.DataFrame) -> pd.DataFrame | None:

@@ -145,7 +145,8 @@ def trial_points(schema: Schema, points: np.ndarray, rng: np.random.Generator) -
     blends = np.where(
         schema.categorical, mates, rows + rng.random((len(rows), 1)) * (others - rows)
     )
-    return np.vstack([rows, crosses, schema.grid.snap(blends)])
+    has_code = schema.is_code(rows) | schema.is_code(others)  # nothing lies on the way to a code
+    return np.vstack([rows, crosses, np.where(has_code, rows, schema.grid.snap(blends))])
 
 
 def _cannot_predict(error: Exception) -> ValueError:

@@ -4,16 +4,25 @@ from __future__ import annotations
 
 import hashlib
 import json
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
-from .._types import Json, Label, Stored
+from .._types import Json, Label, Name, Stored
 from .._version import __version__
 from ..features import Container, Schema
 from ..features.columns import FEW_LEVELS
 from .migrations import upgrade_manifest
-from .records import as_tuples, feature_from, feature_record, from_json, to_json
+from .records import (
+    as_tuples,
+    feature_from,
+    feature_record,
+    from_json,
+    population_from,
+    population_record,
+    rules_from,
+    to_json,
+)
 
 FORMAT, VERSION = "betarce-postprocessor", 3
 # These are compared with the environment instead, and have messages of their own.
@@ -38,26 +47,33 @@ class Manifest(NamedTuple):
     weighted: bool  # whether `fit` got sample_weight
     provenance: Stored  # None where format 1 does not say
     caution: float  # of the search
+    special: list[tuple[Name, Sequence[float]]] | None  # as `fit` got them
+    learns_rules: bool
     version: int = VERSION
     fingerprint: str = ""  # of the decisions, in formats 1 and 2
 
 
 def dumps(manifest: Manifest, training_rows: np.ndarray) -> tuple[str, str]:
-    """The manifest, and apart from it the categories with many levels, which may name people."""
+    """The manifest, and apart from it what is long, or may name people: the categories with many
+    levels, and the population.
+    """
     fields, schema = manifest._asdict(), manifest.schema
     del fields["schema"], fields["fingerprint"]
     record = {"format": FORMAT, "version": VERSION, "written_by": __version__, **fields}
     record["container"], record["columns"] = schema.container.kind, schema.columns
-    record["protected"] = schema.protected
+    record["protected"], record["rules"] = schema.protected, schema.rules
+    record["population"] = population_record(schema.population)
     record["features"] = [feature_record(feature) for feature in schema.features]
     record = json.loads(json.dumps(record, default=to_json))
-    record["checksum"], apart = _checksum(record, training_rows), {}
+    record["checksum"] = _checksum(record, training_rows)
+    apart: dict[int, Stored] = {}
+    long = {"population": record.pop("population"), "features": apart}
     for j, feature in enumerate(schema.features):
         listed = getattr(getattr(feature, "dtype", None), "categories", ())
         if max(len(getattr(feature, "levels", ())), len(listed)) > FEW_LEVELS:
             apart[j] = record["features"][j]
             record["features"][j] = {key: apart[j][key] for key in ("name", "kind")}
-    texts = json.dumps(record, indent=2), json.dumps(apart)
+    texts = json.dumps(record, indent=2), json.dumps(long)
     _check_comes_back(manifest, texts, training_rows)
     return texts
 
@@ -73,8 +89,11 @@ def loads(text: str | bytes, apart: str | bytes, training_rows: np.ndarray) -> M
             f"has format version {record['version']}, but this betarce_plugins reads up to "
             f"version {VERSION}. Upgrade to betarce_plugins {written_by}."
         )
-    for position, feature in json.loads(apart).items():
-        record["features"][int(position)] = feature
+    if record["version"] > 2:
+        long = json.loads(apart)
+        record["population"] = long["population"]
+        for position, feature in long["features"].items():
+            record["features"][int(position)] = feature
     if record["version"] > 1 and record["checksum"] != _checksum(record, training_rows):
         raise ValueError("its manifest or its rows were edited")
     if record["version"] < 3:
@@ -84,12 +103,17 @@ def loads(text: str | bytes, apart: str | bytes, training_rows: np.ndarray) -> M
     record = json.loads(json.dumps(record), object_hook=from_json)
     features = [feature_from(feature) for feature in record["features"]]
     columns, protected = as_tuples(record["columns"]), as_tuples(record["protected"])
-    record["schema"] = Schema(features, columns, Container(record["container"]), None, protected)
+    schema = Schema(features, columns, Container(record["container"]), None, protected)
+    record["schema"] = schema.knowing(
+        rules_from(record["rules"]), population_from(record["population"])
+    )
     record["classes"] = list(as_tuples(record["classes"]))
     manifest = Manifest(**{name: record[name] for name in Manifest._fields})
     # Format 1 has no checksum, but its rows can contradict it.
-    finite = np.where(np.isfinite(training_rows), training_rows, manifest.schema.low)
-    if ((finite < manifest.schema.low) | (finite > manifest.schema.high)).any():
+    finite = np.where(
+        np.isfinite(training_rows) & ~schema.is_code(training_rows), training_rows, schema.low
+    )
+    if ((finite < schema.low) | (finite > schema.high)).any():
         raise ValueError("its rows lie outside its features' ranges")
     return manifest
 

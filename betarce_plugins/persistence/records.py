@@ -9,7 +9,9 @@ import pandas as pd
 
 from .._support import require
 from .._types import DType, Json, Label, Name, Stored
+from ..features import Population
 from ..features.columns import Category, Feature, Number, OneHot
+from ..features.rules import Case, Formula, Implication, Order, Rules
 
 
 def to_json(value: object) -> Json:
@@ -73,7 +75,7 @@ def feature_record(feature: Feature) -> dict[str, object]:
         flags = {"ordered": feature.ordered, "gaps_are_none": feature.gaps_are_none}
         return {**shared, "kind": "category", "levels": feature.levels, **flags}
     spread = {"range": [feature.low, feature.high], "deviation": feature.deviation}
-    spread["usual_miss"] = feature.usual_miss
+    spread.update(usual_miss=feature.usual_miss, codes=feature.codes, values=feature.values)
     return {**shared, "kind": "number", "decimals": feature.decimals, **spread}
 
 
@@ -87,7 +89,31 @@ def feature_from(record: Stored) -> Feature:
         levels = as_tuples(record["levels"])
         return Category(name, dtype, levels, record["ordered"], record["gaps_are_none"])
     (low, high), spread = record["range"], (record["deviation"], record["usual_miss"])
-    return Number(name, dtype, low, high, record["decimals"], *spread)
+    listed = tuple(record["codes"]), tuple(record["values"])
+    return Number(name, dtype, low, high, record["decimals"], *spread, *listed)
+
+
+def population_record(population: Population | None) -> Json:
+    if population is None:
+        return None
+    return {"knots": population.knots.tolist(), "bands": population.bands.tolist()}
+
+
+def population_from(record: Stored) -> Population | None:
+    if record is None:
+        return None
+    knots = np.array(record["knots"])
+    return Population(knots, np.reshape(record["bands"], (-1, 2, knots.shape[1])))
+
+
+def rules_from(record: Stored) -> Rules:
+    """JSON has turned each of the tuples into a list."""
+    orders, implications, formulas = record
+    return Rules(
+        [Order(*order) for order in orders],
+        [Implication(j, k, [Case(*case) for case in cases]) for j, k, cases in implications],
+        [Formula(*formula) for formula in formulas],
+    )
 
 
 def filler_record(filler: pd.DataFrame | None) -> list[tuple[Name, Label, Json]]:

@@ -39,7 +39,7 @@ from . import migrations
 from .concealing import Concealing
 from .manifest import VERSION, Manifest, NewerFormat, dumps, loads
 from .pickling import dump_objects, load_objects
-from .records import filler_from, filler_record
+from .records import as_tuples, filler_from, filler_record
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError)
 _REFUSALS = {**vars(refusals), **vars(migrations)}
@@ -49,7 +49,7 @@ _ROUNDING = 1e-3  # of an output's spread; another machine's float32 sums differ
 def write(file: IO[bytes], arguments: Arguments, fitted: Fitted, is_pickle: bool = False) -> None:
     """A pickle may hold objects that are internal to this release, and a saved file may not."""
     bank, guarantee, deployed = fitted.bank, fitted.guarantee, fitted.deployed
-    rows, schema = fitted.search_models.training_rows, deployed.schema
+    rows, schema, given = fitted.search_models.training_rows, deployed.schema, fitted.fit_arguments
     if arguments.models is None:  # so that the file keeps its meaning if a default changes
         arguments = replace(arguments, changes=resolve_changes(arguments.changes))
     concealing = Concealing(schema, bank.needless_columns(schema.decode(deployed.trial_points)))
@@ -72,15 +72,17 @@ def write(file: IO[bytes], arguments: Arguments, fitted: Fitted, is_pickle: bool
         schema=schema,
         libraries=library_versions(arguments.model),
         doubts=[{"kind": type(doubt).__name__, **vars(doubt)} for doubt in fitted.doubts],
-        fit_params=list(fitted.fit_arguments.names),
-        weighted=fitted.fit_arguments.weighted,
+        fit_params=list(given.names),
+        weighted=given.weighted,
         provenance=fitted.provenance._asdict(),
         caution=fitted.caution,
+        special=None if given.special is None else list(given.special.items()),
+        learns_rules=given.learns_rules,
     )
-    text, categories = dumps(manifest, rows)
+    text, details = dumps(manifest, rows)
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("manifest.json", text)
-        archive.writestr("categories.json", categories)
+        archive.writestr("details.json", details)
         archive.writestr("outputs.json", json.dumps(_outputs(fitted)))
         with archive.open("anchors.npy", "w") as member:
             np.save(member, rows, allow_pickle=False)
@@ -166,8 +168,8 @@ def _members(
             names = archive.namelist()
             anchors = archive.read("anchors.npy") if "anchors.npy" in names else None
             rows = np.empty(0) if anchors is None else np.load(io.BytesIO(anchors))
-            categories = archive.read("categories.json") if "categories.json" in names else "{}"
-            manifest = loads(archive.read("manifest.json"), categories, rows)
+            details = archive.read("details.json") if "details.json" in names else "{}"
+            manifest = loads(archive.read("manifest.json"), details, rows)
             archive.getinfo("objects.pkl")
             if archive.testzip():
                 raise ValueError("a checksum fails")
@@ -187,6 +189,7 @@ def _rebuild(manifest: Manifest, arguments: Arguments, objects: Stored, rows: np
     container = listed.container._replace(dtypes=objects.get("polars_dtypes"))
     filler = filler_from(objects.get("filler", ()))
     schema = Schema(listed.features, listed.columns, container, filler, listed.protected)
+    schema = schema.knowing(listed.rules, listed.population)
     inputs = InputFormat(arguments.model, schema, arguments.transform)
     predictor = Predictor(arguments.model, manifest.classes, manifest.output or "label")
     if manifest.output is None:
@@ -197,7 +200,11 @@ def _rebuild(manifest: Manifest, arguments: Arguments, objects: Stored, rows: np
     members = {guarantee.search_role: "search", guarantee.voting_role: "certification"}
     for role, member in members.items():
         bank = bank.with_models(role, objects[member])
-    given, recorded = FitArguments(manifest.fit_params, manifest.weighted), manifest.provenance
+    special = None if manifest.special is None else dict(as_tuples(manifest.special))
+    given = FitArguments(
+        manifest.fit_params, manifest.weighted, special=special, learns_rules=manifest.learns_rules
+    )
+    recorded = manifest.provenance
     return Fitted(
         bank,
         guarantee,

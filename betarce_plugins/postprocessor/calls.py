@@ -125,4 +125,6 @@ def _breach(person: People, point: np.ndarray, factual: np.ndarray) -> str:
     repaired = changed(region.restore(region.start), point) & ~limits.is_derived
     if repaired.any():
         return f" on {[person.schema.names[j] for j in np.flatnonzero(repaired)]}"
+    if region.ties is not None and not region.ties.are_kept_by(point):
+        return ", or a rule that every training row obeys (see rce.rules_)"
     return "" if person.permit(point[None])[0] else " on whole rows or on derived features"

@@ -10,11 +10,12 @@ from typing import Iterable, Mapping, NamedTuple, Sequence, Sized
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from .._support import atomic_path, check_count, check_share
+from .._support import atomic_path, check_count, check_flag, check_share
 from .._types import Column, Derived, Label, Model, Name, Table
 from ..certification import MAX_MODELS
 from ..diagnostics.refusals import OF_FIT, ModelsRepeat, Refusal, checked_accept, warn_of
-from ..features import AnyConstraints, Constraints, Schema, as_names
+from ..features import AnyConstraints, Constraints, Schema, Special, as_names
+from ..features.rule_wording import Rule, described
 from ..models.bank import Role, draw_models
 from ..models.fit_params import checked_fit_params
 from ..models.inputs import Transform
@@ -63,7 +64,7 @@ class BetaRCE(Arguments):
         n_models: How many models the test counts. None derives it from delta and confidence.
         n_search_models: How many further models guide the search under "holdout". None is 32.
         optimizer: "auto", "growing_spheres", "cma", or an object with `start(problem, rng)`.
-        distance: "l1", "l2", "mad", or a function of two tables of paired rows.
+        distance: "l1", "l2", "mad", "effort", or a function of two tables of paired rows.
         cost_from: Stay near the "base" counterfactual, or as near the "factual" as possible.
         budget: The most points that the optimizer may have scored for one row.
         trainer: `trainer(X, y, seed) -> model`, for models that scikit-learn cannot clone.
@@ -116,6 +117,8 @@ class BetaRCE(Arguments):
         carried: Iterable[Name] = (),
         groups: Name | Column = None,
         accept: Iterable[str] = (),
+        special: Special = None,
+        rules: bool = True,
     ) -> BetaRCE:
         """Learn the features from the model's training data, and train the models.
 
@@ -134,6 +137,10 @@ class BetaRCE(Arguments):
                 months of one customer, are resampled together. None takes an ID that repeats.
             accept: The names of refusals to go on in spite of, such as "mismatch". Every result
                 then says so. Right after a refusal, this trains no model again.
+            special: For some numbers, the values that are no amounts, such as -7 for "no record".
+                Advice never enters or leaves one. Those of the other columns are found where they
+                are plain to see, unless this is `{}`.
+            rules: Whether to learn what every training row obeys, as `rules_`.
 
         Returns:
             This object, fitted.
@@ -153,10 +160,12 @@ class BetaRCE(Arguments):
             draws = Draws(resolve_seed(self.random_state))
         data = TrainingData(X, y, sample_weight, checked_fit_params(fit_params))
         data = with_stated_groups(data, groups, self)
-        columns = Columns(as_names(categorical), one_hot, as_names(carried))
+        columns = Columns(
+            as_names(categorical), one_hot, as_names(carried), special, check_flag("rules", rules)
+        )
         data, _, schema = grouped(self, data, columns)
         try:
-            fitted = train(settings, schema, data, draws, accept)
+            fitted = train(settings, schema, data, draws, accept, columns)
         except Refusal:
             self._refused = self.random_state, draws
             raise
@@ -178,6 +187,11 @@ class BetaRCE(Arguments):
     def schema_(self) -> Schema:
         """The features that `fit` found. `schema_.describe()` shows them."""
         return self._fitted().deployed.schema
+
+    @property
+    def rules_(self) -> list[Rule]:
+        """What every training row obeys, and all advice too. Each has a `sentence`."""
+        return described(self.schema_)
 
     @property
     def seed_(self) -> int:
@@ -231,7 +245,8 @@ class BetaRCE(Arguments):
     ) -> pd.DataFrame:
         """How fragile is each of these rows, as it stands? Nothing is searched or moved.
 
-        Choosing or editing rows by this report voids the guarantee for them.
+        Choosing or editing rows by this report voids the guarantee for them. `realistic` guides a
+        search, so a row is not judged by it here.
 
         Args:
             rows: Counterfactuals.

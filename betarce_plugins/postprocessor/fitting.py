@@ -13,7 +13,17 @@ from .._types import Model, Name, Table
 from ..certification import Voters
 from ..diagnostics import agreement, clusters, copy_trial, mismatch, oversampling, pitfalls
 from ..diagnostics.refusals import Refusal, accepted
-from ..features import Constraints, Container, ResolvedConstraints, Schema, as_frame
+from ..features import (
+    Constraints,
+    Container,
+    Population,
+    ResolvedConstraints,
+    Schema,
+    Special,
+    as_frame,
+)
+from ..features.rule_finding import find_rules
+from ..features.rules import Rules
 from ..models.bank import ModelBank, Role, draw_models, share_out
 from ..models.calling import model_output
 from ..models.changes import as_changes
@@ -50,6 +60,11 @@ class Columns(NamedTuple):
     categorical: Sequence[Name]
     one_hot: Mapping[Name, Sequence[Name]] | None
     carried: Sequence[Name]
+    special: Special
+    learns_rules: bool
+
+    def schema(self, X: Table) -> Schema:
+        return Schema.learn(X, self.categorical, self.one_hot, self.carried, self.special)
 
 
 class Draws:
@@ -87,7 +102,7 @@ def learn_schema(arguments: Arguments, X: Table, given: Columns) -> Schema:
         unread = unread_columns(each, arguments.transform, Container.of(X), frame, unread)
     if unread != others:  # a model that reads nothing has another fault, which a later check names
         carried += unread
-    return Schema.learn(X, categorical, given.one_hot, carried)
+    return given._replace(categorical=categorical, carried=carried).schema(X)
 
 
 def train(
@@ -96,29 +111,38 @@ def train(
     data: TrainingData,
     draws: Draws,
     accept: Sequence[str],
+    columns: Columns,
 ) -> Fitted:
     """Raises a `Refusal` that `accept` does not name as soon as the evidence for it is there."""
     arguments = settings.given
-    settings.check_names(schema)
-    frame, seed = as_frame(data.X, "X"), draws.seed
+    seed, points = draws.seed, schema.encode(as_frame(data.X, "X")).points
     inputs = InputFormat(arguments.model, schema, arguments.transform)
     predictor = read_model(arguments, inputs, data)
+    decisions = decide(predictor, inputs, points)
+    n_groups = None if data.groups is None else len(set(data.groups))
+    schema = schema.knowing(
+        find_rules(schema, points, n_groups) if columns.learns_rules else Rules(),
+        Population.learn(schema.amounts(points), decisions, len(predictor.classes)),
+    )
+    inputs = InputFormat(arguments.model, schema, arguments.transform)
+    settings.check_names(schema)
     if arguments.target is not None:
         Wanted(arguments.target).for_rows(1, predictor.classes)
     if isinstance(arguments.constraints, Constraints):
         ResolvedConstraints(schema, arguments.constraints)
     has_classes = bool(predictor.classes)
     space = _space(arguments, inputs, data, has_classes)
-    points = schema.encode(frame).points
     doubts = accepted(_before_training(arguments, predictor, inputs, data, space, points), accept)
 
-    decisions = decide(predictor, inputs, points)
     # The same under any seed, so that the digest of the model on these rows is too.
     pool = sample_pool(points, decisions, has_classes, schema, Stream.ANCHORS.generator(0))
     rng = Stream.TRIAL_POINTS.generator(seed)
     deployed = DeployedModel.with_trial_points(predictor, inputs, arguments.output, pool, rng)
 
-    guarantee, given = settings.guarantee, FitArguments.of(data)
+    guarantee, given = (
+        settings.guarantee,
+        FitArguments.of(data, columns.special, columns.learns_rules),
+    )
     provenance = Provenance.of(arguments, given, data)
     counts = guarantee.counts(settings.test.n_models, settings.n_search_models)
     recipe = [

@@ -30,7 +30,7 @@ from ..models.outputs import OUTPUTS
 from ..models.retraining import Trainer
 from ..optimizers import Optimizer
 from ..optimizers.protocol import MAX_BUDGET
-from . import rules
+from . import setting_checks as checks
 
 T = TypeVar("T")
 A = TypeVar("A", bound="Arguments")
@@ -49,27 +49,27 @@ class Arguments:
     """The arguments of `BetaRCE`, which describes them."""
 
     model: Model
-    target: Label = _setting(None, rules.one_target)
+    target: Label = _setting(None, checks.one_target)
     constraints: AnyConstraints = _setting(None, lambda _, value: check_form(value))
     changes: Changes | None = _setting(None, lambda _, value: as_changes(value), needs_refit=True)
     delta: float = _setting(0.9, check_share)
     confidence: float = _setting(0.9, check_share)
-    guarantee: str = _setting("holdout", rules.one_of(*GUARANTEES), needs_refit=True)
-    n_models: int | None = _setting(None, rules.model_count, needs_refit=True)
-    n_search_models: int | None = _setting(None, rules.model_count, needs_refit=True)
-    optimizer: str | Optimizer = _setting("auto", rules.optimizer)
-    distance: str | DistanceFunction = _setting("l1", rules.distance)
-    cost_from: str = _setting("base", rules.one_of("base", "factual"))
+    guarantee: str = _setting("holdout", checks.one_of(*GUARANTEES), needs_refit=True)
+    n_models: int | None = _setting(None, checks.model_count, needs_refit=True)
+    n_search_models: int | None = _setting(None, checks.model_count, needs_refit=True)
+    optimizer: str | Optimizer = _setting("auto", checks.optimizer)
+    distance: str | DistanceFunction = _setting("l1", checks.distance)
+    cost_from: str = _setting("base", checks.one_of("base", "factual"))
     budget: int | None = _setting(None, partial(check_count, maximum=MAX_BUDGET))
-    trainer: Trainer | None = _setting(None, rules.function, needs_refit=True)
-    models: Sequence[Model] | None = _setting(None, rules.models, needs_refit=True)
-    transform: Transform | None = _setting(None, rules.function, needs_refit=True)
-    output: str | None = _setting(None, rules.one_of(*OUTPUTS), needs_refit=True)
-    tolerance: Tolerance = _setting(None, rules.tolerance)
-    weights: Mapping[Name, float] | None = _setting(None, rules.amounts)
+    trainer: Trainer | None = _setting(None, checks.function, needs_refit=True)
+    models: Sequence[Model] | None = _setting(None, checks.models, needs_refit=True)
+    transform: Transform | None = _setting(None, checks.function, needs_refit=True)
+    output: str | None = _setting(None, checks.one_of(*OUTPUTS), needs_refit=True)
+    tolerance: Tolerance = _setting(None, checks.tolerance)
+    weights: Mapping[Name, float] | None = _setting(None, checks.amounts)
     change_cost: float | None = _setting(None, check_amount)
     n_jobs: int | None = _setting(None, lambda _, value: check_jobs(value))
-    random_state: RandomState = _setting(None, rules.random_state, needs_refit=True)
+    random_state: RandomState = _setting(None, checks.random_state, needs_refit=True)
 
     def get_params(self, deep: bool = True) -> dict[str, object]:
         """The arguments of the constructor, as in scikit-learn.
@@ -137,7 +137,7 @@ class Settings:
     @property
     def optimizer(self) -> Optimizer:
         given = self.given.optimizer
-        return rules.OPTIMIZERS[given]() if isinstance(given, str) else given
+        return checks.OPTIMIZERS[given]() if isinstance(given, str) else given
 
     def distance_for(self, schema: Schema) -> Distance:
         return Distance(schema, self.given.distance, self.given.weights or {})
@@ -163,7 +163,7 @@ class Settings:
 
     def check_names(self, schema: Schema) -> None:
         """Raise if a setting names a feature that it cannot apply to."""
-        self.distance_for(schema)
+        Distance(schema, weights=self.given.weights)
         self.misses(schema)
 
 

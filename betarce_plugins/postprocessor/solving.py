@@ -19,6 +19,7 @@ from ..search import (
     HoldoutStrategy,
     Ladder,
     MoveCost,
+    Oddness,
     PaperStrategy,
     Search,
     SearchModels,
@@ -193,15 +194,17 @@ class Solver:
         return outcomes
 
     def _task(self, i: int) -> Task:
-        batch = self.batch
+        batch, base = self.batch, self.batch.bases[i]
+        limits, target = batch.people.constraints(i), batch.targets[i]
         factual = None if batch.factuals is None else batch.factuals[i]
-        region = batch.people.constraints(i).region(batch.bases[i], factual)
-        # From the repaired base: to one that broke a constraint, a needless change may look free.
-        origin, reference = region.start, region.restore(region.start)
-        if self.from_factual and factual is not None:
-            origin, reference = region.home, factual
-        cost = MoveCost(self.distance, region, batch.people[i : i + 1], origin, reference, self.fee)
-        return Task(i, region, batch.targets[i], cost)
+        base = limits.on_its_values(base) if factual is None else base
+        accepted = self.search.models.accepted(target) if limits.is_realistic else None
+        region = limits.region(base, factual, None if accepted is None else accepted.usual)
+        measured_from = factual if self.from_factual else None
+        cost = MoveCost(self.distance, region, batch.people[i : i + 1], measured_from, self.fee)
+        if accepted is None:
+            return Task(i, region, target, cost)
+        return Task(i, region, target, cost, Oddness(accepted, region.restore(region.home)))
 
     def _count(self, sequences: Sequence[_Sequence]) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """For the rungs of each sequence: the votes in favour, and how many were cast."""

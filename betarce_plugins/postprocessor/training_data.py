@@ -11,6 +11,7 @@ import pandas as pd
 
 from .._support import check_same_order
 from .._types import Column, Name, Table
+from ..features.schema import Special, declared_codes
 from ..models import fit_params
 from ..models.cloning import ByCloning, addressed
 from ..models.inputs import InputFormat
@@ -122,7 +123,7 @@ def _no_labels(labels: np.ndarray) -> None:
 
 @dataclass(frozen=True, eq=False)
 class FitArguments:
-    """What `fit` got beside the rows, so that `sample_models` cannot lose it.
+    """What `fit` got beside the rows, so that `sample_models` and `backtest` cannot lose it.
 
     Attributes:
         values: The `fit_params`. A saved file leaves them out, since they hold the user's data.
@@ -138,14 +139,19 @@ class FitArguments:
     rows_digest: str | None = None
     has_row_params: bool = False
     groups: np.ndarray | None = None
+    special: Special = None
+    learns_rules: bool = True
 
     @classmethod
-    def of(cls, data: TrainingData) -> FitArguments:
+    def of(cls, data: TrainingData, special: Special, learns_rules: bool) -> FitArguments:
         weights = None if data.sample_weight is None else np.array(data.sample_weight)
         weighted, given = weights is not None, data.fit_params
         by_row = bool(fit_params.per_row(given, len(data.X)))
         digest = digest_of_table(data.X) if weighted or by_row or data.groups is not None else None
-        return cls(list(given), weighted, given, weights, digest, by_row, data.groups)
+        codes = None if special is None else declared_codes(special)
+        return cls(
+            list(given), weighted, given, weights, digest, by_row, data.groups, codes, learns_rules
+        )
 
     def fit_params_for(self, X: Table) -> Mapping[str, object]:
         if self.names:

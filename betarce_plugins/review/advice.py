@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from ..features import Schema
-from ..features.columns import Category, Levelled, Number
+from ..features.columns import Number, written
+from ..features.rule_wording import expression
 from ..postprocessor.outcomes import Answer
 
 _DIGITS_OF_TOLERANCE = 3  # one that is a share of a range has many more
@@ -19,8 +21,8 @@ def advice(answer: Answer) -> pd.Series:
     batch, points, moves = answer.batch, answer.points, answer.moves()
     misses = answer.settings.misses(batch.schema)
     said = [
-        _sentences(batch.schema, start, end, moved, misses.around(end))
-        for start, end, moved in zip(batch.starts, points, moves)
+        _sentences(batch.schema, start, end, moved, misses.around(end)) if is_certified else []
+        for start, end, moved, is_certified in zip(batch.starts, points, moves, answer.is_certified)
     ]
     return pd.Series(said, batch.index, dtype=object, name="advice")
 
@@ -28,41 +30,51 @@ def advice(answer: Answer) -> pd.Series:
 def _sentences(
     schema: Schema, start: np.ndarray, end: np.ndarray, moved: np.ndarray, widths: np.ndarray
 ) -> list[str]:
-    """One for each feature in `moved`, on the way from `start` to `end`."""
+    """One for each feature in `moved`, on the way from `start` to `end`, and what follows."""
+    needed_by = schema.links.needed_by(start, end) if moved.sum() > 1 else {}
     said = []
-    for j in np.flatnonzero(moved):
-        feature = schema.features[j]
-        if isinstance(feature, Number):
-            verb = "Raise" if end[j] > start[j] else "Lower"
-            old = _approximately(feature, start[j], end[j], schema.grid.steps[j])
-            new = _written(feature.in_units(end[j])) + _within(feature, widths[j])
-        else:
-            verb, old, new = "Change", _level(feature, start[j]), _level(feature, end[j])
-        unknown = np.isnan(start[j])
-        said.append(
-            f"Set {feature.name} to {new}"
-            if unknown
-            else f"{verb} {feature.name} from {old} to {new}"
-        )
+    for j in sorted(np.flatnonzero(moved).tolist(), key=lambda j: j in needed_by):
+        sentence = _change(schema, j, start[j], end[j], widths[j])
+        if j in needed_by:
+            sentence += f", which goes with the change of {schema.label(needed_by[j])}"
+        said.append(sentence)
+    for formula in schema.rules.formulas:
+        j = formula.result
+        if abs(end[j] - start[j]) > 0 and formula.holds(end[None])[0]:
+            feature, step = cast(Number, schema.features[j]), schema.grid.steps[j]
+            old, new = (
+                _approximately(feature, *pair, step)
+                for pair in ((start[j], end[j]), (end[j], start[j]))
+            )
+            verb = "rises" if end[j] > start[j] else "falls"
+            said.append(
+                f"Then {schema.label(j)} {verb} from {old} to {new}, since it is "
+                f"{expression(schema, formula)}"
+            )
     return said
 
 
-def _written(number: float) -> str:
-    """With every digit, since the certificate is for this very value."""
-    whole, point, fraction = np.format_float_positional(number, trim="-").partition(".")
-    sign, digits = ("-", whole[1:]) if whole.startswith("-") else ("", whole)
-    return f"{sign}{int(digits):,}{point}{fraction}"
+def _change(schema: Schema, j: int, start: float, end: float, width: float) -> str:
+    feature, name = schema.features[j], schema.label(j)
+    if isinstance(feature, Number):
+        new = written(feature.in_units(end)) + _within(feature, width)
+    else:
+        new = feature.in_words(int(end))
+    if np.isnan(start):
+        return f"Set {name} to {new}"
+    if not isinstance(feature, Number):
+        return f"Change {name} from {feature.in_words(int(start))} to {new}"
+    old = _approximately(feature, start, end, schema.grid.steps[j])
+    return f"{'Raise' if end > start else 'Lower'} {name} from {old} to {new}"
 
 
 def _approximately(feature: Number, value: float, advised: float, step: float | None) -> str:
     """The person's own value only has to be recognised."""
-    if np.isnan(value):
-        return ""
     exact = feature.in_units(value)
     if feature.precision is None and step is not None:
         rounded = round(exact, max(0, -math.floor(math.log10(step))))
-        return _written(exact if rounded == feature.in_units(advised) else rounded)
-    return _written(exact)
+        return written(exact if rounded == feature.in_units(advised) else rounded)
+    return written(exact)
 
 
 def _within(feature: Number, width: float) -> str:
@@ -70,21 +82,4 @@ def _within(feature: Number, width: float) -> str:
         return ""
     rounded = round(width, _DIGITS_OF_TOLERANCE - 1 - math.floor(math.log10(width)))
     places = feature.decimals
-    return f" (within {_written(rounded if places is None else round(width, places))})"
-
-
-def _level(feature: Levelled, code: float) -> str:
-    if np.isnan(code):
-        return ""
-    level = feature.levels[int(code)]
-    if isinstance(feature, Category):
-        return str(level)
-    if level is None:
-        return f"none of {', '.join(_short(feature, column) for column in feature.columns)}"
-    return _short(feature, level)
-
-
-def _short(group: Levelled, column: object) -> str:
-    """ "north" for the column "region_north" of the group "region"."""
-    name, text = str(group.name), str(column)
-    return (text[len(name) :].lstrip("_= ") if text.startswith(name) else "") or text
+    return f" (within {written(rounded if places is None else round(width, places))})"

@@ -14,6 +14,7 @@ from .._types import Json, Name
 from .._version import __version__
 from ..features import ResolvedConstraints, Schema, beside
 from ..features.columns import Number
+from ..features.rule_wording import described
 from ..models.pipelines import final_estimator
 from ..postprocessor.batch import Batch
 from ..postprocessor.fitted import Fitted
@@ -37,6 +38,14 @@ class Claim(TypedDict):
     votes_needed: int
     tolerance: dict[str, float]
     zero_is_exact: bool
+
+
+class Learnt(TypedDict):
+    """What the training rows showed, and all advice keeps to."""
+
+    rules: list[str]
+    computed: list[str]  # the features that a rule gives
+    special: dict[str, list[float]]
 
 
 class Row(TypedDict, total=False):
@@ -69,6 +78,7 @@ class Evidence(TypedDict):
     data: Fields
     space: Space
     constraints: Fields
+    learnt: Learnt
     search: Fields
     versions: dict[str, str]
     warnings: list[str]
@@ -158,6 +168,11 @@ def record(answer: Answer, include: Sequence[Name] = ()) -> Evidence:
         "claim": of_claim(settings, schema),
         **of_fit(fitted),
         "constraints": shared,
+        "learnt": Learnt(
+            rules=list(map(str, described(schema))),
+            computed=list(map(str, schema.computed)),
+            special={str(name): codes for name, codes in schema.special.items()},
+        ),
         "search": plain_setting(search),
         "versions": {"betarce_plugins": __version__, **library_versions(model)},
         "warnings": fitted.warnings,
@@ -197,6 +212,7 @@ def _rows(answer: Answer, left_out: Sequence[Name]) -> Iterator[Fields]:
 
 def _limits(constraints: ResolvedConstraints) -> Fields:
     given = {**vars(constraints.given), "protected": constraints.protected}
+    given["realistic"] = constraints.is_realistic
     limits = {name: plain_setting(limit) for name, limit in given.items()}
     # An empty list of changeable features is the tightest limit of all.
     return {k: limit for k, limit in limits.items() if limit or (k, limit) == ("changeable", [])}

@@ -9,13 +9,15 @@ import pandas as pd
 
 from .._types import Json
 from ..features import People
+from ..features.rule_wording import described, listed_codes
 from ..postprocessor.fitted import Fitted
 from ..postprocessor.outcomes import Answer
 from ..postprocessor.settings import Settings
+from ..statuses import Status
 from ..targets import HasClass, HasProbability, Target
 from . import tables
 
-_GOALS_SHOWN = 3
+_GOALS_SHOWN = _RULES_SHOWN = 3
 
 
 def summary(answer: Answer) -> str:
@@ -26,6 +28,7 @@ def summary(answer: Answer) -> str:
         f"covers: {_retraining(fitted)}",
         *_landing(fitted, settings),
         *_limits(batch.people, len(batch)),
+        *_learnt(batch.people, len(batch)),
         *(f"warning: {text}" for text in fitted.warnings),
     ]
     return "\n".join(lines)
@@ -33,16 +36,17 @@ def summary(answer: Answer) -> str:
 
 def _outcomes(report: pd.DataFrame, settings: Settings) -> Iterator[str]:
     done, test = report[report["certified"]], settings.test
+    n_people, is_copy = report["person"].nunique(), report["status"] == Status.DUPLICATE.value
+    has_several = n_people < len(report) and settings.guarantee.scope == "person"
+    count = f"{len(done)} of {(~is_copy).sum()} counterfactuals certified"
+    if has_several:
+        count = f"{done['person'].nunique()} of {n_people} people have advice; {count}"
     yield (
-        f"{len(done)} of {len(report)} counterfactuals certified at delta={test.delta:g}, "
-        f"confidence={test.confidence:g} ({test.votes_needed} of {test.n_models} models must agree)"
+        f"{count} at delta={test.delta:g}, confidence={test.confidence:g} ({test.votes_needed} of "
+        f"{test.n_models} models must agree)"
     )
-    n_people = report["person"].nunique()
-    if n_people < len(report) and settings.guarantee.scope == "person":
-        yield (
-            f"people with advice: {done['person'].nunique()} of {n_people}; one guarantee covers "
-            "all the rows of a person"
-        )
+    if has_several:
+        yield "one guarantee covers all the rows of a person"
     counts = report["status"].value_counts()
     yield "status: " + ", ".join(f"{n} {status}" for status, n in counts.items())
     if len(done):
@@ -121,3 +125,18 @@ def _limits(people: People, n_rows: int) -> Iterator[str]:
         yield f"free to change: {[people.schema.names[j] for j in np.flatnonzero(~frozen)]}"
     if any(each.given.only_base_changes for each in limits):
         yield "limit: only the features that the base changed may move"
+
+
+def _learnt(people: People, n_rows: int) -> Iterator[str]:
+    schema = people.schema
+    rules = described(schema)
+    if len(rules) > _RULES_SHOWN:
+        yield f"rules: advice keeps to {len(rules)} that all training rows obey; see rce.rules_"
+    else:
+        yield from (f"rule: {rule}" for rule in rules)
+    if schema.special:
+        yield f"special codes, which advice never enters or leaves: {listed_codes(schema)}"
+    if schema.population is None and any(
+        people.constraints(i).given.realistic for i in range(n_rows)
+    ):
+        yield "realistic: off, since this fit was saved before 0.3.0; fit again to turn it on"

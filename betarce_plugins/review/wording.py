@@ -42,6 +42,10 @@ _EFFORTS = {
     "l1": "Effort adds up each number's change as a share of its range, and 1 for each category.",
     "l2": "Effort is the Euclidean length of the change, with each number scaled by its range.",
     "mad": "Effort adds up each number's change in median absolute deviations, and 1 a category.",
+    "effort": (
+        "Effort adds up how much of the population each number passes, counting more in the "
+        "tails, and 1 for each category."
+    ),
 }
 _LIMITS = {
     "immutable": "May not change",
@@ -56,6 +60,12 @@ _LIMITS = {
     "only_base_changes": "Only what the proposed advice changed may change",
     "derived": "Computed from the other features",
     "changeable": "Free to change",
+    "reach": "May move at most this far, either way or (down, up)",
+    "realistic": (
+        "Unless a stated limit allows it, no number passes over half of the population or ends "
+        "outside the middle 98% of accepted people. No result is unlike all accepted people, and "
+        "no change is asked for that does not help"
+    ),
     "protected": "May not change, since they speak of sex, race, age or the like",
 }
 
@@ -181,6 +191,10 @@ def limits(evidence: Evidence) -> Iterator[str]:
     yield from sentences_on(evidence["constraints"])
     if any(row["constraints"] for row in evidence["rows"]):
         yield "Some people have further limits, which stand beside their advice."
+    yield from (f"As in every training row, {rule}." for rule in evidence["learnt"]["rules"])
+    if evidence["learnt"]["special"]:
+        codes = listed(dict(evidence["learnt"]["special"]))
+        yield f"These values are codes and not amounts, so no advice enters or leaves one: {codes}."
     yield "Numbers stay within the training data's range, widened to the row's own values."
 
 
@@ -199,7 +213,8 @@ def changes(row: Row, evidence: Evidence) -> Iterator[str]:
     start, derived = start_of(row), {**evidence["constraints"], **row["constraints"]}.get("derived")
     for name, cell in row["counterfactual"].items():
         if cell != start[name]:
-            note = " (follows)" if isinstance(derived, dict) and name in derived else ""
+            is_derived = isinstance(derived, dict) and name in derived
+            note = " (follows)" if is_derived or name in evidence["learnt"]["computed"] else ""
             yield f"{name}: {value(start[name])} → {value(cell)}{note}"
 
 

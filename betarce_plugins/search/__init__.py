@@ -3,5 +3,6 @@
 from .costs import MoveCost
 from .driver import Search, Task
 from .ladder import Ladder, joint_order
+from .realism import Oddness
 from .safety import Candidates, SearchModels
 from .strategies import HoldoutStrategy, PaperStrategy, Strategy

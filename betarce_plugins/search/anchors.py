@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from ..features import Region, Schema
+from .realism import Places
 
 _POOL_SIZE = 2000  # bounds the time of `fit`, and the size of a saved file
 _N_DONORS = 4  # rows that a made-up row mixes: enough to hide each person, and still alike
@@ -39,16 +40,16 @@ def sample_pool(
 
 def _mixed(points: np.ndarray, schema: Schema, rng: np.random.Generator) -> np.ndarray:
     """For each row, a made-up one that takes each cell from one of its nearest neighbours."""
-    donors = nearest_neighbours(points, schema, _N_DONORS)
+    places = Places.of(schema, points)  # by effort, or a long tail would hardly count
+    count = min(_N_DONORS, len(points))
+    donors = np.argpartition(places.gaps(places), count - 1, axis=1)[:, :count]
     turns = rng.random(points.shape).argsort(axis=1) % donors.shape[1]
     return np.take_along_axis(points, np.take_along_axis(donors, turns, axis=1), axis=0)
 
 
-def nearest_neighbours(
-    points: np.ndarray, schema: Schema, count: int = _N_NEIGHBOURS
-) -> np.ndarray:
+def nearest_neighbours(points: np.ndarray, schema: Schema) -> np.ndarray:
     scaled = np.nan_to_num((points - schema.low) / np.maximum(schema.high - schema.low, 1e-300))
-    count = min(count, len(points))
+    count = min(_N_NEIGHBOURS, len(points))
     return np.argpartition(cdist(scaled, scaled, "cityblock"), count - 1, axis=1)[:, :count]
 
 
@@ -79,6 +80,7 @@ class Anchors:
         n_safe = max(int((self._scores >= safe).sum()), 2 * (N_SAFEST + N_NEAREST))
         rows = self._points[:n_safe]
         spaced = rows[N_SAFEST :: 1 + n_safe // _N_SHORTLISTED]
-        rows = region.project(np.vstack([rows[:N_SAFEST], spaced]))
+        rows = np.vstack([rows[:N_SAFEST], spaced])
+        rows = region.project(np.where(region.schema.is_code(rows), np.nan, rows))
         nearest = N_SAFEST + np.argsort(cost(rows[N_SAFEST:]), kind="stable")[:N_NEAREST]
         return np.vstack([rows[:N_SAFEST], rows[nearest]])

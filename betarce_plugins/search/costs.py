@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..features import Distance, People, Region
@@ -10,34 +12,34 @@ from ..features import Distance, People, Region
 _SHARE_FOR_THE_BASES_FEATURES = 0.5
 
 
+@dataclass(frozen=True, eq=False)
 class MoveCost:
     """Maps points of one region to their costs.
 
-    Args:
+    Attributes:
         person: The person whom the points belong to, as `People` of one point.
-        origin: The allowed point that costs least.
-        reference: What the distance is measured from.
+        factual: What the distance is measured from. None is the repaired base: to one that broke a
+            constraint, a needless change may look free.
     """
 
-    def __init__(
-        self,
-        distance: Distance,
-        region: Region,
-        person: People,
-        origin: np.ndarray,
-        reference: np.ndarray,
-        fee: float,
-    ) -> None:
-        self.origin = origin
-        self._distance, self._reference = distance, reference
-        self._region, self._person = region, person
-        self._fees = fee * np.where(region.start == region.home, 1, _SHARE_FOR_THE_BASES_FEATURES)
+    distance: Distance
+    region: Region
+    person: People
+    factual: np.ndarray | None
+    fee: float
+
+    @property
+    def origin(self) -> np.ndarray:
+        """The allowed point that costs least."""
+        return self.region.start if self.factual is None else self.region.home
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        points, people = np.atleast_2d(points), None
-        if self._distance.is_custom:
-            people = self._person[np.zeros(len(points), dtype=int)]
-        distances = self._distance(self._region.restore(points), self._reference, people)
+        points, people, region = np.atleast_2d(points), None, self.region
+        if self.distance.is_custom:
+            people = self.person[np.zeros(len(points), dtype=int)]
+        reference = region.restore(region.start) if self.factual is None else self.factual
+        distances = self.distance(region.restore(points), reference, people)
         # Going back to the person's own value is no change to pay for.
-        changed = (points != self.origin) & (points != self._region.home)
-        return distances + np.einsum("ij,j->i", changed.astype(float), self._fees)
+        changed = (points != self.origin) & (points != region.home)
+        fees = self.fee * np.where(region.start == region.home, 1, _SHARE_FOR_THE_BASES_FEATURES)
+        return distances + np.einsum("ij,j->i", changed.astype(float), fees)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import NamedTuple, Sequence
 
@@ -17,13 +17,18 @@ from ..targets import Target, Targets
 from . import obstacles
 from .anchors import Anchors
 from .costs import MoveCost
+from .idle import without_idle_changes
 from .ladder import Ladder
+from .realism import Oddness
 from .safety import Candidates, SafetyScore, SearchModels
 from .strategies import Strategy
 
 # The default budget of points. Half as many again save about 1% of the cost.
 _BUDGET, _BUDGET_FOR_EACH_FEATURE, _LARGEST_BUDGET = 800, 30, 6000
 _CELLS_KEPT_WAITING = 50_000  # one large update of the front is quicker than many small ones
+# An odd point is no candidate. It scores below the goal, and the lower the odder it is, so that the
+# optimizer finds its way back: by one standard deviation for each third of a changed category.
+_ODD_CAP, _ODD_FINE = 0.5, 3
 _SAFE_ANCHOR = 1  # how far above the goal a training row must score to be sure to pass
 
 
@@ -36,6 +41,11 @@ class Task(NamedTuple):
     region: Region
     target: Target
     cost: MoveCost
+    oddness: Oddness | None = None  # if its advice must be realistic
+
+    def starting_at(self, point: np.ndarray) -> Task:
+        region = replace(self.region, start=point)
+        return self._replace(region=region, cost=replace(self.cost, region=region))
 
 
 class _Row:
@@ -86,6 +96,8 @@ class Search:
 
     def ladders(self, tasks: Sequence[Task]) -> list[Ladder]:
         rows = self._rows(tasks)
+        bases = self._without_idle_changes(rows, [task.region.start[None] for task in tasks])
+        rows = self._rows([task.starting_at(base[0]) for task, (base, _) in zip(tasks, bases)])
         first_points = self._first_points(rows)
         problems, anchors = [], []
         for row, points, (scores, valid) in zip(
@@ -97,7 +109,7 @@ class Search:
             order = order[np.isfinite(scores[order])]
             problems.append(self._problem(row, scores[0], points[order], scores[order]))
         self._optimize(rows, problems)
-        return self._ladders(rows, self._candidates(rows, anchors))
+        return self._ladders(rows, self._trimmed(rows, self._candidates(rows, anchors)))
 
     def scores(self, candidates: Candidates, targets: Sequence[Target]) -> np.ndarray:
         """How safe some points look as they are, each for its target."""
@@ -110,19 +122,24 @@ class Search:
         limits, batches = [], []
         for row, ladder in zip(rows, ladders):
             region, safe_rows = row.region, anchors[row.task.target].safest
+            safe_rows = np.where(region.schema.is_code(safe_rows), np.nan, safe_rows)
             free = unconstrained.region(region.restore(region.start), region.restore(region.home))
             given = self.people.constraints(row.task.person)
             relaxed = obstacles.relaxations(given, region, free, ladder.safest, safe_rows)
             limits.append(list(relaxed))
             batches.append([free.project(safe_rows), *relaxed.values()])
         within = self._evaluate(rows, [ladder.safest[None] for ladder in ladders])
-        beyond = self._evaluate(rows, list(map(np.vstack, batches)), heed_predicate=False)
+        beyond = self._evaluate(rows, list(map(np.vstack, batches)), heed_limits=False)
         verdicts = []
-        for names, parts, (reached, _), (scores, _) in zip(limits, batches, within, beyond):
+        for row, names, parts, (reached, _), (scores, _) in zip(
+            rows, limits, batches, within, beyond
+        ):
             cuts = np.cumsum(list(map(len, parts)))[:-1]
             anywhere, *best = (part.max(initial=-np.inf) for part in np.split(scores, cuts))
             goal, by_limit = self.strategy.passing, dict(zip(names, best))
-            verdicts.append(obstacles.verdict(reached[0], goal, anywhere, by_limit))
+            codes = row.region.schema.is_code(row.region.home)
+            coded = [row.region.schema.names[j] for j in np.flatnonzero(codes)]
+            verdicts.append(obstacles.verdict(reached[0], goal, anywhere, by_limit, coded))
         return verdicts
 
     def _rows(self, tasks: Sequence[Task]) -> list[_Row]:
@@ -184,12 +201,19 @@ class Search:
             row.update_front()
 
     def _evaluate(
-        self, rows: Sequence[_Row], batches: Sequence[np.ndarray], heed_predicate: bool = True
+        self,
+        rows: Sequence[_Row],
+        batches: Sequence[np.ndarray],
+        heed_limits: bool = True,
+        heed_oddness: bool = True,
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each row's batch, the scores and which points are valid and allowed."""
         stacked, cuts = self._stack(rows, batches)
         count = len(stacked.points)
-        allowed = np.flatnonzero(stacked.people.permit(stacked.points, heed_predicate))
+        is_allowed = stacked.people.permit(stacked.points, heed_limits)
+        for row, cut in zip(rows, cuts) if heed_limits else ():
+            is_allowed[cut] &= row.region.allows(stacked.points[cut])
+        allowed = np.flatnonzero(is_allowed)
         scores, valid = np.full(count, -np.inf), np.zeros(count, dtype=bool)
         n_asked = np.zeros(count, dtype=int)
         typical = np.repeat([row.typical_spread for row in rows], list(map(len, batches)))
@@ -197,8 +221,54 @@ class Search:
             stacked.take(allowed), typical[allowed], self.strategy
         )
         for row, points, cut in zip(rows, batches, cuts):
+            asked = cut.start + np.flatnonzero(valid[cut])
+            if heed_limits and heed_oddness and len(asked) and row.task.oddness is not None:
+                excess = row.task.oddness(stacked.points[asked])
+                odd, excess = asked[excess > 0], excess[excess > 0]
+                valid[odd] = False
+                scores[odd] = (
+                    np.minimum(scores[odd], self.strategy.goal - _ODD_CAP) - _ODD_FINE * excess
+                )
             row.note(points, scores[cut], n_asked[cut])
         return [(scores[cut], valid[cut]) for cut in cuts]
+
+    def _without_idle_changes(
+        self, rows: Sequence[_Row], batches: Sequence[np.ndarray]
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each row's points and their scores. Those that need no look stay, and get no scores."""
+        done = [(points, np.empty(0)) for points in batches]
+        running = {
+            i: without_idle_changes(row.region, points)
+            for i, (row, points) in enumerate(zip(rows, batches))
+            if row.task.oddness is not None and (points != row.region.home).any()
+        }
+        asked = {i: next(trimming) for i, trimming in running.items()}
+        while asked:
+            answers = self._evaluate(
+                [rows[i] for i in asked], [*asked.values()], heed_oddness=False
+            )
+            for i, answer in zip(list(asked), answers):
+                try:
+                    asked[i] = running[i].send(answer)
+                except StopIteration as end:
+                    done[i] = end.value
+                    del asked[i]
+        return done
+
+    def _trimmed(self, rows: Sequence[_Row], candidates: Sequence[Scored]) -> list[Scored]:
+        """Those that would be rungs, without their idle changes, where advice must be realistic."""
+        rungs = [
+            scored
+            if row.task.oddness is None
+            else scored.take(self.strategy.order(scored, row.region.start))
+            for row, scored in zip(rows, candidates)
+        ]
+        trimmed = self._without_idle_changes(rows, [scored.points for scored in rungs])
+        for i, (row, (points, scores)) in enumerate(zip(rows, trimmed)):
+            if len(scores) and row.task.oddness is not None:
+                is_odd = row.task.oddness(self._stack([row], [points])[0].points) > 0
+                rungs[i] = row.usable(points, scores, ~is_odd)
+        return rungs
 
     def _candidates(self, rows: Sequence[_Row], anchors: Sequence[Scored]) -> list[Scored]:
         categorical = self.people.schema.categorical
@@ -231,7 +301,7 @@ class Search:
     ) -> tuple[Candidates, list[slice]]:
         """All rows' points as the models must see them, and where each row's stand."""
         sizes = [len(batch) for batch in batches]
-        points = np.vstack([row.region.restore(batch) for row, batch in zip(rows, batches)])
+        points = np.vstack([row.region.completed(batch) for row, batch in zip(rows, batches)])
         people = self.people[np.repeat([row.task.person for row in rows], sizes)]
         targets = Targets.of([row.task.target for row in rows], sizes)
         cuts = [slice(end - size, end) for end, size in zip(accumulate(sizes), sizes)]

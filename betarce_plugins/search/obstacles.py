@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._types import Name
 from ..features import Region, ResolvedConstraints
 
 _N_VALUES = 6  # tried for each limited feature: its two ends and those of the safest rows
@@ -45,13 +46,27 @@ def relaxations(
             found[Limit(name, settings in _FIXING)] = points[beyond]
     if region.change_limit is not None:
         found[Limit("max_changed")] = any_number.project(safe_rows)
-    if constraints.predicate is not None:
-        found[Limit("the predicate")] = region.project(safe_rows)
+    of_whole_rows = {
+        "the predicate": constraints.predicate is not None,
+        "realistic, which rules out rows unlike any accepted one": constraints.is_realistic,
+        "a learnt rule (see rce.rules_)": region.ties is not None,
+    }
+    for name in [name for name, applies in of_whole_rows.items() if applies][:1]:
+        found[Limit(name)] = region.project(safe_rows)
     return {limit: points for limit, points in found.items() if len(points)}
 
 
-def verdict(reached: float, goal: float, unconstrained: float, relaxed: dict[Limit, float]) -> str:
-    """A sentence, from the best scores within all limits, without any, and without each one."""
+def verdict(
+    reached: float,
+    goal: float,
+    unconstrained: float,
+    relaxed: dict[Limit, float],
+    coded: list[Name],
+) -> str:
+    """A sentence, from the best scores within all limits, without any, and without each one.
+
+    `coded` are the features in which the person has a special code.
+    """
     if reached >= goal + _NOTABLE:
         return ""  # the search models liked the point; the voters did not
     # A limit that could be widened is more use to hear of than a feature that cannot change.
@@ -60,6 +75,12 @@ def verdict(reached: float, goal: float, unconstrained: float, relaxed: dict[Lim
     enough = [limit.name for limit in helpful if relaxed[limit] >= goal]
     if enough:
         return f"the constraint that is probably in the way is {' or '.join(enough[:_N_NAMED])}"
+    if unconstrained < goal and coded:
+        more = f" and {len(coded) - _N_NAMED} more" if len(coded) > _N_NAMED else ""
+        return (
+            f"the row has a special code in {coded[:_N_NAMED]}{more}, which advice never leaves, "
+            "and no change of the other features is likely to be enough"
+        )
     if unconstrained < goal:
         return (
             "even without constraints, no training row is safe enough to be certified; ask for "

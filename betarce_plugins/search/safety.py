@@ -12,8 +12,9 @@ from ..features import Landings, People
 from ..models.deployed import DeployedModel
 from ..models.predictor import Predictor
 from ..scoring import Scorer
-from ..targets import Question, Scores, Target, Targets, tightened
+from ..targets import HasClass, Question, Scores, Target, Targets, tightened
 from .anchors import nearest_neighbours
+from .realism import Accepted
 from .strategies import Strategy
 
 DEPLOYED, SAMPLED = slice(0, 1), slice(1, None)  # their places in the scorer
@@ -27,6 +28,7 @@ _NEAR = 0.2  # of the trial points: close to a boundary, and still enough to ave
 # BLAS and numpy add in an order that depends on the size of a batch, which would then break ties
 # between points. In standard deviations, this step is far above that noise, and far below a vote.
 _RESOLUTION = 2.0**-26
+_MOST_TARGETS_KEPT = 32  # each row may have a threshold of its own, and memory must stay bounded
 
 
 class Candidates(NamedTuple):
@@ -133,11 +135,11 @@ class SafetyScore:
         if landings is None:
             return self.scorer.scores(points, models, people)
         # The deployed model, which comes first, judges the advice itself.
+        asked = range(len(self.scorer))[models]
+        landed = landings.of([i - 1 for i in asked if i], points, people)
         parts = [
-            self.scorer.scores(
-                landings.of(i - 1, points, people) if i else points, slice(i, i + 1), people
-            )
-            for i in range(len(self.scorer))[models]
+            self.scorer.scores(next(landed) if i else points, slice(i, i + 1), people)
+            for i in asked
         ]
         return Scores(*map(np.concatenate, zip(*parts)))
 
@@ -156,6 +158,7 @@ class SearchModels:
         self.neighbours = nearest_neighbours(training_rows, deployed.schema)
         self._predictors = [deployed.predictor, *sampled]
         self._safety: dict[Question, SafetyScore] = {}
+        self._accepted: dict[Target, Accepted] = {}
         self.safety(Question.DECISION)
 
     def __len__(self) -> int:
@@ -174,6 +177,19 @@ class SearchModels:
                 scorer = Scorer(self._predictors, question, self.deployed.inputs, trial_points)
                 self._safety[question] = SafetyScore(scorer, trial_points, self.training_rows)
         return self._safety[question]
+
+    def accepted(self, target: Target) -> Accepted | None:
+        """None for a fit from before 0.3.0, which does not know what is usual."""
+        schema, found = self.deployed.schema, self._accepted.get(target)
+        if found is None and schema.population is not None:
+            meets = target.margin(self.safety(target.question).row_scores)[0] > 0
+            recorded = (
+                schema.population.usual(target.position) if isinstance(target, HasClass) else None
+            )
+            found = Accepted(schema, self.training_rows, meets, recorded)
+            if len(self._accepted) < _MOST_TARGETS_KEPT:
+                self._accepted[target] = found
+        return found
 
 
 def _rounded(scores: np.ndarray) -> np.ndarray:

@@ -47,7 +47,8 @@ def test_the_record_states_the_claim_and_every_row(lender, result):
     claim = evidence["claim"]
     assert [claim[name] for name in ("delta", "confidence", "votes_needed")] == [0.8, 0.9, 19]
     assert evidence["space"]["changes"] == [{"name": "Bootstrap"}, {"name": "Seed"}]
-    assert evidence["constraints"] == {"immutable": ["age"], "ranges": {"income": [None, 88_000]}}
+    given = {"immutable": ["age"], "ranges": {"income": [None, 88_000]}}
+    assert evidence["constraints"] == {**given, "realistic": True}
     assert evidence["data"]["n_rows"] == len(lender.X)
     rows = evidence["rows"]
     assert [row["index"] for row in rows] == list(lender.factuals.index)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
-from support import FEW, NARROW, blobs, never_trains, pipeline
+from support import ANYWHERE, FEW, NARROW, blobs, never_trains, pipeline
 
 from betarce_plugins import BetaRCE, Constraints
 
@@ -39,7 +39,9 @@ RATIO = {"ratio": lambda rows: rows["debt"] / rows["income"]}
 
 def test_a_fee_buys_fewer_changes_but_is_no_part_of_the_reported_distance(lender):
     free, dear = (
-        varied(lender, change_cost=fee, distance="l2").robustify(lender.factuals, lender.factuals)
+        varied(lender, change_cost=fee, distance="l2", constraints=ANYWHERE).robustify(
+            lender.factuals, lender.factuals
+        )
         for fee in (0, 0.3)
     )
     assert dear.report["n_changed"].mean() < free.report["n_changed"].mean() - 0.5
@@ -53,7 +55,7 @@ def test_a_fee_buys_fewer_changes_but_is_no_part_of_the_reported_distance(lender
 def test_a_feature_that_the_base_changed_is_cheaper_than_a_new_one():
     X, y = blobs(400)
     rce = BetaRCE(LogisticRegression().fit(X, y), change_cost=0.2, random_state=0, **FEW).fit(X, y)
-    result = rce.robustify([[0.5, -0.5], [-0.5, 0.5]], [[-0.5, -0.5]] * 2, target=1)
+    result = rce.robustify([[0.5, -0.5], [-0.5, 0.5]], [[-0.5, -0.5]] * 2, 1, ANYWHERE)
     assert moved(result).to_numpy().tolist() == [[True, False], [False, True]]
     assert list(result.report["added"]) == [(), ()]
 
@@ -70,7 +72,7 @@ def test_weights_steer_the_move_and_count_in_the_distance(lender):
 
 
 def test_a_base_off_its_step_is_repaired_and_an_untouched_value_is_left_alone(lender):
-    limits = Constraints(steps={"income": 2500, "bmi": 0.5}, immutable=["bmi"])
+    limits = Constraints(steps={"income": 2500, "bmi": 0.5}, immutable=["bmi"], realistic=False)
     result = lender.rce.robustify(lender.bases, lender.factuals, constraints=limits)
     assert list(result.report["status"]) == ["moved"] * 6
     assert (result.counterfactuals["income"] % 2500 == 0).all()
@@ -80,7 +82,9 @@ def test_a_base_off_its_step_is_repaired_and_an_untouched_value_is_left_alone(le
 def test_one_step_within_the_range_is_enough(lender):
     person = lender.factuals[:1].assign(income=30_123, bmi=22.0)
     frozen = [name for name in person if name != "income"]
-    limits = Constraints(frozen, increase_only=["income"], steps={"income": 80_000})
+    limits = Constraints(
+        frozen, increase_only=["income"], steps={"income": 80_000}, realistic=False
+    )
     assert list(lender.rce.robustify(person, person, "yes", limits).counterfactuals.income) == [
         80_000
     ]
@@ -98,7 +102,9 @@ def test_limits_that_force_too_many_changes_are_reported(lender):
 
 def test_a_derived_feature_follows_and_is_neither_costed_nor_counted(borrowers):
     rce, people = borrowers
-    limits = Constraints(derived=RATIO, max_changed=1, ranges={"ratio": (0.2, None)})
+    limits = Constraints(
+        derived=RATIO, max_changed=1, ranges={"ratio": (0.2, None)}, realistic=False
+    )
     result = rce.robustify(people.assign(ratio=0.0), people, 1, limits)
     rows = result.counterfactuals
     assert len(rows) == 4 and rows["ratio"].equals(rows["debt"] / rows["income"])
@@ -124,7 +130,8 @@ def test_a_derived_feature_follows_the_landing_point_and_the_evidence_says_so(bo
 def test_constraints_for_each_person_as_a_list_or_a_function(lender):
     def own(factual):
         assert isinstance(factual["age"], int)
-        return Constraints(ranges={"income": (None, 1.2 * factual["income"])}, changeable="all")
+        ranges = {"income": (None, 1.2 * factual["income"])}
+        return Constraints(ranges=ranges, changeable="all", realistic=False)
 
     factuals = lender.factuals.copy()
     factuals.iloc[2, factuals.columns.get_loc("education")] = "unheard of"
@@ -140,7 +147,7 @@ def test_constraints_for_each_person_as_a_list_or_a_function(lender):
 def test_advice_is_plain_sentences_with_every_digit(lender):
     person = lender.factuals[:1].assign(income=52_000, bmi=33.6, education="School", owner=False)
     base = person.assign(income=88_000, bmi=19.0, education="Bachelor")
-    result = varied(lender, tolerance={"income": 500}).robustify(base, person, "yes")
+    result = varied(lender, tolerance={"income": 500}).robustify(base, person, "yes", ANYWHERE)
     assert result.advice().tolist() == [
         [
             "Raise income from 52,000 to 88,000 (within 500)",
@@ -158,7 +165,7 @@ def test_a_column_without_a_precision_still_gets_readable_advice():
     result = rce.robustify([[-0.123456789, -0.5]], target=1, constraints=Constraints([1]))
     advised = result.counterfactuals.iloc[0, 0]
     assert advised == round(advised, 4)
-    assert result.advice().tolist() == [[f"Raise 0 from -0.1235 to {advised} (within 0.12)"]]
+    assert result.advice().tolist() == [[f"Raise column 0 from -0.1235 to {advised} (within 0.12)"]]
 
 
 def test_the_table_keeps_every_row_and_every_name():

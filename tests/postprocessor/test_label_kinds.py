@@ -7,7 +7,7 @@ from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.svm import OneClassSVM
-from support import TINY, blobs
+from support import ANYWHERE, TINY, blobs
 
 from betarce_plugins import BetaRCE, Between
 
@@ -52,7 +52,7 @@ def test_several_values_for_each_row_work_with_a_trainer(y, trainer, settings):
     with pytest.raises(ValueError, match=r"several values for each row.*trainer="):
         BetaRCE(LinearRegression().fit(X, TWO)).fit(X, y)
     rce = BetaRCE(trainer(X, y, 0), trainer=trainer, **TINY, **settings).fit(X, y)
-    result = rce.robustify(X[X.sum(axis=1) < -1][:3])
+    result = rce.robustify(X[X.sum(axis=1) < -1][:3], constraints=ANYWHERE)
     assert result.report["certified"].all()
     rce.check(result.evidence())
 

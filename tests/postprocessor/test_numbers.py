@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from support import blobs
+from support import ANYWHERE, blobs
 
 from betarce_plugins import (
     BetaRCE,
@@ -90,7 +90,7 @@ def test_a_regressor_reaches_an_interval_of_decimals():
     values = ROWS.sum(axis=1) + Y
     model = LinearRegression().fit(X, values)
     rce = BetaRCE(model, target=Between(Decimal("1.5"), None), **SMALL).fit(X, values)
-    rows = rce.robustify(PEOPLE, PEOPLE).counterfactuals
+    rows = rce.robustify(PEOPLE, PEOPLE, constraints=ANYWHERE).counterfactuals
     assert len(rows) == 4 and (model.predict(rows) >= 1.5).all()
 
 
@@ -100,7 +100,9 @@ def test_a_persons_own_money_can_limit_their_advice():
     people = money.loc[PEOPLE.index]
 
     def limits(person):
-        return Constraints(ranges={"a": (person["a"], person["a"] + Decimal("0.25"))})
+        return Constraints(
+            ranges={"a": (person["a"], person["a"] + Decimal("0.25"))}, realistic=False
+        )
 
     rows = rce.robustify(people.assign(a=Decimal(3)), people, constraints=limits).counterfactuals
     assert list(rows["a"] - people["a"]) == [Decimal("0.25")] * 4

@@ -7,7 +7,7 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import resample
-from support import FEW, NARROW, banked, blobs, global_seeds, loans, pipeline
+from support import ANYWHERE, FEW, NARROW, banked, blobs, global_seeds, loans, pipeline
 
 from betarce_plugins import BetaRCE, Constraints, empirical_robustness
 from betarce_plugins.optimizers import GrowingSpheres
@@ -120,7 +120,7 @@ def test_no_rows(lender):
 
 def test_cost_from_the_factual_undoes_needless_changes(lender):
     wasteful = lender.bases.assign(age=69, income=90_000)
-    asked = wasteful, lender.factuals, None, Constraints(changeable="all")
+    asked = wasteful, lender.factuals, None, Constraints(changeable="all", realistic=False)
     near_base = lender.rce.robustify(*asked).report
     rce = with_settings(lender.rce, cost_from="factual")
     assert (rce.robustify(*asked).report.cost_after < near_base.cost_after).all()
@@ -142,7 +142,9 @@ def test_a_users_distance_steers_the_move(lender):
 def test_the_budget_bounds_an_endless_search(lender):
     crawling = GrowingSpheres(radius=1e-9)
     report = (
-        with_settings(lender.rce, optimizer=crawling, budget=250).robustify(lender.bases).report
+        with_settings(lender.rce, optimizer=crawling, budget=250, constraints=ANYWHERE)
+        .robustify(lender.bases)
+        .report
     )
     assert report["certified"].all()
     assert report["n_candidates"].between(250, 300).all()

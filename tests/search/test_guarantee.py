@@ -66,7 +66,7 @@ def fitted(certification_seed):
 
 def robustify(rce, n_rows=N_ROWS):
     bases = np.column_stack([np.arange(n_rows), np.zeros(n_rows, dtype=int)])
-    return rce.robustify(bases, target=1, constraints=Constraints(immutable=[0]))
+    return rce.robustify(bases, target=1, constraints=Constraints(immutable=[0], realistic=False))
 
 
 def false_certificates(rce):

@@ -166,10 +166,12 @@ class RobustRecourse(Wrapper):
         def with_carlas_limits(given: Constraints | None) -> Constraints:
             given = given or Constraints()
             fixed = [name for name in layout.immutable if name not in given.derived]
+            # Realism brings them back too, and a range would take the place of its limits.
+            is_realistic = given.realistic and self.rce.schema_.population is not None
             return replace(
                 given,
                 immutable=[*given.immutable, *fixed],
-                ranges={**ranges, **given.ranges},
+                ranges=given.ranges if is_realistic else {**ranges, **given.ranges},
                 predicate=layout.thermometers.added_to(given.predicate),
             )
 

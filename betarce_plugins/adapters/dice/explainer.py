@@ -376,6 +376,8 @@ class RobustDice(Wrapper, ExplainerBase):
         if X is not None:
             weighted(self.rce, weights, data, schema)  # so that bad weights fail before training
             self.fit(X, data.data_df[data.outcome_name].to_numpy())
+            combine = partial(constraints_for, data, self.rce.schema_, request)  # it has the rules
+            constraints = for_each_row(self.constraints, rows, combine)
         self._pass_constraints_to_rce()
         if bool(self.rce.classes_) != (self.model.model_type == "classifier"):
             raise ValueError(

@@ -10,7 +10,7 @@ from dice_ml import Data
 from dice_ml.explainer_interfaces.explainer_base import ExplainerBase
 
 from ... import BetaRCE, Constraints
-from ..._support import as_float, check_amount, suggest
+from ..._support import as_float, check_amount, is_number, suggest
 from ..._types import Label, Name
 from ..toolkit import Schema
 from .request import FeaturesToVary, PermittedRange, Request
@@ -36,13 +36,15 @@ def constraints_for(
         given = replace(given, only_base_changes=True)  # what DiCE left alone may have been frozen
     elif given.changeable is None and listed is not None:
         given = replace(given, changeable="all")  # a protected feature that is listed may change
-    varied = data.feature_names if listed is None else [*listed, *given.derived]
+    varied = data.feature_names if listed is None else [*listed, *given.derived, *schema.computed]
     frozen = [name for name in data.feature_names if name not in varied]
 
     # Data's ranges say where a feature may move to, so they do not bind one that stays.
     free = [name for name in _free_columns(data, schema, given) if name not in frozen]
     declared = {name: limits for name, limits in declared_ranges(data).items() if name in free}
     learnt = {} if is_backtest else _ranges_of_huge_integers(schema, frozen)
+    if given.realistic and schema.population is not None:  # a range would replace the learnt limit
+        learnt, declared = {}, declared if holds_rows(data) else _real_limits(declared, schema)
     ranges, categories = dict(given.ranges), dict(given.categories)
     for name, limits in {**learnt, **declared, **permitted}.items():
         if name in data.continuous_feature_names:
@@ -53,10 +55,14 @@ def constraints_for(
     # DiCE may freeze one column of a one-hot group, and leave the others free.
     members = [column for columns in schema.one_hot_groups.values() for column in columns]
     frozen_members = [name for name in frozen if name in members]
-    steps = {name: step for name, step in _steps(data, schema).items() if name not in given.derived}
+    follow = [*given.derived, *schema.computed]
+    steps = {name: step for name, step in _steps(data, schema).items() if name not in follow}
+    immutable = [name for name in frozen if name not in members]
+    if is_backtest and frozen:  # only each origin's fit will know which of them follow from others
+        given, immutable = replace(given, changeable=free), []
     return replace(
         given,
-        immutable=[*given.immutable, *(name for name in frozen if name not in members)],
+        immutable=[*given.immutable, *immutable],
         increase_only=[*given.increase_only, *frozen_members],
         decrease_only=[*given.decrease_only, *frozen_members],
         ranges=ranges,
@@ -142,7 +148,8 @@ def _free_columns(data: Data, schema: Schema, constraints: Constraints) -> list[
             return not names & set(schema.protected)
         return changeable == "all" or bool(names & set(changeable))
 
-    return [name for name in data.feature_names if name in constraints.derived or is_free(name)]
+    follow = [*constraints.derived, *schema.computed]
+    return [name for name in data.feature_names if name in follow or is_free(name)]
 
 
 def _ranges_of_huge_integers(schema: Schema, frozen: Sequence[Name]) -> PermittedRange:
@@ -154,6 +161,16 @@ def _ranges_of_huge_integers(schema: Schema, frozen: Sequence[Name]) -> Permitte
         for name, feature in huge.iterrows()
         if feature["dtype"].kind in "iu" and name not in frozen
     }
+
+
+def _real_limits(ranges: PermittedRange, schema: Schema) -> dict[str, Sequence[Label]]:
+    """Metadata must state every range. An end that takes in all training rows limits nothing."""
+    described, limits = schema.describe(), dict(ranges)
+    for name in described.index[described["kind"] == "number"].intersection(list(ranges)):
+        (low, high), (least, most) = ranges[name], described.loc[name, ["low", "high"]]
+        if is_number(low) and is_number(high):
+            limits[name] = [low if low > least else None, high if high < most else None]
+    return limits
 
 
 def _steps(data: Data, schema: Schema) -> dict[Name, float]:

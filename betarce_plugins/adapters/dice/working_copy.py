@@ -30,7 +30,7 @@ def working_copy(explainer: ExplainerBase, schema: Schema, derived: Derived) -> 
         dice.model.model = copy.deepcopy(dice.model.model)
     if method_of(dice) in ("genetic", "kdtree") and holds_rows(data):
         data.data_df = data.data_df.dropna(subset=data.continuous_feature_names)  # for its KD-tree
-    retyped = _not_plain_text(data, schema)
+    retyped, derived = _not_plain_text(data, schema), {**schema.computed, **derived}
     if (retyped or derived) and dice.model.transformer.func != "ohe-min-max":
         dice.model.transformer = _Retyping(dice.model.transformer, schema, retyped, derived)
     return dice

@@ -241,7 +241,7 @@ def _fetch(name: str, source: _Source) -> pd.DataFrame:
 
 def plain_schema(X: pd.DataFrame) -> Schema:
     """A schema in which every column is a separate feature, as the harness encodes them all."""
-    schema = Schema.learn(X, X.select_dtypes(exclude="number").columns, one_hot={})
+    schema = Schema.learn(X, X.select_dtypes(exclude="number").columns, one_hot={}, special={})
     if schema.carried:
         raise TypeError(
             f"The columns {schema.carried} are neither numbers nor categories. Turn dates into "

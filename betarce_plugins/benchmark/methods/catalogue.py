@@ -53,6 +53,10 @@ METHODS: Mapping[str, Method] = {
         Method("ellice_sparse", partial(ellice, sparsity=True), _ELLICE_LOSSES[:-1], "extra loss"),
         betarce_method("betarce"),
         betarce_method("betarce_factual", cost_from="factual", change_cost=0),
+        # L2 spreads a change over more features, which keeps it nearer the data.
+        betarce_method(
+            "betarce_realistic", cost_from="factual", change_cost=0, realistic=True, distance="l2"
+        ),
         betarce_method("betarce_paper", guarantee="paper", optimizer="growing_spheres"),
     )
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from dataclasses import replace
 from functools import partial
 from typing import Callable, Mapping, Sequence
 
@@ -19,7 +20,7 @@ from .case import Case, Method
 _PAPER_MODELS = 32
 _SET_BY_THE_SUITE = {"model", "changes", "delta", "trainer", "models", "transform", "output"}
 _SET_BY_THE_SUITE |= {"constraints", "random_state", "target"}
-_SETTINGS = sorted(set(inspect.signature(BetaRCE).parameters) - _SET_BY_THE_SUITE)
+_SETTINGS = sorted({*inspect.signature(BetaRCE).parameters, "realistic"} - _SET_BY_THE_SUITE)
 
 
 def betarce_method(
@@ -33,7 +34,8 @@ def betarce_method(
     Args:
         name: Its name in the results.
         deltas: Its knobs.
-        **settings: Arguments of `BetaRCE`. The suite supplies the models.
+        **settings: Arguments of `BetaRCE`. The suite supplies the models. `realistic=True` turns
+            on the learnt rules, the special codes and realism, which its rivals do not have.
 
     Returns:
         The method.
@@ -56,6 +58,7 @@ def _run_betarce(
     n_models: int | None = None,
     n_search_models: int | None = None,
     weights: Mapping[Name, float] | None = None,
+    realistic: bool = False,
     **settings: object,
 ) -> pd.DataFrame:
     test = GUARANTEES[guarantee]
@@ -86,14 +89,22 @@ def _run_betarce(
             guarantee=guarantee,
             delta=0.01,
             random_state=case.seed_for("betarce"),
-        ).fit(case.X_train, case.y_train, one_hot={}, accept=OF_FIT)
+        ).fit(
+            case.X_train,
+            case.y_train,
+            one_hot={},
+            accept=OF_FIT,
+            special=None if realistic else {},
+            rules=realistic,
+        )
 
     # The remaining settings need no new models, so methods that differ in them share a fit.
-    fitted = case.shared(("betarce", guarantee, n_models, n_search_models), fit)
+    fitted = case.shared(("betarce", guarantee, n_models, n_search_models, realistic), fit)
     if "distance" not in settings:
         settings["distance"] = f"l{case.norm}"
         weights = {**case.encoding.category_weights(case.norm), **(weights or {})}
     rce = fitted.with_params(**settings, delta=delta, confidence=confidence, weights=weights)
-    result = rce.robustify(case.bases, case.factuals, case.targets, case.constraints)
+    constraints = replace(case.constraints, realistic=realistic)
+    result = rce.robustify(case.bases, case.factuals, case.targets, constraints)
     case.meter.calls += int(result.report["n_predictions"].sum())
     return pd.DataFrame(result.counterfactuals).reindex(np.arange(len(case.factuals)))

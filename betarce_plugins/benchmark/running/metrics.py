@@ -127,8 +127,8 @@ def _robustness(
     offsets = rng.uniform(-1, 1, (len(judges), points.shape[1])) * Misses.of(schema, widths).widths
     landings, exact = Landings(schema, offsets, zero_is_exact=False), vectors_of(points)
     votes = [
-        judge.predict(np.vstack([exact, vectors_of(landings.of(i, points))])).reshape(2, -1)
-        for i, judge in enumerate(judges)
+        judge.predict(np.vstack([exact, vectors_of(landed)])).reshape(2, -1)
+        for judge, landed in zip(judges, landings.of(range(len(judges)), points))
     ]
     return dict(zip(("robustness", "landing_robustness"), np.mean(votes == targets, axis=0)))
 

@@ -96,10 +96,12 @@ def test_duplicates_and_empty_queries_are_reported(german):
     first.final_cfs_df_sparse = first.final_cfs_df.iloc[[0, 0]]
     second.final_cfs_df = second.final_cfs_df_sparse = None
     third.final_cfs_df_sparse = third.final_cfs_df[["y"]][:0]
-    with pytest.warns(RowsLeftOutWarning, match="3 of 4 rows") as caught:
+    with pytest.warns(
+        RowsLeftOutWarning, match="1 of 3 people have certified advice. 2 of 4 rows"
+    ) as caught:
         explanations = german.robust.robustify(earlier)
     warning = caught.pop(RowsLeftOutWarning)
-    assert warning.message.figures == {"no_counterfactual": 2, "duplicate": 1}
+    assert warning.message.figures == {"no_counterfactual": 2}
     assert warning.filename == __file__
     report = german.robust.report_
     assert list(report["query"]) == [0, 0, 1, 2]

@@ -1,0 +1,64 @@
+"""The learnt rules, as they bind one person."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Callable, Sequence
+
+import numpy as np
+
+from .links import Links
+from .population import Band
+from .rules import Formula
+from .schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Ties:
+    """A rule that the person already breaks, or lacks a cell for, does not bind them.
+
+    Attributes:
+        followers: Which features are computed, by a formula or by the user's function.
+        limits: On the formulas' results, which can be checked only once they are computed.
+        usual: Further limits on a result that has changed.
+        repairable: The links without a follower.
+    """
+
+    schema: Schema
+    person: np.ndarray
+    followers: np.ndarray
+    limits: Band
+    usual: Band
+    formulas: Sequence[Formula]
+    links: Links
+    repairable: Links
+
+    def repair(self, points: np.ndarray, confine: Callable[[np.ndarray], np.ndarray]) -> None:
+        if len(self.repairable):
+            self.repairable.repair(points, self.person, confine)
+
+    def computed(self, points: np.ndarray) -> np.ndarray:
+        """A result keeps the person's very value until one of its terms moves."""
+        points = points.copy() if self.formulas else points
+        for formula in self.formulas:
+            has_moved = (points != self.person)[:, formula.terms].any(axis=1)
+            values = self.schema.result_of(formula, points)
+            points[:, formula.result] = np.where(has_moved, values, self.person[formula.result])
+        return points
+
+    def are_kept_by(self, point: np.ndarray) -> bool:
+        """For a point from elsewhere, whose followers may be stale."""
+        is_same = point == self.person
+        return bool(self.hold(point[None])[0]) and all(
+            each.holds(point[None])[0] or is_same[[each.result, *each.terms]].all()
+            for each in self.formulas
+        )
+
+    def hold(self, points: np.ndarray) -> np.ndarray:
+        """For points whose followers are computed."""
+        allowed = self.links.hold(points)
+        for j in (formula.result for formula in self.formulas):
+            values = points[:, j]
+            may_change = self.usual.holds(j, values) & ~np.isin(values, self.schema.codes[j])
+            allowed &= self.limits.holds(j, values) & (may_change | (values == self.person[j]))
+        return allowed
