@@ -30,6 +30,7 @@ class ResolvedConstraints:
         frozen: Which features keep their value, for whatever reason.
         protected: Those that are frozen only by default, because they are about sex or the like.
         is_derived: Which follow from others, by the user's function or by a learnt formula.
+        formulas: The learnt ones that are computed.
         is_realistic: Whether realism is asked for, and the fit knows what is usual.
     """
 
@@ -64,8 +65,11 @@ class ResolvedConstraints:
         self.derived = {
             self._derivable(name): function for name, function in constraints.derived.items()
         }
-        self._formulas = [each for each in schema.rules.formulas if each.result not in self.derived]
-        self._is_result = self._mask(formula.result for formula in self._formulas)
+        learnt = [each for each in schema.rules.formulas if each.result not in self.derived]
+        # The user's functions run last, so a formula that reads their results can only be checked.
+        self._checked = [each for each in learnt if self.derived.keys() & set(each.terms)]
+        self.formulas = [each for each in learnt if each not in self._checked]
+        self._is_result = self._mask(formula.result for formula in self.formulas)
         self.is_derived = self._mask(self.derived) | self._is_result
         steps = dict(self._step(n, constraints.steps[n]) for n in movable(constraints.steps))
         self._grid = (grid or schema.grid).with_steps(steps)
@@ -230,16 +234,16 @@ class ResolvedConstraints:
     def _tied(self, region: Region, person: np.ndarray, limits: Band, realistic: Band) -> Region:
         schema, (lower, upper) = self.schema, region.outer_bounds
         is_known = ~np.isnan(schema.amounts(person))
-        formulas = [each for each in self._formulas if is_known[[each.result, *each.terms]].all()]
+        formulas, checked = (
+            [each for each in listed if is_known[[each.result, *each.terms]].all()]
+            for listed in (self.formulas, self._checked)
+        )
         can_move = (lower < upper) | (region.home != person) | self.is_derived
         links = schema.links.binding(person, schema.is_code(person), can_move)
-        if not formulas and not len(links):
+        if not (formulas or checked or len(links)):
             return region
-        followers = self.is_derived
-        ties = Ties(
-            schema, person, followers, limits, realistic, formulas, links, links.among(~followers)
-        )
-        return region.tied(ties)
+        rules = formulas, checked, links, links.among(~self.is_derived)
+        return region.tied(Ties(schema, person, self.is_derived, limits, realistic, *rules))
 
     def _direction(self, names: Sequence[Name], sign: int) -> np.ndarray:
         levels = self._levels

@@ -21,6 +21,7 @@ class Ties:
         followers: Which features are computed, by a formula or by the user's function.
         limits: On the formulas' results, which can be checked only once they are computed.
         usual: Further limits on a result that has changed.
+        checked: Formulas that must hold, but whose results are not computed.
         repairable: The links without a follower.
     """
 
@@ -30,6 +31,7 @@ class Ties:
     limits: Band
     usual: Band
     formulas: Sequence[Formula]
+    checked: Sequence[Formula]
     links: Links
     repairable: Links
 
@@ -48,17 +50,20 @@ class Ties:
 
     def are_kept_by(self, point: np.ndarray) -> bool:
         """For a point from elsewhere, whose followers may be stale."""
-        is_same = point == self.person
-        return bool(self.hold(point[None])[0]) and all(
-            each.holds(point[None])[0] or is_same[[each.result, *each.terms]].all()
-            for each in self.formulas
-        )
+        return bool((self.hold(point[None]) & self._agree(self.formulas, point[None]))[0])
 
     def hold(self, points: np.ndarray) -> np.ndarray:
         """For points whose followers are computed."""
-        allowed = self.links.hold(points)
+        allowed = self.links.hold(points) & self._agree(self.checked, points)
         for j in (formula.result for formula in self.formulas):
             values = points[:, j]
             may_change = self.usual.holds(j, values) & ~np.isin(values, self.schema.codes[j])
             allowed &= self.limits.holds(j, values) & (may_change | (values == self.person[j]))
         return allowed
+
+    def _agree(self, formulas: Sequence[Formula], points: np.ndarray) -> np.ndarray:
+        agree = np.ones(len(points), dtype=bool)
+        for formula in formulas:
+            is_untouched = (points == self.person)[:, [formula.result, *formula.terms]].all(axis=1)
+            agree &= is_untouched | formula.holds(points)
+        return agree

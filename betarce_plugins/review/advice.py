@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from ..features import Schema
+from ..features import ResolvedConstraints, Schema
 from ..features.columns import Number, written
 from ..features.rule_wording import expression
 from ..postprocessor.outcomes import Answer
@@ -21,16 +21,21 @@ def advice(answer: Answer) -> pd.Series:
     batch, points, moves = answer.batch, answer.points, answer.moves()
     misses = answer.settings.misses(batch.schema)
     said = [
-        _sentences(batch.schema, start, end, moved, misses.around(end)) if is_certified else []
-        for start, end, moved, is_certified in zip(batch.starts, points, moves, answer.is_certified)
+        _sentences(batch.people.constraints(i), batch.starts[i], end, moves[i], misses.around(end))
+        for i, end in enumerate(np.where(answer.is_certified[:, None], points, batch.starts))
     ]
     return pd.Series(said, batch.index, dtype=object, name="advice")
 
 
 def _sentences(
-    schema: Schema, start: np.ndarray, end: np.ndarray, moved: np.ndarray, widths: np.ndarray
+    limits: ResolvedConstraints,
+    start: np.ndarray,
+    end: np.ndarray,
+    moved: np.ndarray,
+    widths: np.ndarray,
 ) -> list[str]:
     """One for each feature in `moved`, on the way from `start` to `end`, and what follows."""
+    schema = limits.schema
     needed_by = schema.links.needed_by(start, end) if moved.sum() > 1 else {}
     said = []
     for j in sorted(np.flatnonzero(moved).tolist(), key=lambda j: j in needed_by):
@@ -38,7 +43,7 @@ def _sentences(
         if j in needed_by:
             sentence += f", which goes with the change of {schema.label(needed_by[j])}"
         said.append(sentence)
-    for formula in schema.rules.formulas:
+    for formula in limits.formulas:
         j = formula.result
         if abs(end[j] - start[j]) > 0 and formula.holds(end[None])[0]:
             feature, step = cast(Number, schema.features[j]), schema.grid.steps[j]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn import ensemble
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from support import FEW, global_seeds, loans, never_trains, pipeline
+from support import ANYWHERE, FEW, global_seeds, loans, never_trains, pipeline
 
 from betarce_plugins import (
     AddData,
@@ -35,7 +35,14 @@ def history(n_rows=1400, break_at=None):
 def recipe(model=None, **settings):
     model = LogisticRegression() if model is None else model
     return BetaRCE(
-        model, **{"changes": [Turnover(1), Seed()], "random_state": 0, **FEW, **settings}
+        model,
+        **{
+            "changes": [Turnover(1), Seed()],
+            "random_state": 0,
+            "constraints": ANYWHERE,
+            **FEW,
+            **settings,
+        },
     )
 
 
@@ -327,7 +334,7 @@ def test_own_bases_a_threshold_and_constraints():
     def two_for_all_but_one(model, X, y, people):
         return pd.concat([people[1:].assign(a=a) for a in (2.0, 2.5)])
 
-    frozen = Constraints(immutable=["b"])
+    frozen = Constraints(immutable=["b"], realistic=False)
     options = {"bases": two_for_all_but_one, "threshold": 0.7, "constraints": frozen}
     found = backtest(recipe(), X, y, **options, **SMALL)
     advice = found.advice.loc[200]

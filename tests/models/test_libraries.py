@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from support import FEW, NARROW, TINY, banked, loans, pipeline
+from support import ANYWHERE, FEW, NARROW, TINY, banked, loans, pipeline
 
 from betarce_plugins import (
     AddData,
@@ -214,7 +214,7 @@ def test_catboost_with_categories_takes_two_lines(where, capfd):
     model._init_params.update(verbose=1, allow_writing_files=True)  # as by default
     deployed = make_pipeline(model) if where == "pipeline" else model
     rce = BetaRCE(deployed, random_state=0, **FEW).fit(TEXT, LABELS)
-    rows = rce.robustify(TEXT[:3], target="yes").counterfactuals
+    rows = rce.robustify(TEXT[:3], None, "yes", ANYWHERE).counterfactuals
     assert list(model.predict(rows)) == ["yes"] * 3
     assert rce.schema_.describe().loc["job", "kind"] == "category"
     drawn = [each[-1] if where == "pipeline" else each for each in banked(rce)["search"]]

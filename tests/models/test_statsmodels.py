@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import FEW, FIXTURES, blobs, never_trains
+from support import ANYWHERE, FEW, FIXTURES, blobs, never_trains
 
 from betarce_plugins import BetaRCE
 
@@ -44,7 +44,7 @@ def test_ordered_levels_keep_their_order(kind):
         return model.fit(method="bfgs", disp=0)
 
     rce = BetaRCE(train(X, y, 0), trainer=train, **SIZES).fit(X, y)
-    advice = rce.robustify(X[y == "low"][:3], target="high").counterfactuals
+    advice = rce.robustify(X[y == "low"][:3], None, "high", ANYWHERE).counterfactuals
     assert list(np.argmax(np.asarray(train(X, y, 0).predict(advice)), axis=1)) == [2] * 3
 
 

@@ -6,7 +6,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from support import FEW, blobs, loans, never_trains, pipeline
+from support import ANYWHERE, FEW, blobs, loans, never_trains, pipeline
 
 from betarce_plugins import BetaRCE, Constraints, backtest
 from betarce_plugins.adapters.toolkit import Schema
@@ -65,7 +65,7 @@ def test_the_target_is_never_guessed(rce, call):
 
 @pytest.mark.slow
 def test_a_target_and_constraints_named_once_hold_everywhere(tmp_path):
-    limits = Constraints(changeable=["debt"])
+    limits = Constraints(changeable=["debt"], realistic=False)
     rce = BetaRCE(MODEL, target=1, constraints=limits, random_state=0, **FEW).fit(X, Y)
     rce.with_model(trained(X[50:], Y[50:])).save(tmp_path / "rce")
     for each in (rce, BetaRCE.load(tmp_path / "rce")):
@@ -182,12 +182,13 @@ def test_a_protected_column_changes_only_if_it_is_named():
     people = X[~model.predict(X)][:15]
 
     def changed(**limits):
-        return set(rce.robustify(people, people, None, Constraints(**limits)).changes()["feature"])
+        result = rce.robustify(people, people, None, Constraints(**limits, realistic=False))
+        return set(result.changes()["feature"])
 
     assert changed() == changed(increase_only="age") == {"income"}
     assert changed(changeable="age") == {"age"}
     assert changed(changeable="all") >= {"age", "status"}
     assert "status" not in changed(changeable="all", immutable="status")
-    result = rce.robustify(people, people)
+    result = rce.robustify(people, people, constraints=ANYWHERE)
     assert result.evidence()["constraints"] == {"protected": ["age", "status"]}
     assert result.report["detail"].str.contains("(protected)", regex=False).any()

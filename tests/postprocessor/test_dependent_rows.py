@@ -8,7 +8,7 @@ from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
-from support import TINY, blobs, data_dir, loans, never_trains, robustness
+from support import ANYWHERE, TINY, blobs, data_dir, loans, never_trains, robustness
 
 from betarce_plugins import (
     AddData,
@@ -42,7 +42,7 @@ MODEL = LogisticRegression().fit(X, Y)
 @pytest.mark.slow
 def test_advice_holds_on_other_customers():
     rce = BetaRCE(MODEL, random_state=0).fit(X, Y, groups=CUSTOMER)
-    result = rce.robustify(X[MODEL.predict(X) == 0][::40], target=1)
+    result = rce.robustify(X[MODEL.predict(X) == 0][::40], None, 1, ANYWHERE)
     judges = [LogisticRegression().fit(*monthly(seed)[:2]) for seed in range(1, 41)]
     assert result.report["certified"].all()
     assert np.mean(robustness(result.counterfactuals, judges) >= 0.9) >= 0.9

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
-from support import FEW, blobs, loans, other_class, pipeline
+from support import ANYWHERE, FEW, blobs, loans, other_class, pipeline
 
 from betarce_plugins import BetaRCE, Constraints
 
@@ -31,7 +31,7 @@ class Strict(LogisticRegression):
 def flipped(model, X, y, **settings):
     """Robust rows of the other class, with their survival on fresh models."""
     rce = BetaRCE(model, random_state=0, **settings).fit(X, y)
-    result = rce.robustify(X[:10], X[:10], other_class(model, X[:10]))
+    result = rce.robustify(X[:10], X[:10], other_class(model, X[:10]), ANYWHERE)
     assert result.report["certified"].all()
     return result, result.survival(rce.sample_models(X, y, 50, random_state=0))["robust"].mean()
 
@@ -79,7 +79,9 @@ def test_multiclass_targets():
     model = RandomForestClassifier(15, random_state=0).fit(X, y)
     rce = BetaRCE(model, random_state=0, **FEW).fit(X, y)
     rows, targets = X.iloc[[0, 60, 120]], ["virginica", "setosa", "versicolor"]
-    assert list(model.predict(rce.robustify(rows, target=targets).counterfactuals)) == targets
+    assert (
+        list(model.predict(rce.robustify(rows, None, targets, ANYWHERE).counterfactuals)) == targets
+    )
 
 
 @pytest.mark.slow

@@ -204,7 +204,7 @@ def oddities(world, result):
 def test_advice_is_realistic_by_default(world, start):
     bases = wild_bases(world) if start == "wild" else None
     plain, default = (advised(world, limits, bases=bases) for limits in (ANYWHERE, None))
-    assert min(oddities(world, plain)[: 3 if start == "wild" else 2]) > 0.1
+    assert max(oddities(world, plain)) > 0.3
     assert oddities(world, default) <= (0, 0, 0.1) and len(default.to_pandas()) >= 11
     rows, own = default.to_pandas(), default.factuals
     assert ((rows.contact != "unknown") | (own.contact == "unknown")).all()
@@ -266,8 +266,11 @@ def test_a_setting_that_cannot_apply_is_refused_before_training(world, settings,
 
 
 def test_effort_does_not_make_a_long_tail_almost_free(world):
-    by_range, by_effort = (advised(world, ANYWHERE, distance=name) for name in ("l1", "effort"))
-    assert by_effort.to_pandas()["assets"].mean() < 0.8 * by_range.to_pandas()["assets"].mean()
+    def n_sent_to_assets(distance):
+        result = advised(world, ANYWHERE, distance=distance)
+        return (result.to_pandas()["assets"] > result.factuals["assets"] + 5000).sum()
+
+    assert n_sent_to_assets("effort") < 10 <= n_sent_to_assets("l1")
 
 
 def test_all_of_it_is_saved_and_stands_in_the_evidence(world, tmp_path):

@@ -83,7 +83,9 @@ def test_a_carried_column_that_the_model_reads_reaches_every_vote():
     people = table.iloc[[0, 1, -2, -1]].assign(income=21_000, bmi=30.0, education="School")
     seen = []
     rule = Constraints(
-        ["bmi", "education"], predicate=lambda r: seen.extend(r["note"]) or r.bmi > 0
+        ["bmi", "education"],
+        predicate=lambda r: seen.extend(r["note"]) or r.bmi > 0,
+        realistic=False,
     )
     result = rce.robustify(people, people, 1, rule)
     rows = result.counterfactuals

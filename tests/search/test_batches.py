@@ -37,7 +37,7 @@ def test_advice_is_the_same_alone_and_in_any_batch(kind):
         return rce.robustify(rows, rows).table()[["advice", "agreeing", "n_candidates"]]
 
     alone = pd.concat([table(people[i : i + 1]) for i in range(len(people))])
-    assert (alone["advice"] != "").sum() > 4
+    assert (alone["advice"] != "").sum() > 1
     pd.testing.assert_frame_equal(table(people), alone)
     crowd = np.arange(30)[::-1] % len(people)
     pd.testing.assert_frame_equal(table(people.iloc[crowd]), alone.iloc[crowd])

@@ -105,7 +105,11 @@ def eight_answers_each():
     """A person's answers differ in their row, which the search may not change, and nothing else."""
     bases = np.column_stack([np.arange(N_ROWS), np.zeros(N_ROWS, dtype=int)])
     factuals = np.column_stack([np.arange(N_ROWS) % N_PEOPLE, np.full(N_ROWS, TOP)])
-    return bases, factuals, [Constraints(ranges={0: (row, row)}) for row in range(N_ROWS)]
+    return (
+        bases,
+        factuals,
+        [Constraints(ranges={0: (row, row)}, realistic=False) for row in range(N_ROWS)],
+    )
 
 
 @pytest.mark.parametrize("scope", ["person", "row"])

@@ -6,7 +6,7 @@ import pytest
 from dice_support import QUICK, dice_for, dice_ml
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
-from support import NARROW, loans, never_trains, pipeline
+from support import ANYWHERE, NARROW, loans, never_trains, pipeline
 
 from betarce_plugins import Constraints, backtest
 from betarce_plugins.adapters.dice import RobustDice
@@ -26,7 +26,7 @@ SPANS = {"window": 150, "step": 150, "horizon": 1, "n_people": 2}
 @pytest.mark.parametrize("method", ["random", "kdtree"])
 def test_dice_knows_only_the_window_and_its_limits_bind_the_advice(method):
     def run(X):
-        return RobustDice(dice_for(MODEL, X, Y, method), **TINY).backtest(
+        return RobustDice(dice_for(MODEL, X, Y, method), constraints=ANYWHERE, **TINY).backtest(
             X[:300],
             Y[:300],
             desired_class=1,

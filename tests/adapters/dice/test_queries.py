@@ -51,7 +51,7 @@ def test_an_identifier_reaches_our_tables_but_not_dices(library):
 @pytest.mark.slow
 def test_a_query_gets_the_same_advice_alone_and_among_others(rce):
     def limits(query):
-        return Constraints(immutable=["a"] if query.name == QUERIES.index[1] else [])
+        return Constraints(["a"] if query.name == QUERIES.index[1] else [], realistic=False)
 
     robust = RobustDice(dice_for(MODEL, X, Y), rce=rce, constraints=limits)
     alone = pd.concat([table_of(robust, QUERIES[i : i + 1]) for i in range(3)])

@@ -12,7 +12,17 @@ import pytest
 from dice_support import MAY_LOSE_ROWS, QUICK, dice_for, dice_ml, rows_of
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from support import EDUCATION, FEW, NARROW, ROOT, global_seeds, loans, never_trains, pipeline
+from support import (
+    ANYWHERE,
+    EDUCATION,
+    FEW,
+    NARROW,
+    ROOT,
+    global_seeds,
+    loans,
+    never_trains,
+    pipeline,
+)
 
 from betarce_plugins import Constraints
 from betarce_plugins.adapters.dice import RobustDice
@@ -60,7 +70,7 @@ def test_a_frozen_feature_keeps_every_digit(lender, shared, method):
 def test_a_forests_tie_is_judged_by_predict():
     model = pipeline(RandomForestClassifier(2, random_state=0), X).fit(X, Y)
     robust, queries = wrapped(model, **NARROW), X[model.predict_proba(X)[:, 1] == 0][:4]
-    robust.constraints = Constraints(changeable="all")
+    robust.constraints = Constraints(changeable="all", realistic=False)
     earlier = robust.generate_counterfactuals(queries, 2, **QUICK)
     assert set(model.predict(robust.result_.bases)) == {"yes"}
     tie = X[model.predict_proba(X)[:, 1] == 0.5][:1].assign(y="yes")  # which plain DiCE accepts
@@ -134,7 +144,10 @@ def test_nan_in_the_training_data_gives_finite_advice(lender):
 
     holed = X[["income", "bmi", "age"]].assign(bmi=X["bmi"].where(X.index % 9 > 0))
     model = lightgbm.LGBMClassifier(n_estimators=15, verbose=-1, n_jobs=1).fit(holed, Y)
-    robust, rejected = wrapped(model, holed), holed[model.predict(holed) == "no"]
+    robust, rejected = (
+        wrapped(model, holed, constraints=ANYWHERE),
+        holed[model.predict(holed) == "no"],
+    )
     assert advice(robust, rejected.dropna()[:2])["bmi"].between(18, 40).all()
     query = rejected[rejected["bmi"].isna()][:1]  # DiCE takes no such query, so ask the core
     assert list(robust.rce.robustify(query, query, "yes").counterfactuals["bmi"].isna()) == [True]
@@ -341,7 +354,7 @@ def test_identifiers_and_dates_pass_through_dice_and_may_be_new():
     table = X.assign(id=[f"c{i}" for i in X.index], day=pd.date_range("2024-01-01", periods=len(X)))
     model = pipeline(LogisticRegression(), X).fit(table, Y)
     people = table[model.predict(table) == "no"][:2].assign(id=["new", "newer"])
-    robust = wrapped(model, table)
+    robust = wrapped(model, table, constraints=ANYWHERE)
     rows = advice(robust, people, 2)
     assert (
         rows[["id", "day"]].drop_duplicates().to_numpy().tolist()
@@ -404,11 +417,14 @@ def test_the_manual_lists_every_argument_of_dice():
 
 
 @pytest.mark.slow
-def test_integers_beyond_32_bits_stay_in_their_range_after_fit():
+@pytest.mark.parametrize(("limits", "n_rows"), [(ANYWHERE, 3), (None, 1)])
+def test_integers_beyond_32_bits_stay_in_their_range_after_fit(limits, n_rows):
     table = X[["income", "bmi"]].assign(income=X["income"] * 50_000)
     model = pipeline(LogisticRegression(), table).fit(table, Y)
-    rows = advice(wrapped(model, table).fit(table, Y), table.nlargest(3, "income"))
-    assert len(rows) > 2 and rows["income"].min() >= table["income"].min()
+    rows = advice(
+        wrapped(model, table, constraints=limits).fit(table, Y), table.nlargest(3, "income")
+    )
+    assert len(rows) >= n_rows and rows["income"].min() >= table["income"].min()
 
 
 def test_the_genetic_method_takes_weights_for_some_features_only(lender, shared):
@@ -417,11 +433,13 @@ def test_the_genetic_method_takes_weights_for_some_features_only(lender, shared)
 
 
 @pytest.mark.slow
-def test_dice_sees_the_derived_features_follow():
+@pytest.mark.parametrize("is_declared", [True, False])
+def test_dice_sees_the_derived_features_follow(is_declared):
     derived = {"ratio": lambda rows: rows["income"] / rows["bmi"]}
     table = X[["income", "bmi"]].assign(**derived)
     model = pipeline(LogisticRegression(), table).fit(table, table["ratio"] > 2000)
-    robust = wrapped(model, table, table["ratio"] > 2000, constraints=Constraints(derived=derived))
+    limits = Constraints(derived=derived if is_declared else {}, realistic=False)
+    robust = wrapped(model, table, table["ratio"] > 2000, constraints=limits)
     rows = advice(robust, table.nsmallest(2, "ratio"), 1, features_to_vary=["income"])
     assert list(model.predict(rows)) == [True] * 2
     assert np.allclose(rows["ratio"], derived["ratio"](rows), rtol=1e-6)
