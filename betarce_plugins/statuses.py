@@ -22,6 +22,8 @@ class Status(str, enum.Enum):
     NO_COUNTERFACTUAL = "no_counterfactual"
     SAME_CLASS = "same_class"
     DUPLICATE = "duplicate"
+    ACCEPTED = "accepted"
+    NO_FURTHER_OPTION = "no_further_option"
 
     @classmethod
     def _missing_(cls, value: object) -> Status:
@@ -34,6 +36,11 @@ class Status(str, enum.Enum):
     def is_certified(self) -> bool:
         """Whether a row with this status has certified advice."""
         return self in (Status.UNCHANGED, Status.MOVED)
+
+    @property
+    def is_spare(self) -> bool:
+        """Whether the row only has nothing to add to the person's others, which is no failure."""
+        return self in (Status.DUPLICATE, Status.NO_FURTHER_OPTION)
 
 
 class Failure(NamedTuple):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import enum
 import math
 from dataclasses import dataclass, replace
-from typing import ClassVar, Iterator, NamedTuple, Sequence
+from functools import partial
+from typing import Callable, ClassVar, Iterator, NamedTuple, Sequence
 
 import numpy as np
 from scipy.special import expit, logit, logsumexp
@@ -46,31 +47,33 @@ class Target(Protocol):
 
 @dataclass(frozen=True)
 class HasClass:
-    """The model's `predict` gives the class `label`, which stands at `position` in the classes."""
+    """The model's `predict` gives the class `label`, or one of a set of them.
+
+    Attributes:
+        positions: Where they stand among the classes.
+    """
 
     label: Label
-    position: int
+    positions: tuple[int, ...]
     question: ClassVar[Question] = Question.DECISION
 
     def describe(self) -> dict[str, Label]:
         return {"target": self.label}
 
     def holds(self, answers: np.ndarray) -> np.ndarray:
-        return answers == self.position
+        return np.isin(answers, self.positions)
 
     def margin(self, scores: Scores) -> np.ndarray:
-        if scores.values.shape[2] == 2:
-            return scores.values[..., self.position] - scores.values[..., 1 - self.position]
-        best_other = np.delete(scores.values, self.position, axis=2).max(axis=2)
-        return scores.values[..., self.position] - best_other
+        ours, others = _split(scores.values, self.positions, partial(np.max, axis=2))
+        return ours - others
 
 
 @dataclass(frozen=True)
 class HasProbability:
-    """The model gives the class `label` a probability of at least `threshold`."""
+    """The class `label`, or a set of them, gets a probability of at least `threshold`."""
 
     label: Label
-    position: int
+    positions: tuple[int, ...]
     threshold: float
     question: ClassVar[Question] = Question.PROBABILITY
 
@@ -78,15 +81,16 @@ class HasProbability:
         return {"target": self.label, "threshold": self.threshold}
 
     def holds(self, answers: np.ndarray) -> np.ndarray:
-        return answers[..., self.position] >= self.threshold
+        return answers[..., self.positions].sum(axis=-1) >= self.threshold
 
     def margin(self, scores: Scores) -> np.ndarray:
         """In log odds. The threshold gets the same floors as the probabilities did."""
-        others = np.delete(scores.values, self.position, axis=2)
-        n_others = others.shape[2]
-        rest = others[..., 0] if n_others == 1 else logsumexp(others, axis=2)
-        needed = (self.threshold + scores.floors) / (1 - self.threshold + n_others * scores.floors)
-        return scores.values[..., self.position] - rest - np.log(needed)
+        ours, others = _split(scores.values, self.positions, partial(logsumexp, axis=2))
+        n_ours, n_others = len(self.positions), scores.values.shape[2] - len(self.positions)
+        needed = (self.threshold + n_ours * scores.floors) / (
+            1 - self.threshold + n_others * scores.floors
+        )
+        return ours - others - np.log(needed)
 
 
 @dataclass(frozen=True)
@@ -138,6 +142,19 @@ class Between:
     def _ends(self) -> tuple[float, float]:
         low = -np.inf if self.low is None else float(self.low)
         return low, np.inf if self.high is None else float(self.high)
+
+
+def _split(
+    values: np.ndarray, positions: Sequence[int], combine: Callable[[np.ndarray], np.ndarray]
+) -> Iterator[np.ndarray]:
+    """One score for the classes at these positions, and one for the others."""
+    for part in (positions, [j for j in range(values.shape[2]) if j not in positions]):
+        yield values[..., part[0]] if len(part) == 1 else combine(values[..., part])
+
+
+def labels_of(target: object) -> list[Label]:
+    """Those of a set, in a fixed order; or else the one."""
+    return sorted(target, key=str) if isinstance(target, (set, frozenset)) else [target]
 
 
 def tightened(target: Target, overconfidence: float) -> Target:

@@ -60,7 +60,9 @@ class Wrapper:
         """
         self.result_ = result.annotate(borrowed_base=is_borrowed) if is_borrowed.any() else result
         report = self.report_ = self.result_.report
-        is_lost = ~report["certified"] & (report["status"] != Status.DUPLICATE.value)
+        is_lost = ~report["certified"] & ~np.array(
+            [Status(s).is_spare for s in report["status"]], dtype=bool
+        )
         lost = report.loc[is_lost, "status"].value_counts()
         if len(lost):
             counts = ", ".join(f"{count} {status}" for status, count in lost.items())

@@ -98,6 +98,7 @@ class Plan:
     accept: Sequence[str]
     has_fixed_fit_params: bool  # or else a function has made them for each window
     seed: int
+    n_options: int | None
 
     def train_real_model(self, window: TrainingData, seed: int) -> RealModel:
         """Train on a window by the user's recipe, without any of the simulated changes."""
@@ -154,11 +155,14 @@ class Plan:
         else:
             with global_seeds(origin.seed):
                 bases = _users_bases(self.bases, real, schema, people)
+        if self.n_options is not None:
+            bases = _as_many_each(bases, people, self.n_options)
+            call = call.as_options_of(bases.index)
         answer = replace(call, rows=bases, factuals=people.loc[bases.index]).robustify()
 
         # The bases as the search read them: in the training dtypes, and with true derived cells.
         batch, measured = answer.batch, pd.DataFrame(costs(answer))
-        readable = np.flatnonzero(measured["cost_before"].notna())
+        readable = np.flatnonzero(measured["cost_before"].notna() & batch.has_base)
         points, owners = batch.bases[readable], batch.people[readable]
         derived = owners.derive(points)
         bases = schema.decode(np.where(np.isnan(derived), points, derived), owners.carried)
@@ -192,6 +196,12 @@ def _users_bases(
             "index of its person."
         )
     return rows.set_index(people.index[rows.index.to_numpy(dtype=int)])
+
+
+def _as_many_each(bases: pd.DataFrame, people: pd.DataFrame, count: int) -> pd.DataFrame:
+    """Each person's first bases, and empty rows where they have fewer."""
+    empty = pd.DataFrame(np.nan, people.index.repeat(count), bases.columns, object)
+    return pd.concat([bases.astype(object), empty]).groupby(level=0).head(count)
 
 
 def _edited(given: AnyConstraints, edit: Callable[[Constraints], Constraints]) -> AnyConstraints:

@@ -22,6 +22,7 @@ from ..models.fit_params import checked_fit_params
 from ..postprocessor.estimator import BetaRCE, fit_of
 from ..postprocessor.fitting import Columns
 from ..postprocessor.grouping import grouped, with_groups_of_fit
+from ..postprocessor.options import MAX_OPTIONS
 from ..postprocessor.settings import Settings, resolve_seed
 from ..postprocessor.targeting import Wanted
 from ..postprocessor.training_data import TrainingData
@@ -62,6 +63,7 @@ def backtest(
     accept: Iterable[str] | None = None,
     special: Special = None,
     rules: bool | None = None,
+    n_options: int | None = None,
 ) -> Backtest:
     """Would certified advice have survived the retrainings that really happened in the past?
 
@@ -98,6 +100,7 @@ def backtest(
             whose fit is refused gives no advice, and has the status "refused".
         special: As in `BetaRCE.fit`. None takes what a fitted `rce` was given.
         rules: Likewise. Each origin learns its own.
+        n_options: Gives each person up to so many distinct options, as `BetaRCE.advise` does.
 
     Returns:
         How the advice fared, by origin and horizon.
@@ -127,6 +130,8 @@ def backtest(
     if target is None:
         raise ValueError("Say which label people want: pass target= here, or once to BetaRCE.")
     horizon, n_people = check_count("horizon", horizon), check_count("n_people", n_people)
+    if n_options is not None:
+        n_options = check_count("n_options", n_options, maximum=MAX_OPTIONS)
     if threshold is not None:
         threshold = check_share("threshold", threshold)
     if not (bases is None or callable(bases)):
@@ -173,7 +178,9 @@ def backtest(
 
     settings = replace(settings, given=replace(arguments, constraints=constraints))
     wanted, seed = Wanted(target, threshold), resolve_seed(arguments.random_state)
-    plan = Plan(settings, columns, wanted, bases, n_people, accept, fit_params_of is None, seed)
+    plan = Plan(
+        settings, columns, wanted, bases, n_people, accept, fit_params_of is None, seed, n_options
+    )
     with global_seeds():  # so that none of several threads restores them under another
         return _replay(plan, timeline, horizon)
 

@@ -18,7 +18,7 @@ from ..models.calling import safe_copy
 from ..models.inputs import fitted_names
 from ..models.recipe import Units
 from ..postprocessor.training_data import TrainingData
-from ..targets import Between
+from ..targets import Between, labels_of
 from .spans import checked_times
 from .statuses import CheckStatus, Obstacle
 from .windows import Window
@@ -85,10 +85,10 @@ class Timeline:
         if np.asarray(data.y).shape[:1] != (n_rows,):
             data.labels(n_rows)  # raises, and says what is wrong
         labels = rows_at(data, np.arange(n_labelled)).labels(n_labelled)
-        if is_list_like(target):
+        if is_list_like(target, allow_sets=False):
             raise ValueError("A backtest takes one target for everybody. Pass a single label.")
         known = pd.Series(np.asarray(data.y).ravel()).dropna().unique().tolist()
-        if not isinstance(target, Between) and target not in known:
+        if not isinstance(target, Between) and any(x not in known for x in labels_of(target)):
             raise ValueError(
                 f"target {target!r} is not a label in y. {suggest(target, known)} "
                 "For a regressor, pass Between(low, high)."
@@ -121,7 +121,7 @@ class Timeline:
         if isinstance(self.target, Between):
             return []
         present = pd.unique(self.labels[window.start : window.end]).tolist()
-        classes = dict.fromkeys([*pd.unique(self.labels).tolist(), self.target])
+        classes = dict.fromkeys([*pd.unique(self.labels).tolist(), *labels_of(self.target)])
         return [label for label in classes if label not in present]
 
     def origins(self, seed: int) -> tuple[dict[int, Origin], dict[int, Obstacle]]:
@@ -131,7 +131,9 @@ class Timeline:
             lacking, labels = self.lacking(window), self.labels[window.start : window.end]
             if not len(labels):
                 obstacles[k] = Obstacle(CheckStatus.NO_ROWS, "the window has no rows")
-            elif self.target in lacking or (lacking and len(pd.unique(labels)) < 2):
+            elif set(labels_of(self.target)) & set(lacking) or (
+                lacking and len(pd.unique(labels)) < 2
+            ):
                 detail = f"the window has no row of the class {lacking}"
                 obstacles[k] = Obstacle(CheckStatus.MISSING_CLASS, detail)
             elif window.advises or window.judges:

@@ -48,7 +48,7 @@ def _codes_below(values: np.ndarray, counts: np.ndarray) -> int:
     n_negative = int((values < 0).sum())
     if _could_be_codes(values[:n_negative], counts[:n_negative]) and len(values) > n_negative + 1:
         real = values[n_negative:]
-        if real[0] - values[n_negative - 1] > 2 * np.median(np.diff(real[:_MANY_VALUES])):
+        if real[0] - values[n_negative - 1] >= 2 * np.median(np.diff(real[:_MANY_VALUES])):
             return n_negative
         # Without a gap, as from -1 to 0, the counts must break: a signed column's fall smoothly.
         ours, first, second = counts[n_negative - 1 : n_negative + 2]
@@ -67,7 +67,9 @@ def _codes_above(values: np.ndarray, counts: np.ndarray) -> int:
             continue
         gap, span, steps = far[0] - real[-1], real[-1] - real[0], np.diff(real)
         if all(_LOOKS_LIKE_A_CODE.fullmatch(f"{value:.0f}") for value in far):
-            is_dense = len(real) >= _MANY_VALUES or steps.max() == 1
+            is_dense = (
+                len(real) >= _MANY_VALUES or steps.max() == 1 or gap > _GAP_BEFORE_OTHERS * span
+            )
             if is_dense and gap > max(_GAP_BEFORE_NINES * span, 2 * np.median(steps)):
                 return count
         elif count == 1 and len(real) > _FEW_VALUES and gap > _GAP_BEFORE_OTHERS * span:

@@ -20,7 +20,9 @@ _FEWEST_ROWS = 20  # with another result than the commonest; no accident fits so
 _UNEXPLAINED = 0.01  # of a column's deviation, which rounding may leave
 _FEWEST_STEPS = 20  # in a result's range, for it to count as rounded
 _N_TELLING = 12  # rows on which a ratio is tried first
-_COMPUTED = re.compile(r"\b(total|sum|net|diff|difference|gap|ratio|share|rate|per|pct|percent)\b")
+_COMPUTED = re.compile(
+    r"\b(total|sum|net|diff|difference|gap|ratio|disposable|remaining|left|surplus|available)\b"
+)
 
 
 def find_formulas(schema: Schema, amounts: np.ndarray) -> list[Formula]:

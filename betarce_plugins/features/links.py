@@ -50,8 +50,10 @@ class Links:
         pairs &= can_move[self._source] | (can_move[self._target] & self._applies(person))
         return Links(self._orders[orders], self._pairs[pairs], self._cases[pairs])
 
-    def among(self, features: np.ndarray) -> Links:
-        orders, pairs = features[self._orders].all(axis=1), features[self._pairs].all(axis=1)
+    def among(self, features: np.ndarray, is_code: np.ndarray) -> Links:
+        """Those between these features. A special code stands in no order."""
+        orders = (features & ~is_code)[self._orders].all(axis=1)
+        pairs = features[self._pairs].all(axis=1)
         return Links(self._orders[orders], self._pairs[pairs], self._cases[pairs])
 
     def hold(self, points: np.ndarray) -> np.ndarray:

@@ -115,6 +115,20 @@ class Region:
         fits = (band.lower <= self.start) & (self.start <= band.upper)
         return replace(narrow, start=np.where(fits, self.start, narrow.project(self.start)))
 
+    def frozen(self, features: np.ndarray) -> Region:
+        """With these features at home."""
+        if not features.any():
+            return self
+        lower, upper, start = (
+            np.where(features, self.home, v) for v in (self.lower, self.upper, self.start)
+        )
+        choices = {
+            j: self.home[[j]].astype(int) if features[j] else codes
+            for j, codes in self.choices.items()
+        }
+        narrow = replace(self, lower=lower, upper=upper, start=start, choices=choices)
+        return replace(narrow, start=narrow.project(start))
+
     def tied(self, ties: Ties) -> Region:
         """The region under the learnt rules."""
         tied = replace(self, ties=ties)
@@ -160,6 +174,11 @@ class Region:
         points = self.restore(points)
         return points if self.ties is None else self.ties.computed(points)
 
+    def pinned(self, point: np.ndarray) -> np.ndarray:
+        """A completed point, back in the search's coordinates."""
+        lower, upper = self.outer_bounds
+        return np.where(lower == upper, self.home, point)
+
     def allows(self, points: np.ndarray) -> np.ndarray:
         """Whether completed points meet what `project` cannot ensure."""
         if self.ties is None:
@@ -194,9 +213,14 @@ class Region:
 
 def _require(schema: Schema, satisfiable: np.ndarray) -> None:
     if not satisfiable.all():
-        name = schema.names[int(np.argmin(satisfiable))]
-        hint = ". It is protected, so it stays fixed unless changeable names it"
+        j = int(np.argmin(satisfiable))
+        name, hint = schema.names[j], ""
+        if name in schema.protected:
+            hint = ". It is protected, so it stays fixed unless changeable names it"
+        elif j in schema.grid.listed:
+            values = [schema.in_units(j, value) for value in schema.grid.listed[j]]
+            hint = f". It takes only the values {values}, unless steps allows others"
         raise Infeasible(
             f"the constraints on {name!r} leave it no value that this row can reach within the "
-            f"training data's range, so loosen them{hint if name in schema.protected else ''}"
+            f"training data's range, so loosen them{hint}"
         )

@@ -17,6 +17,7 @@ from .levels import LevelLimits
 from .population import Band
 from .reach import range_of
 from .region import Bounds, Region
+from .rule_wording import expression
 from .schema import Schema
 from .ties import Ties
 
@@ -67,8 +68,7 @@ class ResolvedConstraints:
         }
         learnt = [each for each in schema.rules.formulas if each.result not in self.derived]
         # The user's functions run last, so a formula that reads their results can only be checked.
-        self._checked = [each for each in learnt if self.derived.keys() & set(each.terms)]
-        self.formulas = [each for each in learnt if each not in self._checked]
+        self.formulas = [each for each in learnt if not self.derived.keys() & set(each.terms)]
         self._is_result = self._mask(formula.result for formula in self.formulas)
         self.is_derived = self._mask(self.derived) | self._is_result
         steps = dict(self._step(n, constraints.steps[n]) for n in movable(constraints.steps))
@@ -88,6 +88,7 @@ class ResolvedConstraints:
             unnamed &= ~self._is_result | self._features(schema.protected)
         self._unnamed = unnamed & ~immutable & ~self._mask(self.derived)
         self.frozen = immutable | self._unnamed
+        self._check_named_results()
         by_default = np.flatnonzero(self._unnamed) if constraints.changeable is None else ()
         self.protected = [schema.names[j] for j in by_default]
         self._no_fall = self.frozen | self._direction(movable(constraints.increase_only), 1)
@@ -104,6 +105,8 @@ class ResolvedConstraints:
         has_code = schema.is_code(person)
         stays = np.isnan(base) | self.is_derived | has_code | schema.is_code(base)
         base = np.where(stays, person, base)
+        is_new_amount = schema.has_codes & np.isnan(person)  # which may be on its way to a code
+        base = np.where(is_new_amount, np.clip(base, schema.low, schema.high), base)
         no_fall, no_rise = self._no_fall, self._no_rise
         if self.given.only_base_changes:
             unchanged = (base == person) & ~self._is_result
@@ -142,16 +145,29 @@ class ResolvedConstraints:
             return region
         return region.changing_at_most(self.given.max_changed, (region.home != person) & ~pinned)
 
-    def on_its_values(self, base: np.ndarray) -> np.ndarray:
-        """For a base without a factual, which cannot tell a fraction of its own from a change."""
-        schema, grid = self.schema, self._grid
+    def made_possible(self, base: np.ndarray) -> np.ndarray:
+        """A base without a factual, on its columns' values and within the learnt rules.
+
+        Nothing shows that an impossible cell is the person's own, unless it may not change.
+        """
+        schema, grid, is_code = self.schema, self._grid, self.schema.is_code(base)
+
+        def allowed(points: np.ndarray) -> np.ndarray:
+            wrong_way = (self._no_fall & (points < base)) | (self._no_rise & (points > base))
+            stays = wrong_way | is_code | schema.is_code(points) | np.isnan(points + base)
+            return np.where(stays, base, points)
+
         nearest = np.where(self._no_fall, grid.snap(base, np.ceil), grid.snap(base))
         nearest = np.where(self._no_rise, grid.snap(base, np.floor), nearest)
-        is_fraction = self._is_whole & (schema.grid.snap(base) != base)
-        mended = np.where(is_fraction, nearest, base)
+        mended = np.where(self._is_whole & (schema.grid.snap(base) != base), nearest, base)
         mended = np.where(schema.has_codes, np.clip(mended, schema.low, schema.high), mended)
-        goes_wrong_way = (self._no_fall & (mended < base)) | (self._no_rise & (mended > base))
-        return np.where(goes_wrong_way | schema.is_code(base), base, mended)
+        points = allowed(mended)[None]
+        links = schema.links.among(~np.isnan(base) & ~self.is_derived, is_code)
+        links.repair(points, np.full(len(base), np.nan), allowed)
+        for formula in (each for each in self.formulas if not each.holds(points)[0]):
+            points[:, formula.result] = schema.result_of(formula, schema.amounts(points))
+            points = allowed(points)
+        return points[0]
 
     def settings_that_limit(self, j: int, region: Region) -> list[str]:
         """The names of the constraints on one feature."""
@@ -164,7 +180,7 @@ class ResolvedConstraints:
         is_frozen = region.lower[j] == region.upper[j] and not self.is_derived[j]
         if given.only_base_changes and is_frozen:
             return found or ["only_base_changes"]
-        return found or (["realistic"] if self.is_realistic and isinstance(feature, Number) else [])
+        return found
 
     def compute(self, j: int, rows: Table) -> np.ndarray:
         """A derived feature's coordinates, rounded as its column is; NaN where it has none."""
@@ -204,6 +220,19 @@ class ResolvedConstraints:
             )
         return verdict
 
+    def _check_named_results(self) -> None:
+        changeable, names = self.given.changeable, self.schema.names
+        named = changeable if isinstance(changeable, tuple) else ()
+        for formula in self.formulas:
+            terms = list(formula.terms)
+            if names[formula.result] in named and self.frozen[terms].all():
+                raise ValueError(
+                    f"changeable names {names[formula.result]!r}, but in every training row that "
+                    f"is {expression(self.schema, formula)}, and all of that is fixed. Name one of "
+                    f"{[names[j] for j in terms]} too. If one of those is what really follows, "
+                    "give its function in derived=."
+                )
+
     def _given_ends(self, person: np.ndarray) -> Band:
         """From `ranges` and `reach`."""
         lower, upper = self._low.copy(), self._high.copy()
@@ -218,31 +247,34 @@ class ResolvedConstraints:
         population, unlimited = self.schema.population, np.full(len(person), np.inf)
         if usual is None or population is None:
             return Band(-unlimited, unlimited)
-        near, must_move = (
-            population.without_leap(person),
-            (person < given.lower) | (person > given.upper),
-        )
+        near = population.without_leap(person)
+        # A range that forces a move is met, and no more.
+        lower = np.minimum(np.maximum(usual.lower, near.lower), given.upper)
+        upper = np.maximum(np.minimum(usual.upper, near.upper), given.lower)
         return Band(
-            np.where(
-                np.isfinite(given.lower) | must_move, -np.inf, np.maximum(usual.lower, near.lower)
-            ),
-            np.where(
-                np.isfinite(given.upper) | must_move, np.inf, np.minimum(usual.upper, near.upper)
-            ),
+            np.where(np.isfinite(given.lower), -np.inf, lower),
+            np.where(np.isfinite(given.upper), np.inf, upper),
         )
 
     def _tied(self, region: Region, person: np.ndarray, limits: Band, realistic: Band) -> Region:
         schema, (lower, upper) = self.schema, region.outer_bounds
         is_known = ~np.isnan(schema.amounts(person))
-        formulas, checked = (
-            [each for each in listed if is_known[[each.result, *each.terms]].all()]
-            for listed in (self.formulas, self._checked)
-        )
+        formulas, checked = [], []
+        for each in (each for each in schema.rules.formulas if is_known[list(each.terms)].all()):
+            # Without a card, the share of its limit that is used is 0 / 0. With one, it is not.
+            may_appear = not np.isfinite(each.of(person[None])[0])
+            if each in self.formulas and (
+                is_known[each.result] or (may_appear and np.isnan(person[each.result]))
+            ):
+                formulas.append(each)
+            elif each.result not in self.derived and (is_known[each.result] or may_appear):
+                checked.append(each)
         can_move = (lower < upper) | (region.home != person) | self.is_derived
-        links = schema.links.binding(person, schema.is_code(person), can_move)
+        is_code = schema.is_code(person)
+        links = schema.links.binding(person, is_code, can_move)
         if not (formulas or checked or len(links)):
             return region
-        rules = formulas, checked, links, links.among(~self.is_derived)
+        rules = formulas, checked, links, links.among(~self.is_derived, is_code)
         return region.tied(Ties(schema, person, self.is_derived, limits, realistic, *rules))
 
     def _direction(self, names: Sequence[Name], sign: int) -> np.ndarray:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from .._support import as_float, by_feature, is_number, suggest
-from .._types import Derived, Name, Table
+from .._types import Derived, Label, Name, Table
 from .codes import means_unknown
 from .columns import Category, Cells, Encoded, Feature, Levelled, Number, OneHot
 from .discovery import cannot_move, dummy_groups
@@ -184,6 +184,13 @@ class Schema:
         values, results = formula.of(points), np.zeros(points.shape)
         results[:, formula.result] = np.where(np.isfinite(values), values, np.nan)
         return self.precision.snap(results)[:, formula.result]
+
+    def in_units(self, j: int, coordinate: float) -> Label:
+        """A coordinate as the user's number or level."""
+        feature = self.features[j]
+        if isinstance(feature, Number):
+            return feature.in_units(coordinate)
+        return np.nan if np.isnan(coordinate) else feature.levels[int(coordinate)]
 
     def label(self, j: int) -> str:
         """What a sentence calls a feature. An array's columns have only their positions."""

@@ -58,12 +58,14 @@ class Ties:
         for j in (formula.result for formula in self.formulas):
             values = points[:, j]
             may_change = self.usual.holds(j, values) & ~np.isin(values, self.schema.codes[j])
-            allowed &= self.limits.holds(j, values) & (may_change | (values == self.person[j]))
+            fits = self.limits.holds(j, values) & (may_change | (values == self.person[j]))
+            allowed &= fits | (np.isnan(values) & np.isnan(self.person[j]))
         return allowed
 
     def _agree(self, formulas: Sequence[Formula], points: np.ndarray) -> np.ndarray:
         agree = np.ones(len(points), dtype=bool)
         for formula in formulas:
-            is_untouched = (points == self.person)[:, [formula.result, *formula.terms]].all(axis=1)
+            is_same = (points == self.person) | (np.isnan(points) & np.isnan(self.person))
+            is_untouched = is_same[:, [formula.result, *formula.terms]].all(axis=1)
             agree &= is_untouched | formula.holds(points)
         return agree

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Sequence
+from typing import Sequence, cast
 
 import numpy as np
 
 from .._types import Model
 from ..features import People, Schema
-from ..targets import Targets
+from ..targets import HasClass, Target, Targets
 from .inputs import InputFormat, Transform
 from .outputs import read_retrained
 from .predictor import Predictor, stated_classes
@@ -60,6 +60,20 @@ class DeployedModel:
     def accepts(self, points: np.ndarray, targets: Targets, people: People) -> np.ndarray:
         """Whether the model's own answer gives each point its target."""
         return acceptance([self.predictor], self.inputs, points, targets, people)[0]
+
+    def readings(self, points: np.ndarray, targets: Sequence[Target], people: People) -> np.ndarray:
+        """The probability of each point's target, or a regressor's value; NaN if there is none."""
+        if not self.predictor.classes:
+            return self.decide(points, people)
+        found = np.full(len(points), np.nan)
+        for block, rows in (
+            self.inputs.in_blocks(points, people) if self.predictor.has_probabilities else ()
+        ):
+            pairs = zip(
+                self.predictor.probabilities(rows), cast(Sequence[HasClass], targets[block])
+            )
+            found[block] = [shares[list(target.positions)].sum() for shares, target in pairs]
+        return found
 
     def read_others(self, models: Sequence[Model]) -> list[Predictor]:
         """Other models for the same task, such as retrainings."""

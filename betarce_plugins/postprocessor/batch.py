@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 from collections import defaultdict
 
 import numpy as np
 import pandas as pd
 
 from .._support import check_same_order
-from .._types import Table
+from .._types import Column, Table
 from ..features import (
     AnyConstraints,
     Constraints,
@@ -19,6 +20,7 @@ from ..features import (
     extra_columns,
     for_each_row,
 )
+from ..features.distances import changed
 from ..models.deployed import DeployedModel
 from ..statuses import Failure, Status
 from ..targets import Target
@@ -31,8 +33,12 @@ class Batch:
     Attributes:
         failures: Why a row cannot be served, by its position. The first cause that is found counts.
         base_decisions: The deployed model's class or value for each base; NaN if it has none.
+        factual_decisions: Likewise for each factual.
         repaired: Which bases had a cell rounded, or filled from the factual.
-        persons: For each row, the position of the first that has the same factual.
+        persons: For each row, the position of the first that has the same factual; or the same
+            label in `options_of`.
+        has_options: Whether a person's rows are to become distinct options.
+        has_base: Which rows have one. Among options, the others start from the factual.
         extra: The columns that the training rows lack, by position. No model sees them.
         container: That of the training rows, for tables with those columns too.
     """
@@ -45,6 +51,7 @@ class Batch:
         wanted: Wanted | None = None,
         constraints: AnyConstraints = None,
         name: str = "rows",
+        options_of: Column | None = None,
     ) -> None:
         schema = self.schema = deployed.schema
         bases = people = schema.align(rows, name, allow_extra=True)
@@ -66,17 +73,23 @@ class Batch:
 
         encoded = self._read(bases, "")
         self.bases, self.repaired = encoded.points, np.asarray(encoded.repaired.any(axis=1))
-        self._fail(np.isnan(self.bases).all(axis=1), Status.NO_COUNTERFACTUAL, "the row is empty")
+        self.has_options, self.has_base = options_of is not None, ~np.isnan(self.bases).all(axis=1)
+        if not self.has_options:
+            self._fail(~self.has_base, Status.NO_COUNTERFACTUAL, "the row is empty")
         self.factuals = None if factuals is None else self._read_factuals(people)
         if self.factuals is not None:
             lacking = np.isnan(self.bases) & ~np.isnan(self.factuals)
             self.bases = np.where(lacking, self.factuals, self.bases)
             self.repaired |= lacking.any(axis=1)
+            self._fail(np.isnan(self.bases).all(axis=1), Status.NO_COUNTERFACTUAL, "it is empty")
         people = beside(people, further)
         self.persons = np.arange(len(self)) if factuals is None else self._first_alike(people)
+        if options_of is not None:
+            self.persons = self._first_labelled(options_of, rows)
         self.base_decisions = self._decide(deployed, self.bases)
-        if self.factuals is not None and np.isnan(self.factuals).any():
-            self._decide(deployed, self.factuals)  # to fail those that the model cannot predict
+        self.factual_decisions = self.base_decisions
+        if self.factuals is not None and changed(self.factuals, self.bases).any():
+            self.factual_decisions = self._decide(deployed, self.factuals)
 
         self.people = self._under(constraints, people)
         self.targets: list[Target] = []
@@ -97,6 +110,42 @@ class Batch:
     def starts(self) -> np.ndarray:
         """Where each person stands: the factual, or else the base."""
         return self.bases if self.factuals is None else self.factuals
+
+    def take(self, rows: np.ndarray) -> Batch:
+        """These rows, which may repeat. Each keeps its number in `persons`."""
+        batch = copy.copy(self)
+        for name in (
+            "index",
+            "bases",
+            "repaired",
+            "has_base",
+            "persons",
+            "base_decisions",
+            "factual_decisions",
+            "people",
+        ):
+            setattr(batch, name, getattr(self, name)[rows])
+        batch.factuals = None if self.factuals is None else self.factuals[rows]
+        batch.carried, batch.extra = (
+            batch.people.carried,
+            self.extra.iloc[rows].reset_index(drop=True),
+        )
+        listed = rows.tolist()
+        batch.targets = [self.targets[i] for i in listed]
+        batch.failures = {k: self.failures[i] for k, i in enumerate(listed) if i in self.failures}
+        return batch
+
+    def _first_labelled(self, labels: Column, rows: Table) -> np.ndarray:
+        if np.asarray(labels).shape != (len(self),):
+            raise ValueError(f"options_of must have a label for each of the {len(self)} rows.")
+        check_same_order({"rows": rows, "options_of": labels})
+        _, firsts, codes = np.unique(pd.factorize(np.asarray(labels))[0], True, True)
+        if (self.persons != self.persons[firsts[codes]]).any():
+            raise ValueError(
+                "Rows with the same label in options_of are one person's, but their factuals "
+                "differ. Give each person a label of their own."
+            )
+        return firsts[codes]
 
     def _fail(self, rows: np.ndarray, status: Status, detail: str) -> None:
         """`rows` are positions, or a boolean for each row."""
@@ -148,13 +197,24 @@ class Batch:
         by_missing_cells = defaultdict(list)
         for i in self.served:
             by_missing_cells[np.isnan(points[i]).tobytes()].append(i)
-        for rows in map(np.array, by_missing_cells.values()):
+        waiting, served = list(map(np.array, by_missing_cells.values())), self.served
+        errors: dict[int, Exception] = {}
+        while waiting:
+            rows = waiting.pop()
             try:
                 decisions[rows] = deployed.decide(points[rows], people[rows])
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001  It is raised below, unless a row is to blame.
                 missing = [self.schema.names[j] for j in np.flatnonzero(np.isnan(points[rows[0]]))]
-                if not missing:
-                    raise
-                cause = f"the model cannot predict without {missing} ({type(error).__name__})"
-                self._fail(rows, Status.MISSING_VALUES, cause)
+                if missing:
+                    cause = f"the model cannot predict without {missing} ({type(error).__name__})"
+                    self._fail(rows, Status.MISSING_VALUES, cause)
+                elif len(rows) > 1:
+                    waiting += np.array_split(rows, 2)
+                else:
+                    errors[rows[0]] = error
+        if len(errors) == len(served) > 1:
+            raise errors[served[0]]
+        for i, failed in errors.items():
+            cause = f"the model fails on this row ({type(failed).__name__}: {failed})"
+            self._fail(np.array([i]), Status.INVALID_VALUE, cause)
         return decisions

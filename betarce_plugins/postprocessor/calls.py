@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._types import Table
-from ..features import AnyConstraints, Infeasible, People
+from .._types import Column, Table
+from ..features import AnyConstraints, Infeasible, People, ResolvedConstraints
 from ..features.distances import changed
 from ..statuses import Failure, Status
 from ..targets import Question, Targets
@@ -21,7 +21,7 @@ from .targeting import Wanted
 
 @dataclass(frozen=True, eq=False)
 class Call:
-    """What the user asks of a fit, and the four ways to answer it."""
+    """What the user asks of a fit, and the ways to answer it."""
 
     fitted: Fitted
     settings: Settings
@@ -29,9 +29,36 @@ class Call:
     factuals: Table | None
     wanted: Wanted
     constraints: AnyConstraints
+    options_of: Column | None = None
+
+    def as_options_of(self, people: Column) -> Call:
+        """Options are there to be compared, so each is the cheapest of its kind for the person."""
+        given = replace(self.settings.given, cost_from="factual")
+        return replace(self, settings=replace(self.settings, given=given), options_of=people)
 
     def robustify(self) -> Answer:
         return self._solved(self._solver(self._bases()))
+
+    def advise(self, n_options: int) -> Answer:
+        """For rows that are people, with a line for each option, and at least one for each."""
+        batch = self._read("people")
+        for i in batch.served:
+            _check_changeable(batch.people.constraints(i))
+        for i in np.flatnonzero(self._is_accepted(batch)).tolist():
+            batch.failures[i] = Failure(Status.ACCEPTED, "the model already gives it the target")
+        is_served = np.isin(np.arange(len(batch)), batch.served)
+        searches = np.repeat(np.arange(len(batch)), np.where(is_served, n_options, 1))
+        answer = self._solved(self._solver(batch.take(searches)))
+        order = np.lexsort((answer.options(), searches))
+        # A person who gets no search, as when their limits contradict each other, needs one line.
+        is_first = np.append(True, np.diff(searches) > 0)
+        statuses = [outcome.status for outcome in answer.outcomes]
+        kept = [
+            i
+            for i in order
+            if not statuses[i].is_spare and (is_first[i] or statuses[i] is not Status.INFEASIBLE)
+        ]
+        return answer.take(np.array(kept, dtype=int))
 
     def estimate(self) -> Answer:
         """What `robustify` would probably find. No voter is asked, so nothing is certified."""
@@ -69,11 +96,13 @@ class Call:
             Outcome(*failures.get(i, (Status.UNCHANGED, "")), point, votes[i], 0, n_predictions[i])
             for i, point in enumerate(batch.bases)
         ]
-        return Answer(batch, outcomes, fitted, self.settings)
+        return Answer(batch, outcomes, fitted, self.settings, np.zeros(len(batch), dtype=bool))
 
     def _read(self, name: str) -> Batch:
         deployed = self.fitted.deployed
-        batch = Batch(deployed, self.rows, self.factuals, self.wanted, self.constraints, name)
+        batch = Batch(
+            deployed, self.rows, self.factuals, self.wanted, self.constraints, name, self.options_of
+        )
         if self.wanted.question is Question.PROBABILITY:
             for predictor in (deployed.predictor, *self.fitted.bank.predictors):
                 predictor.check_probabilities()
@@ -82,7 +111,8 @@ class Call:
     def _bases(self) -> Batch:
         """The rows, as the starting points of a search."""
         if self.settings.given.cost_from == "factual" and self.factuals is None:
-            raise ValueError('cost_from="factual" needs the factuals. Pass factuals=.')
+            name = 'cost_from="factual"' if self.options_of is None else "options_of"
+            raise ValueError(f"{name} needs the factuals. Pass factuals=.")
         batch = self._read("counterfactuals")
         limits = (batch.people.constraints(i).given for i in range(len(batch)))
         if self.factuals is None and any(each.only_base_changes for each in limits):
@@ -98,7 +128,43 @@ class Call:
 
     def _solved(self, solver: Solver) -> Answer:
         outcomes = solver.solve(self.settings.given.n_jobs)
-        return Answer(solver.batch, outcomes, self.fitted, self.settings)
+        batch, is_accepted = solver.batch, self._is_accepted(solver.batch)
+        answer = Answer(batch, outcomes, self.fitted, self.settings, is_accepted)
+        return replace(answer, readings=self._readings(answer)) if batch.has_options else answer
+
+    def _is_accepted(self, batch: Batch) -> np.ndarray:
+        """Without factuals, nobody's own row is known."""
+        is_accepted = np.zeros(len(batch), dtype=bool)
+        if batch.factuals is not None:
+            rows = np.flatnonzero(~np.isnan(batch.factual_decisions))
+            targets = Targets.of([batch.targets[i] for i in rows])
+            is_accepted[rows] = self.fitted.deployed.accepts(
+                batch.factuals[rows], targets, batch.people[rows]
+            )
+        return is_accepted
+
+    def _readings(self, answer: Answer) -> dict[str, np.ndarray]:
+        """The deployed model's probability of the target, or its value, before and after."""
+        batch, deployed = answer.batch, self.fitted.deployed
+        name = "probability" if deployed.predictor.classes else "prediction"
+        asked = {
+            f"{name}_before": (batch.starts, np.flatnonzero(~np.isnan(batch.factual_decisions))),
+            f"{name}_after": (answer.points, answer.certified),
+        }
+        readings = {column: np.full(len(batch), np.nan) for column in asked}
+        for column, (points, rows) in asked.items():
+            targets = [batch.targets[i] for i in rows]
+            readings[column][rows] = deployed.readings(points[rows], targets, batch.people[rows])
+        return readings
+
+
+def _check_changeable(limits: ResolvedConstraints) -> None:
+    if limits.given.changeable is None and not limits.given.immutable:
+        raise ValueError(
+            "advise needs to know what a person can change, or it might ask for another past. Pass "
+            "constraints=Constraints(changeable=[...]), or name what is fixed in immutable=[...]. "
+            f"The features are {limits.schema.names}."
+        )
 
 
 def _malformed(batch: Batch) -> dict[int, Failure]:

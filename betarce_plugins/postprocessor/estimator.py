@@ -14,7 +14,7 @@ from .._support import atomic_path, check_count, check_flag, check_share
 from .._types import Column, Derived, Label, Model, Name, Table
 from ..certification import MAX_MODELS
 from ..diagnostics.refusals import OF_FIT, ModelsRepeat, Refusal, checked_accept, warn_of
-from ..features import AnyConstraints, Constraints, Schema, Special, as_names
+from ..features import AnyConstraints, Constraints, Schema, Special, as_frame, as_names
 from ..features.rule_wording import Rule, described
 from ..models.bank import Role, draw_models
 from ..models.fit_params import checked_fit_params
@@ -26,6 +26,7 @@ from .calls import Call
 from .fitted import Fitted
 from .fitting import Columns, Draws, train
 from .grouping import grouped, with_groups_of_fit, with_stated_groups
+from .options import MAX_OPTIONS
 from .result import Result
 from .settings import (
     Arguments,
@@ -52,7 +53,7 @@ class BetaRCE(Arguments):
 
     Args:
         model: The deployed, fitted classifier or regressor. It is never refitted or changed.
-        target: The class that people want, or a `Between`, for the calls that name none.
+        target: The class that people want, a set of them or a `Between`, where a call names none.
         constraints: What the advice may change, for the calls that pass none.
         changes: What retraining changes; all apply together. None is `[Turnover(1), Seed()]`,
             which stands for a table of all new rows.
@@ -87,17 +88,17 @@ class BetaRCE(Arguments):
 
     Examples:
         >>> from sklearn.linear_model import RidgeClassifier
-        >>> from betarce_plugins import BetaRCE
+        >>> from betarce_plugins import BetaRCE, Constraints
         >>> from betarce_plugins.datasets import synthetic_loans
         >>> X, y = synthetic_loans()
         >>> model = RidgeClassifier().fit(X, y)
         >>> rce = BetaRCE(model, target=1, random_state=0).fit(X, y)
         >>> rejected = X[model.predict(X) == 0][:3]
-        >>> result = rce.robustify(rejected, rejected)
-        >>> result.report["certified"].tolist()
-        [True, True, True]
-        >>> model.predict(result.counterfactuals).tolist()
-        [1, 1, 1]
+        >>> result = rce.advise(rejected, constraints=Constraints(immutable=["age"]))
+        >>> result.people()["answer"].tolist()
+        ['certified', 'certified', 'certified']
+        >>> set(model.predict(result.counterfactuals).tolist())
+        {1}
     """
 
     def __post_init__(self) -> None:
@@ -198,6 +199,38 @@ class BetaRCE(Arguments):
         """The number that `fit` made of `random_state`. An adapter seeds its host with it."""
         return self._fitted().bank.seed
 
+    def advise(
+        self,
+        people: Table,
+        target: Label | Column = None,
+        constraints: AnyConstraints = None,
+        *,
+        n_options: int = 3,
+        threshold: float | Column | None = None,
+    ) -> Result:
+        """Give everybody an answer: a choice of options, a best effort, or what is in the way.
+
+        One guarantee covers all of a person's options, and their best effort.
+
+        Args:
+            people: Their own rows, from which the cost is measured.
+            target: As in `robustify`.
+            constraints: As in `robustify`. They must have `changeable` or `immutable`.
+            n_options: The most options for a person, up to 20. Each rests on another feature.
+            threshold: As in `robustify`.
+
+        Returns:
+            The options, each person's cheapest first. Its `people()` has everybody's answer.
+
+        Raises:
+            NotFittedError: Before `fit`.
+            ValueError: If the constraints do not say what can change, or as in `robustify`.
+        """
+        n_options = check_count("n_options", n_options, maximum=MAX_OPTIONS)
+        everybody = range(len(as_frame(people, "people")))
+        call = self._call(people, people, target, threshold, constraints)
+        return Result(call.as_options_of(everybody).advise(n_options))
+
     def robustify(
         self,
         counterfactuals: Table,
@@ -206,6 +239,7 @@ class BetaRCE(Arguments):
         constraints: AnyConstraints = None,
         *,
         threshold: float | Column | None = None,
+        options_of: Column | None = None,
     ) -> Result:
         """Move each counterfactual to a nearby point that is valid, allowed and certified.
 
@@ -213,12 +247,14 @@ class BetaRCE(Arguments):
             counterfactuals: A pandas or polars DataFrame, or an array, of base counterfactuals.
             factuals: The rows that they explain, paired by position. Rows with the same factual
                 are one person's, and one guarantee covers them together.
-            target: A label, or a `Between` for a regressor; or one for each row. None is this
-                object's. It is never guessed.
+            target: A label, a set of labels of which any will do, or a `Between` for a regressor;
+                or a list with one for each row. None is this object's. It is never guessed.
             constraints: What the advice may change: one `Constraints`, a list with one for each
                 row, or a function from a factual, as a Series, to its own. None is this object's.
             threshold: The probability that the target class must reach, or one for each row. It
                 takes the place of the models' `predict`.
+            options_of: For each row, whose it is. A person's rows then become distinct options, as
+                in `advise`, each started from its base; or, if that is all NaN, from the factual.
 
         Returns:
             The certified rows, and a report on every row. One that fails gets a status, not an
@@ -229,9 +265,8 @@ class BetaRCE(Arguments):
             ValueError: If the columns, the target or the constraints do not fit the training data,
                 or the model has changed since `fit`.
         """
-        return Result(
-            self._call(counterfactuals, factuals, target, threshold, constraints).robustify()
-        )
+        call = self._call(counterfactuals, factuals, target, threshold, constraints)
+        return Result((call if options_of is None else call.as_options_of(options_of)).robustify())
 
     def verify(
         self,

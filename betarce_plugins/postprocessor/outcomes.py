@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..features import beside
 from ..features.distances import changed
+from ..search.obstacles import Obstacle
 from ..statuses import Status
 from .batch import Batch
 from .fitted import Fitted
@@ -25,6 +26,15 @@ class Outcome(NamedTuple):
     agreeing: float = np.nan  # the votes for that point
     n_candidates: int = 0
     n_predictions: int = 0
+    is_best_effort: bool = False  # the point was the first in the person's test, and failed
+    obstacles: Sequence[Obstacle] = ()
+
+
+def with_one_best_effort(outcomes: Mapping[int, Outcome]) -> dict[int, Outcome]:
+    """Of one person's rows. Equal ones share the best effort, and only the first keeps it."""
+    has_advice = any(outcome.status.is_certified for outcome in outcomes.values())
+    first = next((i for i in outcomes if outcomes[i].is_best_effort and not has_advice), None)
+    return {i: outcome._replace(is_best_effort=i == first) for i, outcome in outcomes.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +45,8 @@ class Answer:
     outcomes: Sequence[Outcome]
     fitted: Fitted
     settings: Settings
+    is_accepted: np.ndarray  # whether the deployed model gives the row's person the target already
+    readings: Mapping[str, np.ndarray] = field(default_factory=dict)  # of it, before and after
     notes: Mapping[str, np.ndarray] = field(default_factory=dict)  # an adapter's further columns
 
     @property
@@ -54,6 +66,23 @@ class Answer:
             points[i] = self.outcomes[i].point
         return points
 
+    def distances(self, points: np.ndarray, others: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """For these rows, and NaN for the others. A derived cell costs nothing."""
+        people, found = self.batch.people, np.full(len(points), np.nan)
+        points = np.where(people.derived_cells(), others, points)
+        distance = self.settings.distance_for(self.batch.schema)
+        found[rows] = distance(points[rows], others[rows], people[rows])
+        return found
+
+    def costs(self) -> np.ndarray:
+        """Of each certified row, from its person."""
+        return self.distances(self.points, self.batch.starts, self.certified)
+
+    def options(self) -> np.ndarray:
+        """Each certified row's rank among its person's, from 1 for the cheapest; else 0."""
+        ranks = pd.Series(self.costs()).groupby(self.batch.persons).rank(method="first")
+        return ranks.fillna(0).to_numpy(dtype=int)
+
     def moves(self) -> np.ndarray:
         """Which cells the advice asks each person to change. Derived cells only follow."""
         moved = changed(self.points, self.batch.starts) & ~self.batch.people.derived_cells()
@@ -61,7 +90,16 @@ class Answer:
 
     def certified_rows(self, points: np.ndarray) -> pd.DataFrame:
         """Of a point for each row, those of the certified rows, as the user's table."""
-        batch, positions = self.batch, self.certified
-        rows = batch.schema.decode(points[positions], batch.people[positions].carried)
+        return self.rows(self.certified, points[self.certified])
+
+    def take(self, rows: np.ndarray) -> Answer:
+        outcomes = [self.outcomes[i] for i in rows]
+        readings = {name: values[rows] for name, values in self.readings.items()}
+        batch, is_accepted = self.batch.take(rows), self.is_accepted[rows]
+        return Answer(batch, outcomes, self.fitted, self.settings, is_accepted, readings)
+
+    def rows(self, positions: np.ndarray, points: np.ndarray) -> pd.DataFrame:
+        batch = self.batch
+        rows = batch.schema.decode(points, batch.people[positions].carried)
         rows.index = batch.index[positions]
         return beside(rows, batch.extra.iloc[positions])

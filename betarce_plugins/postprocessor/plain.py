@@ -17,6 +17,7 @@ import pandas as pd
 from .._types import Column, Json, Table
 from ..features import as_frame
 from ..models.changes import AddData
+from ..targets import labels_of
 
 
 def plain_cell(value: object) -> Json:
@@ -42,6 +43,8 @@ def plain_setting(value: object) -> Json:
         return {str(key): plain_setting(item) for key, item in value.items()}
     if isinstance(value, (list, tuple, range, np.ndarray)):
         return [plain_setting(item) for item in value]
+    if isinstance(value, (set, frozenset)):
+        return {"any_of": list(map(plain_cell, labels_of(value)))}
     if isinstance(value, AddData):
         n_rows, digest = len(value.y), digest_of_table(value.X, value.y)
         return {"name": "AddData", "fraction": value.fraction, "n_rows": n_rows, "digest": digest}

@@ -1,4 +1,4 @@
-"""What `robustify` returns: doors to the views in `review`."""
+"""What `advise` and `robustify` return: doors to the views in `review`."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from ..diagnostics.refusals import JudgedByOwnModels, accepted, checked_accept
 from ..features import Schema, as_names
 from ..models.deployed import acceptance
 from ..models.predictor import Predictor
-from ..review import advice, evidence, page, summary, tables
+from ..review import advice, evidence, page, people, summary, tables
 from ..review.robustness import as_models
 from ..statuses import Status
 from ..targets import Targets
@@ -26,8 +26,16 @@ from .outcomes import Answer
 
 T = TypeVar("T")
 _PICKLE_VERSION = 1
-_PICKLED_METHODS = ("to_pandas", "summary", "advice", "table", "changes")
-_PICKLED_PROPERTIES = ("report", "counterfactuals", "bases", "factuals", "test", "warnings")
+_PICKLED_METHODS = ("to_pandas", "summary", "advice", "table", "changes", "people", "obstacles")
+_PICKLED_PROPERTIES = (
+    "report",
+    "counterfactuals",
+    "best_effort",
+    "bases",
+    "factuals",
+    "test",
+    "warnings",
+)
 
 
 class Result:
@@ -43,7 +51,11 @@ class Result:
 
     @property
     def report(self) -> pd.DataFrame:
-        """One row for each input row, with the same index and order."""
+        """One row for each input row, with the same index and order.
+
+        From `advise`, it has one for each option, and at least one for each person. The other
+        tables then follow it: where they speak of an input row, they mean a row of this.
+        """
         return self._view("report", tables.report)
 
     @property
@@ -54,6 +66,15 @@ class Result:
         is one too, and a first column `position` says which input row each is.
         """
         return self._view("counterfactuals", tables.counterfactuals)
+
+    @property
+    def best_effort(self) -> Table:
+        """For each person with no certified row, the safest advice that was found, if any.
+
+        **It is not certified.** It is valid and allowed, and may claim only the `lower_bound` of
+        the report's row that has `best_effort`. The table is like `counterfactuals`.
+        """
+        return self._view("best_effort", tables.best_efforts)
 
     @property
     def bases(self) -> pd.DataFrame:
@@ -103,6 +124,22 @@ class Result:
         start from the base. The list is empty if the row need not change, or is not certified.
         """
         return self._view("advice", advice.advice).map(list)
+
+    def people(self) -> pd.DataFrame:
+        """A line for each person, with their `answer`, their `n_options`, and a sentence.
+
+        The answer is "accepted", "certified", "best_effort", "out_of_reach" or "unreadable".
+        """
+        return self._view("people", people.people)
+
+    def obstacles(self) -> pd.DataFrame:
+        """An estimate of what is in the way of each person with no certified row.
+
+        A line has the `person`, a `feature`, its `limit`, the `setting` that makes it, and the
+        value that is `needed`: alone if `enough_alone`, or else with the person's other lines. If
+        no wider limit would do, `needed` is empty, and the lines name what weighs most.
+        """
+        return self._view("obstacles", people.obstacles)
 
     def table(self) -> pd.DataFrame:
         """Everything in one table, for `to_csv`: the result, its `advice` and the report.
@@ -224,7 +261,9 @@ class Result:
             return self
         outcomes = list(self._answer.outcomes)
         for i in np.arange(len(outcomes))[np.asarray(positions)]:
-            outcomes[i] = outcomes[i]._replace(status=Status(status), detail=detail)
+            outcomes[i] = outcomes[i]._replace(
+                status=Status(status), detail=detail, is_best_effort=False
+            )
         return Result(replace(self._answer, outcomes=outcomes))
 
     def annotate(self, **columns: Column) -> Result:

@@ -41,7 +41,7 @@ def one_target(name: str, value: Label) -> None:
     if isinstance(value, list) or getattr(value, "shape", ()) != ():
         raise ValueError(
             "BetaRCE takes one target for everybody. For a target for each row, pass the list to "
-            "robustify."
+            'robustify. For any of several classes, pass a set, as in {"A", "B"}.'
         )
 
 

@@ -16,6 +16,7 @@ from ..features import Distance, Infeasible, Landings
 from ..features.distances import changed
 from ..search import (
     Candidates,
+    Evaluator,
     HoldoutStrategy,
     Ladder,
     MoveCost,
@@ -30,8 +31,10 @@ from ..search import (
 from ..statuses import Status
 from ..targets import Question, Targets
 from .batch import Batch
+from .explaining import in_the_way
 from .fitted import Fitted
-from .outcomes import Outcome
+from .options import routes, sifted
+from .outcomes import Outcome, with_one_best_effort
 from .settings import Settings
 
 # Fixed, so that the models see the same batches for any n_jobs; and memory stays bounded.
@@ -92,10 +95,10 @@ class Solver:
         safety = models.safety(question).as_voted(landings, fitted.overconfidence)
         kind = _STRATEGIES[type(guarantee)]
         strategy = kind(test.delta, test.votes_needed, test.n_models, fitted.caution)
-        given = settings.optimizer, batch.people, settings.given.budget, bank.seed
+        evaluator = Evaluator(safety, strategy, batch.people)
         return cls(
             batch,
-            Search(models, safety, strategy, *given),
+            Search(models, evaluator, settings.optimizer, settings.given.budget, bank.seed),
             guarantee,
             test.votes_needed,
             *_costs(batch, settings),
@@ -112,8 +115,10 @@ class Solver:
         deployed, rows = fitted.deployed, fitted.search_models.training_rows
         models = SearchModels(deployed, [deployed.predictor], rows)
         strategy = PaperStrategy(delta=0.5, votes_needed=1, n_voters=1, caution=1)
-        given = settings.optimizer, batch.people, settings.given.budget, fitted.bank.seed
-        search = Search(models, models.safety(question), strategy, *given)
+        evaluator = Evaluator(models.safety(question), strategy, batch.people)
+        search = Search(
+            models, evaluator, settings.optimizer, settings.given.budget, fitted.bank.seed
+        )
         distance, _, from_factual = _costs(batch, settings)
         return cls(
             batch, search, Paper(), 0, distance, settings.given.change_cost or 0, from_factual
@@ -122,8 +127,8 @@ class Solver:
     def solve(self, n_jobs: int | None) -> list[Outcome]:
         """The outcome of each row of the batch."""
         chunks: list[list[list[int]]] = []
-        for group in self._groups(self.batch.served):  # one test covers it, so it is never split
-            if not chunks or sum(map(len, chunks[-1])) >= self._rows_per_chunk:
+        for group in self._by_person(self.batch.served):  # one test covers it, so it is never split
+            if not chunks or self._n_at_once(chunks[-1]) >= self._rows_per_chunk:
                 chunks.append([])
             chunks[-1].append(group)
         n_workers = min(effective_n_jobs(n_jobs), len(chunks))
@@ -144,10 +149,12 @@ class Solver:
 
     def not_reached(self, rows: Sequence[int], votes: np.ndarray) -> Iterator[int]:
         """Of rows that are tested as they stand: those after a failure of the same person's."""
-        for group in (np.array(group) for group in self._groups(rows) if len(group) > 1):
+        for group in (np.array(group) for group in self._tested_together(rows) if len(group) > 1):
             targets, people = [self.batch.targets[i] for i in group], self.batch.people[group]
             candidates = Candidates(self.batch.bases[group], Targets.of(targets), people)
-            order = group[np.argsort(-self.search.scores(candidates, targets), kind="stable")]
+            order = group[
+                np.argsort(-self.search.evaluator.as_they_are(candidates, targets), kind="stable")
+            ]
             yield from order[self.guarantee.judge(votes[order], self.votes_needed).failure + 1 :]
 
     @property
@@ -155,12 +162,19 @@ class Solver:
         by_width = max(_CELLS_PER_CHUNK // len(self.batch.schema.names), _FEWEST_ROWS)
         return min(by_width, _ROWS_PER_CHUNK, _BUDGET_PER_CHUNK // (self.search.budget or 1))
 
-    def _groups(self, rows: Sequence[int]) -> list[list[int]]:
-        """The rows that one guarantee covers together."""
+    def _n_at_once(self, groups: list[list[int]]) -> int:
+        """How many searches run side by side. A person's options are sought one after another."""
+        return len(groups) if self.batch.has_options else sum(map(len, groups))
+
+    def _by_person(self, rows: Iterable[int]) -> list[list[int]]:
         groups = defaultdict(list)
         for i in rows:
-            groups[int(self.batch.persons[i]) if self.guarantee.scope == "person" else i].append(i)
+            groups[int(self.batch.persons[i])].append(i)
         return list(groups.values())
+
+    def _tested_together(self, rows: Iterable[int]) -> list[list[int]]:
+        """The rows that one guarantee covers."""
+        return self._by_person(rows) if self.guarantee.scope == "person" else [[i] for i in rows]
 
     def _solve_chunks(self, chunks: Iterable[list[list[int]]]) -> dict[int, Outcome]:
         with single_threaded():
@@ -177,27 +191,43 @@ class Solver:
         if not tasks:
             return outcomes
 
-        listed, size = list(tasks.values()), self._rows_per_chunk
-        found = (self.search.ladders(listed[i : i + size]) for i in range(0, len(listed), size))
-        ladders = dict(zip(tasks, chain.from_iterable(found)))
-        feasible = ([i for i in group if i in tasks] for group in groups)
-        sequences = [_Sequence.of(group, ladders) for group in feasible if group]
+        by_person = [[tasks[i] for i in rows] for rows in self._by_person(tasks)]
+        ladders = routes(self.search, by_person) if self.batch.has_options else self._ladders(tasks)
+        sequences = [_Sequence.of(rows, ladders) for rows in self._tested_together(ladders)]
         for sequence, votes, cast in zip(sequences, *self._count(sequences)):
             outcomes.update(self._outcomes(sequence, ladders, votes, cast))
+        for theirs in by_person:
+            tested = [task.person for task in theirs if task.person in outcomes]
+            outcomes.update(with_one_best_effort({i: outcomes[i] for i in tested}))
+            outcomes.update(sifted(theirs, outcomes) if self.batch.has_options else {})
 
-        failed = [i for i in tasks if not outcomes[i].status.is_certified]
-        if failed:  # only the words of the report depend on this
-            causes = self.search.obstacles([tasks[i] for i in failed], [ladders[i] for i in failed])
-            for i, obstacle in zip(failed, causes):
-                detail = "; ".join(filter(None, [outcomes[i].detail, obstacle]))
-                outcomes[i] = outcomes[i]._replace(detail=detail)
+        failed = [
+            i for i in tasks if outcomes[i].status in (Status.NOT_FOUND, Status.NOT_CERTIFIED)
+        ]
+        if failed and self.voters is not None:  # only what the report says depends on this
+            # Among options, the first search was the only one with every feature free.
+            first = {task.person: theirs[0].person for theirs in by_person for task in theirs}
+            asked = [first[i] if self.batch.has_options else i for i in failed]
+            people = self.batch.starts[asked]
+            found = self.search.obstacles(
+                [tasks[i] for i in asked], [ladders[i] for i in asked], people
+            )
+            for i, person, obstacles in zip(failed, people, found):
+                said = outcomes[i].detail, in_the_way(self.batch.schema, person, obstacles)
+                detail = "; ".join(filter(None, said))
+                outcomes[i] = outcomes[i]._replace(detail=detail, obstacles=obstacles)
         return outcomes
+
+    def _ladders(self, tasks: Mapping[int, Task]) -> dict[int, Ladder]:
+        listed, size = list(tasks.values()), self._rows_per_chunk
+        found = (self.search.ladders(listed[i : i + size]) for i in range(0, len(listed), size))
+        return dict(zip(tasks, chain.from_iterable(found)))
 
     def _task(self, i: int) -> Task:
         batch, base = self.batch, self.batch.bases[i]
         limits, target = batch.people.constraints(i), batch.targets[i]
         factual = None if batch.factuals is None else batch.factuals[i]
-        base = limits.on_its_values(base) if factual is None else base
+        base = limits.made_possible(base) if factual is None else base
         accepted = self.search.models.accepted(target) if limits.is_realistic else None
         region = limits.region(base, factual, None if accepted is None else accepted.usual)
         measured_from = factual if self.from_factual else None
@@ -242,7 +272,11 @@ class Solver:
                 (None, np.nan) if rung is None else (sequence.points[rung], votes[rung])
             )
             n_predictions = ladder.n_predictions + int(cast[of_row].sum())
-            yield i, Outcome(status, detail, point, agreeing, ladder.n_candidates, n_predictions)
+            effort, is_first = (
+                (ladder.n_candidates, n_predictions),
+                rung == failure and not len(certified),
+            )
+            yield i, Outcome(status, detail, point, agreeing, *effort, is_first)
 
 
 def _costs(batch: Batch, settings: Settings) -> tuple[Distance, float, bool]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._support import check_share, suggest
 from .._types import Column, Label
-from ..targets import Between, HasClass, HasProbability, Question, Target
+from ..targets import Between, HasClass, HasProbability, Question, Target, labels_of
 
 
 class Wanted(NamedTuple):
@@ -37,14 +37,27 @@ class Wanted(NamedTuple):
                 f"Say which of the classes {list(classes)} people want: pass target= here, or "
                 "once to BetaRCE. If we guessed, the advice could lead towards a refusal."
             )
-        positions = [_position(label, classes) for label in wanted]
+        found = [_classes(target, classes) for target in wanted]
         if self.threshold is None:
-            return [HasClass(classes[j], j) for j in positions]
+            return [HasClass(*each) for each in found]
         thresholds = _for_each_row("threshold", np.asarray(self.threshold), n_rows)
         return [
-            HasProbability(classes[j], j, check_share("threshold", threshold))
-            for j, threshold in zip(positions, thresholds)
+            HasProbability(*each, check_share("threshold", threshold))
+            for each, threshold in zip(found, thresholds)
         ]
+
+
+def _classes(target: Label, classes: Sequence[Label]) -> tuple[Label, tuple[int, ...]]:
+    """The model's own label, or the set of them; and their positions."""
+    positions = tuple(sorted({_position(label, classes) for label in labels_of(target)}))
+    if len(positions) == 1:
+        return classes[positions[0]], positions
+    if len(positions) in (0, len(classes)):
+        raise ValueError(
+            f"A set as the target must hold some of the classes {list(classes)}, but not all; got "
+            f"{labels_of(target)}."
+        )
+    return frozenset(classes[j] for j in positions), positions
 
 
 def _position(label: Label, classes: Sequence[Label]) -> int:
@@ -62,5 +75,6 @@ def _for_each_row(name: str, values: np.ndarray, n_rows: int) -> np.ndarray:
     if values.shape not in ((), (n_rows,)):
         raise ValueError(
             f"{name} must be one value, or one for each of the {n_rows} rows; got {values.shape}."
+            + (' For any of several classes, pass a set, as in {"A", "B"}.' * (name == "target"))
         )
     return np.broadcast_to(values, n_rows)

@@ -8,8 +8,9 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from ..features import ResolvedConstraints, Schema
+from ..features import Schema
 from ..features.columns import Number, written
+from ..features.distances import changed
 from ..features.rule_wording import expression
 from ..postprocessor.outcomes import Answer
 
@@ -18,24 +19,16 @@ _DIGITS_OF_TOLERANCE = 3  # one that is a share of a range has many more
 
 def advice(answer: Answer) -> pd.Series:
     """The sentences for each input row."""
-    batch, points, moves = answer.batch, answer.points, answer.moves()
-    misses = answer.settings.misses(batch.schema)
-    said = [
-        _sentences(batch.people.constraints(i), batch.starts[i], end, moves[i], misses.around(end))
-        for i, end in enumerate(np.where(answer.is_certified[:, None], points, batch.starts))
-    ]
-    return pd.Series(said, batch.index, dtype=object, name="advice")
+    said = [sentences(answer, i) if done else [] for i, done in enumerate(answer.is_certified)]
+    return pd.Series(said, answer.batch.index, dtype=object, name="advice")
 
 
-def _sentences(
-    limits: ResolvedConstraints,
-    start: np.ndarray,
-    end: np.ndarray,
-    moved: np.ndarray,
-    widths: np.ndarray,
-) -> list[str]:
-    """One for each feature in `moved`, on the way from `start` to `end`, and what follows."""
-    schema = limits.schema
+def sentences(answer: Answer, row: int) -> list[str]:
+    """One for each change on the way from the row's person to its point, and for what follows."""
+    limits, schema = answer.batch.people.constraints(row), answer.batch.schema
+    start, end = answer.batch.starts[row], cast(np.ndarray, answer.outcomes[row].point)
+    moved = changed(start, end) & ~limits.is_derived
+    widths = answer.settings.misses(schema).around(end)
     needed_by = schema.links.needed_by(start, end) if moved.sum() > 1 else {}
     said = []
     for j in sorted(np.flatnonzero(moved).tolist(), key=lambda j: j in needed_by):
@@ -45,18 +38,19 @@ def _sentences(
         said.append(sentence)
     for formula in limits.formulas:
         j = formula.result
-        if abs(end[j] - start[j]) > 0 and formula.holds(end[None])[0]:
-            feature, step = cast(Number, schema.features[j]), schema.grid.steps[j]
-            old, new = (
-                _approximately(feature, *pair, step)
-                for pair in ((start[j], end[j]), (end[j], start[j]))
-            )
-            verb = "rises" if end[j] > start[j] else "falls"
-            said.append(
-                f"Then {schema.label(j)} {verb} from {old} to {new}, since it is "
-                f"{expression(schema, formula)}"
-            )
+        if end[j] != start[j] and formula.holds(end[None])[0]:
+            cause = expression(schema, formula)
+            said.append(f"{_follows(schema, j, start[j], end[j])}, since it is {cause}")
     return said
+
+
+def _follows(schema: Schema, j: int, start: float, end: float) -> str:
+    feature, step = cast(Number, schema.features[j]), schema.grid.steps[j]
+    new = _approximately(feature, end, start, step)
+    if np.isnan(start):
+        return f"Then {schema.label(j)} becomes {new}"
+    verb, old = "rises" if end > start else "falls", _approximately(feature, start, end, step)
+    return f"Then {schema.label(j)} {verb} from {old} to {new}"
 
 
 def _change(schema: Schema, j: int, start: float, end: float, width: float) -> str:

@@ -53,8 +53,14 @@ class Row(TypedDict, total=False):
 
     index: Json
     position: int
+    person: int
+    option: int
     status: str
     certified: bool
+    best_effort: bool
+    lower_bound: float
+    probability_before: float | None
+    probability_after: float | None
     detail: str
     target: Json
     threshold: float
@@ -66,6 +72,7 @@ class Row(TypedDict, total=False):
     factual: Fields | None
     base: Fields | None
     counterfactual: Fields
+    uncertified: Fields  # the best effort
     constraints: Fields
     checksum: str
 
@@ -139,8 +146,8 @@ def record(answer: Answer, include: Sequence[Name] = ()) -> Evidence:
             raise ValueError(
                 f"include names {name!r}, but no column is so named. {suggest(name, columns)}"
             )
-    certified = answer.certified
-    recounted = schema.decode(answer.points[certified], batch.people[certified].carried)
+    voted = np.flatnonzero([o.status.is_certified or o.is_best_effort for o in answer.outcomes])
+    recounted = schema.decode(_claimed(answer)[voted], batch.people[voted].carried)
     unread = [*fitted.bank.needless_columns(recounted), *batch.extra]
     left_out = [name for name in unread if name not in include]
     limits = [_limits(batch.people.constraints(i)) for i in range(len(batch))]
@@ -195,7 +202,7 @@ def checksum(part: Mapping[str, object]) -> str:
 def _rows(answer: Answer, left_out: Sequence[Name]) -> Iterator[Fields]:
     """Each line of the report with its factual, its base and, if certified, its result."""
     batch, report = answer.batch, tables.report(answer)
-    given = {"factual": batch.factuals, "base": batch.bases, "counterfactual": answer.points}
+    given = {"factual": batch.factuals, "base": batch.bases, "counterfactual": _claimed(answer)}
     cells = {name: _cells(points, batch, left_out) for name, points in given.items()}
     report = report.drop(columns=["guarantee", "n_candidates", "n_predictions"])
     for i, line in enumerate(report.astype(object).to_dict("records")):
@@ -207,7 +214,17 @@ def _rows(answer: Answer, left_out: Sequence[Name]) -> Iterator[Fields]:
         row.update({name: cells[name][i] for name in cells})
         if row.get("borrowed_base"):  # an adapter says that it is another person's row
             row["base"] = None
+        if row["best_effort"]:
+            row["uncertified"] = row["counterfactual"]
         yield row if row["certified"] else {**row, "counterfactual": None}
+
+
+def _claimed(answer: Answer) -> np.ndarray:
+    """Each row's certified advice or best effort, or else its base."""
+    points = answer.points
+    for i, outcome in enumerate(answer.outcomes):
+        points[i] = outcome.point if outcome.is_best_effort else points[i]
+    return points
 
 
 def _limits(constraints: ResolvedConstraints) -> Fields:

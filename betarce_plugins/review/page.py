@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 from collections import Counter
 from typing import Sequence
@@ -25,6 +26,11 @@ def write(evidence: Evidence, path: str | os.PathLike[str]) -> None:
         outcomes={"Rows": list(counts.values()), "Status": list(counts), "Meaning": meanings},
         figures=list(figures(evidence)),
         advised=_advised(evidence),
+        best_efforts=_best_efforts(evidence),
+        n_advised=len({row["person"] for row in evidence["rows"] if row["certified"]}),
+        n_people=len(
+            {row["person"] for row in evidence["rows"] if row["status"] != Status.ACCEPTED}
+        ),
         unadvised=_unadvised(evidence),
         download=json.dumps(evidence).encode(),
     )
@@ -37,16 +43,41 @@ def _advised(evidence: Evidence) -> dict[str, Sequence[object]]:
     limits = ["\n".join(wording.sentences_on(row["constraints"])) for row in rows]
     return {
         **_who(evidence, rows),
+        **({"Option": [row["option"] for row in rows]} if rows and "option" in rows[0] else {}),
         **({"Goal": goals} if len(set(goals)) > 1 else {}),  # or else the claim has named it
         "Changes": ["\n".join(wording.changes(row, evidence)) or "none" for row in rows],
         **({"Own limits": limits} if any(limits) else {}),
+        **(
+            {"Probability": list(map(_before_and_after, rows))}
+            if rows and rows[0].get("probability_after") is not None
+            else {}
+        ),
         "Votes": [f"{row['agreeing']} of {row['n_models']}" for row in rows],
         "Effort": [f"{row.get('cost_after', row['distance_to_base']):.3g}" for row in rows],
     }
 
 
+def _before_and_after(row: Row) -> str:
+    return f"{row['probability_before']:.0%} → {row['probability_after']:.0%}"
+
+
+def _best_efforts(evidence: Evidence) -> dict[str, Sequence[object]]:
+    rows = [row for row in evidence["rows"] if row["best_effort"]]
+    return {
+        **_who(evidence, rows),
+        "Changes, not certified": [
+            "\n".join(wording.changes(row, evidence)) or "none" for row in rows
+        ],
+        "Can claim only": [f"{math.floor(100 * row['lower_bound'])}%" for row in rows],
+    }
+
+
 def _unadvised(evidence: Evidence) -> dict[str, Sequence[object]]:
-    rows = [row for row in evidence["rows"] if not row["certified"]]
+    rows = [
+        row
+        for row in evidence["rows"]
+        if not row["certified"] and not Status(row["status"]).is_spare
+    ]
     statuses, causes = [row["status"] for row in rows], [row["detail"] for row in rows]
     return {**_who(evidence, rows), "Status": statuses, "Cause": causes}
 

@@ -97,19 +97,24 @@ def _recount(
     if tolerance and not derived and any("derived" in each for each in limits):
         raise ValueError("it has derived features, whose functions it cannot hold. Pass derived=")
 
-    certified = {i: row for i, row in enumerate(evidence["rows"]) if row["certified"]}
-    if not certified:
+    claimed = {
+        i: row
+        for i, row in enumerate(evidence["rows"])
+        if row["certified"] or row.get("best_effort")
+    }
+    if not claimed:
         return
-    rows = certified.values()
-    table = _table([row["counterfactual"] for row in rows], evidence.get("left_out", ()), schema)
+    rows = claimed.values()
+    cells = [row["counterfactual" if row["certified"] else "uncertified"] for row in rows]
+    table = _table(cells, evidence.get("left_out", ()), schema)
     targets = [_target(row["target"], fitted.deployed.predictor.classes) for row in rows]
     thresholds = [row.get("threshold") for row in rows]
     wanted = Wanted(targets, thresholds if any(thresholds) else None)
     answer = Call(
         fitted, settings, table, None, wanted, Constraints(derived=derived or {})
     ).verify()
-    for (i, row), outcome in zip(certified.items(), answer.outcomes):
-        if not outcome.status.is_certified:
+    for (i, row), outcome in zip(claimed.items(), answer.outcomes):
+        if row["certified"] and not outcome.status.is_certified:
             yield f"row {i} is not certified by the recount: {outcome.detail}"
         votes, bound = outcome.agreeing, float(test.lower_bound(outcome.agreeing))
         counted = {"agreeing": votes, "n_models": test.n_models, "lower_bound": bound}
@@ -128,6 +133,8 @@ def _table(rows: Sequence[Stored], left_out: Sequence[str], schema: Schema) -> p
 
 
 def _target(recorded: Stored, classes: Sequence[Label]) -> Label:
+    if isinstance(recorded, Mapping) and "any_of" in recorded:
+        return frozenset(_target(label, classes) for label in recorded["any_of"])
     if isinstance(recorded, Mapping):
         ends = recorded["low"], recorded["high"]
         return Between(*(None if end is None else float(end) for end in ends))

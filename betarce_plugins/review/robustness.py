@@ -12,7 +12,7 @@ from ..features import Container, as_frame, has_names
 from ..models.calling import check_model
 from ..models.outputs import OUTPUTS, read_without_training_rows
 from ..postprocessor.targeting import Wanted
-from ..targets import Targets
+from ..targets import Targets, labels_of
 
 
 def as_models(models: Model | Sequence[Model]) -> list[Model]:
@@ -58,7 +58,7 @@ def empirical_robustness(
     if not n_rows:
         return np.zeros(0)
     agreeing = np.zeros(n_rows)
-    asked = np.asarray(wanted.target, dtype=object).ravel().tolist()
+    asked = [x for each in np.asarray(target, dtype=object).ravel() for x in labels_of(each)]
     for model in models:
         predictor = read_without_training_rows(model, table, asked, threshold is not None, output)
         targets = Targets.of(wanted.for_rows(n_rows, predictor.classes))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Iterator
 
 import numpy as np
-import pandas as pd
 
 from .._types import Json
 from ..features import People
@@ -14,8 +13,9 @@ from ..postprocessor.fitted import Fitted
 from ..postprocessor.outcomes import Answer
 from ..postprocessor.settings import Settings
 from ..statuses import Status
-from ..targets import HasClass, HasProbability, Target
+from ..targets import HasClass, HasProbability, Target, labels_of
 from . import tables
+from .people import people
 
 _GOALS_SHOWN = _RULES_SHOWN = 3
 
@@ -23,7 +23,7 @@ _GOALS_SHOWN = _RULES_SHOWN = 3
 def summary(answer: Answer) -> str:
     batch, fitted, settings = answer.batch, answer.fitted, answer.settings
     lines = [
-        *_outcomes(tables.report(answer), settings),
+        *_outcomes(answer),
         *_targets(batch.targets),
         f"covers: {_retraining(fitted)}",
         *_landing(fitted, settings),
@@ -34,29 +34,45 @@ def summary(answer: Answer) -> str:
     return "\n".join(lines)
 
 
-def _outcomes(report: pd.DataFrame, settings: Settings) -> Iterator[str]:
-    done, test = report[report["certified"]], settings.test
-    n_people, is_copy = report["person"].nunique(), report["status"] == Status.DUPLICATE.value
-    has_several = n_people < len(report) and settings.guarantee.scope == "person"
-    count = f"{len(done)} of {(~is_copy).sum()} counterfactuals certified"
-    if has_several:
-        count = f"{done['person'].nunique()} of {n_people} people have advice; {count}"
-    yield (
-        f"{count} at delta={test.delta:g}, confidence={test.confidence:g} ({test.votes_needed} of "
-        f"{test.n_models} models must agree)"
+def _outcomes(answer: Answer) -> Iterator[str]:
+    report, test, has_options = (
+        tables.report(answer),
+        answer.settings.test,
+        answer.batch.has_options,
     )
-    if has_several:
+    done, n_people = report[report["certified"]], report["person"].nunique()
+    n_asked = sum(not outcome.status.is_spare for outcome in answer.outcomes)
+    are_joint = answer.settings.guarantee.scope == "person"
+    has_several = has_options or (n_people < len(report) and are_joint)
+    n_people -= len(set(report["person"][report["status"] == Status.ACCEPTED.value]))
+    count = (
+        f"{len(done)} option{'s' * (len(done) != 1)}"
+        if has_options
+        else f"{len(done)} of {n_asked} counterfactuals"
+    )
+    who = "people who need it" if answer.is_accepted.any() and has_options else "people"
+    lead = f"{done['person'].nunique()} of {n_people} {who} have advice; " if has_several else ""
+    yield (
+        f"{lead}{count} certified at delta={test.delta:g}, confidence={test.confidence:g} "
+        f"({test.votes_needed} of {test.n_models} models must agree)"
+    )
+    if has_several and are_joint:
         yield "one guarantee covers all the rows of a person"
-    counts = report["status"].value_counts()
-    yield "status: " + ", ".join(f"{n} {status}" for status, n in counts.items())
-    if len(done):
+    name, column = (
+        ("answers", people(answer)["answer"]) if has_options else ("status", report["status"])
+    )
+    yield f"{name}: " + ", ".join(f"{n} {word}" for word, n in column.value_counts().items())
+    if len(done) and has_options:
+        cheapest = done.loc[done["option"] == 1, "cost_after"].mean()
+        yield f"mean cost: {cheapest:.3g} for option 1, {done['cost_after'].mean():.3g} for all"
+    elif len(done):
         yield (
             f"mean move from the base: distance {done['distance_to_base'].mean():.3g}, "
             f"{done['n_changed'].mean():.1f} features"
         )
-    if len(done) and "cost_after" in done:
-        before, after = done["cost_before"].mean(), done["cost_after"].mean()
-        yield f"mean cost from the factual: {before:.3g} before, {after:.3g} after"
+        if "cost_after" in done:
+            before, after = done["cost_before"].mean(), done["cost_after"].mean()
+            yield f"mean cost from the factual: {before:.3g} before, {after:.3g} after"
 
 
 def _targets(targets: list[Target]) -> Iterator[str]:
@@ -68,10 +84,11 @@ def _targets(targets: list[Target]) -> Iterator[str]:
 
 
 def _goal(target: Target) -> str:
-    if isinstance(target, HasProbability):
-        return f"a probability of at least {target.threshold:g} for the class {target.label!r}"
-    if isinstance(target, HasClass):
-        return f"the class {target.label!r}, at the cut-off of the model's own predict"
+    if isinstance(target, (HasClass, HasProbability)):
+        wanted = f"the class {' or '.join(map(repr, labels_of(target.label)))}"
+        if isinstance(target, HasProbability):
+            return f"a probability of at least {target.threshold:g} for {wanted}"
+        return f"{wanted}, at the cut-off of the model's own predict"
     return f"a prediction in {target}"
 
 
@@ -112,8 +129,8 @@ def _landing(fitted: Fitted, settings: Settings) -> Iterator[str]:
         yield f"tolerance: {settings.given.tolerance}"
 
 
-def _limits(people: People, n_rows: int) -> Iterator[str]:
-    limits = [people.constraints(i) for i in range(n_rows)]
+def _limits(bound: People, n_rows: int) -> Iterator[str]:
+    limits = [bound.constraints(i) for i in range(n_rows)]
     protected = list(dict.fromkeys(name for each in limits for name in each.protected))
     if protected:
         yield (
@@ -122,13 +139,13 @@ def _limits(people: People, n_rows: int) -> Iterator[str]:
         )
     if any(each.frozen.sum() > len(each.protected) for each in limits):
         frozen = np.all([each.frozen | each.is_derived for each in limits], axis=0)
-        yield f"free to change: {[people.schema.names[j] for j in np.flatnonzero(~frozen)]}"
+        yield f"free to change: {[bound.schema.names[j] for j in np.flatnonzero(~frozen)]}"
     if any(each.given.only_base_changes for each in limits):
         yield "limit: only the features that the base changed may move"
 
 
-def _learnt(people: People, n_rows: int) -> Iterator[str]:
-    schema = people.schema
+def _learnt(bound: People, n_rows: int) -> Iterator[str]:
+    schema = bound.schema
     rules = described(schema)
     if len(rules) > _RULES_SHOWN:
         yield f"rules: advice keeps to {len(rules)} that all training rows obey; see rce.rules_"
@@ -137,6 +154,6 @@ def _learnt(people: People, n_rows: int) -> Iterator[str]:
     if schema.special:
         yield f"special codes, which advice never enters or leaves: {listed_codes(schema)}"
     if schema.population is None and any(
-        people.constraints(i).given.realistic for i in range(n_rows)
+        bound.constraints(i).given.realistic for i in range(n_rows)
     ):
         yield "realistic: off, since this fit was saved before 0.3.0; fit again to turn it on"

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Callable, Sequence
+from typing import Sequence
 
 import numpy as np
 import pandas as pd
 
 from .._types import Label, Table
-from ..features import People, beside
-from ..features.columns import Feature, Number
+from ..features import beside
 from ..features.distances import changed
 from ..postprocessor.batch import Batch
 from ..postprocessor.outcomes import Answer
 from .advice import advice
-
-_Measure = Callable[[np.ndarray, np.ndarray, People], np.ndarray]
 
 
 def report(answer: Answer) -> pd.DataFrame:
@@ -28,8 +25,10 @@ def report(answer: Answer) -> pd.DataFrame:
     columns = {
         "position": np.arange(len(batch)),
         "person": batch.persons,
+        **({"option": answer.options()} if batch.has_options else {}),
         "status": np.array([outcome.status.value for outcome in outcomes], dtype=object),
         "certified": answer.is_certified,
+        "best_effort": np.array([outcome.is_best_effort for outcome in outcomes], dtype=bool),
         "guarantee": answer.settings.guarantee.name,
         "target": None,  # so that an empty report has the column too
         **{name: cells.to_numpy() for name, cells in targets.infer_objects().items()},
@@ -37,6 +36,7 @@ def report(answer: Answer) -> pd.DataFrame:
         "n_models": test.n_models,
         "lower_bound": test.lower_bound(votes),
         **costs(answer),
+        **answer.readings,
         "added": pd.Series(names, dtype=object).to_numpy(),
         "n_candidates": np.array([outcome.n_candidates for outcome in outcomes], dtype=int),
         "n_predictions": np.array([outcome.n_predictions for outcome in outcomes], dtype=int),
@@ -48,22 +48,16 @@ def report(answer: Answer) -> pd.DataFrame:
 
 def costs(answer: Answer) -> dict[str, np.ndarray]:
     """The report's distances. Those of the advice are NaN unless it is certified."""
-    batch, points, certified = answer.batch, answer.points, answer.is_certified
-    distance, derived = answer.settings.distance_for(batch.schema), batch.people.derived_cells()
-
-    def measured(measure: _Measure, rows: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        values = np.full(len(batch), np.nan)
-        values[rows] = measure(np.where(derived, b, a)[rows], b[rows], batch.people[rows])
-        return values
-
+    batch, points, certified = answer.batch, answer.points, answer.certified
+    n_changed = (changed(points, batch.bases) & ~batch.people.derived_cells()).sum(axis=1)
     found = {
-        "distance_to_base": measured(distance, certified, points, batch.bases),
-        "n_changed": measured(lambda a, b, _: changed(a, b).sum(1), certified, points, batch.bases),
+        "distance_to_base": answer.distances(points, batch.bases, certified),
+        "n_changed": np.where(answer.is_certified, n_changed, np.nan),
     }
     if batch.factuals is not None:
-        readable = ~np.isnan(batch.base_decisions)
-        found["cost_before"] = measured(distance, readable, batch.bases, batch.factuals)
-        found["cost_after"] = measured(distance, certified, points, batch.factuals)
+        readable = np.flatnonzero(~np.isnan(batch.base_decisions))
+        found["cost_before"] = answer.distances(batch.bases, batch.factuals, readable)
+        found["cost_after"] = answer.costs()
     return found
 
 
@@ -82,12 +76,25 @@ def predictions(batch: Batch, classes: Sequence[Label]) -> pd.DataFrame:
 
 
 def counterfactuals(answer: Answer) -> Table:
-    """The certified rows, in the kind of table that the model was trained on."""
-    rows, container = answer.certified_rows(answer.points), answer.batch.container
-    if container.kind != "polars":  # an array has no index to say which rows were certified
+    return _as_trained(answer, answer.certified_rows(answer.points), answer.certified)
+
+
+def best_efforts(answer: Answer) -> Table:
+    positions = np.flatnonzero([outcome.is_best_effort for outcome in answer.outcomes])
+    points = np.array([answer.outcomes[i].point for i in positions.tolist()])
+    rows = answer.rows(positions, points.reshape(-1, len(answer.batch.schema.names)))
+    return _as_trained(answer, rows, positions)
+
+
+def _as_trained(answer: Answer, rows: pd.DataFrame, positions: np.ndarray) -> Table:
+    """Some of the report's rows, in the kind of table that the model was trained on."""
+    batch = answer.batch
+    if batch.container.kind != "polars":  # an array has no index to say which rows these are
         return rows
-    rows.insert(0, _free_name("position", rows), answer.certified)
-    return container.wrap(rows)
+    if batch.has_options:
+        rows.insert(0, _free_name("person", rows), batch.persons[positions])
+    rows.insert(0, _free_name("position", rows), positions)
+    return batch.container.wrap(rows)
 
 
 def everything(answer: Answer) -> pd.DataFrame:
@@ -113,16 +120,10 @@ def changes(answer: Answer) -> pd.DataFrame:
     rows, features = np.nonzero(differs & answer.is_certified[:, None])
     lines = pd.DataFrame({"position": rows, "feature": [schema.names[j] for j in features]})
     for name, points in tables.items():
-        cells = [_in_units(schema.features[j], points[i, j]) for i, j in zip(rows, features)]
+        cells = [schema.in_units(int(j), points[i, j]) for i, j in zip(rows, features)]
         lines[name] = pd.Series(cells, dtype=object)
     return lines.set_axis(batch.index[rows], axis=0)
 
 
 def _free_name(name: str, rows: pd.DataFrame) -> str:
     return _free_name(f"certificate_{name}", rows) if name in rows else name
-
-
-def _in_units(feature: Feature, coordinate: float) -> Label:
-    if isinstance(feature, Number):
-        return feature.in_units(coordinate)
-    return np.nan if np.isnan(coordinate) else feature.levels[int(coordinate)]

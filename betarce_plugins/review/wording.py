@@ -22,6 +22,8 @@ STATUSES = {
     Status.SAME_CLASS: "The person already has the outcome",
     Status.INVALID: "The deployed model does not accept the advice",
     Status.DUPLICATE: "The same advice stands in an earlier row",
+    Status.ACCEPTED: "The person already has the outcome",
+    Status.NO_FURTHER_OPTION: "There is no further option that differs from the person's others",
 }
 _CHANGES = {
     "AddData": "A random {fraction} of {n_rows} further rows joins the training data.",
@@ -83,13 +85,15 @@ def value(cell: Json) -> str:
 
 def goal(row: Row) -> str:
     target = row["target"]
-    if isinstance(target, dict):
+    if isinstance(target, dict) and "any_of" not in target:
         ends = (("at least", target["low"]), ("at most", target["high"]))
         limits = [f"{side} {value(end)}" for side, end in ends if end is not None]
         return f"a prediction of {' and '.join(limits)}"
+    labels = target["any_of"] if isinstance(target, dict) else [target]
+    outcome = "the outcome " + " or ".join(f"“{value(label)}”" for label in labels)
     if row.get("threshold") is None:
-        return f"the outcome “{value(target)}”"
-    return f"a probability of at least {row['threshold']:g} for the outcome “{value(target)}”"
+        return outcome
+    return f"a probability of at least {row['threshold']:g} for {outcome}"
 
 
 def claims(evidence: Evidence) -> Iterator[str]:
@@ -120,6 +124,11 @@ def claims(evidence: Evidence) -> Iterator[str]:
             f"most {percent(1 - claim['confidence'])} (an exact binomial bound, in one fixed "
             "sequence of tests)."
         )
+        if any(row["best_effort"] for row in evidence["rows"]):
+            yield (
+                "A best effort is not certified. It claims only the lower share that stands beside "
+                "it, and the same chance of error covers that."
+            )
         if any(row["factual"] is None for row in evidence["rows"]):
             yield (
                 "The people's own rows were not given, so each row counts as a person. Somebody "
@@ -211,7 +220,7 @@ def start_of(row: Row) -> Fields:
 
 def changes(row: Row, evidence: Evidence) -> Iterator[str]:
     start, derived = start_of(row), {**evidence["constraints"], **row["constraints"]}.get("derived")
-    for name, cell in row["counterfactual"].items():
+    for name, cell in (row["counterfactual"] or row["uncertified"]).items():
         if cell != start[name]:
             is_derived = isinstance(derived, dict) and name in derived
             note = " (follows)" if is_derived or name in evidence["learnt"]["computed"] else ""

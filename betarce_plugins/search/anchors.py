@@ -64,9 +64,8 @@ class Anchors:
         order = np.lexsort((-surroundings, -scores[valid]))
         self._points, self._scores = rows[valid][order], scores[valid][order]
 
-    @property
-    def safest(self) -> np.ndarray:
-        return self._points[:N_SAFEST]
+    def safest(self, region: Region) -> np.ndarray:
+        return _without_codes(region, self._points[:N_SAFEST])
 
     def propose(
         self, region: Region, safe: float, cost: Callable[[np.ndarray], np.ndarray]
@@ -80,7 +79,11 @@ class Anchors:
         n_safe = max(int((self._scores >= safe).sum()), 2 * (N_SAFEST + N_NEAREST))
         rows = self._points[:n_safe]
         spaced = rows[N_SAFEST :: 1 + n_safe // _N_SHORTLISTED]
-        rows = np.vstack([rows[:N_SAFEST], spaced])
-        rows = region.project(np.where(region.schema.is_code(rows), np.nan, rows))
+        rows = region.project(_without_codes(region, np.vstack([rows[:N_SAFEST], spaced])))
         nearest = N_SAFEST + np.argsort(cost(rows[N_SAFEST:]), kind="stable")[:N_NEAREST]
         return np.vstack([rows[:N_SAFEST], rows[nearest]])
+
+
+def _without_codes(region: Region, rows: np.ndarray) -> np.ndarray:
+    """A projection then leaves those cells as the base has them."""
+    return np.where(region.schema.is_code(rows), np.nan, rows)

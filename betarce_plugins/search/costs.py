@@ -43,3 +43,12 @@ class MoveCost:
         changed = (points != self.origin) & (points != region.home)
         fees = self.fee * np.where(region.start == region.home, 1, _SHARE_FOR_THE_BASES_FEATURES)
         return distances + np.einsum("ij,j->i", changed.astype(float), fees)
+
+    def parts(self, point: np.ndarray) -> np.ndarray:
+        """What each of a point's changes from home would cost alone, without the fee."""
+        home, parts = self.region.home, np.zeros(len(point))
+        moved = np.flatnonzero(point != home)
+        alone = self.region.restore(np.where(np.arange(len(point)) == moved[:, None], point, home))
+        people = self.person[np.zeros(len(moved), dtype=int)]
+        parts[moved] = self.distance(alone, self.region.restore(home), people)
+        return parts

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Generator, Tuple
+from typing import Generator
 
 import numpy as np
 
 from ..features import Region
+from .evaluation import Answers
 
 # In standard deviations, and under half a vote of 65. A useless feature helps a little half of the
 # time, by chance.
 _NO_LOSS = 0.05
-# Yields points, is sent their scores and which are valid, and returns the same for its result.
-Trimming = Generator[np.ndarray, Tuple[np.ndarray, np.ndarray], Tuple[np.ndarray, np.ndarray]]
 
 
-def without_idle_changes(region: Region, points: np.ndarray) -> Trimming:
+def without_idle_changes(
+    region: Region, points: np.ndarray
+) -> Generator[np.ndarray, Answers, tuple[np.ndarray, np.ndarray]]:
     """The points without their idle changes, and their scores. A valid point stays valid."""
     points, scores = points.copy(), np.full(len(points), -np.inf)
     valid, fallbacks = np.zeros(len(points), dtype=bool), points.copy()

@@ -184,7 +184,9 @@ class SearchModels:
         if found is None and schema.population is not None:
             meets = target.margin(self.safety(target.question).row_scores)[0] > 0
             recorded = (
-                schema.population.usual(target.position) if isinstance(target, HasClass) else None
+                schema.population.usual(*target.positions)
+                if isinstance(target, HasClass) and len(target.positions) == 1
+                else None
             )
             found = Accepted(schema, self.training_rows, meets, recorded)
             if len(self._accepted) < _MOST_TARGETS_KEPT:

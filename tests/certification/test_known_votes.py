@@ -183,7 +183,7 @@ def test_voting_stops_only_after_a_rung_that_has_surely_failed(stepped, seed):
     rungs = pd.DataFrame({1: np.arange(sum(sizes), dtype=float)})
     people = People.of(fitted.deployed.schema, [None] * len(rungs), rungs)
     ballot = Ballot(
-        np.ones((len(rungs), 1)), Targets.of([HasClass(1, 1)], len(rungs)), people, None
+        np.ones((len(rungs), 1)), Targets.of([HasClass(1, (1,))], len(rungs)), people, None
     )
     ladders = np.split(~refuses, np.cumsum(sizes)[:-1], axis=1)
     for agrees, votes, cast in zip(ladders, *fitted.voters.count_ladders(ballot, sizes, NEEDED)):

@@ -31,6 +31,9 @@ def with_codes(values, codes, share=0.1):
         (lambda rng: rng.integers(0, 300, N), [-1]),
         (lambda rng: rng.geometric(0.4, N) - 1, [-1]),
         (lambda rng: rng.random(N), [-1]),
+        (lambda rng: rng.poisson(1.5, N), [-2]),
+        (lambda rng: rng.integers(1, 6, N), [-1]),
+        (lambda rng: rng.choice([12, 24, 36, 60], N), [9999]),
         (lambda rng: rng.normal(0, 30, N), [-999]),
         (lambda rng: rng.integers(0, 28, N), [999]),
         (lambda rng: rng.integers(0, 10, N), [96, 98]),
@@ -131,6 +134,13 @@ def test_the_computed_column_need_not_come_last(money):
     ratio, total = money.debt / money.income, money.rent + money.food
     X = pd.concat([ratio.rename("dti"), total.rename("total"), money], axis=1)
     assert set(sentences(X)) == {"dti is debt / income", "total is rent + food"}
+
+
+def test_a_name_like_rate_or_total_does_not_outrank_what_was_computed_from_it(money):
+    X = pd.DataFrame({"amount": money.rent * 10, "rate": money.food % 190 / 10 + 1})
+    X = X.assign(total_income=money.income, debt=money.debt, disposable=money.income - money.debt)
+    found = sentences(X.assign(interest=(X.amount * X.rate / 100).round(2)))
+    assert {"interest is amount * rate / 100", "disposable is total_income - debt"} <= set(found)
 
 
 def test_a_ratio_outlives_zeros_gaps_and_codes(money):

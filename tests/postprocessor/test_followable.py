@@ -162,7 +162,9 @@ def test_advice_is_plain_sentences_with_every_digit(lender):
 def test_a_column_without_a_precision_still_gets_readable_advice():
     X, y = blobs()
     rce = BetaRCE(LogisticRegression().fit(X, y), random_state=0, **FEW).fit(X, y)
-    result = rce.robustify([[-0.123456789, -0.5]], target=1, constraints=Constraints([1]))
+    result = rce.robustify(
+        [[-0.123456789, -0.5]], target=1, constraints=Constraints([1], realistic=False)
+    )
     advised = result.counterfactuals.iloc[0, 0]
     assert advised == round(advised, 4)
     assert result.advice().tolist() == [[f"Raise column 0 from -0.1235 to {advised} (within 0.12)"]]

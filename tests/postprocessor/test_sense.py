@@ -9,10 +9,14 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 from scipy.special import logit
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from support import ANYWHERE, FEW, NARROW, never_trains, pipeline
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from support import ANYWHERE, FEW, NARROW, TINY, never_trains, pipeline
 
 from betarce_plugins import BetaRCE, Constraints
+from betarce_plugins.features import ResolvedConstraints
 
 N, CODES = 800, [-9, -7]
 
@@ -287,3 +291,44 @@ def test_all_of_it_is_saved_and_stands_in_the_evidence(world, tmp_path):
     assert evidence["constraints"]["reach"] == {"income": "30%", "n_late": [-12, 0]}
     assert "ratio is debt / income" in evidence["learnt"]["rules"]
     assert rce.fast_paths()["fast"].all()
+
+
+def test_without_factuals_an_impossible_base_is_repaired(world):
+    bases = wild_bases(world).assign(ratio=0.01, n_late=3)
+    result = world.rce.robustify(bases, constraints=ANYWHERE)
+    assert_possible(SimpleNamespace(to_pandas=result.to_pandas, factuals=result.bases))
+
+
+def test_a_value_on_the_way_to_a_code_is_not_advised_for_a_missing_cell(world):
+    limits = ResolvedConstraints(world.rce.schema_)
+    base, person = world.rce.schema_.encode(world.people[:2].assign(n_late=[-3, np.nan])).points
+    assert limits.region(base, person).start[world.rce.schema_.position("n_late")] == 0
+
+
+def test_a_range_that_forces_a_move_allows_no_leap_beyond_it(world):
+    people = world.people.assign(assets=10.0)
+    rows = advised(world, Constraints(ranges={"assets": (50, None)}), people).to_pandas()
+    assert len(rows) and rows["assets"].between(50, world.X["assets"].quantile(0.52)).all()
+
+
+def test_a_limit_on_a_formulas_result_is_named(world):
+    person = world.people.nlargest(1, "ratio").assign(assets=9000.0)
+    limits = Constraints(changeable=["debt", "income"], immutable=["ratio"], realistic=False)
+    assert "'ratio' (immutable)" in advised(world, limits, person).report["detail"].iloc[0]
+    with pytest.raises(ValueError, match=r"that is debt / income, and all of that is fixed"):
+        advised(world, Constraints(changeable=["ratio"]))
+
+
+@pytest.mark.slow
+def test_a_ratio_of_0_over_0_appears_once_it_can_be_computed():
+    rng = np.random.default_rng(0)
+    limit = rng.integers(500, 9000, 400) * (rng.random(400) < 0.8)
+    X = pd.DataFrame({"limit": limit, "balance": (limit * rng.random(400)).round()})
+    X["used"] = (X.balance / X.limit).round(2)
+    y = X.limit / 1500 + X.balance / 1000 - 5 * X.used.fillna(0) + rng.logistic(size=400) > 2.5
+    model = make_pipeline(SimpleImputer(), StandardScaler(), LogisticRegression()).fit(X, y)
+    people = X[X.limit == 0][:2]
+    result = BetaRCE(model, **TINY).fit(X, y).robustify(people, people, True, ANYWHERE)
+    rows = result.to_pandas()
+    assert len(rows) == 2 and rows.used.equals((rows.balance / rows.limit).round(2))
+    assert result.advice().iloc[0][-1].startswith("Then used becomes")

@@ -102,7 +102,12 @@ def find_bases(
         )
         examples.update(zip(group, found))
         failures.update({group[place]: cause for place, cause in causes.items()})
-    return FlatExplanations(queries, list(map(examples.get, range(len(rows)))), failures)
+    return FlatExplanations(
+        queries,
+        list(map(examples.get, range(len(rows)))),
+        failures,
+        total if rce.cost_from == "factual" else 0,
+    )
 
 
 def ask_dice(

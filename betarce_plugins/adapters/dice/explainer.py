@@ -124,7 +124,8 @@ class RobustDice(Wrapper, ExplainerBase):
         Args:
             query_instances: The rows to explain. Further columns, such as an identifier, are
                 carried into `result_`.
-            total_CFs: How many counterfactuals DiCE should find for each.
+            total_CFs: How many counterfactuals DiCE should find for each. With
+                `cost_from="factual"`, they become distinct options, as in `BetaRCE.advise`.
             desired_class: The index of the class to certify, or "opposite". None is the
                 post-processor's `target` if it has one, and else "opposite".
             desired_range: For a regressor, the interval to certify.
@@ -328,6 +329,8 @@ class RobustDice(Wrapper, ExplainerBase):
         rce = weighted(self.rce, asked.get("feature_weights", "inverse_mad"), data, schema)
         if self.accept:
             options.setdefault("accept", self.accept)
+        if rce.cost_from == "factual":
+            options.setdefault("n_options", total_CFs)
         replay = partial(backtest, target=target, threshold=threshold, constraints=constraints)
         return replay(rce, X, y, bases=bases, **options)  # type: ignore[arg-type]
 

@@ -53,8 +53,13 @@ class FlatExplanations:
         queries: Queries,
         examples: Sequence[CounterfactualExamples | None],
         failures: Mapping[int, str],
+        n_options: int = 0,
     ) -> None:
-        """An example is None if DiCE gave none. `failures` has DiCE's errors in words, by query."""
+        """An example is None if DiCE gave none. `failures` has DiCE's errors in words, by query.
+
+        With `n_options`, each query gets so many rows, and the empty ones start from the query.
+        """
+        self._n_options = n_options
         rows, screened, constraints, request, rce, data = self.queries = queries
         classes, self._predicted = rce.classes_, list(screened["prediction"])
         self._targets = [request.target(*pair, classes) for pair in zip(examples, self._predicted)]
@@ -66,6 +71,11 @@ class FlatExplanations:
             n_found = 0 if example is None else len(tables.shown(example))
             if screened["status"].iloc[i]:
                 refusal = Status(screened["status"].iloc[i]), screened["detail"].iloc[i]
+            elif n_options:
+                found = [tables.repaired(example, rows.iloc[[i]], data, missing)] if n_found else []
+                empty = pd.DataFrame(np.nan, range(n_options), data.feature_names, object)
+                bases.append(pd.concat([*found, empty])[:n_options])
+                continue
             elif example is None and rows.iloc[i][data.feature_names].isna().any():
                 refusal = Status.MISSING_VALUES, "DiCE cannot explain a query with a missing value"
             elif not n_found:
@@ -102,7 +112,11 @@ class FlatExplanations:
     def robustify(self) -> Result:
         """The result, without the rows that DiCE's result type would misreport."""
         rce, data = self.queries.rce, self.queries.data
-        result = rce.robustify(self.bases, **self.arguments)
+        options_of = self._query if self._n_options else None
+        result = rce.robustify(self.bases, **self.arguments, options_of=options_of)
+        if self._n_options:
+            has_base = self.bases.notna().any(axis=1)
+            result = result.annotate(started_from=np.where(has_base, "dice", "own row"))
         report, rows = result.report, result.to_pandas()
         certified, targets = np.flatnonzero(report["certified"]), self.arguments["target"]
         # No feature has the outcome's name, so that is free to hold the query.
@@ -119,7 +133,14 @@ class FlatExplanations:
     def explanations(self, result: Result) -> CounterfactualExplanations:
         """The certified rows of a result, as DiCE would return them."""
         rce, data, certified = self.queries.rce, self.queries.data, result.to_pandas()
-        query_of_row = self._query[result.report["certified"].to_numpy()]
+        report = result.report.query("certified")
+        cheapest_first = np.argsort(
+            np.asarray(report.get("option", report["position"])), kind="stable"
+        )
+        certified, query_of_row = (
+            certified.iloc[cheapest_first],
+            report["query"].to_numpy()[cheapest_first],
+        )
         values = None if rce.classes_ else rce.screen(certified)["prediction"].to_numpy(dtype=float)
 
         def with_outcome(rows: pd.DataFrame, outcome: Label | np.ndarray) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from dice_support import QUICK, dice_for, rows_of
 from sklearn.linear_model import LogisticRegression
-from support import blobs, never_trains
+from support import ANYWHERE, blobs, never_trains
 
 from betarce_plugins import BetaRCE, Constraints
 from betarce_plugins.adapters.dice import RobustDice
@@ -150,3 +150,28 @@ def test_no_queries_give_an_empty_result(rce):
     found = robust.generate_counterfactuals(QUERIES[:0], 1)
     assert found.cf_examples_list == [] and robust.result_.table().empty
     assert robust.robustify(found).cf_examples_list == [] and robust.audit(found).empty
+
+
+def options_through_dice(rce, queries, total, **options):
+    robust = RobustDice(
+        dice_for(MODEL, X, Y), rce=rce.with_params(cost_from="factual"), constraints=ANYWHERE
+    )
+    return robust, robust.generate_counterfactuals(queries, total, **QUICK, **options)
+
+
+def test_from_the_factual_dices_answers_become_distinct_options(rce):
+    queries = pd.DataFrame({"a": [-0.3, -0.1], "b": [-0.1, -0.4]})
+    robust, found = options_through_dice(rce, queries, 3)
+    for example, (_, query) in zip(found.cf_examples_list, queries.iterrows()):
+        steps = (example.final_cfs_df[["a", "b"]] - query).abs() / (X.max() - X.min())
+        assert sorted(steps.idxmax(axis=1)) == ["a", "b"]
+        assert steps.sum(axis=1).is_monotonic_increasing
+    assert robust.report_["status"].value_counts().to_dict() == {"moved": 4, "no_further_option": 2}
+    assert set(robust.report_["started_from"]) == {"dice"}
+
+
+def test_where_dice_finds_nothing_the_search_starts_from_the_query(rce):
+    query = pd.DataFrame({"a": [-1.2], "b": [-1.2]})
+    robust, found = options_through_dice(rce, query, 2, sample_size=1, random_seed=0)
+    assert len(rows_of(found)) and "own row" in set(robust.report_["started_from"])
+    robust.rce.check(robust.result_.evidence())

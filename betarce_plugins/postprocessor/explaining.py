@@ -1,0 +1,54 @@
+"""What is in a row's way, in words."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+import numpy as np
+
+from ..features import Schema
+from ..features.columns import Number, written
+from ..search.obstacles import N_NAMED, NO_SAFE_ROW, Obstacle
+
+_OF_WHOLE_ROWS = {
+    "predicate": "the predicate",
+    "realistic": "realistic=True, which rules out rows that are unlike any accepted one",
+    "rules": "a learnt rule (see rce.rules_)",
+}
+
+
+def in_the_way(schema: Schema, person: np.ndarray, obstacles: Sequence[Obstacle]) -> str:
+    """The rest of a sentence, or "" if nothing was found."""
+    coded = [schema.names[j] for j in np.flatnonzero(schema.is_code(person))]
+    if not obstacles:
+        return ""
+    if obstacles[0] is NO_SAFE_ROW and coded:
+        more = f" and {len(coded) - N_NAMED} more" if len(coded) > N_NAMED else ""
+        return (
+            f"the row has a special code in {coded[:N_NAMED]}{more}, which advice never leaves, "
+            "and no change of the other features is likely to be enough"
+        )
+    if obstacles[0] is NO_SAFE_ROW:
+        return (
+            "even without constraints, no training row is safe enough to be certified; ask for "
+            "less with a lower delta, milder changes= or a smaller tolerance"
+        )
+    named = [_named(schema, obstacle) for obstacle in obstacles]
+    if obstacles[0].is_alone:
+        return f"the constraint that is probably in the way is {', or '.join(named)}"
+    if np.isnan(obstacles[0].needed):
+        return f"no wider limit is likely to be enough, and what weighs most is {', '.join(named)}"
+    return f"several constraints are probably in the way together: {', and '.join(named)}"
+
+
+def _named(schema: Schema, obstacle: Obstacle) -> str:
+    setting, j, limit, needed, _ = obstacle
+    if j is None:
+        return _OF_WHOLE_ROWS.get(setting, setting)
+    feature, name = schema.features[j], f"{schema.names[j]!r} ({setting})"
+    if np.isnan(needed):
+        return name
+    if not isinstance(feature, Number):
+        return f"{name}, which would have to be {feature.in_words(int(needed))}"
+    needed_text, limit_text = (written(feature.in_units(value)) for value in (needed, limit))
+    return f"{name}, which would have to reach about {needed_text} where the limit is {limit_text}"
