@@ -12,7 +12,7 @@ from ..optimizers.geometry import Scored
 from ..optimizers.loop import run_in_lock_step
 from ..optimizers.protocol import Optimizer, Problem
 from ..targets import Target
-from .anchors import N_SAFEST, Anchors
+from .anchors import Anchors
 from .evaluation import Answers, Evaluator, Heed, Task
 from .idle import without_idle_changes
 from .ladder import Ladder
@@ -24,7 +24,6 @@ from .strategies import Strategy
 # The default budget of points. Half as many again save about 1% of the cost.
 _BUDGET, _BUDGET_FOR_EACH_FEATURE, _LARGEST_BUDGET = 800, 30, 6000
 _CELLS_KEPT_WAITING = 50_000  # one large update of the front is quicker than many small ones
-_STRETCHES, _N_BLENDS = np.array([[1.2], [1.5], [2], [4]]), 4  # some 30 points: 3% of the budget
 _SAFE_ANCHOR = 1  # how far above the goal a training row must score to be sure to pass
 
 
@@ -60,17 +59,6 @@ class _Row:
             points, scores = map(np.concatenate, zip(*self._waiting))
             self.front = self.front.joined(Scored(points, self.cost(points), scores)).front()
         self._waiting = []
-
-    def beyond(self, anchors: Scored) -> np.ndarray:
-        """Points that may be safer than any so far: its numbers stretched, and blends with anchors.
-
-        Realism cuts the anchors short, so without these a ladder would often lack a sure top.
-        """
-        home, is_level = self.region.home, self.region.schema.categorical
-        stretched = np.where(is_level, self.safest, home + _STRETCHES * (self.safest - home))
-        mates = np.repeat(anchors.points[:N_SAFEST], _N_BLENDS, axis=0)
-        takes = (self.rng.random(mates.shape) < 0.5) & (self.safest == home)
-        return np.vstack([stretched, np.where(takes, mates, stretched[0])])
 
     def usable(self, points: np.ndarray, scores: np.ndarray, valid: np.ndarray) -> Scored:
         return Scored(points[valid], self.cost(points[valid]), scores[valid])
@@ -222,7 +210,6 @@ class Search:
         for row, of_row in zip(rows, anchors):
             shortlist, points = self.strategy.shortlist(row.front, of_row, categorical, row.rng)
             shortlists.append(shortlist)
-            points = points if row.task.oddness is None else np.vstack([points, row.beyond(of_row)])
             additions.append(row.region.project(points))
         answers = self._evaluate(rows, additions)
         return [
