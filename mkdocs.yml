@@ -41,6 +41,7 @@ nav:
       - docs/dice.md
       - docs/carla.md
       - docs/guide.md
+      - docs/answers.md
       - docs/advice.md
       - docs/tables.md
       - docs/models.md

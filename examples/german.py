@@ -50,7 +50,7 @@ rejected = applicants[model.predict(applicants) == 0][:20]
 # This lender's table grows slowly, so a fifth of it will be new. Under the default, which is all
 # of it, these limits leave most applicants without advice.
 changes = [Turnover(0.2), Seed()]
-rce = BetaRCE(model, changes=changes, cost_from="factual", random_state=0).fit(X, y)
-result = rce.robustify(rejected, rejected, target=1, constraints=limits)
-for applicant, row in result.table().iterrows():
-    print(f"{applicant}: {row['advice'] or row['detail']}")
+rce = BetaRCE(model, changes=changes, random_state=0).fit(X, y)
+result = rce.advise(rejected, target=1, constraints=limits)
+for applicant, sentence in result.people()["detail"].items():
+    print(f"{applicant}: {sentence}")

@@ -37,7 +37,7 @@ def in_the_way(schema: Schema, person: np.ndarray, obstacles: Sequence[Obstacle]
     if obstacles[0].is_alone:
         return f"the constraint that is probably in the way is {', or '.join(named)}"
     if np.isnan(obstacles[0].needed):
-        return f"no wider limit is likely to be enough, and what weighs most is {', '.join(named)}"
+        return f"one wider limit would hardly be enough, and what weighs most is {', '.join(named)}"
     return f"several constraints are probably in the way together: {', and '.join(named)}"
 
 

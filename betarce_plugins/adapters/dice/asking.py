@@ -155,7 +155,7 @@ def ask_dice(
             failures[position] = (
                 f"DiCE's {method_of(dice)} method failed on this query ({type(cause).__name__}: "
                 f"{cause}). Advice may still exist: try another method, or search from the query "
-                "itself with explainer.rce.robustify(query, query, target)"
+                'itself with RobustDice(..., cost_from="factual")'
             )
     return list(map(examples.get, range(len(queries))))
 
