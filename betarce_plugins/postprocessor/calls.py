@@ -129,6 +129,8 @@ class Call:
     def _solved(self, solver: Solver) -> Answer:
         outcomes = solver.solve(self.settings.given.n_jobs)
         batch, is_accepted = solver.batch, self._is_accepted(solver.batch)
+        for i in np.flatnonzero(is_accepted).tolist():  # who needs no advice needs no second best
+            outcomes[i] = outcomes[i]._replace(is_best_effort=False, obstacles=())
         answer = Answer(batch, outcomes, self.fitted, self.settings, is_accepted)
         return replace(answer, readings=self._readings(answer)) if batch.has_options else answer
 

@@ -37,7 +37,8 @@ def in_the_way(schema: Schema, person: np.ndarray, obstacles: Sequence[Obstacle]
     if obstacles[0].is_alone:
         return f"the constraint that is probably in the way is {', or '.join(named)}"
     if np.isnan(obstacles[0].needed):
-        return f"one wider limit would hardly be enough, and what weighs most is {', '.join(named)}"
+        heaviest = ", ".join(named)
+        return f"no wider limit is sure to be enough, and what weighs most is {heaviest}"
     return f"several constraints are probably in the way together: {', and '.join(named)}"
 
 
@@ -50,5 +51,6 @@ def _named(schema: Schema, obstacle: Obstacle) -> str:
         return name
     if not isinstance(feature, Number):
         return f"{name}, which would have to be {feature.in_words(int(needed))}"
-    needed_text, limit_text = (written(feature.in_units(value)) for value in (needed, limit))
-    return f"{name}, which would have to reach about {needed_text} where the limit is {limit_text}"
+    value, end = (written(feature.in_units(number)) for number in (needed, limit))
+    verb = "rise" if needed > limit else "fall"
+    return f"{name}, which would have to {verb} to about {value} where the limit is {end}"

@@ -6,7 +6,6 @@ from typing import Mapping, Sequence
 
 import numpy as np
 
-from ..features.distances import changed
 from ..search import Ladder, Search, Task
 from ..statuses import Status
 from .outcomes import Outcome
@@ -19,26 +18,36 @@ NO_FURTHER_OPTION = Outcome(
 
 
 def routes(search: Search, groups: Sequence[Sequence[Task]]) -> dict[int, Ladder]:
-    """A ladder for each of a person's tasks in turn, while the one before is likely to pass.
+    """A ladder for each of a person's tasks in turn, for as long as there is hope.
 
     Each leaves alone the features that the earlier ones rest on: those of their dearest changes.
     """
     ladders: dict[int, Ladder] = {}
     waiting = [(list(group), np.zeros(len(group[0].region.home), dtype=bool)) for group in groups]
     while waiting:
-        tasks = [queue.pop(0) for queue, _ in waiting]
-        tasks = [task.within(task.region.frozen(taken)) for task, (_, taken) in zip(tasks, waiting)]
+        firsts = [queue.pop(0) for queue, _ in waiting]
+        tasks = [t.within(t.region.frozen(taken)) for t, (_, taken) in zip(firsts, waiting)]
         going_on = []
-        for task, ladder, (queue, taken) in zip(tasks, search.ladders(tasks), waiting):
+        for original, task, ladder, (queue, taken) in zip(
+            firsts, tasks, search.ladders(tasks), waiting
+        ):
             n_likely = int((ladder.scores >= search.strategy.passing).sum())
             if n_likely and queue:
                 ladder, main = _on_one_feature(task, ladder, n_likely - 1)
                 going_on += [(queue, taken | main)] if main.any() else []
+            elif queue:  # only a task with other limits could do better
+                others = [each for each in queue if not _are_alike(each, original)]
+                going_on += [(others, taken)] if others else []
             # A weak route would only end the person's test early. The first is their best effort.
             if n_likely or not taken.any():
                 ladders[task.person] = ladder
         waiting = going_on
     return ladders
+
+
+def _are_alike(one: Task, other: Task) -> bool:
+    same_limits = one.cost.person.constraints(0) is other.cost.person.constraints(0)
+    return same_limits and np.array_equal(one.region.outer_bounds, other.region.outer_bounds)
 
 
 def _on_one_feature(task: Task, ladder: Ladder, likely: int) -> tuple[Ladder, np.ndarray]:
@@ -61,25 +70,20 @@ def sifted(tasks: Sequence[Task], outcomes: Mapping[int, Outcome]) -> dict[int, 
 
     One guarantee covers them all, so dropping some after the votes is safe.
     """
-    first, rows = tasks[0], [task.person for task in tasks]
-    home = first.region.home
-    kept: dict[int, int] = {}  # rows, by the feature that they rest on
-    points = {
-        i: first.region.pinned(np.asarray(outcomes[i].point))
-        for i in rows
-        if i in outcomes and outcomes[i].status.is_certified
+    tried = [task for task in tasks if task.person in outcomes]
+    parts = {
+        task.person: task.cost.parts(task.region.pinned(np.asarray(outcomes[task.person].point)))
+        for task in tried
+        if outcomes[task.person].status.is_certified
     }
-    for i in sorted(points, key=lambda i: first.cost.parts(points[i]).sum()):
-        main = int(first.cost.parts(points[i]).argmax())
-        if main not in kept and not any(
-            _adds_work(points[i], points[k], home) for k in kept.values()
-        ):
-            kept[main] = i
-    tried = [i for i in rows if i in outcomes]
-    chosen = list(kept.values()) or [max(tried, key=lambda i: outcomes[i].is_best_effort)]
-    return {i: outcomes[i] if i in chosen else NO_FURTHER_OPTION for i in rows}
+    kept: list[int] = []
+    for i in sorted(parts, key=lambda i: parts[i].sum()):
+        if all(_is_distinct(parts[i], parts[cheaper]) for cheaper in kept):
+            kept.append(i)
+    kept = kept or [max((task.person for task in tried), key=lambda i: outcomes[i].is_best_effort)]
+    return {t.person: outcomes[t.person] if t.person in kept else NO_FURTHER_OPTION for t in tasks}
 
 
-def _adds_work(point: np.ndarray, cheaper: np.ndarray, home: np.ndarray) -> bool:
-    """Whether it changes every feature that a cheaper option does."""
-    return bool(changed(point, home)[changed(cheaper, home)].all())
+def _is_distinct(parts: np.ndarray, cheaper: np.ndarray) -> bool:
+    """Whether it rests on another feature, and spares a change that the cheaper one asks for."""
+    return bool(parts.argmax() != cheaper.argmax() and (parts[cheaper > 0] == 0).any())

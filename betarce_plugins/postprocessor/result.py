@@ -137,7 +137,7 @@ class Result:
 
         A line has the `person`, a `feature`, its `limit`, the `setting` that makes it, and the
         value that is `needed`: alone if `enough_alone`, or else with the person's other lines. If
-        no wider limit would do, `needed` is empty, and the lines name what weighs most.
+        no wider limit is sure to do, `needed` is empty, and the lines name what weighs most.
         """
         return self._view("obstacles", people.obstacles)
 

@@ -12,7 +12,6 @@ from ..features.rule_wording import described, listed_codes
 from ..postprocessor.fitted import Fitted
 from ..postprocessor.outcomes import Answer
 from ..postprocessor.settings import Settings
-from ..statuses import Status
 from ..targets import HasClass, HasProbability, Target, labels_of
 from . import tables
 from .people import people
@@ -44,14 +43,14 @@ def _outcomes(answer: Answer) -> Iterator[str]:
     n_asked = sum(not outcome.status.is_spare for outcome in answer.outcomes)
     are_joint = answer.settings.guarantee.scope == "person"
     has_several = has_options or (n_people < len(report) and are_joint)
-    n_people -= len(set(report["person"][report["status"] == Status.ACCEPTED.value]))
+    in_need = report[~(answer.is_accepted & has_options)].groupby("person")["certified"].any()
     count = (
         f"{len(done)} option{'s' * (len(done) != 1)}"
         if has_options
         else f"{len(done)} of {n_asked} counterfactuals"
     )
     who = "people who need it" if answer.is_accepted.any() and has_options else "people"
-    lead = f"{done['person'].nunique()} of {n_people} {who} have advice; " if has_several else ""
+    lead = f"{in_need.sum()} of {len(in_need)} {who} have advice; " if has_several else ""
     yield (
         f"{lead}{count} certified at delta={test.delta:g}, confidence={test.confidence:g} "
         f"({test.votes_needed} of {test.n_models} models must agree)"
@@ -64,7 +63,7 @@ def _outcomes(answer: Answer) -> Iterator[str]:
     yield f"{name}: " + ", ".join(f"{n} {word}" for word, n in column.value_counts().items())
     if len(done) and has_options:
         cheapest = done.loc[done["option"] == 1, "cost_after"].mean()
-        yield f"mean cost: {cheapest:.3g} for option 1, {done['cost_after'].mean():.3g} for all"
+        yield f"mean cost of the cheapest option: {cheapest:.3g}"
     elif len(done):
         yield (
             f"mean move from the base: distance {done['distance_to_base'].mean():.3g}, "

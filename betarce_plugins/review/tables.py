@@ -12,6 +12,7 @@ from ..features import beside
 from ..features.distances import changed
 from ..postprocessor.batch import Batch
 from ..postprocessor.outcomes import Answer
+from ..targets import labels_of
 from .advice import advice
 
 
@@ -106,6 +107,8 @@ def everything(answer: Answer) -> pd.DataFrame:
     rows = beside(rows.reindex(pd.RangeIndex(len(batch))), batch.extra)
     ours = report(answer).reset_index(drop=True)
     ours["added"] = [", ".join(map(str, names)) for names in ours["added"]]
+    if any(isinstance(target, frozenset) for target in ours["target"]):
+        ours["target"] = [" or ".join(map(str, labels_of(target))) for target in ours["target"]]
     ours.insert(0, "advice", pd.Series(list(map("; ".join, advice(answer))), dtype=object))
     ours = ours.rename(columns=lambda name: _free_name(name, rows))
     return pd.concat([rows, ours], axis=1).set_index(batch.index)

@@ -19,6 +19,7 @@ _NOTABLE = 0.3  # a smaller gain in score may only show that the search stopped 
 # A value is enough if it scores this far above a point that passes half of the time, and this far
 # above the one that has just failed. Then a new fit certifies about nine in ten.
 _ENOUGH, _BEYOND_THE_FAILED = 0.9, 0.5
+_NEAR = 1  # below passing: such a point is at least a good best effort
 _FIXING = ("immutable", "protected", "not in changeable")
 
 
@@ -76,20 +77,21 @@ class Inquiry:
         tried = [self._along([way], way.values[:, None]) for way in ways]
         (reached,), *parts = yield from _scored([self.safest[None], *tried])
         level = max(self.passing + _ENOUGH, reached + _BEYOND_THE_FAILED)
-        # Those that need the least of their way come first.
-        enough = [
-            (int(np.argmax(p >= level)), -p.max(), i)
-            for i, p in enumerate(parts)
-            if p.max() >= level
-        ]
-        if enough:
-            chosen = [(ways[i], first) for first, _, i in sorted(enough)[:N_NAMED]]
-            return (yield from self._nearest_values(chosen, level))
         ranked = sorted(zip(ways, parts), key=lambda pair: -pair[1].max())
+        # Those that need the least of their way come first.
+        enough = [(way, int(np.argmax(p >= level))) for way, p in ranked if p.max() >= level]
+        if enough:
+            chosen = sorted(enough, key=lambda pair: pair[1])[:N_NAMED]
+            return (yield from self._nearest_values(chosen, level))
         best: dict[int, tuple[_Way, int]] = {}
         for way, scores in (pair for pair in ranked if pair[1].max() > reached):
             best.setdefault(way.feature, (way, int(scores.argmax())))
-        return (yield from self._together(list(best.values()), level))
+        together = yield from self._together(list(best.values()), level)
+        # Far out, the models differ more, so a score may level off short of a safe margin.
+        (way, scores), *_ = ranked
+        if together or scores.max() < max(self.passing, reached) + _NOTABLE:
+            return together
+        return (yield from self._nearest_values([(way, int(scores.argmax()))], scores.max()))
 
     def other_causes(self, safe_rows: np.ndarray) -> Generator[np.ndarray, Answers, list[Obstacle]]:
         """A limit on whole rows, or the fixed features that weigh most. No limit may be heeded."""
@@ -108,7 +110,9 @@ class Inquiry:
         if anywhere < self.passing:
             return [NO_SAFE_ROW]
         ranked = sorted(zip(ways, best), key=lambda pair: -pair[1])
-        ranked.sort(key=lambda pair: pair[0].setting not in _FIXING)
+        # First a limit whose widening comes near to being enough, and then the fixed features.
+        near = max(self.passing - _NEAR, reached + _NOTABLE)
+        ranked.sort(key=lambda pair: 1 if pair[0].setting in _FIXING else 2 * (pair[1] < near))
         helpful = {
             way.feature: Obstacle(way.setting, way.feature, way.limit)
             for way, score in ranked

@@ -134,7 +134,10 @@ def test_the_needed_value_is_enough(world, mixed):
         [2, "income", 0.7, "reach"],
         [3, "income", 0.7, "reach"],
     ]
-    assert f"about {lines['needed']['c']:g} where the limit is 0.7" in result.report["detail"]["c"]
+    assert (
+        f"rise to about {lines['needed']['c']:g} where the limit is 0.7"
+        in result.report["detail"]["c"]
+    )
     wider = [tight(needed) for needed in lines["needed"]]
     assert world.rce.advise(people[2:4], constraints=wider).report["certified"].all()
 
@@ -221,6 +224,7 @@ def test_a_set_of_classes_is_one_target(threshold):
     assert np.allclose(result.report["probability_after"].dropna(), either) and min(either) > (
         threshold or 0
     )
+    assert set(result.table()["target"]) == {"A or B"}
     assert empirical_robustness(rows, [model], {"A", "B"}, threshold=threshold).all()
     rce.check(json.loads(json.dumps(result.evidence())))
 
@@ -266,3 +270,19 @@ def test_a_backtest_judges_every_option(world):
     )
     assert several.table["n_advice"][0] > 2 * single.table["n_advice"][0] > 0
     assert several.table[["n_bases", "base_cost"]].equals(single.table[["n_bases", "base_cost"]])
+
+
+def test_a_weak_first_base_does_not_cost_the_person_their_other_options(world):
+    person = world.people.iloc[[0, 0, 0]]
+    limits = [tight(0.01), tight(9, ["savings"]), tight(9, ["tenure"])]
+    report = world.rce.robustify(person, person, None, limits, options_of=[0, 0, 0]).report
+    assert report["status"].tolist() == ["no_further_option", "moved", "moved"]
+
+
+def test_somebody_who_is_accepted_gets_no_best_effort_and_no_obstacle(world):
+    chances = world.model.predict_proba(world.X)[:, 1]
+    barely = world.X.iloc[[np.where(chances > 0.5, chances, 1).argmin()]]
+    result = world.rce.robustify(barely, barely, constraints=tight(0))
+    assert result.report["status"].tolist() == ["not_certified"]
+    assert result.people()["answer"].tolist() == ["accepted"]
+    assert len(result.best_effort) == len(result.obstacles()) == 0

@@ -70,7 +70,11 @@ def check_options(explainer: ExplainerBase, options: Mapping[str, object]) -> No
 
 
 def find_bases(
-    explainer: ExplainerBase, queries: Queries, total: int, options: Mapping[str, object]
+    explainer: ExplainerBase,
+    queries: Queries,
+    total: int,
+    options: Mapping[str, object],
+    as_options: bool,
 ) -> FlatExplanations:
     """DiCE's answers. Queries are asked together only if they may change the same features."""
     rows, screened, constraints, request, rce, _ = queries
@@ -106,7 +110,7 @@ def find_bases(
         queries,
         list(map(examples.get, range(len(rows)))),
         failures,
-        total if rce.cost_from == "factual" else 0,
+        total if as_options else 0,
     )
 
 

@@ -66,6 +66,8 @@ class RobustDice(Wrapper, ExplainerBase):
         [True]
     """
 
+    _is_weighing = False
+
     def __init__(
         self,
         explainer: ExplainerBase,
@@ -163,7 +165,24 @@ class RobustDice(Wrapper, ExplainerBase):
         }
         self._validate_counterfactual_configuration(None, check_total(total_CFs), **options)
         queries = self._prepare(rows, request, kwargs.get("feature_weights", "inverse_mad"))
-        return self._robustify(find_bases(self.explainer, queries, total_CFs, options))
+        as_options = self.rce.cost_from == "factual" and not self._is_weighing
+        return self._robustify(find_bases(self.explainer, queries, total_CFs, options, as_options))
+
+    def feature_importance(self, *args: object, **kwargs: object) -> CounterfactualExplanations:
+        """DiCE's method. It never counts options, whose distinct features would flatten the ranks.
+
+        Args:
+            *args: As in DiCE.
+            **kwargs: As in DiCE.
+
+        Returns:
+            DiCE's kind of result, with the importances.
+        """
+        self._is_weighing = True
+        try:
+            return super().feature_importance(*args, **kwargs)
+        finally:
+            self._is_weighing = False
 
     def robustify(
         self,

@@ -175,3 +175,11 @@ def test_where_dice_finds_nothing_the_search_starts_from_the_query(rce):
     robust, found = options_through_dice(rce, query, 2, sample_size=1, random_seed=0)
     assert len(rows_of(found)) and "own row" in set(robust.report_["started_from"])
     robust.rce.check(robust.result_.evidence())
+
+
+def test_feature_importance_does_not_count_options(rce):
+    robust = RobustDice(
+        dice_for(MODEL, X, Y), rce=rce.with_params(cost_from="factual"), constraints=ANYWHERE
+    )
+    robust.local_feature_importance(QUERIES[:1], total_CFs=10, **QUICK)
+    assert "option" not in robust.report_
