@@ -1,5 +1,6 @@
 import os
 import random
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +36,14 @@ def seeded_hosts():
     """DiCE and CARLA draw from the global generators."""
     random.seed(0)
     np.random.seed(0)  # noqa: NPY002
+
+
+@pytest.fixture(autouse=True)
+def closed_figures():
+    """matplotlib warns once 20 are open, in whichever test opens the next."""
+    yield
+    if "matplotlib.pyplot" in sys.modules:
+        sys.modules["matplotlib.pyplot"].close("all")
 
 
 @pytest.fixture(scope="session")

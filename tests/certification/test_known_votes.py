@@ -203,7 +203,7 @@ def test_the_search_has_landing_points_of_its_own_and_aims_at_the_votes_needed(s
     call = rce._call([[1, 0]], None, 1, None, None)
     solver = call._solver(call._bases())
     assert not set(solver.landings.offsets.ravel()) & set(
-        solver.search.safety._landings.offsets.ravel()
+        solver.search.evaluator.safety._landings.offsets.ravel()
     )
     assert solver.search.strategy.passing == HoldoutStrategy(0.8, NEEDED, N_VOTERS, 1).passing
 

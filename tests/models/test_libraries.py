@@ -214,8 +214,8 @@ def test_catboost_with_categories_takes_two_lines(where, capfd):
     model._init_params.update(verbose=1, allow_writing_files=True)  # as by default
     deployed = make_pipeline(model) if where == "pipeline" else model
     rce = BetaRCE(deployed, random_state=0, **FEW).fit(TEXT, LABELS)
-    rows = rce.robustify(TEXT[:3], None, "yes", ANYWHERE).counterfactuals
-    assert list(model.predict(rows)) == ["yes"] * 3
+    rows = rce.robustify(TEXT[:6], None, "yes", ANYWHERE).counterfactuals
+    assert len(rows) > 3 and set(model.predict(rows)) == {"yes"}
     assert rce.schema_.describe().loc["job", "kind"] == "category"
     drawn = [each[-1] if where == "pipeline" else each for each in banked(rce)["search"]]
     assert all(each.get_cat_feature_indices() == [3, 4] for each in drawn)

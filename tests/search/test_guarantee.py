@@ -191,7 +191,9 @@ def test_the_claim_under_a_tolerance_is_about_the_average_landing_point():
 def test_the_search_never_sees_the_voters_landing_points(monkeypatch):
     rce = ramps()
     seen, build = [], Search.ladders
-    monkeypatch.setattr(Search, "ladders", lambda s, t: seen.append(s.safety) or build(s, t))
+    monkeypatch.setattr(
+        Search, "ladders", lambda s, t: seen.append(s.evaluator.safety) or build(s, t)
+    )
     rce.robustify([[0.1]], target=1)
     of_voters = rce._fit.fitted.bank.landings(Role.CERTIFICATION, Misses(np.ones(1))).offsets
     assert len(set(of_voters.ravel()) | set(seen[0]._landings.offsets.ravel())) == 69

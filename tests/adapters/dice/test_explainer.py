@@ -99,7 +99,7 @@ def test_duplicates_and_empty_queries_are_reported(german):
     with pytest.warns(
         RowsLeftOutWarning, match="1 of 3 people have certified advice. 2 of 4 rows"
     ) as caught:
-        explanations = german.robust.robustify(earlier)
+        explanations = german.robust.robustify(earlier, features_to_vary="all")
     warning = caught.pop(RowsLeftOutWarning)
     assert warning.message.figures == {"no_counterfactual": 2}
     assert warning.filename == __file__
