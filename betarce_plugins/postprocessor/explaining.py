@@ -8,7 +8,7 @@ import numpy as np
 
 from ..features import Schema
 from ..features.columns import Number, written
-from ..search.obstacles import N_NAMED, NO_SAFE_ROW, Obstacle
+from ..search.obstacles import N_NAMED, Obstacle
 
 _OF_WHOLE_ROWS = {
     "predicate": "the predicate",
@@ -17,18 +17,18 @@ _OF_WHOLE_ROWS = {
 }
 
 
-def in_the_way(schema: Schema, person: np.ndarray, obstacles: Sequence[Obstacle]) -> str:
+def in_the_way(schema: Schema, obstacles: Sequence[Obstacle]) -> str:
     """The rest of a sentence, or "" if nothing was found."""
-    coded = [schema.names[j] for j in np.flatnonzero(schema.is_code(person))]
     if not obstacles:
         return ""
-    if obstacles[0] is NO_SAFE_ROW and coded:
+    if obstacles[0].setting == "special":
+        coded = [schema.names[each.feature] for each in obstacles if each.feature is not None]
         more = f" and {len(coded) - N_NAMED} more" if len(coded) > N_NAMED else ""
         return (
             f"the row has a special code in {coded[:N_NAMED]}{more}, which advice never leaves, "
             "and no change of the other features is likely to be enough"
         )
-    if obstacles[0] is NO_SAFE_ROW:
+    if obstacles[0].setting == "delta":
         return (
             "even without constraints, no training row is safe enough to be certified; ask for "
             "less with a lower delta, milder changes= or a smaller tolerance"

@@ -212,8 +212,8 @@ class Solver:
             found = self.search.obstacles(
                 [tasks[i] for i in asked], [ladders[i] for i in asked], people
             )
-            for i, person, obstacles in zip(failed, people, found):
-                said = outcomes[i].detail, in_the_way(self.batch.schema, person, obstacles)
+            for i, obstacles in zip(failed, found):
+                said = outcomes[i].detail, in_the_way(self.batch.schema, obstacles)
                 detail = "; ".join(filter(None, said))
                 outcomes[i] = outcomes[i]._replace(detail=detail, obstacles=obstacles)
         return outcomes

@@ -12,12 +12,10 @@ from .evaluation import Answers
 from .realism import Oddness
 
 N_NAMED = 3
-_N_VALUES = (
-    8  # tried beyond a limit, and again between the last that fails and the first that works
-)
+_N_VALUES = 8  # tried beyond a limit, and again just short of the first that works
 _NOTABLE = 0.3  # a smaller gain in score may only show that the search stopped short
 # A value is enough if it scores this far above a point that passes half of the time, and this far
-# above the one that has just failed. Then a new fit certifies about nine in ten.
+# above the one that has just failed. Then a new fit certifies most people.
 _ENOUGH, _BEYOND_THE_FAILED = 0.9, 0.5
 _NEAR = 1  # below passing: such a point is at least a good best effort
 _FIXING = ("immutable", "protected", "not in changeable")
@@ -27,7 +25,8 @@ class Obstacle(NamedTuple):
     """One limit that is in the way.
 
     Attributes:
-        setting: The constraint's name.
+        setting: The constraint's name. Where even no constraints would do, it is "special" for a
+            code of the person's, and else "delta".
         feature: None for a limit on whole rows.
         limit: The furthest value that is allowed.
         needed: The value that would be enough; NaN if the feature is fixed.
@@ -39,9 +38,6 @@ class Obstacle(NamedTuple):
     limit: float = np.nan
     needed: float = np.nan
     is_alone: bool = False
-
-
-NO_SAFE_ROW = Obstacle("delta")  # even without any constraint
 
 
 class _Way(NamedTuple):
@@ -108,7 +104,8 @@ class Inquiry:
         if region.change_limit is not None and of_more >= self.passing + _NOTABLE:
             return [Obstacle("max_changed", is_alone=True)]
         if anywhere < self.passing:
-            return [NO_SAFE_ROW]
+            coded = np.flatnonzero(region.schema.is_code(self.person)).tolist()
+            return [Obstacle("special", j, self.person[j]) for j in coded] or [Obstacle("delta")]
         ranked = sorted(zip(ways, best), key=lambda pair: -pair[1])
         # First a limit whose widening comes near to being enough, and then the fixed features.
         near = max(self.passing - _NEAR, reached + _NOTABLE)
