@@ -52,7 +52,7 @@ def measure(name, kind, sample, data_dir):
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
         world = Population(*load(name, data_dir), kind, SIZES[name], sample)
-        results = {"default": world.advise(None), "earlier": world.advise(None, **common.NARROW)}
+        results = {"default": world.advise(None), "earlier": world.advise(**common.NARROW)}
         judges, landing = list(world.retrained(1, N_JUDGES)), overshooting(world)
         costs = {"earlier_cost": results["earlier"].report["cost_after"]}
         return pd.concat(
