@@ -14,7 +14,7 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 from turnover import N_JUDGES, Population, judged, publish_cells
 
-from betarce_plugins import BetaRCE
+from betarce_plugins import BetaRCE, Constraints
 
 MODELS = ("logistic", "lightgbm", "overfitted")
 CUTOFFS, N_SAMPLES = (0.7, 0.8), 4
@@ -33,6 +33,7 @@ def measure(name, kind, sample, data_dir):
     with threadpool_limits(1):
         world = Population(*load(name, data_dir), kind, SIZES[name], sample)
         rce = BetaRCE(world.model, target=1, random_state=sample)
+        rce.constraints = Constraints(realistic=False)
         rce.fit(world.train, world.y[world.own], one_hot=world.groups)
         models, landing = list(world.retrained(1, N_JUDGES)), overshooting(world)
         costs = {"plain_cost": rce.robustify(world.people, world.people).report["cost_after"]}

@@ -5,7 +5,7 @@ which never pass through BetaRCE. BetaRCE gets only what `told` holds.
 """
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product, starmap
 from pathlib import Path
 
@@ -275,7 +275,8 @@ def measure(user, seeds, space):
                 warnings.simplefilter("always", UserWarning)
                 rce = BetaRCE(model, trainer=user.trainer, delta=DELTA, random_state=seed, **space)
                 rce.fit(user.X, user.y, **user.told)
-                result = rce.robustify(people, people, constraints=user.constraints, **user.wanted)
+                limits = replace(user.constraints or Constraints(), realistic=False)
+                result = rce.robustify(people, people, constraints=limits, **user.wanted)
             report, rows = result.report.assign(warnings=len(warned)), result.counterfactuals
             if len(rows):
                 votes = np.mean([user.accepts(judge, rows) for judge in judges], axis=0)
