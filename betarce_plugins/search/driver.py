@@ -180,11 +180,11 @@ class Search:
         return [(scores, valid) for scores, valid, _ in answers]
 
     def _without_idle_changes(
-        self, tasks: Sequence[Task], batches: Sequence[np.ndarray]
+        self, tasks: Sequence[Task], batches: Sequence[np.ndarray], are_ladders: bool = False
     ) -> dict[int, tuple[np.ndarray, np.ndarray]]:
         """The points and their scores, for the tasks that must be realistic and have a change."""
         askers = {
-            i: without_idle_changes(task.region, points)
+            i: without_idle_changes(task.region, points, are_ladders)
             for i, (task, points) in enumerate(zip(tasks, batches))
             if task.oddness is not None and (points != task.region.home).any()
         }
@@ -197,7 +197,9 @@ class Search:
             scored.points[self.strategy.order(scored, task.region.start) if task.oddness else []]
             for task, scored in zip(tasks, candidates)
         ]
-        for i, (points, scores) in self._without_idle_changes(tasks, rungs).items():
+        for i, (points, scores) in self._without_idle_changes(
+            tasks, rungs, are_ladders=True
+        ).items():
             completed = self.evaluator.stack([tasks[i]], [points])[0].points
             kept[i] = rows[i].usable(
                 points, scores, cast(Oddness, tasks[i].oddness)(completed) == 0

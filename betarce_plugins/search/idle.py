@@ -15,19 +15,21 @@ _NO_LOSS = 0.05
 
 
 def without_idle_changes(
-    region: Region, points: np.ndarray
+    region: Region, points: np.ndarray, is_ladder: bool
 ) -> Generator[np.ndarray, Answers, tuple[np.ndarray, np.ndarray]]:
     """The points without their idle changes, and their scores. A valid point stays valid."""
     points, scores = points.copy(), np.full(len(points), -np.inf)
     valid, fallbacks = np.zeros(len(points), dtype=bool), points.copy()
-    open_points = np.arange(len(points))
+    open_points, may_lose = np.arange(len(points)), np.full(len(points), _NO_LOSS)
+    if is_ladder:  # if its top fails, the person gets nothing, so that keeps every small help
+        may_lose[0] = 0
     while len(open_points):
         trials, owners = _with_one_undone(region, points[open_points])
         asked = np.vstack([points[open_points], trials])
         found, is_valid = yield asked
         n_open, still_open = len(open_points), []
         for place, i in enumerate(open_points.tolist()):
-            if _loses(found[place], is_valid[place], scores[i], valid[i]):
+            if _loses(found[place], is_valid[place], scores[i] - may_lose[i], valid[i]):
                 # Each of several changes was idle alone, but together they were not.
                 points[i], scores[i], valid[i] = fallbacks[i], -np.inf, False
                 still_open.append(i)
@@ -35,7 +37,8 @@ def without_idle_changes(
             scores[i], valid[i] = found[place], is_valid[place]
             ours = n_open + np.flatnonzero(owners == place)
             idle = ours[
-                ~_loses(found[ours], is_valid[ours], scores[i], valid[i]) & np.isfinite(found[ours])
+                ~_loses(found[ours], is_valid[ours], scores[i] - may_lose[i], valid[i])
+                & np.isfinite(found[ours])
             ]
             if len(idle):
                 fallbacks[i] = asked[idle[found[idle].argmax()]]
@@ -49,9 +52,9 @@ def without_idle_changes(
 
 
 def _loses(
-    scores: np.ndarray, valid: np.ndarray, before: np.ndarray, was_valid: np.ndarray
+    scores: np.ndarray, valid: np.ndarray, least: float, was_valid: np.ndarray
 ) -> np.ndarray:
-    return (scores < before - _NO_LOSS) | (was_valid & ~valid)
+    return (scores < least) | (was_valid & ~valid)
 
 
 def _with_one_undone(region: Region, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
