@@ -60,17 +60,12 @@ class Wrapper:
         """
         self.result_ = result.annotate(borrowed_base=is_borrowed) if is_borrowed.any() else result
         report = self.report_ = self.result_.report
-        is_lost = ~report["certified"] & ~np.array(
-            [Status(s).is_spare for s in report["status"]], dtype=bool
-        )
-        lost = report.loc[is_lost, "status"].value_counts()
+        uncertified = report.loc[~report["certified"], "status"]
+        lost = uncertified[[not Status(status).is_spare for status in uncertified]].value_counts()
         if len(lost):
             counts = ", ".join(f"{count} {status}" for status, count in lost.items())
-            has_advice = (
-                report["certified"]
-                .groupby(np.asarray(report.get("query", report["position"])))
-                .any()
-            )
+            whose = np.asarray(report.get("query", report["position"]))
+            has_advice = report["certified"].groupby(whose).any()
             message = (
                 f"{has_advice.sum()} of {len(has_advice)} people have certified advice. "
                 f"{lost.sum()} of {len(report)} rows gave no certified counterfactual ({counts}). "

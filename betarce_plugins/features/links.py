@@ -64,9 +64,8 @@ class Links:
         """For each change that cannot be left out of an advice, another that needs it."""
         features = np.flatnonzero(np.abs(end - start) > 0)
         undone = np.where(np.arange(len(end)) == features[:, None], start, end)
-        broken = np.hstack(self._broken(undone)) & ~np.hstack(
-            self._broken(np.array([start, end]))
-        ).any(axis=0)
+        broken_anyway = np.hstack(self._broken(np.array([start, end]))).any(axis=0)
+        broken = np.hstack(self._broken(undone)) & ~broken_anyway
         pairs = np.vstack([self._orders, self._pairs])
         found: dict[int, int] = {}
         for j, links in reversed(list(zip(features.tolist(), broken))):

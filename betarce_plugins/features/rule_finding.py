@@ -91,11 +91,8 @@ def _implications(schema: Schema, points: np.ndarray, independence: float) -> It
             # If each value forces one, as a town does its state, the common ones prove the rare.
             is_map = len(found) == n_repeated and sum(chance for *_, chance in found) < level
             pairs = [(when, then) for when, then, chance in found if is_map or chance < level]
-            if (
-                len(pairs) < _RUN
-                and len(listed[source]) > FEW_LEVELS
-                and not schema.categorical[source]
-            ):
+            is_count = len(listed[source]) > FEW_LEVELS and not schema.categorical[source]
+            if is_count and len(pairs) < _RUN:
                 ends = (schema.low[source], schema.high[source], *schema.codes[source])
                 pairs = [(when, then) for when, then in pairs if listed[source][when] in ends]
             j = features[target]
@@ -108,9 +105,8 @@ def _implications(schema: Schema, points: np.ndarray, independence: float) -> It
 def _common_values(schema: Schema, j: int, column: np.ndarray) -> list[float]:
     """The values that can force another, or be forced. A constant feature has none."""
     if not schema.categorical[j]:
-        values, counts = np.unique(
-            column[:_SAMPLE][~np.isnan(column[:_SAMPLE])], return_counts=True
-        )
+        sample = column[:_SAMPLE]
+        values, counts = np.unique(sample[~np.isnan(sample)], return_counts=True)
         if len(values) > _FEW_VALUES:
             return values[counts >= _COMMON * counts.sum()].tolist()
     values = np.sort(pd.unique(column))
@@ -172,13 +168,5 @@ def _without_needless_cases(schema: Schema, rule: Implication, orders: list[Orde
 def _without_contrapositives(schema: Schema, rules: list[Implication]) -> list[Implication]:
     """Between two features of two levels each, a rule in one direction says it all."""
     is_flag, pairs = schema.categorical & (schema.high == 1), {rule[:2] for rule in rules}
-    return [
-        rule
-        for rule in rules
-        if not (
-            is_flag[rule.source]
-            and is_flag[rule.target]
-            and rule.source > rule.target
-            and (rule.target, rule.source) in pairs
-        )
-    ]
+    repeats = {(j, k) for j, k in pairs if j > k and (k, j) in pairs and is_flag[[j, k]].all()}
+    return [rule for rule in rules if rule[:2] not in repeats]

@@ -15,7 +15,7 @@ from .schema import Schema
 
 @dataclass(frozen=True, eq=False)
 class Ties:
-    """A rule that the person already breaks, or lacks a cell for, does not bind them.
+    """A link that the person already breaks, or a rule that they lack a cell for, is left out.
 
     Attributes:
         followers: Which features are computed, by a formula or by the user's function.

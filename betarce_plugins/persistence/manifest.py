@@ -110,9 +110,8 @@ def loads(text: str | bytes, apart: str | bytes, training_rows: np.ndarray) -> M
     record["classes"] = list(as_tuples(record["classes"]))
     manifest = Manifest(**{name: record[name] for name in Manifest._fields})
     # Format 1 has no checksum, but its rows can contradict it.
-    finite = np.where(
-        np.isfinite(training_rows) & ~schema.is_code(training_rows), training_rows, schema.low
-    )
+    is_amount = np.isfinite(training_rows) & ~schema.is_code(training_rows)
+    finite = np.where(is_amount, training_rows, schema.low)
     if ((finite < schema.low) | (finite > schema.high)).any():
         raise ValueError("its rows lie outside its features' ranges")
     return manifest

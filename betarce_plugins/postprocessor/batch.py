@@ -81,7 +81,8 @@ class Batch:
             lacking = np.isnan(self.bases) & ~np.isnan(self.factuals)
             self.bases = np.where(lacking, self.factuals, self.bases)
             self.repaired |= lacking.any(axis=1)
-            self._fail(np.isnan(self.bases).all(axis=1), Status.NO_COUNTERFACTUAL, "it is empty")
+            is_empty = np.isnan(self.bases).all(axis=1)
+            self._fail(is_empty, Status.NO_COUNTERFACTUAL, "all its cells are empty")
         people = beside(people, further)
         self.persons = np.arange(len(self)) if factuals is None else self._first_alike(people)
         if options_of is not None:
@@ -114,22 +115,13 @@ class Batch:
     def take(self, rows: np.ndarray) -> Batch:
         """These rows, which may repeat. Each keeps its number in `persons`."""
         batch = copy.copy(self)
-        for name in (
-            "index",
-            "bases",
-            "repaired",
-            "has_base",
-            "persons",
-            "base_decisions",
-            "factual_decisions",
-            "people",
-        ):
+        for name in ("index", "bases", "repaired", "has_base", "persons", "people"):
             setattr(batch, name, getattr(self, name)[rows])
+        batch.base_decisions = self.base_decisions[rows]
+        batch.factual_decisions = self.factual_decisions[rows]
         batch.factuals = None if self.factuals is None else self.factuals[rows]
-        batch.carried, batch.extra = (
-            batch.people.carried,
-            self.extra.iloc[rows].reset_index(drop=True),
-        )
+        batch.carried = batch.people.carried
+        batch.extra = self.extra.iloc[rows].reset_index(drop=True)
         listed = rows.tolist()
         batch.targets = [self.targets[i] for i in listed]
         batch.failures = {k: self.failures[i] for k, i in enumerate(listed) if i in self.failures}
@@ -139,7 +131,8 @@ class Batch:
         if np.asarray(labels).shape != (len(self),):
             raise ValueError(f"options_of must have a label for each of the {len(self)} rows.")
         check_same_order({"rows": rows, "options_of": labels})
-        _, firsts, codes = np.unique(pd.factorize(np.asarray(labels))[0], True, True)
+        numbers = pd.factorize(np.asarray(labels))[0]
+        _, firsts, codes = np.unique(numbers, return_index=True, return_inverse=True)
         if (self.persons != self.persons[firsts[codes]]).any():
             raise ValueError(
                 "Rows with the same label in options_of are one person's, but their factuals "

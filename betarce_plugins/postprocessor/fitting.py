@@ -139,10 +139,8 @@ def train(
     rng = Stream.TRIAL_POINTS.generator(seed)
     deployed = DeployedModel.with_trial_points(predictor, inputs, arguments.output, pool, rng)
 
-    guarantee, given = (
-        settings.guarantee,
-        FitArguments.of(data, columns.special, columns.learns_rules),
-    )
+    guarantee = settings.guarantee
+    given = FitArguments.of(data, columns.special, columns.learns_rules)
     provenance = Provenance.of(arguments, given, data)
     counts = guarantee.counts(settings.test.n_models, settings.n_search_models)
     recipe = [

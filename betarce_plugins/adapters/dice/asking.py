@@ -106,12 +106,8 @@ def find_bases(
         )
         examples.update(zip(group, found))
         failures.update({group[place]: cause for place, cause in causes.items()})
-    return FlatExplanations(
-        queries,
-        list(map(examples.get, range(len(rows)))),
-        failures,
-        total if as_options else 0,
-    )
+    in_order = list(map(examples.get, range(len(rows))))
+    return FlatExplanations(queries, in_order, failures, total if as_options else 0)
 
 
 def ask_dice(

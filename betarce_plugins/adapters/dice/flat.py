@@ -134,13 +134,8 @@ class FlatExplanations:
         """The certified rows of a result, as DiCE would return them."""
         rce, data, certified = self.queries.rce, self.queries.data, result.to_pandas()
         report = result.report.query("certified")
-        cheapest_first = np.argsort(
-            np.asarray(report.get("option", report["position"])), kind="stable"
-        )
-        certified, query_of_row = (
-            certified.iloc[cheapest_first],
-            report["query"].to_numpy()[cheapest_first],
-        )
+        order = np.argsort(np.asarray(report.get("option", report["position"])), kind="stable")
+        certified, query_of_row = certified.iloc[order], report["query"].to_numpy()[order]
         values = None if rce.classes_ else rce.screen(certified)["prediction"].to_numpy(dtype=float)
 
         def with_outcome(rows: pd.DataFrame, outcome: Label | np.ndarray) -> pd.DataFrame:
