@@ -6,7 +6,7 @@ from sklearn.datasets import load_iris
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.svm import SVC
-from support import FEW, NARROW, Cutoff, banked, blobs, loans, pipeline, train_cutoff
+from support import ANYWHERE, FEW, NARROW, Cutoff, banked, blobs, loans, pipeline, train_cutoff
 
 from betarce_plugins import (
     AddData,
@@ -144,6 +144,7 @@ def test_the_tradeoff_and_the_plots_follow_the_target(lender, pricing):
         ),
         (pricing, {"target": Between(550, None)}, lambda m, r: m.predict(r) >= 550),
     ]:
+        wanted["constraints"] = ANYWHERE  # so that both means are over everybody
         result = rce.robustify(lender.factuals, lender.factuals, **wanted)
         table = rce.tradeoff(lender.factuals, lender.factuals, deltas=[0.6, 0.8], **wanted)
         assert table["cost_after"].iloc[1] == pytest.approx(
