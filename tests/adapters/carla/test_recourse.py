@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
-from support import assert_disjoint, data_dir, global_seeds
+from support import ANYWHERE, assert_disjoint, data_dir, global_seeds
 
 from betarce_plugins import BetaRCE, Constraints
 from betarce_plugins.adapters.carla import EmpiricalRobustness, RobustRecourse, catalog_trainer
@@ -148,7 +148,7 @@ def test_retraining_leaves_no_trace(data, home, model_type, backend, capsys):
     before = state()
     capsys.readouterr()
     face = recourse_methods.Face(mlmodel, {"mode": "knn"})
-    method = RobustRecourse(face, mlmodel, **TRAINING.get(backend, {}), **FEW)
+    method = RobustRecourse(face, mlmodel, constraints=ANYWHERE, **TRAINING.get(backend, {}), **FEW)
     rows = method.robustify(factuals, factuals)
     assert state() == before
     assert capsys.readouterr().out == ""
