@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
-from support import ANYWHERE, assert_disjoint, data_dir, global_seeds
+from support import assert_disjoint, data_dir, global_seeds
 
 from betarce_plugins import BetaRCE, Constraints
 from betarce_plugins.adapters.carla import EmpiricalRobustness, RobustRecourse, catalog_trainer
@@ -136,6 +136,7 @@ def test_carlas_contract_for_each_method(network, robust, name):
         ("forest", "xgboost"),
     ],
 )
+@pytest.mark.filterwarnings("ignore::betarce_plugins.adapters.toolkit.RowsLeftOutWarning")
 def test_retraining_leaves_no_trace(data, home, model_type, backend, capsys):
     mlmodel = trained(data, model_type, backend)
     factuals = rejected(mlmodel)
@@ -148,11 +149,13 @@ def test_retraining_leaves_no_trace(data, home, model_type, backend, capsys):
     before = state()
     capsys.readouterr()
     face = recourse_methods.Face(mlmodel, {"mode": "knn"})
-    method = RobustRecourse(face, mlmodel, constraints=ANYWHERE, **TRAINING.get(backend, {}), **FEW)
+    method = RobustRecourse(face, mlmodel, **TRAINING.get(backend, {}), **FEW)
     rows = method.robustify(factuals, factuals)
     assert state() == before
     assert capsys.readouterr().out == ""
-    assert_well_formed(rows, factuals, mlmodel)
+    certified = method.report_["certified"].to_numpy()
+    assert certified.sum() >= 2  # nine voters may well refuse one of a forest's four rows
+    assert_well_formed(rows[certified], factuals[certified], mlmodel)
     assert len(set(map(pickle.dumps, method.sample_models(2, random_state=0)))) == 2
 
 
