@@ -79,7 +79,8 @@ class Landings:
         schema = self._schema
         # A count or an amount does not turn negative, and an integer stays within its dtype.
         least = np.where(points >= 0, self._usual_least, self._least)
-        exact = schema.is_code(points) | ((points == 0) & self._zero_is_exact)
+        is_code = schema.is_code(points)
+        exact = is_code | ((points == 0) & self._zero_is_exact)
         formulas = [(formula, formula.holds(points)) for formula in schema.rules.formulas]
         for offset in self.offsets[list(models)]:
             moved = schema.precision.snap(points + offset)
@@ -88,7 +89,7 @@ class Landings:
             for formula, holds in formulas:
                 values, j = schema.result_of(formula, landed), formula.result
                 has_moved = (landed != points)[:, formula.terms].any(axis=1)
-                follows = holds & has_moved & ~np.isnan(values) & ~schema.is_code(points)[:, j]
+                follows = holds & has_moved & ~np.isnan(values) & ~is_code[:, j]
                 landed[follows, j] = np.clip(values[follows], self._least[j], self._greatest[j])
             if people is not None and people.have_derived:
                 derived = people.derive(landed)

@@ -7,11 +7,11 @@ from typing import Mapping, Sequence
 import numpy as np
 
 from ..search import Ladder, Search, Task
+from ..search.ladder import WIDEST_GAP
 from ..statuses import Status
 from .outcomes import Outcome
 
 MAX_OPTIONS = 20  # each needs a feature of its own, and no letter would list more
-_NEARLY = 1.3  # as cheap: the widest gap that a ladder has anyway
 NO_FURTHER_OPTION = Outcome(
     Status.NO_FURTHER_OPTION, "no further option was certified that rests on another feature"
 )
@@ -60,7 +60,7 @@ def _on_one_feature(task: Task, ladder: Ladder, likely: int) -> tuple[Ladder, np
     is_ours = (parts.argmax(axis=1) == feature) | (costs == 0)
     kept = is_ours.copy()
     for i in range(likely):
-        kept[i] |= not (is_ours[:i] & (costs[:i] <= _NEARLY * costs[i])).any()
+        kept[i] |= not (is_ours[:i] & (costs[:i] <= WIDEST_GAP * costs[i])).any()
     main = (np.arange(parts.shape[1]) == feature) & (costs[likely] > 0)
     return ladder._replace(points=ladder.points[kept], scores=ladder.scores[kept]), main
 

@@ -66,6 +66,15 @@ class Answer:
             points[i] = self.outcomes[i].point
         return points
 
+    @property
+    def claimed_points(self) -> np.ndarray:
+        """Like `points`, but with the best efforts too."""
+        points = self.points
+        for i, outcome in enumerate(self.outcomes):
+            if outcome.is_best_effort:
+                points[i] = outcome.point
+        return points
+
     def distances(self, points: np.ndarray, others: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """For these rows, and NaN for the others. A derived cell costs nothing."""
         people, found = self.batch.people, np.full(len(points), np.nan)

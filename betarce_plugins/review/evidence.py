@@ -147,7 +147,7 @@ def record(answer: Answer, include: Sequence[Name] = ()) -> Evidence:
                 f"include names {name!r}, but no column is so named. {suggest(name, columns)}"
             )
     voted = np.flatnonzero([o.status.is_certified or o.is_best_effort for o in answer.outcomes])
-    recounted = schema.decode(_claimed(answer)[voted], batch.people[voted].carried)
+    recounted = schema.decode(answer.claimed_points[voted], batch.people[voted].carried)
     unread = [*fitted.bank.needless_columns(recounted), *batch.extra]
     left_out = [name for name in unread if name not in include]
     limits = [_limits(batch.people.constraints(i)) for i in range(len(batch))]
@@ -202,7 +202,11 @@ def checksum(part: Mapping[str, object]) -> str:
 def _rows(answer: Answer, left_out: Sequence[Name]) -> Iterator[Fields]:
     """Each line of the report with its factual, its base and, if certified, its result."""
     batch, report = answer.batch, tables.report(answer)
-    given = {"factual": batch.factuals, "base": batch.bases, "counterfactual": _claimed(answer)}
+    given = {
+        "factual": batch.factuals,
+        "base": batch.bases,
+        "counterfactual": answer.claimed_points,
+    }
     cells = {name: _cells(points, batch, left_out) for name, points in given.items()}
     report = report.drop(columns=["guarantee", "n_candidates", "n_predictions"])
     for i, line in enumerate(report.astype(object).to_dict("records")):
@@ -217,14 +221,6 @@ def _rows(answer: Answer, left_out: Sequence[Name]) -> Iterator[Fields]:
         if row["best_effort"]:
             row["uncertified"] = row["counterfactual"]
         yield row if row["certified"] else {**row, "counterfactual": None}
-
-
-def _claimed(answer: Answer) -> np.ndarray:
-    """Each row's certified advice or best effort, or else its base."""
-    points = answer.points
-    for i, outcome in enumerate(answer.outcomes):
-        points[i] = outcome.point if outcome.is_best_effort else points[i]
-    return points
 
 
 def _limits(constraints: ResolvedConstraints) -> Fields:

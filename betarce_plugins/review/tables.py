@@ -82,8 +82,7 @@ def counterfactuals(answer: Answer) -> Table:
 
 def best_efforts(answer: Answer) -> Table:
     positions = np.flatnonzero([outcome.is_best_effort for outcome in answer.outcomes])
-    points = np.array([answer.outcomes[i].point for i in positions.tolist()])
-    rows = answer.rows(positions, points.reshape(-1, len(answer.batch.schema.names)))
+    rows = answer.rows(positions, answer.claimed_points[positions])
     return _as_trained(answer, rows, positions)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Generator, Mapping, NamedTuple, Sequence, Tuple, TypeVar
 
@@ -49,6 +49,7 @@ class Evaluator:
     safety: SafetyScore
     strategy: Strategy
     people: People
+    _typical: dict[Target, float] = field(default_factory=dict)  # every round needs these spreads
 
     def __call__(
         self, tasks: Sequence[Task], batches: Sequence[np.ndarray], heed: Heed = Heed.ODDNESS
@@ -111,5 +112,6 @@ class Evaluator:
         return Candidates(people.derive(points), targets, people), cuts
 
     def _spreads(self, targets: Sequence[Target]) -> np.ndarray:
-        spreads = {target: self.safety.typical_spread(target) for target in set(targets)}
-        return np.array([spreads[target] for target in targets])
+        for target in set(targets) - self._typical.keys():
+            self._typical[target] = self.safety.typical_spread(target)
+        return np.array([self._typical[target] for target in targets])

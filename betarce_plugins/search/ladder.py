@@ -10,7 +10,7 @@ from ..optimizers.geometry import Scored, between
 
 _SCORE_STEP = 0.07  # between rungs near the goal: about half a vote of 65. It widens above.
 _LEAST_SAVING = 1.03  # in cost: every rung risks a failure, so it must save at least this factor
-_WIDEST_GAP = 1.3  # in cost: a failure falls back a rung, and should lose no more than this
+WIDEST_GAP = 1.3  # in cost: a failure falls back a rung, and should lose no more than this
 _NARROW_GAP = 1.1  # in cost: too little to gain from a point in between
 _MOST_INFILL = 24  # a small part of the budget, which these points come on top of
 
@@ -42,7 +42,7 @@ def infill(upper: Scored, categorical: np.ndarray, rng: np.random.Generator) -> 
         cheap, costly = upper.costs[low : low + 2]
         if costly <= _NARROW_GAP * cheap or sum(map(len, points)) >= _MOST_INFILL:
             continue
-        count = 6 if costly > 2 * cheap else 2  # which leaves gaps of about _WIDEST_GAP
+        count = 6 if costly > 2 * cheap else 2  # which leaves gaps of about WIDEST_GAP
         # Denser at the cheap end, where a rung that passes saves most.
         shares = (np.arange(1, count + 1) / (count + 1)) ** 1.5
         points.append(between(upper.points[low], upper.points[low + 1], shares, categorical, rng))
@@ -67,7 +67,7 @@ def rung_order(candidates: Scored, base: np.ndarray, goal: float, floor: float) 
             # Far above the goal nearly every rung passes, so fewer will do.
             step = _SCORE_STEP * (1 + 2 * max(scores[rungs[-1]] - goal, 0))
             is_safer = gain >= step and markup >= _LEAST_SAVING
-            worthwhile = is_safer or (gain >= 0 and markup >= _WIDEST_GAP)
+            worthwhile = is_safer or (gain >= 0 and markup >= WIDEST_GAP)
         if worthwhile:
             rungs.append(i)
     order = [top, *reversed(rungs)]
