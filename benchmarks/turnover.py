@@ -57,6 +57,7 @@ class Population:
         # A person of a category that the sample lacks would be refused for that alone.
         unknown = [c for group in self.groups.values() for c in group if not self.train[c].any()]
         applicants = applicants[~applicants[unknown].any(axis=1)]
+        self.applicants = applicants
         self.people = applicants[self.model.predict(applicants) == 0][:N_PEOPLE]
 
     @property
@@ -68,10 +69,12 @@ class Population:
         return ESTIMATORS[self.kind](seed).fit(self.X.iloc[rows], self.y[rows])
 
     def retrained(self, share, count):
+        return (self.trained(self.next_rows(share)) for _ in range(count))
+
+    def next_rows(self, share):
         n_new = round(share * len(self.own))
-        for _ in range(count):
-            kept = self.rng.permutation(self.own)[n_new:]
-            yield self.trained(np.r_[kept, self.rng.choice(self.unseen, n_new, replace=False)])
+        kept = self.rng.permutation(self.own)[n_new:]
+        return np.r_[kept, self.rng.choice(self.unseen, n_new, replace=False)]
 
     def advise(self, constraints, **settings):
         """Searching from the people themselves gives the cheapest advice, and the most fragile."""

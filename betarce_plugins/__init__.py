@@ -17,9 +17,12 @@ from .models.changes import (
 )
 from .models.recipe import Recipe
 from .postprocessor.estimator import BetaRCE
+from .postprocessor.policy import Policy
 from .postprocessor.result import Result
+from .review.exposure import Exposure
+from .review.follow_up import follow_up
 from .review.robustness import empirical_robustness
-from .targets import Between
+from .targets import Between, TopShare
 
 __all__ = [
     "AddData",
@@ -30,18 +33,22 @@ __all__ = [
     "Between",
     "Bootstrap",
     "Constraints",
+    "Exposure",
     "LabelNoise",
     "Mixture",
     "ModelMismatchWarning",
+    "Policy",
     "Recipe",
     "Refusal",
     "Result",
     "Seed",
     "Subsample",
+    "TopShare",
     "Turnover",
     "__version__",
     "backtest",
     "empirical_robustness",
+    "follow_up",
     "max_confidence",
     "max_delta",
     "min_models",

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import random
 import signal
 import sys
 import threading
+import time
 import warnings
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -55,6 +57,8 @@ _GENERATORS = _SharedState()
 _BLAS = threading.RLock()
 _INTERRUPTED = "Training interrupted by user"
 _IN_A_JOB = ContextVar("in_a_job", default=False)
+_SECONDS_BETWEEN_LINES = 10  # a sign of life, and still a short log for a long night
+_log = logging.getLogger("betarce_plugins")
 
 
 def global_seeds(seed: int | None = None) -> ContextManager[None]:
@@ -163,6 +167,18 @@ def _configured(config: dict[str, object], work: Callable[[T], R], item: T) -> R
 
 
 def with_progress(items: Iterable[T], label: str | None, total: int, delay: int = 0) -> Iterable[T]:
-    """Show a progress bar in a terminal or a notebook, except inside a job of `parallel_map`."""
-    hidden = True if label is None or _IN_A_JOB.get() else None
-    return tqdm(items, label, total, leave=False, disable=hidden, delay=delay)
+    """A bar in a terminal or a notebook, and else lines in the log. None inside a parallel job."""
+    if label is None or _IN_A_JOB.get():
+        return items
+    bar = tqdm(items, label, total, leave=False, disable=None, delay=delay)
+    return _logged(items, label, total) if bar.disable else bar
+
+
+def _logged(items: Iterable[T], label: str, total: int) -> Iterator[T]:
+    start = last = time.monotonic()
+    for done, item in enumerate(items):
+        now = time.monotonic()
+        if done and now - last > _SECONDS_BETWEEN_LINES:
+            left, last = tqdm.format_interval((now - start) * (total / done - 1)), now
+            _log.info("%s: %d%% done, about %s to go", label, 100 * done / total, left)
+        yield item

@@ -22,10 +22,11 @@ import numpy as np
 import pandas as pd
 
 from ._compat import lock
-from ._types import Name
+from ._types import Label, Name
 
 _NUMBERS = (numbers.Real, Decimal)
 _LABELLED = (pd.DataFrame, pd.Series)
+_FORMULA_STARTS = ("'", "=", "+", "-", "@", "\t", "\r")  # with the apostrophe, so it can be undone
 _MOST = 10**9  # of a count that is only a cap, or picks among rows: more than a table in memory has
 _MOST_JOBS = 4096  # each is a process, and no machine has more cores
 
@@ -138,6 +139,11 @@ def by_feature(name: str, given: object) -> dict[Name, object]:
     if not isinstance(given, Mapping):
         raise TypeError(f"{name} must be a dict with features as keys; got {given!r}.")
     return dict(given)
+
+
+def as_text_cell(cell: Label) -> Label:
+    """A spreadsheet runs a cell that starts like a formula. A leading apostrophe keeps it text."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Sequence
 
 import numpy as np
@@ -119,13 +120,22 @@ def plot_boundaries(
 
     ax = axes_or_new(ax)
     _draw_models(ax, mesh, accepted)
-    _draw_move(ax, list(stops), path, elsewhere)
-    ax.set(xlabel=plain_text(pair.index[0]), ylabel=plain_text(pair.index[1]))
+    words = result.schema.words
+    _draw_move(ax, list(stops), path, [list(map(words.label, names)) for names in elsewhere])
+    ticker = require("matplotlib.ticker", "plot")
+    for axis, name in zip((ax.xaxis, ax.yaxis), pair.index):
+        axis.set_label_text(plain_text(words.label(name)))
+        if name in words.formats:
+            axis.set_major_formatter(ticker.FuncFormatter(partial(_tick, result, name)))
     ax.locator_params(nbins=5)  # or amounts of money run into each other
     if len(result.schema.names) > len(pair):
         ax.set_title("A slice: all other features are as in the robust advice", fontsize=9)
     ax.legend(framealpha=0.9, fontsize=8)
     return ax
+
+
+def _tick(result: Result, name: Name, value: float, position: int) -> str:
+    return plain_text(result.schema.words.number(name, round(value, 10)))
 
 
 def _draw_models(ax: Axes, mesh: Sequence[np.ndarray], accepted: np.ndarray) -> None:

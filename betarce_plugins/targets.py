@@ -1,4 +1,4 @@
-"""What counts as success for a row: a class, a probability or an interval."""
+"""What counts as success for a row: a class, a probability, a top share or an interval."""
 
 from __future__ import annotations
 
@@ -6,14 +6,16 @@ import enum
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Callable, ClassVar, Iterator, NamedTuple, Sequence
+from typing import Callable, ClassVar, Iterator, NamedTuple, Sequence, Tuple
 
 import numpy as np
 from scipy.special import expit, logit, logsumexp
 
 from ._compat import Protocol
-from ._support import as_float
+from ._support import as_float, check_share
 from ._types import Label
+
+ShareOf = Tuple[float, Tuple[int, ...]]  # a top share, and the positions of its classes
 
 
 class Question(enum.Enum):
@@ -23,11 +25,20 @@ class Question(enum.Enum):
     PROBABILITY = enum.auto()  # its probability for each class
 
 
+class Judge(Protocol):
+    """A model, as far as a target must know it."""
+
+    @property
+    def cutoffs(self) -> dict[ShareOf, float]:
+        """The probability from which it accepts each top share."""
+
+
 class Scores(NamedTuple):
     """The graded form of the models' answers, which guides the search."""
 
     values: np.ndarray  # (models, points, outputs): each class's logit, or a regressor's value
     floors: np.ndarray  # (models, 1): what was added to a probability before its logarithm
+    judges: Sequence[Judge]
 
 
 class Target(Protocol):
@@ -35,10 +46,10 @@ class Target(Protocol):
 
     question: ClassVar[Question]
 
-    def describe(self) -> dict[str, Label]:
+    def describe(self, deployed: Judge) -> dict[str, Label]:
         """Its cells in the report."""
 
-    def holds(self, answers: np.ndarray) -> np.ndarray:
+    def holds(self, answers: np.ndarray, judges: Sequence[Judge]) -> np.ndarray:
         """Whether the models' own answers meet it: (models, points). Votes come from here."""
 
     def margin(self, scores: Scores) -> np.ndarray:
@@ -57,10 +68,10 @@ class HasClass:
     positions: tuple[int, ...]
     question: ClassVar[Question] = Question.DECISION
 
-    def describe(self) -> dict[str, Label]:
+    def describe(self, deployed: Judge) -> dict[str, Label]:
         return {"target": self.label}
 
-    def holds(self, answers: np.ndarray) -> np.ndarray:
+    def holds(self, answers: np.ndarray, judges: Sequence[Judge]) -> np.ndarray:
         return np.isin(answers, self.positions)
 
     def margin(self, scores: Scores) -> np.ndarray:
@@ -70,27 +81,77 @@ class HasClass:
 
 @dataclass(frozen=True)
 class HasProbability:
-    """The class `label`, or a set of them, gets a probability of at least `threshold`."""
+    """The class `label`, or a set of them, gets a probability of at least `threshold`.
+
+    Attributes:
+        other_below: The cut-off of the other of two classes, if the user named that. It decides,
+            since that class gets the ties.
+    """
 
     label: Label
     positions: tuple[int, ...]
     threshold: float
+    other_below: float | None = None
     question: ClassVar[Question] = Question.PROBABILITY
 
-    def describe(self) -> dict[str, Label]:
-        return {"target": self.label, "threshold": self.threshold}
+    def describe(self, deployed: Judge) -> dict[str, Label]:
+        other = {} if self.other_below is None else {"other_below": self.other_below}
+        return {"target": self.label, "threshold": self.threshold, **other}
 
-    def holds(self, answers: np.ndarray) -> np.ndarray:
+    def holds(self, answers: np.ndarray, judges: Sequence[Judge]) -> np.ndarray:
+        if self.other_below is not None:
+            return answers[..., 1 - self.positions[0]] < self.other_below
         return answers[..., self.positions].sum(axis=-1) >= self.threshold
 
     def margin(self, scores: Scores) -> np.ndarray:
-        """In log odds. The threshold gets the same floors as the probabilities did."""
-        ours, others = _split(scores.values, self.positions, partial(logsumexp, axis=2))
-        n_ours, n_others = len(self.positions), scores.values.shape[2] - len(self.positions)
-        needed = (self.threshold + n_ours * scores.floors) / (
-            1 - self.threshold + n_others * scores.floors
-        )
-        return ours - others - np.log(needed)
+        return _log_odds_over(self.threshold, scores, self.positions)
+
+
+@dataclass(frozen=True)
+class TopShare:
+    """A threshold that is set anew for each model, deployed or retrained, to accept a share.
+
+    A model's cut-off is `numpy.quantile(p, 1 - share)`, where `p` are its probabilities of the
+    target for the rows that `fit` was given. A row on the cut-off is accepted.
+
+    Attributes:
+        share: Such as 0.7, to accept 70% of those rows.
+
+    Raises:
+        ValueError: Unless it lies between 0 and 1.
+    """
+
+    share: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "share", check_share("The share of TopShare", self.share))
+
+
+@dataclass(frozen=True)
+class InTopShare:
+    """The class `label`, or a set of them, gets a probability that reaches the model's cut-off."""
+
+    label: Label
+    positions: tuple[int, ...]
+    share: float
+    question: ClassVar[Question] = Question.PROBABILITY
+
+    @property
+    def key(self) -> ShareOf:
+        return self.share, self.positions
+
+    def describe(self, deployed: Judge) -> dict[str, Label]:
+        cutoff = deployed.cutoffs[self.key]
+        return {"target": self.label, "threshold": cutoff, "top_share": self.share}
+
+    def holds(self, answers: np.ndarray, judges: Sequence[Judge]) -> np.ndarray:
+        return answers[..., self.positions].sum(axis=-1) >= self._cutoffs(judges)
+
+    def margin(self, scores: Scores) -> np.ndarray:
+        return _log_odds_over(self._cutoffs(scores.judges), scores, self.positions)
+
+    def _cutoffs(self, judges: Sequence[Judge]) -> np.ndarray:
+        return np.array([judge.cutoffs[self.key] for judge in judges])[:, None]
 
 
 @dataclass(frozen=True)
@@ -125,11 +186,11 @@ class Between:
     def __repr__(self) -> str:
         return f"Between({self.low}, {self.high})"
 
-    def describe(self) -> dict[str, Label]:
+    def describe(self, deployed: Judge) -> dict[str, Label]:
         """Its cells in the report."""
         return {"target": self}
 
-    def holds(self, answers: np.ndarray) -> np.ndarray:
+    def holds(self, answers: np.ndarray, judges: Sequence[Judge]) -> np.ndarray:
         """Whether each value lies in the interval."""
         low, high = self._ends()
         return (low <= answers) & (answers <= high)
@@ -142,6 +203,16 @@ class Between:
     def _ends(self) -> tuple[float, float]:
         low = -np.inf if self.low is None else float(self.low)
         return low, np.inf if self.high is None else float(self.high)
+
+
+def _log_odds_over(
+    threshold: np.ndarray | float, scores: Scores, positions: Sequence[int]
+) -> np.ndarray:
+    """The threshold gets the same floors as the probabilities did."""
+    ours, others = _split(scores.values, positions, partial(logsumexp, axis=2))
+    n_ours, n_others = len(positions), scores.values.shape[2] - len(positions)
+    needed = (threshold + n_ours * scores.floors) / (1 - threshold + n_others * scores.floors)
+    return ours - others - np.log(needed)
 
 
 def _split(
@@ -158,9 +229,13 @@ def labels_of(target: object) -> list[Label]:
 
 
 def tightened(target: Target, overconfidence: float) -> Target:
-    """A stricter threshold, for models whose log odds are `overconfidence` times too large."""
+    """A stricter threshold, for models whose log odds are `overconfidence` times too large.
+
+    A top share needs none, since each model's cut-off grows with its log odds.
+    """
     if overconfidence > 1 and isinstance(target, HasProbability) and target.threshold > 0.5:
-        return replace(target, threshold=float(expit(overconfidence * logit(target.threshold))))
+        threshold = float(expit(overconfidence * logit(target.threshold)))
+        return replace(target, threshold=threshold, other_below=None)
     return target
 
 
@@ -186,17 +261,17 @@ class Targets:
             [tightened(target, overconfidence) for target in self._distinct], self._choices
         )
 
-    def hold(self, answers: np.ndarray) -> np.ndarray:
+    def hold(self, answers: np.ndarray, judges: Sequence[Judge]) -> np.ndarray:
         """Whether each model's answer for each point meets that point's target."""
         holds = np.empty(answers.shape[:2], dtype=bool)
         for target, points in self._groups():
-            holds[:, points] = target.holds(answers[:, points])
+            holds[:, points] = target.holds(answers[:, points], judges)
         return holds
 
     def margins(self, scores: Scores) -> np.ndarray:
         margins = np.empty(scores.values.shape[:2])
         for target, points in self._groups():
-            margins[:, points] = target.margin(Scores(scores.values[:, points], scores.floors))
+            margins[:, points] = target.margin(scores._replace(values=scores.values[:, points]))
         return margins
 
     def _groups(self) -> Iterator[tuple[Target, np.ndarray | slice]]:

@@ -29,6 +29,7 @@ ONLY = {
 NOT_CONSTRUCTED = {
     "Backtest",
     "Case",
+    "Exposure",
     "Optimizer",
     "Query",
     "Ranking",

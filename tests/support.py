@@ -5,6 +5,7 @@ import pickle
 import random
 import re
 import zipfile
+from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
@@ -152,3 +153,17 @@ def unpacked(path):
 def robustness(rows, judges, target=1):
     """For each row, the share of the judges that give it the target."""
     return np.mean([judge.predict(rows) == target for judge in judges], axis=0)
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.text = [], [], ""
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for name, value in attributes if name in ("href", "src")]
+
+    def handle_data(self, data):
+        self.text += data

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import inspect
 import warnings
-from typing import TYPE_CHECKING, Collection
+from dataclasses import replace
+from typing import TYPE_CHECKING, Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -42,16 +43,20 @@ class Wrapper:
 
         def __getattr__(self, name: str) -> object:
             if name in _SETTINGS:
-                return getattr(self.rce, name)
+                return getattr(self.rce, "constraints_" if name == "constraints" else name)
             hint = _HINTS.get(name, "")
             raise AttributeError(f"This {type(self).__name__} has no {name!r}. {hint}".strip())
 
     def _pass_constraints_to_rce(self) -> None:
         """Then `rce.save` stores them. Other wrappers that share the `BetaRCE` keep theirs."""
-        if self.rce.is_fitted and self.rce.constraints is not self.constraints:
-            self.rce = self.rce.with_params(constraints=self.constraints)
-        elif self.rce.constraints is None:  # a copy made before the fit would not share that fit
-            self.rce.constraints = self.constraints
+        rce, given = self.rce, self.constraints
+        if rce.constraints_ is given:
+            return
+        if rce.is_fitted:
+            policy = rce.policy and replace(rce.policy, constraints=None)
+            self.rce = rce.with_params(constraints=given, policy=policy)
+        elif rce.constraints_ is None:  # a copy made before the fit would not share that fit
+            rce.constraints = given
 
     def _record(self, result: Result, is_borrowed: np.ndarray, hint: str = "") -> None:
         """Keep a call's result, and warn of lost rows: DiCE's and CARLA's results cannot show them.
@@ -74,7 +79,9 @@ class Wrapper:
             warnings.warn(RowsLeftOutWarning(message.strip(), lost.to_dict()), stacklevel=4)
 
 
-def check_rce(rce: object, settings: Collection[str], further: Collection[str] = ()) -> None:
+def check_rce(
+    rce: object, constraints: object, settings: Mapping[str, object], further: Collection[str] = ()
+) -> None:
     """A wrapper takes either a `BetaRCE`, or settings: those of `BetaRCE`, and `further` ones."""
     for name in settings:
         if name in inspect.signature(Constraints).parameters:
@@ -82,6 +89,8 @@ def check_rce(rce: object, settings: Collection[str], further: Collection[str] =
         if name not in [*_SETTINGS, *further]:
             known = ["accept", "rce", *_SETTINGS, *further]
             raise TypeError(f"There is no setting {name!r}. {suggest(name, known)}")
+    if constraints is not None and getattr(settings.get("policy"), "constraints", None) is not None:
+        raise ValueError("Both constraints= and the policy give the constraints. Keep one of them.")
     if rce is not None and not isinstance(rce, BetaRCE):
         raise TypeError(f"rce must be a BetaRCE; got {rce!r}. For a file, pass BetaRCE.load(path).")
     if rce is not None and settings:

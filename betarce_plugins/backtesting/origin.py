@@ -15,6 +15,7 @@ from ..features import AnyConstraints, Constraints, Schema
 from ..models.calling import safe_copy
 from ..models.changes import draw_seed
 from ..models.cloning import restated
+from ..models.cutoffs import cut, uncut
 from ..models.fit_params import validation_data
 from ..models.inputs import InputFormat
 from ..models.lost_state import HandSetState
@@ -55,7 +56,7 @@ class RealModel(NamedTuple):
                 return np.array([np.nan])
             halves = rows.iloc[: len(rows) // 2], rows.iloc[len(rows) // 2 :]
             return np.concatenate([self.judge(half) for half in halves])
-        return targets.hold(answers[None])[0].astype(float)
+        return targets.hold(answers[None], [self.predictor])[0].astype(float)
 
     def judge_known(self, rows: pd.DataFrame, schema: Schema | None = None) -> np.ndarray:
         """Like `judge`, but NaN for any row with a category that its training rows lack."""
@@ -127,9 +128,11 @@ class Plan:
             HandSetState(today, arguments.model).carry_to(model)
         inputs = InputFormat(model, schema, arguments.transform)
         predictor = read_model(replace(arguments, model=model), inputs, data)
-        self.wanted.for_rows(1, predictor.classes)  # raises if this model lacks the target
+        targets = self.wanted.for_rows(1, predictor.classes)  # raises if this model lacks it
         if self.wanted.threshold is not None:
             predictor.check_probabilities()
+        for share in uncut([predictor], targets):
+            cut(predictor, [share], [inputs.from_frame(schema.align(data.X).copy())])
         return RealModel(predictor, inputs, data, self.wanted)
 
     def advise(self, origin: Origin, real: RealModel) -> Advice | None:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from typing import Callable, Iterable, Mapping, Sequence, TypeVar
+from typing import Callable, Iterable, Mapping, Sequence, TypeVar, cast
 
 from .._process import global_seeds, parallel_map, with_progress
-from .._support import check_count, check_flag, check_same_order, check_share
+from .._support import check_count, check_flag, check_same_order
 from .._types import Column, Label, Name, Table
 from ..diagnostics.refusals import OF_FIT, Hindsight, Refusal, accepted, checked_accept
 from ..features import (
@@ -23,8 +23,8 @@ from ..postprocessor.estimator import BetaRCE, fit_of
 from ..postprocessor.fitting import Columns
 from ..postprocessor.grouping import grouped, with_groups_of_fit
 from ..postprocessor.options import MAX_OPTIONS
-from ..postprocessor.settings import Settings, resolve_seed
-from ..postprocessor.targeting import Wanted
+from ..postprocessor.settings import Settings, resolve_seed, wanted_by
+from ..postprocessor.targeting import Threshold, Wanted, checked_threshold
 from ..postprocessor.training_data import TrainingData
 from . import causes, hindsight
 from .history import Backtest
@@ -50,7 +50,7 @@ def backtest(
     time: Name | Column = None,
     start: Span | None = None,
     delay: Span = 0,
-    threshold: float | None = None,
+    threshold: Threshold | None = None,
     constraints: AnyConstraints = None,
     bases: Bases | None = None,
     n_people: int = 50,
@@ -83,7 +83,7 @@ def backtest(
             and then the delay.
         delay: How long a row's label takes to be known, in rows or as an offset. A window ends
             that long before its origin.
-        threshold: The probability that the target class must reach.
+        threshold: As in `Policy`. None is that of `rce`'s. A `TopShare` is of each window's rows.
         constraints: What the advice may change: a `Constraints`, or a function of the person.
             None is `rce`'s.
         bases: `bases(model, X, y, people)` gives an origin's counterfactuals, each with the index
@@ -125,15 +125,15 @@ def backtest(
         )
     settings, fitted = Settings.of(rce), fit_of(rce)
     arguments = settings.given
-    target = arguments.target if target is None else target
-    constraints = arguments.constraints if constraints is None else constraints
+    target, threshold = cast("tuple[Label, Threshold]", wanted_by(arguments, target, threshold))
+    constraints = arguments.constraints_ if constraints is None else constraints
     if target is None:
         raise ValueError("Say which label people want: pass target= here, or once to BetaRCE.")
     horizon, n_people = check_count("horizon", horizon), check_count("n_people", n_people)
     if n_options is not None:
         n_options = check_count("n_options", n_options, maximum=MAX_OPTIONS)
     if threshold is not None:
-        threshold = check_share("threshold", threshold)
+        threshold = checked_threshold(threshold)
     if not (bases is None or callable(bases)):
         raise TypeError("bases must be a function bases(model, X, y, people).")
     fit_params_of, fixed = (fit_params, {}) if callable(fit_params) else (None, fit_params)
@@ -176,7 +176,8 @@ def backtest(
     check_constraints(for_each_row(constraints, schema.align(X)[:1]), schema)
     accept = checked_accept(accept or (), [*OF_FIT, Hindsight.name])
 
-    settings = replace(settings, given=replace(arguments, constraints=constraints))
+    # The plan holds the policy's rule and limits. Its words name columns that a window may lack.
+    settings = replace(settings, given=replace(arguments, constraints=constraints, policy=None))
     wanted, seed = Wanted(target, threshold), resolve_seed(arguments.random_state)
     plan = Plan(
         settings, columns, wanted, bases, n_people, accept, fit_params_of is None, seed, n_options

@@ -63,6 +63,7 @@ class Voters:
     def count(self, ballot: Ballot, models: range | None = None) -> np.ndarray:
         """How many of the models give each point its target. By default all are asked."""
         models = range(len(self)) if models is None else models
+        judges = [self._predictors[i] for i in models]
         votes, width = np.zeros(len(ballot.points), dtype=int), len(self._inputs.schema.columns)
         for block in blocks(len(votes), width if ballot.landings is None else width * len(models)):
             part = ballot.take(block)
@@ -70,7 +71,7 @@ class Voters:
                 self._answer(i, part.targets.question, rows, shared)
                 for i, (rows, shared) in zip(models, self._rows_for(models, part))
             ]
-            votes[block] = part.targets.hold(np.array(answers)).sum(axis=0)
+            votes[block] = part.targets.hold(np.array(answers), judges).sum(axis=0)
         return votes
 
     def count_ladders(

@@ -7,7 +7,7 @@ import sys
 from typing import Sequence
 
 from .._version import __version__
-from . import benchmark, demo, plan
+from . import advise, benchmark, demo, plan
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -16,7 +16,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
-    for name, module in (("demo", demo), ("plan", plan), ("benchmark", benchmark)):
+    modules = {"demo": demo, "advise": advise, "plan": plan, "benchmark": benchmark}
+    for name, module in modules.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)

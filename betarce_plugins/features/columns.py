@@ -119,7 +119,7 @@ class Number:
     def write(self, values: np.ndarray) -> dict[Name, Cells]:
         if self.dtype.kind == "O":
             values = np.array([self._as_decimal(value) for value in values.tolist()], dtype=object)
-        return {self.name: _typed(values, self.dtype)}
+        return {self.name: typed(values, self.dtype)}
 
     def _as_decimal(self, value: float) -> Decimal | None:
         if np.isnan(value):
@@ -188,7 +188,7 @@ class Category:
 
     def _typed(self, levels: tuple[Label, ...]) -> Cells:
         objects = pd.Series(list(levels), dtype=object).to_numpy()  # numpy would unpack tuples
-        return _typed(objects, self.dtype)
+        return typed(objects, self.dtype)
 
 
 @dataclass(frozen=True)
@@ -249,7 +249,7 @@ class OneHot:
         cells = self._patterns()[np.nan_to_num(values).astype(int)]
         cells[np.isnan(values)] = np.nan
         return {
-            column: _typed(cells[:, i], dtype)
+            column: typed(cells[:, i], dtype)
             for i, (column, dtype) in enumerate(zip(self.columns, self.dtypes))
         }
 
@@ -299,9 +299,9 @@ def _float_type(dtype: DType) -> DType:
     return numpy_type(dtype) if dtype.kind == "f" else np.dtype(float)
 
 
-def _typed(values: np.ndarray, dtype: DType) -> Cells:
+def typed(values: np.ndarray, dtype: DType) -> Cells:
     if isinstance(dtype, pd.SparseDtype):
-        dense = _typed(values, dtype.subtype)
+        dense = typed(values, dtype.subtype)
         return pd.arrays.SparseArray(dense, fill_value=dtype.fill_value)
     if not isinstance(dtype, np.dtype):
         return pd.Series(values, dtype=values.dtype).astype(dtype).array

@@ -138,7 +138,7 @@ class Region:
     def changing_at_most(self, max_changed: int, forced: np.ndarray) -> Region:
         """The region under `max_changed`. `forced` features differ from the factual anyway."""
         if forced.sum() > max_changed:
-            names = [self.schema.names[j] for j in np.flatnonzero(forced)]
+            names = self.schema.labels(forced)
             raise Infeasible(
                 f"{names} must all change to meet the other constraints, but max_changed is "
                 f"{max_changed}; raise it, or loosen those constraints"
@@ -221,6 +221,6 @@ def _require(schema: Schema, satisfiable: np.ndarray) -> None:
             values = [schema.in_units(j, value) for value in schema.grid.listed[j]]
             hint = f". It takes only the values {values}, unless steps allows others"
         raise Infeasible(
-            f"the constraints on {name!r} leave it no value that this row can reach within the "
-            f"training data's range, so loosen them{hint}"
+            f"the constraints on {schema.words.quoted(name)} leave it no value that this row can "
+            f"reach within the training data's range, so loosen them{hint}"
         )

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from .._types import Name
-from .columns import FEW_LEVELS, Number, written
+from .columns import FEW_LEVELS, written
 from .rules import Formula, Implication
 from .schema import Schema
 
@@ -48,7 +48,9 @@ def listed_codes(schema: Schema) -> str:
     """Such as "-9, -8 in debt, loans; 999 in days"."""
     columns: dict[str, list[str]] = {}
     for j in schema.has_codes.nonzero()[0].tolist():
-        codes = ", ".join(_value(schema, j, code) for code in schema.codes[j])
+        codes = ", ".join(
+            written(cast(float, schema.in_units(j, code))) for code in schema.codes[j]
+        )
         columns.setdefault(codes, []).append(schema.label(j))
     return "; ".join(f"{codes} in {', '.join(names)}" for codes, names in columns.items())
 
@@ -78,14 +80,7 @@ def _implication(schema: Schema, rule: Implication) -> str:
         count = f"{len(rule.cases)} of its values" if len(rule.cases) > 1 else "one of its values"
         return f"{source} decides {target}, for {count}"
     return "; ".join(
-        f"where {source} is {_value(schema, rule.source, when)}, "
-        f"{target} is {_value(schema, rule.target, then)}"
+        f"where {source} is {schema.written(rule.source, when)}, "
+        f"{target} is {schema.written(rule.target, then)}"
         for when, then, _ in rule.cases
     )
-
-
-def _value(schema: Schema, j: int, coordinate: float) -> str:
-    feature = schema.features[j]
-    if isinstance(feature, Number):
-        return written(feature.in_units(coordinate))
-    return feature.in_words(int(coordinate))

@@ -23,6 +23,7 @@ from .population import Population
 from .protected import is_protected
 from .rules import Formula, Rules
 from .tables import Container, as_frame, extra_columns, has_names
+from .words import Words
 
 Special = Union[Mapping[Name, Sequence[float]], None]
 
@@ -39,6 +40,7 @@ class Schema:
         protected: The features that speak of sex, race, age and the like. Advice changes them
             only if `Constraints(changeable=...)` names them.
         special: The special codes of each number that has any.
+        words: In a result's, the policy's labels and formats: `label(name)`, `number(name, value)`.
     """
 
     def __init__(
@@ -84,6 +86,7 @@ class Schema:
         self.rules = Rules()
         self.population: Population | None = None
         self.links = Links.of(self.rules)
+        self.words = Words({}, {})  # a call's policy may have some
 
     @classmethod
     def learn(
@@ -156,6 +159,12 @@ class Schema:
         schema.rules, schema.population, schema.links = rules, population, Links.of(rules)
         return schema
 
+    def in_words(self, words: Words) -> Schema:
+        """A copy that speaks with a policy's labels and formats."""
+        schema = copy.copy(self)
+        schema.words = words
+        return schema
+
     @property
     def computed(self) -> Derived:
         """The features that a fit found to follow from others, each with its function of rows."""
@@ -195,7 +204,22 @@ class Schema:
     def label(self, j: int) -> str:
         """What a sentence calls a feature. An array's columns have only their positions."""
         name = self.names[j]
-        return f"column {name}" if isinstance(name, Integral) else str(name)
+        is_position = isinstance(name, Integral) and name not in self.words.labels
+        return f"column {name}" if is_position else self.words.label(name)
+
+    def written(self, j: int, coordinate: float) -> str:
+        """A number with every digit, or a level, as a sentence has it."""
+        feature = self.features[j]
+        if isinstance(feature, Number):
+            return self.words.number(feature.name, feature.in_units(coordinate))
+        plain = feature.in_words(int(coordinate))
+        if isinstance(feature, OneHot):  # its levels are columns, which may have labels
+            return self.words.labels.get(feature.levels[int(coordinate)], plain)
+        return plain
+
+    def labels(self, which: np.ndarray) -> list[Name]:
+        """For a message: what the features that a mask picks are called."""
+        return [self.words.labels.get(self.names[j], self.names[j]) for j in np.flatnonzero(which)]
 
     @property
     def from_array(self) -> bool:

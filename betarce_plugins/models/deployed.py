@@ -9,7 +9,7 @@ import numpy as np
 
 from .._types import Model
 from ..features import People, Schema
-from ..targets import HasClass, Target, Targets
+from ..targets import HasClass, HasProbability, Target, Targets
 from .inputs import InputFormat, Transform
 from .outputs import read_retrained
 from .predictor import Predictor, stated_classes
@@ -56,6 +56,16 @@ class DeployedModel:
 
     def decide(self, points: np.ndarray, people: People | None = None) -> np.ndarray:
         return decide(self.predictor, self.inputs, points, people)
+
+    def decide_at(self, target: HasProbability, points: np.ndarray, people: People) -> np.ndarray:
+        """The likeliest of the target's classes where it holds, and else of the other classes."""
+        decisions = np.empty(len(points))
+        is_target = np.isin(np.arange(len(self.predictor.classes)), target.positions)
+        for block, rows in self.inputs.in_blocks(points, people):
+            shares = self.predictor.probabilities(rows)
+            holds = target.holds(shares, [self.predictor])
+            decisions[block] = np.where(is_target == holds[:, None], shares, -1).argmax(axis=1)
+        return decisions
 
     def accepts(self, points: np.ndarray, targets: Targets, people: People) -> np.ndarray:
         """Whether the model's own answer gives each point its target."""
@@ -140,7 +150,7 @@ def acceptance(
     accepted = np.empty((len(predictors), len(points)), dtype=bool)
     for block, rows in inputs.in_blocks(points, people):
         answers = np.array([predictor.answer(targets.question, rows) for predictor in predictors])
-        accepted[:, block] = targets[block].hold(answers)
+        accepted[:, block] = targets[block].hold(answers, predictors)
     return accepted
 
 

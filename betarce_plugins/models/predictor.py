@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Sequence
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import expit, softmax
 
 from .._types import Label, Model, ModelInput
-from ..targets import Question
+from ..targets import Question, ShareOf
 from .calling import model_output, safe_copy
 from .libraries import library_of
 
@@ -24,11 +24,13 @@ class Predictor:
     Attributes:
         classes: Empty for a regressor.
         output: What `predict` returns: "label", "probability", "logit" or "value".
+        cutoffs: Those of the top shares that have been asked for so far.
     """
 
     model: Model
     classes: Sequence[Label]
     output: str
+    cutoffs: dict[ShareOf, float] = field(default_factory=dict)
 
     @property
     def columns(self) -> np.ndarray:

@@ -12,16 +12,14 @@ from .._types import Json, Label, Name, Stored
 from .._version import __version__
 from ..features import Container, Schema
 from ..features.columns import FEW_LEVELS
+from ..features.dtypes import as_tuples, from_json, to_json
 from .migrations import upgrade_manifest
 from .records import (
-    as_tuples,
     feature_from,
     feature_record,
-    from_json,
     population_from,
     population_record,
     rules_from,
-    to_json,
 )
 
 FORMAT, VERSION = "betarce-postprocessor", 3
@@ -49,6 +47,8 @@ class Manifest(NamedTuple):
     caution: float  # of the search
     special: list[tuple[Name, Sequence[float]]] | None  # as `fit` got them
     learns_rules: bool
+    cutoffs: list[Stored]  # each top share, its classes' positions, and every model's cut-off
+    rows_digest: str | None  # of the training rows; None before format 3
     version: int = VERSION
     fingerprint: str = ""  # of the decisions, in formats 1 and 2
 

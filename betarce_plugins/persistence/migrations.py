@@ -61,7 +61,7 @@ def upgrade_manifest(record: Stored) -> None:
     if record.get("level_before_tradeoff") not in (None, level):
         cause = "delta or confidence was chosen after seeing this fit's votes, so fit anew."
         doubts.append({"kind": ChosenAfterVotes.__name__, "cause": cause})
-    record.update(protected=[], caution=1.0, doubts=doubts)
+    record.update(protected=[], caution=1.0, doubts=doubts, cutoffs=[], rows_digest=None)
     record.update(special=[], learns_rules=False, rules=[[], [], []], population=None)
     for feature in record["features"]:
         feature.update({"usual_miss": 0.0, "gaps_are_none": False, **feature})

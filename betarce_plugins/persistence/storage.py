@@ -17,11 +17,13 @@ from dataclasses import replace
 from typing import IO, Sequence
 
 import numpy as np
+import pandas as pd
 
-from .._types import Json, Stored
+from .._types import Json, Stored, Table
 from ..certification import GUARANTEES, Voters
 from ..diagnostics import refusals
 from ..features import Schema
+from ..features.dtypes import as_tuples
 from ..models.bank import ModelBank
 from ..models.calling import model_output
 from ..models.deployed import DeployedModel
@@ -30,7 +32,7 @@ from ..models.outputs import read_retrained
 from ..models.predictor import Predictor
 from ..models.streams import Stream
 from ..postprocessor.fitted import Fitted
-from ..postprocessor.plain import plain_cell, plain_setting
+from ..postprocessor.plain import digest_of_table, plain_cell, plain_setting
 from ..postprocessor.provenance import PYTHON, Provenance, library_versions, some_rows
 from ..postprocessor.settings import Arguments, resolve_changes
 from ..postprocessor.training_data import FitArguments
@@ -39,7 +41,7 @@ from . import migrations
 from .concealing import Concealing
 from .manifest import VERSION, Manifest, NewerFormat, dumps, loads
 from .pickling import dump_objects, load_objects
-from .records import as_tuples, filler_from, filler_record
+from .records import filler_from, filler_record
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError)
 _REFUSALS = {**vars(refusals), **vars(migrations)}
@@ -61,7 +63,10 @@ def write(file: IO[bytes], arguments: Arguments, fitted: Fitted, is_pickle: bool
         "filler": filler_record(concealing.filler),
         "polars_dtypes": concealing.container.dtypes,
     }
-    counted = {"models": len(arguments.models or ()), "constraints": bool(arguments.constraints)}
+    counted: dict[str, object]
+    counted = {"models": len(arguments.models or ()), "constraints": bool(arguments.constraints_)}
+    if arguments.policy is not None:  # limits may name people's employers, and the like
+        counted["policy"] = replace(arguments.policy, constraints=None)
     manifest = Manifest(
         description=plain_setting({**vars(arguments), **counted}),
         n_search_models=len(bank.predictors) - len(fitted.voters),
@@ -78,6 +83,12 @@ def write(file: IO[bytes], arguments: Arguments, fitted: Fitted, is_pickle: bool
         caution=fitted.caution,
         special=None if given.special is None else list(given.special.items()),
         learns_rules=given.learns_rules,
+        cutoffs=[
+            [*key, [predictor.cutoffs[key] for predictor in fitted.predictors]]
+            for key in deployed.predictor.cutoffs
+            if all(key in predictor.cutoffs for predictor in fitted.predictors)
+        ],
+        rows_digest=given.rows_digest,
     )
     text, details = dumps(manifest, rows)
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -92,7 +103,7 @@ def write(file: IO[bytes], arguments: Arguments, fitted: Fitted, is_pickle: bool
 
 
 def read(
-    source: str | os.PathLike[str] | io.BytesIO, accept: Sequence[str] = ()
+    source: str | os.PathLike[str] | io.BytesIO, accept: Sequence[str] = (), X: Table | None = None
 ) -> tuple[Arguments, Fitted]:
     """The constructor's arguments and the fit."""
     name = "This pickled BetaRCE" if isinstance(source, io.BytesIO) else str(source)
@@ -138,7 +149,21 @@ def read(
         warnings.warn(refusals.SavedFitWarning(message), stacklevel=3)
     if manifest.version == 1:
         fitted = migrations.checked_for_copies(fitted, name, accept)
-    return arguments, fitted
+    for share, positions, cutoffs in manifest.cutoffs:
+        for predictor, cutoff in zip(fitted.predictors, cutoffs):
+            predictor.cutoffs[share, tuple(positions)] = cutoff
+    return arguments, fitted if X is None else replace(fitted, rows=_training_rows(fitted, X))
+
+
+def _training_rows(fitted: Fitted, X: Table) -> pd.DataFrame:
+    rows = fitted.deployed.schema.align(X, "X", allow_extra=True).copy()
+    digest, count = fitted.fit_arguments.rows_digest, fitted.provenance.data["n_rows"]
+    if digest not in (None, digest_of_table(rows)) or count not in (None, len(rows)):
+        raise ValueError(
+            f"X is not the table of {count:,} rows that this fit was given, so its cut-offs would "
+            "differ. Pass those rows, in the same order and with the same dtypes."
+        )
+    return rows
 
 
 def as_bytes(arguments: Arguments, fitted: Fitted | None) -> tuple[int, bool, bytes]:
@@ -202,7 +227,11 @@ def _rebuild(manifest: Manifest, arguments: Arguments, objects: Stored, rows: np
         bank = bank.with_models(role, objects[member])
     special = None if manifest.special is None else dict(as_tuples(manifest.special))
     given = FitArguments(
-        manifest.fit_params, manifest.weighted, special=special, learns_rules=manifest.learns_rules
+        manifest.fit_params,
+        manifest.weighted,
+        rows_digest=manifest.rows_digest,
+        special=special,
+        learns_rules=manifest.learns_rules,
     )
     recorded = manifest.provenance
     return Fitted(
@@ -217,6 +246,7 @@ def _rebuild(manifest: Manifest, arguments: Arguments, objects: Stored, rows: np
         given,
         Provenance(**recorded) if recorded else Provenance.of(arguments, given, None),
         manifest.caution,
+        rows=None,
         first_model=objects.get("first_model"),
     )
 

@@ -21,6 +21,7 @@ from ..features import (
     for_each_row,
 )
 from ..features.distances import changed
+from ..features.words import Words
 from ..models.deployed import DeployedModel
 from ..statuses import Failure, Status
 from ..targets import Target
@@ -52,8 +53,9 @@ class Batch:
         constraints: AnyConstraints = None,
         name: str = "rows",
         options_of: Column | None = None,
+        words: Words | None = None,
     ) -> None:
-        schema = self.schema = deployed.schema
+        schema = self.schema = deployed.schema.in_words(words or deployed.schema.words)
         bases = people = schema.align(rows, name, allow_extra=True)
         if factuals is not None:
             people = schema.align(factuals, "factuals", allow_extra=True)
@@ -168,7 +170,9 @@ class Batch:
     def _read(self, frame: pd.DataFrame, whose: str) -> Encoded:
         encoded, names = self.schema.encode(frame), self.schema.names
         for i, j in zip(*np.nonzero(encoded.unreadable)):
-            cell = f"{names[j]!r}{whose} is {str(frame[names[j]].iloc[i])!r}"
+            cell = (
+                f"{self.schema.words.quoted(names[j])}{whose} is {str(frame[names[j]].iloc[i])!r}"
+            )
             if self.schema.categorical[j]:
                 failure = Status.UNKNOWN_CATEGORY, f"{cell}, which the training data lacks"
             else:
@@ -197,7 +201,7 @@ class Batch:
             try:
                 decisions[rows] = deployed.decide(points[rows], people[rows])
             except Exception as error:  # noqa: BLE001  It is raised below, unless a row is to blame.
-                missing = [self.schema.names[j] for j in np.flatnonzero(np.isnan(points[rows[0]]))]
+                missing = self.schema.labels(np.isnan(points[rows[0]]))
                 if missing:
                     cause = f"the model cannot predict without {missing} ({type(error).__name__})"
                     self._fail(rows, Status.MISSING_VALUES, cause)

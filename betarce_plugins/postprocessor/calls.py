@@ -14,6 +14,7 @@ from ..targets import Question, Targets
 from .batch import Batch
 from .fitted import Fitted
 from .outcomes import Answer, Outcome
+from .policy import words_of
 from .settings import Settings
 from .solving import NOT_REACHED, Solver
 from .targeting import Wanted
@@ -96,16 +97,17 @@ class Call:
             Outcome(*failures.get(i, (Status.UNCHANGED, "")), point, votes[i], 0, n_predictions[i])
             for i, point in enumerate(batch.bases)
         ]
-        return Answer(batch, outcomes, fitted, self.settings, np.zeros(len(batch), dtype=bool))
+        return self._answer(batch, outcomes, np.zeros(len(batch), dtype=bool))
 
     def _read(self, name: str) -> Batch:
         deployed = self.fitted.deployed
-        batch = Batch(
-            deployed, self.rows, self.factuals, self.wanted, self.constraints, name, self.options_of
-        )
+        words = words_of(self.settings.given.policy, deployed.schema, deployed.predictor.classes)
+        asked = self.rows, self.factuals, self.wanted, self.constraints
+        batch = Batch(deployed, *asked, name, self.options_of, words)
         if self.wanted.question is Question.PROBABILITY:
-            for predictor in (deployed.predictor, *self.fitted.bank.predictors):
+            for predictor in self.fitted.predictors:
                 predictor.check_probabilities()
+            self.fitted.cut(batch.targets)
         return batch
 
     def _bases(self) -> Batch:
@@ -131,8 +133,12 @@ class Call:
         batch, is_accepted = solver.batch, self._is_accepted(solver.batch)
         for i in np.flatnonzero(is_accepted).tolist():  # who needs no advice needs no second best
             outcomes[i] = outcomes[i]._replace(is_best_effort=False, obstacles=())
-        answer = Answer(batch, outcomes, self.fitted, self.settings, is_accepted)
-        return replace(answer, readings=self._readings(answer)) if batch.has_options else answer
+        answer = self._answer(batch, outcomes, is_accepted)
+        return replace(answer, readings=answer.read()) if batch.has_options else answer
+
+    def _answer(self, batch: Batch, outcomes: list[Outcome], is_accepted: np.ndarray) -> Answer:
+        misses = self.settings.misses(batch.schema)
+        return Answer(batch, outcomes, self.fitted, self.settings, misses, is_accepted)
 
     def _is_accepted(self, batch: Batch) -> np.ndarray:
         """Without factuals, nobody's own row is known."""
@@ -144,20 +150,6 @@ class Call:
                 batch.factuals[rows], targets, batch.people[rows]
             )
         return is_accepted
-
-    def _readings(self, answer: Answer) -> dict[str, np.ndarray]:
-        """The deployed model's probability of the target, or its value, before and after."""
-        batch, deployed = answer.batch, self.fitted.deployed
-        name = "probability" if deployed.predictor.classes else "prediction"
-        asked = {
-            f"{name}_before": (batch.starts, np.flatnonzero(~np.isnan(batch.factual_decisions))),
-            f"{name}_after": (answer.points, answer.certified),
-        }
-        readings = {column: np.full(len(batch), np.nan) for column in asked}
-        for column, (points, rows) in asked.items():
-            targets = [batch.targets[i] for i in rows]
-            readings[column][rows] = deployed.readings(points[rows], targets, batch.people[rows])
-        return readings
 
 
 def _check_changeable(limits: ResolvedConstraints) -> None:
@@ -192,7 +184,7 @@ def _breach(person: People, point: np.ndarray, factual: np.ndarray) -> str:
         return f": {cause}"
     repaired = changed(region.restore(region.start), point) & ~limits.is_derived
     if repaired.any():
-        return f" on {[person.schema.names[j] for j in np.flatnonzero(repaired)]}"
+        return f" on {person.schema.labels(repaired)}"
     if region.ties is not None and not region.ties.are_kept_by(point):
         return ", or a rule that every training row obeys (see rce.rules_)"
     return "" if person.permit(point[None])[0] else " on whole rows or on derived features"

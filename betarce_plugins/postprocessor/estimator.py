@@ -5,8 +5,9 @@ from __future__ import annotations
 import copy
 import dataclasses
 import os
-from typing import Iterable, Mapping, NamedTuple, Sequence, Sized
+from typing import Iterable, Mapping, NamedTuple, Sequence, Sized, cast
 
+import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
@@ -16,17 +17,20 @@ from ..certification import MAX_MODELS
 from ..diagnostics.refusals import OF_FIT, ModelsRepeat, Refusal, checked_accept, warn_of
 from ..features import AnyConstraints, Constraints, Schema, Special, as_frame, as_names
 from ..features.rule_wording import Rule, described
+from ..features.words import Words
 from ..models.bank import Role, draw_models
 from ..models.fit_params import checked_fit_params
 from ..models.inputs import Transform
 from ..persistence import storage
 from ..review import recount, tables
+from ..targets import HasProbability, Target
 from .batch import Batch
 from .calls import Call
 from .fitted import Fitted
-from .fitting import Columns, Draws, train
+from .fitting import Columns, Draws, train, usual_targets
 from .grouping import grouped, with_groups_of_fit, with_stated_groups
 from .options import MAX_OPTIONS
+from .policy import words_of
 from .result import Result
 from .settings import (
     Arguments,
@@ -35,9 +39,10 @@ from .settings import (
     check_no_refit_is_needed,
     resolve_seed,
     snapshot,
+    wanted_by,
 )
 from .succession import succeed
-from .targeting import Wanted
+from .targeting import Thresholds, Wanted
 from .training_data import TrainingData, model_space
 
 
@@ -55,6 +60,7 @@ class BetaRCE(Arguments):
         model: The deployed, fitted classifier or regressor. It is never refitted or changed.
         target: The class that people want, a set of them or a `Between`, where a call names none.
         constraints: What the advice may change, for the calls that pass none.
+        policy: The target and the constraints together with the cut-off, labels and formats.
         changes: What retraining changes; all apply together. None is `[Turnover(1), Seed()]`,
             which stands for a table of all new rows.
         delta: The share of retrained models on which a counterfactual must hold.
@@ -170,6 +176,7 @@ class BetaRCE(Arguments):
         except Refusal:
             self._refused = self.random_state, draws
             raise
+        self._cut(fitted)
         warn_of(fitted.doubts)
         self._fit, self._refused = _Fit(fitted, snapshot(self)), None
         return self
@@ -192,7 +199,20 @@ class BetaRCE(Arguments):
     @property
     def rules_(self) -> list[Rule]:
         """What every training row obeys, and all advice too. Each has a `sentence`."""
-        return described(self.schema_)
+        return described(self.schema_.in_words(self._words()))
+
+    @property
+    def cutoff_(self) -> dict[Label, float] | None:
+        """The deployed model's under the policy: a class, and the probability from which it is
+        predicted. None if the policy has no threshold, or does not say for which class.
+        """
+        fitted, threshold = self._fitted(), getattr(self.policy, "threshold", None)
+        if isinstance(threshold, Mapping):
+            return dict(threshold)
+        if threshold is None or self.target_ is None:
+            return None
+        described = self._cut(fitted)[0].describe(fitted.deployed.predictor)
+        return {described["target"]: cast(float, described["threshold"])}
 
     @property
     def seed_(self) -> int:
@@ -206,7 +226,7 @@ class BetaRCE(Arguments):
         constraints: AnyConstraints = None,
         *,
         n_options: int = 3,
-        threshold: float | Column | None = None,
+        threshold: Thresholds = None,
     ) -> Result:
         """Give everybody an answer: a choice of options, a best effort, or what is in the way.
 
@@ -238,7 +258,7 @@ class BetaRCE(Arguments):
         target: Label | Column = None,
         constraints: AnyConstraints = None,
         *,
-        threshold: float | Column | None = None,
+        threshold: Thresholds = None,
         options_of: Column | None = None,
     ) -> Result:
         """Move each counterfactual to a nearby point that is valid, allowed and certified.
@@ -251,8 +271,8 @@ class BetaRCE(Arguments):
                 or a list with one for each row. None is this object's. It is never guessed.
             constraints: What the advice may change: one `Constraints`, a list with one for each
                 row, or a function from a factual, as a Series, to its own. None is this object's.
-            threshold: The probability that the target class must reach, or one for each row. It
-                takes the place of the models' `predict`.
+            threshold: As in `Policy`, or one for each row. None is the policy's. It takes the
+                place of the models' `predict`.
             options_of: For each row, whose it is. A person's rows then become distinct options, as
                 in `advise`, each started from its base; or, if that is all NaN, from the factual.
 
@@ -273,7 +293,7 @@ class BetaRCE(Arguments):
         rows: Table,
         target: Label | Column = None,
         *,
-        threshold: float | Column | None = None,
+        threshold: Thresholds = None,
         derived: Derived | None = None,
         factuals: Table | None = None,
         constraints: AnyConstraints = None,
@@ -314,12 +334,19 @@ class BetaRCE(Arguments):
             rows: Any rows with the training columns.
 
         Returns:
-            For each row its `prediction`, or the `status` and `detail` of why it has none.
+            For each row its `prediction`, under the policy's threshold if there is one; or the
+            `status` and `detail` of why it has none.
 
         Raises:
             NotFittedError: Before `fit`.
         """
-        return tables.predictions(Batch(self._fitted().deployed, rows), self.classes_)
+        deployed = self._fitted().deployed
+        batch = Batch(deployed, rows, words=self._words())
+        decisions, read = batch.base_decisions.copy(), np.array(batch.served, dtype=int)
+        for label, cutoff in (self.cutoff_ or {}).items():
+            rule = cast(HasProbability, Wanted(label, cutoff).for_rows(1, self.classes_)[0])
+            decisions[read] = deployed.decide_at(rule, batch.bases[read], batch.people[read])
+        return tables.predictions(batch, decisions, self.classes_)
 
     def tradeoff(
         self,
@@ -329,7 +356,7 @@ class BetaRCE(Arguments):
         constraints: AnyConstraints = None,
         *,
         deltas: Sequence[float] | None = None,
-        threshold: float | Column | None = None,
+        threshold: Thresholds = None,
     ) -> pd.DataFrame:
         """Estimate what robustness costs at several deltas.
 
@@ -379,7 +406,7 @@ class BetaRCE(Arguments):
         They come from a stream of their own, so they are never the search's or the test's.
 
         Args:
-            X: The training rows, which a fit does not keep.
+            X: The training rows, which a saved fit does not keep.
             y: Their labels.
             n_models: How many to train.
             random_state: The same value gives the same models.
@@ -442,6 +469,7 @@ class BetaRCE(Arguments):
         """
         self._settings()
         fitted, found = succeed(self._fitted(), model, checked_accept(accept, OF_FIT))
+        self._cut(fitted)
         warn_of(found)
         return self._restored(dataclasses.replace(snapshot(self), model=model), fitted)
 
@@ -467,8 +495,8 @@ class BetaRCE(Arguments):
         Raises:
             ValueError: Naming what differs: the model, the data, the space, the claim or a row.
         """
-        if derived is None and isinstance(self.constraints, Constraints):
-            derived = self.constraints.derived
+        if derived is None and isinstance(self.constraints_, Constraints):
+            derived = self.constraints_.derived
         recount.check(self._fitted(), self._settings(), evidence, derived)
 
     def check_same_model(self, model: Model, transform: Transform | None = None) -> None:
@@ -500,7 +528,7 @@ class BetaRCE(Arguments):
         return self._fitted().fast_paths()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Store the fitted post-processor in one file, with its target and constraints.
+        """Store the fitted post-processor in one file, with its policy, target and constraints.
 
         Args:
             path: The file. It is written atomically, and only its owner may read it.
@@ -516,26 +544,32 @@ class BetaRCE(Arguments):
                 "Cannot save a list of constraints, since it would be applied to other people by "
                 "position. Set constraints to one Constraints object, or a function of the person."
             )
+        self._words()
+        self._cut(self._fitted())
         with atomic_path(path, private=True) as scratch, scratch.open("wb") as file:
             storage.write(file, snapshot(self), self._fitted())
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], *, accept: Iterable[str] = ()) -> BetaRCE:
+    def load(
+        cls, path: str | os.PathLike[str], *, accept: Iterable[str] = (), X: Table | None = None
+    ) -> BetaRCE:
         """Restore a saved post-processor. This runs the pickled models' code: trust the file.
 
         Args:
             path: A file from `save`, of this or any earlier version. It keeps the settings and
                 the defaults under which it was fitted.
             accept: `["copies"]` lets a file of 0.1.0 certify though many of its models repeat.
+            X: The rows that `fit` was given, which no file holds. A `TopShare` needs them for a
+                model or a share that the fit had not met when it was saved.
 
         Returns:
             The fitted post-processor.
 
         Raises:
             ValueError: If the file is damaged or too new, or its models no longer predict as
-                recorded.
+                recorded; or if `X` holds other rows.
         """
-        return cls._restored(*storage.read(path, checked_accept(accept, [ModelsRepeat.name])))
+        return cls._restored(*storage.read(path, checked_accept(accept, [ModelsRepeat.name]), X))
 
     def __sklearn_clone__(self) -> BetaRCE:
         """Unfitted, but for the same model: a clone of that would have forgotten its training."""
@@ -545,6 +579,7 @@ class BetaRCE(Arguments):
         """A pickle holds a saved file, so that later releases can open it."""
         if self.is_fitted:
             self._settings()
+            self._cut(self._fitted())
         return storage.as_bytes(snapshot(self), fit_of(self))
 
     def __setstate__(self, state: tuple[int, bool, bytes]) -> None:
@@ -571,12 +606,23 @@ class BetaRCE(Arguments):
         rows: Table,
         factuals: Table | None,
         target: Label | Column,
-        threshold: float | Column | None,
+        threshold: Thresholds,
         constraints: AnyConstraints,
     ) -> Call:
-        wanted = Wanted(self.target if target is None else target, threshold)
-        constraints = self.constraints if constraints is None else constraints
-        return Call(self._fitted(), self._settings(), rows, factuals, wanted, constraints)
+        fitted, settings = self._fitted(), self._settings()
+        constraints = self.constraints_ if constraints is None else constraints
+        wanted = wanted_by(self, target, threshold)
+        return Call(fitted, settings, rows, factuals, wanted, constraints)
+
+    def _cut(self, fitted: Fitted) -> list[Target]:
+        """The targets of the settings, for which every model then has its cut-off."""
+        targets = usual_targets(self, fitted.deployed.predictor.classes)
+        fitted.cut(targets)
+        return targets
+
+    def _words(self) -> Words:
+        deployed = self._fitted().deployed
+        return words_of(self.policy, deployed.schema, deployed.predictor.classes)
 
     def _last_fit(self) -> _Fit:
         if self._fit is None:

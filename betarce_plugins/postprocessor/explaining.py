@@ -7,7 +7,7 @@ from typing import Sequence
 import numpy as np
 
 from ..features import Schema
-from ..features.columns import Number, written
+from ..features.columns import Number
 from ..search.obstacles import N_NAMED, Obstacle
 
 _OF_WHOLE_ROWS = {
@@ -22,7 +22,7 @@ def in_the_way(schema: Schema, obstacles: Sequence[Obstacle]) -> str:
     if not obstacles:
         return ""
     if obstacles[0].setting == "special":
-        coded = [schema.names[each.feature] for each in obstacles if each.feature is not None]
+        coded = [schema.label(each.feature) for each in obstacles if each.feature is not None]
         more = f" and {len(coded) - N_NAMED} more" if len(coded) > N_NAMED else ""
         return (
             f"the row has a special code in {coded[:N_NAMED]}{more}, which advice never leaves, "
@@ -46,11 +46,11 @@ def _named(schema: Schema, obstacle: Obstacle) -> str:
     setting, j, limit, needed, _ = obstacle
     if j is None:
         return _OF_WHOLE_ROWS.get(setting, setting)
-    feature, name = schema.features[j], f"{schema.names[j]!r} ({setting})"
+    name = f"{schema.words.quoted(schema.names[j])} ({setting})"
     if np.isnan(needed):
         return name
-    if not isinstance(feature, Number):
-        return f"{name}, which would have to be {feature.in_words(int(needed))}"
-    value, end = (written(feature.in_units(number)) for number in (needed, limit))
+    if not isinstance(schema.features[j], Number):
+        return f"{name}, which would have to be {schema.written(j, needed)}"
+    value, end = schema.written(j, needed), schema.written(j, limit)
     verb = "rise" if needed > limit else "fall"
     return f"{name}, which would have to {verb} to about {value} where the limit is {end}"

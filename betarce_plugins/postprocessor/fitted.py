@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Sequence
+from typing import Iterable, Sequence
 
 import pandas as pd
 
+from .._process import with_progress
 from .._types import Model
 from ..certification import Guarantee, Voters
 from ..diagnostics.refusals import Refusal
 from ..models.bank import ModelBank
+from ..models.cutoffs import cut, uncut
 from ..models.deployed import DeployedModel
 from ..models.fast_paths import FastPath, Trial
+from ..models.inputs import blocks
+from ..models.predictor import Predictor
 from ..search import SearchModels
-from ..targets import Question
+from ..targets import Question, Target
 from .provenance import Provenance
 from .training_data import FitArguments
 
@@ -36,12 +40,36 @@ class Fitted:
     fit_arguments: FitArguments
     provenance: Provenance
     caution: float  # of the search, as `ModelSpace.caution`
+    rows: pd.DataFrame | None  # of the training, which a saved file omits
     first_model: Model = None  # that the models were sampled for, if another has taken its place
     refusal: Refusal | None = None  # of an old file, which opens but must not certify
 
     @property
     def deployed(self) -> DeployedModel:
         return self.bank.deployed
+
+    @property
+    def predictors(self) -> list[Predictor]:
+        """The deployed model, the search models and the voters."""
+        roles = dict.fromkeys([self.guarantee.search_role, self.guarantee.voting_role])
+        return [self.deployed.predictor, *(each for role in roles for each in self.bank[role])]
+
+    def cut(self, targets: Iterable[Target], predictors: Sequence[Predictor] | None = None) -> None:
+        """Give the fit's models, or these, their cut-offs for the top shares among the targets."""
+        predictors = self.predictors if predictors is None else predictors
+        shares = uncut(predictors, targets)
+        if not shares:
+            return
+        if self.rows is None:
+            raise ValueError(
+                f"TopShare({shares[0].share}) sets each model's cut-off on the training rows. A "
+                "saved fit has no such rows, and knows only the cut-offs that it had when it was "
+                "saved. Give it the rows again, with BetaRCE.load(path, X=X_train)."
+            )
+        parts = (self.rows.iloc[block].copy() for block in blocks(*self.rows.shape))
+        inputs = list(map(self.deployed.inputs.from_frame, parts))
+        for predictor in with_progress(predictors, "Setting cut-offs", len(predictors), delay=2):
+            cut(predictor, shares, inputs)
 
     @property
     def warnings(self) -> list[str]:

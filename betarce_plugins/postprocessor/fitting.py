@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from typing import Iterator, Mapping, NamedTuple, Sequence
+from typing import Iterator, Mapping, NamedTuple, Sequence, cast
 
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from .._types import Model, Name, Table
+from .._types import Label, Model, Name, Table
 from ..certification import Voters
 from ..diagnostics import agreement, clusters, copy_trial, mismatch, oversampling, pitfalls
 from ..diagnostics.refusals import Refusal, accepted
@@ -38,11 +38,12 @@ from ..models.streams import Stream
 from ..models.unread import unread_columns
 from ..search import SearchModels
 from ..search.anchors import sample_pool
+from ..targets import Target
 from .fitted import Fitted
 from .plain import plain_setting
+from .policy import words_of
 from .provenance import Provenance, model_digest
-from .settings import Arguments, Settings
-from .targeting import Wanted
+from .settings import Arguments, Settings, wanted_by
 from .training_data import FitArguments, TrainingData, model_space
 
 _ROWS_TO_READ_OUTPUT = 2000  # enough to tell what a model's numbers mean
@@ -126,10 +127,11 @@ def train(
     )
     inputs = InputFormat(arguments.model, schema, arguments.transform)
     settings.check_names(schema)
-    if arguments.target is not None:
-        Wanted(arguments.target).for_rows(1, predictor.classes)
-    if isinstance(arguments.constraints, Constraints):
-        ResolvedConstraints(schema, arguments.constraints)
+    words_of(arguments.policy, schema, predictor.classes)
+    if usual_targets(arguments, predictor.classes) and getattr(arguments.policy, "threshold", None):
+        predictor.check_probabilities()
+    if isinstance(arguments.constraints_, Constraints):
+        ResolvedConstraints(schema, arguments.constraints_)
     has_classes = bool(predictor.classes)
     space = _space(arguments, inputs, data, has_classes)
     doubts = accepted(_before_training(arguments, predictor, inputs, data, space, points), accept)
@@ -182,9 +184,20 @@ def train(
         if arguments.trainer is not None:
             doubts += accepted(pitfalls.of_trained_bank(bank), accept)
     caution = 1.0 if space is None else space.caution
-    return Fitted(
-        bank, guarantee, search_models, Voters(bank, guarantee), doubts, given, provenance, caution
-    )
+    voters, rows = Voters(bank, guarantee), as_frame(data.X, "X").copy()
+    return Fitted(bank, guarantee, search_models, voters, doubts, given, provenance, caution, rows)
+
+
+def usual_targets(arguments: Arguments, classes: Sequence[Label]) -> list[Target]:
+    """That of the settings. If they have only a threshold, a call may ask for any class at it."""
+    wanted = wanted_by(arguments, None, None)
+    if wanted.target is not None:
+        return wanted.for_rows(1, classes)
+    if wanted.threshold is None:
+        return []
+    is_named = isinstance(wanted.threshold, Mapping)
+    labels = list(cast(Mapping[Label, float], wanted.threshold) if is_named else classes or [None])
+    return wanted._replace(target=labels).for_rows(len(labels), classes)
 
 
 def read_model(arguments: Arguments, inputs: InputFormat, data: TrainingData) -> Predictor:

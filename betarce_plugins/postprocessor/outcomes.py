@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Mapping, NamedTuple, Sequence
 
 import numpy as np
 import pandas as pd
 
-from ..features import beside
+from ..features import Misses, beside
 from ..features.distances import changed
 from ..search.obstacles import Obstacle
 from ..statuses import Status
@@ -45,6 +45,7 @@ class Answer:
     outcomes: Sequence[Outcome]
     fitted: Fitted
     settings: Settings
+    misses: Misses
     is_accepted: np.ndarray  # whether the deployed model gives the row's person the target already
     readings: Mapping[str, np.ndarray] = field(default_factory=dict)  # of it, before and after
     notes: Mapping[str, np.ndarray] = field(default_factory=dict)  # an adapter's further columns
@@ -97,6 +98,21 @@ class Answer:
         moved = changed(self.points, self.batch.starts) & ~self.batch.people.derived_cells()
         return moved & self.is_certified[:, None]
 
+    def read(self) -> dict[str, np.ndarray]:
+        """The deployed model's probability of the target, or its value, before and after."""
+        batch, deployed = self.batch, self.fitted.deployed
+        deployed.check_unchanged()
+        name = "probability" if deployed.predictor.classes else "prediction"
+        asked = {
+            f"{name}_before": (batch.starts, np.flatnonzero(~np.isnan(batch.factual_decisions))),
+            f"{name}_after": (self.points, self.certified),
+        }
+        readings = {column: np.full(len(batch), np.nan) for column in asked}
+        for column, (points, rows) in asked.items():
+            targets = [batch.targets[i] for i in rows]
+            readings[column][rows] = deployed.readings(points[rows], targets, batch.people[rows])
+        return readings
+
     def certified_rows(self, points: np.ndarray) -> pd.DataFrame:
         """Of a point for each row, those of the certified rows, as the user's table."""
         return self.rows(self.certified, points[self.certified])
@@ -105,7 +121,9 @@ class Answer:
         outcomes = [self.outcomes[i] for i in rows]
         readings = {name: values[rows] for name, values in self.readings.items()}
         batch, is_accepted = self.batch.take(rows), self.is_accepted[rows]
-        return Answer(batch, outcomes, self.fitted, self.settings, is_accepted, readings)
+        return replace(
+            self, batch=batch, outcomes=outcomes, is_accepted=is_accepted, readings=readings
+        )
 
     def rows(self, positions: np.ndarray, points: np.ndarray) -> pd.DataFrame:
         batch = self.batch

@@ -12,16 +12,13 @@ import numpy as np
 import pandas as pd
 
 from .._pages import render
+from .._support import atomic_path, write_text
 from .._types import Column, Model, Name, Table
 from ..certification import BetaTest
-from ..diagnostics.refusals import JudgedByOwnModels, accepted, checked_accept
 from ..features import Schema, as_names
-from ..models.deployed import acceptance
-from ..models.predictor import Predictor
-from ..review import advice, evidence, page, people, summary, tables
-from ..review.robustness import as_models
+from ..review import advice, evidence, files, groups, judging, page, people, summary, tables
+from ..review.exposure import Exposure
 from ..statuses import Status
-from ..targets import Targets
 from .outcomes import Answer
 
 T = TypeVar("T")
@@ -141,13 +138,52 @@ class Result:
         """
         return self._view("obstacles", people.obstacles)
 
-    def table(self) -> pd.DataFrame:
-        """Everything in one table, for `to_csv`: the result, its `advice` and the report.
+    def table(self, *, brief: bool = False) -> pd.DataFrame:
+        """Everything in one table: the result, its `advice` and the report.
 
         It has a row for each input row, with empty features unless that is certified. A column of
         ours that a feature has the name of gets the prefix "certificate_".
+
+        Args:
+            brief: Keeps only what a letter needs: the columns that no advice changes, such as an
+                identifier, the `answer`, the `option`, its `advice`, the share of retrained models
+                that it `holds_on` at least, the probability before and after, its `cost`, and the
+                `detail` of an answer that is not certified.
+
+        Returns:
+            The table.
         """
-        return self._view("table", tables.everything)
+        return (
+            self._view("brief", tables.brief) if brief else self._view("table", tables.everything)
+        )
+
+    def write_table(self, path: str | os.PathLike[str], *, brief: bool = True) -> None:
+        """Write `table` to a file, in which a spreadsheet takes no text for a formula.
+
+        Args:
+            path: A .csv or .parquet file. It is written atomically, and only its owner may read it.
+            brief: As in `table`.
+        """
+        content = files.table_file(self.table(brief=brief), path)
+        with atomic_path(path, private=True) as scratch:
+            scratch.write_bytes(content)
+
+    def by_group(self, by: Name | Column, *, confidence: float = 0.95) -> pd.DataFrame:
+        """Who gets certified advice, and at what cost?
+
+        Args:
+            by: The name of any column of the people's rows, or a value for each person.
+            confidence: Of each interval: an exact one for a share, and Student's for a cost.
+
+        Returns:
+            For each group, how many `people` it has, how many are `in_need` since the model rejects
+            them, the share of those that is `advised`, and the mean `cost` of their cheapest
+            option. The last two have a `_low` and a `_high` end.
+
+        Raises:
+            ValueError: If there is no such column, or not one value for each person.
+        """
+        return groups.by_group(self._answer, by, confidence)
 
     def changes(self) -> pd.DataFrame:
         """The advice in the user's units: a line for each feature that differs in a certified row.
@@ -156,12 +192,20 @@ class Result:
         """
         return self._view("changes", tables.changes)
 
-    def evidence(self, *, include: Iterable[Name] = ()) -> evidence.Evidence:
+    def evidence(
+        self,
+        *,
+        include: Iterable[Name] = (),
+        by: Name | Column = None,
+        models: Sequence[Model] | None = None,
+    ) -> evidence.Evidence:
         """The claim, what it rests on, and each row with its votes. `BetaRCE.check` recounts it.
 
         Args:
             include: Columns to keep though no model reads them, such as a customer's number. The
                 others of that kind are left out.
+            by: As in `by_group`, whose table is recorded. None takes each protected category.
+            models: As in `exposure`, which is then recorded.
 
         Returns:
             Data for `json.dumps`. It holds the rows of this call.
@@ -170,21 +214,50 @@ class Result:
             ValueError: If `include` names no column.
         """
         names = as_names(include)
-        if self._held is None and not names:
+        if self._held is None and not names and by is None and models is None:
             return self._view("evidence", evidence.record)
-        return evidence.record(self._answer, names)
+        exposure = None if models is None else self.exposure(models)
+        return evidence.record(self._answer, names, by, exposure)
 
-    def write_report(self, path: str | os.PathLike[str], *, include: Iterable[Name] = ()) -> None:
-        """Write one HTML page for a reviewer: the claim, its limits, the advice and the evidence.
+    def write_report(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        include: Iterable[Name] = (),
+        by: Name | Column = None,
+        models: Sequence[Model] | None = None,
+        title: str | None = None,
+    ) -> None:
+        """Write one HTML page for a reviewer: the policy, the claim, the answers and the evidence.
 
         Args:
             path: The file. It is written atomically, and only its owner may read it.
             include: As in `evidence`. The page shows them beside the advice.
+            by: As in `evidence`.
+            models: As in `evidence`.
+            title: Of the page.
 
         Raises:
             ImportError: Without the `plot` extra.
         """
-        page.write(self.evidence(include=include), path)
+        record = self.evidence(include=include, by=by, models=models)
+        write_text(path, page.page(record, title), private=True)
+
+    def exposure(self, models: Sequence[Model], *, accept: Iterable[str] = ()) -> Exposure:
+        """How many of the promises can one retraining break?
+
+        Args:
+            models: Independent retrainings, made as the next one will be.
+            accept: "own_models" or "copies" goes on in spite of that refusal.
+
+        Returns:
+            The share of the certified rows that each model refuses, with a bound for the next.
+
+        Raises:
+            Refusal: If a model is the deployed one, or a sampled one of the fit; or if some repeat.
+            ValueError: If a model cannot predict these rows.
+        """
+        return judging.exposure(self._answer, models, accept)
 
     def survival(
         self, models: Model | Sequence[Model], *, accept: Iterable[str] = ()
@@ -203,21 +276,7 @@ class Result:
             Refusal: If a model searched for or certified this advice.
             ValueError: If a model cannot predict these rows.
         """
-        answer, models = self._answer, as_models(models)
-        n_used = answer.fitted.bank.count_members(models)
-        refusal = JudgedByOwnModels(
-            f"{n_used} of these models searched for or certified this advice, so they would make "
-            "it look safer than it is. Judge on models that you trained yourself, or on those of "
-            "sample_models.",
-            {"own_models": n_used, "models": len(models)},
-        )
-        accepted([refusal] if n_used else [], checked_accept(accept, [refusal.name]))
-        judges, rows = answer.fitted.deployed.read_others(models), answer.certified
-        shares = {
-            name: self._accept(judges, points[rows], rows).mean(axis=0)
-            for name, points in (("base", answer.batch.bases), ("robust", answer.points))
-        }
-        return pd.DataFrame({"position": rows, **shares}, index=answer.batch.index[rows])
+        return judging.survival(self._answer, models, accept)
 
     def acceptance(self, rows: Table, position: int) -> np.ndarray:
         """Which models give some rows the target of one input row, for a plot.
@@ -237,7 +296,7 @@ class Result:
         if position not in self._answer.certified:
             raise ValueError(f"Row {position} has no result. Choose a certified one.")
         predictors = [fitted.deployed.predictor, *fitted.bank[fitted.guarantee.search_role]]
-        return self._accept(predictors, points, np.full(len(points), position))
+        return judging.verdicts(self._answer, predictors, points, np.full(len(points), position))
 
     def withdraw(self, positions: Column, status: str, detail: str) -> Result:
         """Take back some rows' counterfactuals, or give a better reason why they have none.
@@ -306,6 +365,7 @@ class Result:
             getattr(self, name)()
         with contextlib.suppress(ValueError):  # there is none if the model has changed since
             self._view("evidence", evidence.record)
+            self.table(brief=True)
         return _PICKLE_VERSION, self._views
 
     def __setstate__(self, state: tuple[int, dict[str, object]]) -> None:
@@ -328,11 +388,3 @@ class Result:
         if name not in self._views:
             self._views[name] = build(self._answer)
         return copy.deepcopy(cast(T, self._views[name]))
-
-    def _accept(
-        self, predictors: Sequence[Predictor], points: np.ndarray, rows: np.ndarray
-    ) -> np.ndarray:
-        """Whether each model gives each point the target of its input row."""
-        batch, inputs = self._answer.batch, self._answer.fitted.deployed.inputs
-        targets = Targets.of([batch.targets[i] for i in rows])
-        return acceptance(predictors, inputs, points, targets, batch.people[rows])

@@ -7,7 +7,7 @@ import math
 import reprlib
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Callable, Mapping, Sequence, TypeVar, Union
+from typing import Callable, Mapping, Sequence, TypeVar, Union, cast
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from .._support import (
     check_share,
     suggest,
 )
-from .._types import Label, Model, Name
+from .._types import Column, Label, Model, Name
 from ..certification import GUARANTEES, BetaTest, Guarantee
 from ..features import AnyConstraints, Distance, Misses, Schema, Tolerance, check_form
 from ..features.distances import DistanceFunction
@@ -30,7 +30,10 @@ from ..models.outputs import OUTPUTS
 from ..models.retraining import Trainer
 from ..optimizers import Optimizer
 from ..optimizers.protocol import MAX_BUDGET
+from ..targets import TopShare
 from . import setting_checks as checks
+from .policy import Policy
+from .targeting import Thresholds, Wanted
 
 T = TypeVar("T")
 A = TypeVar("A", bound="Arguments")
@@ -44,6 +47,11 @@ def _setting(default: T, rule: Callable[..., object], needs_refit: bool = False)
     return keyword_field(default, {"rule": rule, "needs_refit": needs_refit})
 
 
+def _check_policy(name: str, value: object) -> None:
+    if not isinstance(value, Policy):
+        raise TypeError(f"{name} must be a Policy, such as Policy(target=1); got {value!r}.")
+
+
 @dataclass(eq=False, repr=False)
 class Arguments:
     """The arguments of `BetaRCE`, which describes them."""
@@ -51,6 +59,7 @@ class Arguments:
     model: Model
     target: Label = _setting(None, checks.one_target)
     constraints: AnyConstraints = _setting(None, lambda _, value: check_form(value))
+    policy: Policy | None = _setting(None, _check_policy)
     changes: Changes | None = _setting(None, lambda _, value: as_changes(value), needs_refit=True)
     delta: float = _setting(0.9, check_share)
     confidence: float = _setting(0.9, check_share)
@@ -70,6 +79,17 @@ class Arguments:
     change_cost: float | None = _setting(None, check_amount)
     n_jobs: int | None = _setting(None, lambda _, value: check_jobs(value))
     random_state: RandomState = _setting(None, checks.random_state, needs_refit=True)
+
+    @property
+    def target_(self) -> Label:
+        """The target for calls that name none, whether `target` or `policy` gives it."""
+        return self.policy.target if self.target is None and self.policy else self.target
+
+    @property
+    def constraints_(self) -> AnyConstraints:
+        """The constraints for calls that pass none, likewise."""
+        is_policys = self.constraints is None and self.policy is not None
+        return cast(Policy, self.policy).constraints if is_policys else self.constraints
 
     def get_params(self, deep: bool = True) -> dict[str, object]:
         """The arguments of the constructor, as in scikit-learn.
@@ -167,6 +187,29 @@ class Settings:
         self.misses(schema)
 
 
+def wanted_by(arguments: Arguments, target: Label | Column, threshold: Thresholds) -> Wanted:
+    """A call's target and threshold, or else those of the settings."""
+    usual = arguments.target_
+    if threshold is None and arguments.policy is not None:
+        threshold = arguments.policy.threshold
+        asked = np.asarray(usual if target is None else target, dtype=object).ravel()
+        others = [each for each in asked if usual is not None and each != usual]
+        if others and _favours(threshold):
+            raise ValueError(
+                f"The policy's threshold, {threshold}, is for its target {usual!r}, but this call "
+                f"asks for {others[0]!r}. A person could then count as both. Ask for the policy's "
+                "target (in DiCE, leave desired_class out), or pass a threshold too."
+            )
+    return Wanted(usual if target is None else target, threshold)
+
+
+def _favours(threshold: Thresholds) -> bool:
+    """Whether two classes could both meet it."""
+    if isinstance(threshold, TopShare):
+        return threshold.share > 0.5
+    return isinstance(threshold, float) and threshold < 0.5
+
+
 def snapshot(arguments: Arguments) -> Arguments:
     """The arguments as they stand now. Lists are copied, since the user may still edit them."""
     copied = Arguments(arguments.model)
@@ -213,6 +256,12 @@ def _checked(arguments: Arguments) -> Arguments:
         if value is not None or field.default is not None:
             plain = field.metadata["rule"](field.name, value)
             setattr(given, field.name, value if plain is None else plain)
+    for name in ("target", "constraints"):
+        if getattr(given, name) is not None and getattr(given.policy, name, None) is not None:
+            raise ValueError(
+                f"Both {name}= and the policy give the {name}. Keep one of them. A single call can "
+                f"still pass its own {name}=."
+            )
     if given.weights and callable(given.distance):
         raise ValueError(
             "weights= cannot be applied to your own distance function. Drop weights=, and weigh "

@@ -41,6 +41,7 @@ from .settings import Settings
 _ROWS_PER_CHUNK = 128
 _CELLS_PER_CHUNK, _FEWEST_ROWS = 6400, 16  # a wide table's rounds hold more and longer points
 _BUDGET_PER_CHUNK = 10_000 * _ROWS_PER_CHUNK  # so do those of a budget far above the usual
+_CHUNKS_PER_JOB = 4  # the models travel with each job, but only a finished job shows as progress
 _TIE = 1e-6  # under the paper's procedure, a point that just passes scores a hair below the goal
 NOT_REACHED = (
     "all the advice of one person is tested in turn, safest first, and the test stopped at a "
@@ -134,10 +135,12 @@ class Solver:
         n_workers = min(effective_n_jobs(n_jobs), len(chunks))
         if n_workers <= 1:
             found = self._solve_chunks(with_progress(chunks, "Searching", len(chunks), delay=2))
-        else:  # one job for each worker, so that the models travel once
-            shares = np.array_split(np.arange(len(chunks)), n_workers)
+        else:
+            n_rounds = max(1, len(chunks) // (_CHUNKS_PER_JOB * n_workers))
+            shares = np.array_split(np.arange(len(chunks)), n_rounds * n_workers)
             jobs = [[chunks[i] for i in share] for share in shares]
             parts = parallel_map(self._solve_chunks, jobs, n_jobs, max_nbytes=None)
+            parts = with_progress(parts, "Searching", len(jobs), delay=2)
             found = {i: outcome for part in parts for i, outcome in part.items()}
         found.update({i: Outcome(*failure) for i, failure in self.batch.failures.items()})
         return [found[i] for i in range(len(self.batch))]

@@ -2,20 +2,33 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Sequence
+from typing import Mapping, NamedTuple, Sequence, Union
 
 import numpy as np
 
 from .._support import check_share, suggest
 from .._types import Column, Label
-from ..targets import Between, HasClass, HasProbability, Question, Target, labels_of
+from ..targets import (
+    Between,
+    HasClass,
+    HasProbability,
+    InTopShare,
+    Question,
+    Target,
+    TopShare,
+    labels_of,
+)
+
+Threshold = Union[float, TopShare, Mapping[Label, float]]
+Thresholds = Union[Threshold, Column, None]  # one for everybody, or one for each row
+_DIGITS = 12  # so that 1 - 0.7 is 0.3
 
 
 class Wanted(NamedTuple):
     """The arguments `target` and `threshold`, as the user gave them."""
 
     target: Label | Column
-    threshold: float | Column | None = None
+    threshold: Thresholds = None
 
     @property
     def question(self) -> Question:
@@ -42,9 +55,45 @@ class Wanted(NamedTuple):
             return [HasClass(*each) for each in found]
         thresholds = _for_each_row("threshold", np.asarray(self.threshold), n_rows)
         return [
-            HasProbability(*each, check_share("threshold", threshold))
+            _at(checked_threshold(threshold), *each, classes)
             for each, threshold in zip(found, thresholds)
         ]
+
+
+def checked_threshold(given: object) -> Threshold:
+    if isinstance(given, TopShare):
+        return given
+    if not isinstance(given, Mapping):
+        return check_share("threshold", given)
+    if len(given) != 1 or any(isinstance(value, TopShare) for value in given.values()):
+        raise ValueError(
+            'A threshold that names its class has one class and a probability, as in {"leaves": '
+            f"0.3}}; got {given!r}. A TopShare stands alone, and is the share that gets the target."
+        )
+    return {label: check_share(f"threshold[{label!r}]", given[label]) for label in given}
+
+
+def _at(
+    threshold: Threshold, label: Label, positions: tuple[int, ...], classes: Sequence[Label]
+) -> Target:
+    if isinstance(threshold, TopShare):
+        return InTopShare(label, positions, threshold.share)
+    if not isinstance(threshold, Mapping):
+        return HasProbability(label, positions, threshold)
+    ((named, cutoff),) = threshold.items()
+    if any(each not in classes for each in labels_of(named)):
+        raise ValueError(
+            f"threshold names {named!r}, which is not a class of the model. "
+            f"{suggest(named, classes)}"
+        )
+    if _classes(named, classes)[1] == positions:
+        return HasProbability(label, positions, cutoff)
+    if len(classes) > 2:
+        raise ValueError(
+            f"Among more than two classes, a cut-off for {named!r} does not say when {label!r} is "
+            "predicted. Give the probability that the target must reach."
+        )
+    return HasProbability(label, positions, round(1 - cutoff, _DIGITS), other_below=cutoff)
 
 
 def _classes(target: Label, classes: Sequence[Label]) -> tuple[Label, tuple[int, ...]]:

@@ -128,7 +128,7 @@ class FitArguments:
     Attributes:
         values: The `fit_params`. A saved file leaves them out, since they hold the user's data.
         weights: The `sample_weight`. Likewise.
-        rows_digest: Of the training rows, if anything here has an entry for each.
+        rows_digest: Of the training rows.
         groups: A number for each row. A saved file leaves them out too.
     """
 
@@ -147,7 +147,7 @@ class FitArguments:
         weights = None if data.sample_weight is None else np.array(data.sample_weight)
         weighted, given = weights is not None, data.fit_params
         by_row = bool(fit_params.per_row(given, len(data.X)))
-        digest = digest_of_table(data.X) if weighted or by_row or data.groups is not None else None
+        digest = digest_of_table(data.X)
         codes = None if special is None else declared_codes(special)
         return cls(
             list(given), weighted, given, weights, digest, by_row, data.groups, codes, learns_rules

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..features import Schema
-from ..features.columns import Number, written
+from ..features.columns import Number
 from ..features.distances import changed
 from ..features.rule_wording import expression
 from ..postprocessor.outcomes import Answer
@@ -28,7 +28,7 @@ def sentences(answer: Answer, row: int) -> list[str]:
     limits, schema = answer.batch.people.constraints(row), answer.batch.schema
     start, end = answer.batch.starts[row], cast(np.ndarray, answer.outcomes[row].point)
     moved = changed(start, end) & ~limits.is_derived
-    widths = answer.settings.misses(schema).around(end)
+    widths = answer.misses.around(end)
     needed_by = schema.links.needed_by(start, end) if moved.sum() > 1 else {}
     said = []
     for j in sorted(np.flatnonzero(moved).tolist(), key=lambda j: j in needed_by):
@@ -44,41 +44,51 @@ def sentences(answer: Answer, row: int) -> list[str]:
     return said
 
 
+def actions(answer: Answer, row: int) -> list[str]:
+    """What the row's point asks for, without the amounts, such as "Lower debt"."""
+    start, end = answer.batch.starts[row], cast(np.ndarray, answer.outcomes[row].point)
+    moved = changed(start, end) & ~answer.batch.people.constraints(row).is_derived
+    return [_action(answer.batch.schema, j, start[j], end[j]) for j in moved.nonzero()[0].tolist()]
+
+
 def _follows(schema: Schema, j: int, start: float, end: float) -> str:
-    feature, step = cast(Number, schema.features[j]), schema.grid.steps[j]
-    new = _approximately(feature, end, start, step)
+    new = _approximately(schema, j, end, start)
     if np.isnan(start):
         return f"Then {schema.label(j)} becomes {new}"
-    verb, old = "rises" if end > start else "falls", _approximately(feature, start, end, step)
+    verb, old = "rises" if end > start else "falls", _approximately(schema, j, start, end)
     return f"Then {schema.label(j)} {verb} from {old} to {new}"
 
 
 def _change(schema: Schema, j: int, start: float, end: float, width: float) -> str:
-    feature, name = schema.features[j], schema.label(j)
-    if isinstance(feature, Number):
-        new = written(feature.in_units(end)) + _within(feature, width)
-    else:
-        new = feature.in_words(int(end))
+    new, action = schema.written(j, end) + _within(schema, j, width), _action(schema, j, start, end)
     if np.isnan(start):
-        return f"Set {name} to {new}"
-    if not isinstance(feature, Number):
-        return f"Change {name} from {feature.in_words(int(start))} to {new}"
-    old = _approximately(feature, start, end, schema.grid.steps[j])
-    return f"{'Raise' if end > start else 'Lower'} {name} from {old} to {new}"
+        return f"{action} to {new}"
+    if schema.categorical[j]:
+        return f"{action} from {schema.written(j, start)} to {new}"
+    return f"{action} from {_approximately(schema, j, start, end)} to {new}"
 
 
-def _approximately(feature: Number, value: float, advised: float, step: float | None) -> str:
-    """The person's own value only has to be recognised."""
-    exact = feature.in_units(value)
+def _action(schema: Schema, j: int, start: float, end: float) -> str:
+    verb = "Change" if schema.categorical[j] else "Raise" if end > start else "Lower"
+    return f"{'Set' if np.isnan(start) else verb} {schema.label(j)}"
+
+
+def _approximately(schema: Schema, j: int, value: float, advised: float) -> str:
+    """The person's own value only has to be recognised, and told from the advised one."""
+    feature, step = cast(Number, schema.features[j]), schema.grid.steps[j]
+    number = feature.in_units(value)
     if feature.precision is None and step is not None:
-        rounded = round(exact, max(0, -math.floor(math.log10(step))))
-        return written(exact if rounded == feature.in_units(advised) else rounded)
-    return written(exact)
+        number = round(number, max(0, -math.floor(math.log10(step))))
+    text = schema.words.number(feature.name, number, exact=False)
+    return schema.written(j, value) if text == schema.written(j, advised) else text
 
 
-def _within(feature: Number, width: float) -> str:
-    if width <= (feature.precision or 0) / 2:  # rounding takes such a miss back
+def _within(schema: Schema, j: int, width: float) -> str:
+    feature = schema.features[j]
+    # Rounding takes back a miss of under half a step.
+    if not isinstance(feature, Number) or width <= (feature.precision or 0) / 2:
         return ""
-    rounded = round(width, _DIGITS_OF_TOLERANCE - 1 - math.floor(math.log10(width)))
     places = feature.decimals
-    return f" (within {written(rounded if places is None else round(width, places))})"
+    if places is None:
+        places = _DIGITS_OF_TOLERANCE - 1 - math.floor(math.log10(width))
+    return f" (within {schema.words.number(feature.name, round(width, places))})"

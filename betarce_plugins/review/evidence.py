@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import hashlib
 import json
-from typing import Dict, Iterator, Mapping, Sequence
+import uuid
+from functools import lru_cache
+from typing import Dict, Iterator, Mapping, Sequence, cast
 
 import numpy as np
+import pandas as pd
 
 from .._compat import TypedDict
 from .._support import suggest
-from .._types import Json, Name
+from .._types import Column, Json, Name, Stored
 from .._version import __version__
 from ..features import ResolvedConstraints, Schema, beside
-from ..features.columns import Number
+from ..features.columns import FEW_LEVELS, Number
+from ..features.dtypes import dtype_record, to_json
 from ..features.rule_wording import described
 from ..models.pipelines import final_estimator
 from ..postprocessor.batch import Batch
@@ -23,6 +27,11 @@ from ..postprocessor.plain import plain_cell, plain_setting
 from ..postprocessor.provenance import Space, fingerprint, library_versions, model_digest
 from ..postprocessor.settings import Settings
 from . import tables
+from .advice import actions, sentences
+from .exposure import Exposure
+from .goals import goal
+from .groups import by_group
+from .people import answers
 
 FORMAT, VERSION = "betarce-evidence", 2
 Fields = Dict[str, Json]
@@ -59,11 +68,12 @@ class Row(TypedDict, total=False):
     certified: bool
     best_effort: bool
     lower_bound: float
-    probability_before: float | None
-    probability_after: float | None
     detail: str
     target: Json
-    threshold: float
+    goal: str  # the target and its cut-off, in words
+    answer: str  # the person's
+    advice: list[str]
+    actions: list[str]
     agreeing: int
     n_models: int
     distance_to_base: float
@@ -77,6 +87,28 @@ class Row(TypedDict, total=False):
     checksum: str
 
 
+class Group(TypedDict):
+    group: Json
+    people: int
+    in_need: int
+    advised: list[float | None]  # with the ends of its interval
+    cost: list[float | None]
+
+
+class Broken(TypedDict):
+    broken: list[float]
+    n_promises: int
+
+
+class PolicyRecord(TypedDict):
+    """Its limits stand under `constraints`. The rows say where a call overrode its rule."""
+
+    target: Json
+    threshold: Json
+    labels: dict[str, str]
+    formats: dict[str, str]
+
+
 class Evidence(TypedDict):
     format: str
     version: int
@@ -84,8 +116,13 @@ class Evidence(TypedDict):
     model: Fields
     data: Fields
     space: Space
+    policy: PolicyRecord
     constraints: Fields
     learnt: Learnt
+    container: str
+    columns: list[Fields]
+    groups: dict[str, list[Group]]
+    exposure: Broken | None
     search: Fields
     versions: dict[str, str]
     warnings: list[str]
@@ -137,7 +174,12 @@ def of_claim(settings: Settings, schema: Schema) -> Claim:
     )
 
 
-def record(answer: Answer, include: Sequence[Name] = ()) -> Evidence:
+def record(
+    answer: Answer,
+    include: Sequence[Name] = (),
+    by: Name | Column = None,
+    exposure: Exposure | None = None,
+) -> Evidence:
     batch, fitted, settings = answer.batch, answer.fitted, answer.settings
     fitted.deployed.check_unchanged()
     schema, columns = batch.schema, [*batch.schema.columns, *batch.extra]
@@ -150,16 +192,17 @@ def record(answer: Answer, include: Sequence[Name] = ()) -> Evidence:
     recounted = schema.decode(answer.claimed_points[voted], batch.people[voted].carried)
     unread = [*fitted.bank.needless_columns(recounted), *batch.extra]
     left_out = [name for name in unread if name not in include]
-    limits = [_limits(batch.people.constraints(i)) for i in range(len(batch))]
+    plain_limits = lru_cache(maxsize=1)(_limits)  # mostly, everybody has the same
+    limits = [plain_limits(batch.people.constraints(i)) for i in range(len(batch))]
     # What binds everybody stands once. The rest stands with each row.
     first = limits[0] if limits else {}
     shared = {
         k: limit for k, limit in first.items() if all(each.get(k) == limit for each in limits)
     }
-    rows = [
-        {**row, "constraints": {name: each[name] for name in each if name not in shared}}
-        for row, each in zip(_rows(answer, left_out), limits)
-    ]
+    rows = list(_rows(answer, left_out))
+    for row, each in zip(rows, limits):
+        row["constraints"] = {name: each[name] for name in each if name not in shared}
+        row["checksum"] = checksum(row)
     search = {
         "optimizer": settings.optimizer,
         "distance": settings.given.distance,
@@ -174,6 +217,7 @@ def record(answer: Answer, include: Sequence[Name] = ()) -> Evidence:
         "version": VERSION,
         "claim": of_claim(settings, schema),
         **of_fit(fitted),
+        "policy": _policy(answer),
         "constraints": shared,
         "learnt": Learnt(
             rules=list(map(str, described(schema))),
@@ -186,20 +230,84 @@ def record(answer: Answer, include: Sequence[Name] = ()) -> Evidence:
         "accepted": list(dict.fromkeys(doubt.name for doubt in fitted.doubts if doubt.name)),
         "included": list(map(str, include)),
         "left_out": list(map(str, left_out)),
-        "rows": [{**row, "checksum": checksum(row)} for row in rows],
+        "container": schema.container.kind,
+        "columns": list(_columns(schema)),
+        "groups": dict(_groups(answer, by)),
+        "exposure": exposure and Broken(broken=[*exposure.broken], n_promises=exposure.n_promises),
     }
     # Through text and back, so that the user's edits cannot reach the fit's own records.
-    return json.loads(json.dumps({**evidence, "checksum": checksum(evidence)}, allow_nan=False))
+    whole = {**json.loads(json.dumps(evidence, allow_nan=False)), "rows": rows}
+    return cast(Evidence, {**whole, "checksum": checksum(whole)})
 
 
-def checksum(part: Mapping[str, object]) -> str:
+def checksum(part: Mapping[str, Stored]) -> str:
     """Of everything but its own checksum. Other programs may write 1.0 as 1, or reorder keys."""
-    covered = json.dumps({key: value for key, value in part.items() if key != "checksum"})
-    text = json.dumps(json.loads(covered, parse_int=float), sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()
+
+    def text(value: object) -> str:
+        return json.dumps(json.loads(json.dumps(value), parse_int=float), sort_keys=True)
+
+    covered = {key: value for key, value in part.items() if key != "checksum"}
+    if "rows" not in covered:
+        return hashlib.sha256(text(covered).encode()).hexdigest()
+    # The same text, a row at a time, since a copy of them all would double the memory.
+    marker = uuid.uuid4().hex
+    before, after = text({**covered, "rows": [marker]}).split(f'"{marker}"')
+    digest = hashlib.sha256(before.encode())
+    for i, row in enumerate(covered["rows"]):
+        digest.update((", " * (i > 0) + text(row)).encode())
+    digest.update(after.encode())
+    return digest.hexdigest()
 
 
-def _rows(answer: Answer, left_out: Sequence[Name]) -> Iterator[Fields]:
+def _policy(answer: Answer) -> PolicyRecord:
+    given, schema = answer.settings.given, answer.batch.schema
+    named = [*schema.names, *schema.columns, *answer.fitted.deployed.predictor.classes]
+    labels, formats = schema.words
+    return PolicyRecord(
+        target=plain_setting(given.target_),
+        threshold=plain_setting(getattr(given.policy, "threshold", None)),
+        labels={str(name): labels[name] for name in named if name in labels},
+        formats={str(name): template for name, template in formats.items()},
+    )
+
+
+def _columns(schema: Schema) -> Iterator[Fields]:
+    """What it takes to write the rows as a table again, and a limit in a column's precision."""
+    features = {feature.name: feature for feature in schema.features}
+    for name, dtype in schema.decode(schema.low[None]).dtypes.items():
+        levels = list(getattr(dtype, "categories", ()))
+        is_plain = all(isinstance(level, (str, int, float, pd.Interval)) for level in levels)
+        may_name_people = len(levels) > FEW_LEVELS or (levels and name in schema.carried)
+        listed = dtype_record(dtype) if is_plain and not may_name_people else "category"
+        yield {
+            "name": plain_cell(name),
+            "dtype": json.loads(json.dumps(listed, default=to_json)),
+            "decimals": getattr(features.get(name), "decimals", None),
+            "gaps_are_none": getattr(features.get(name), "gaps_are_none", False),
+        }
+
+
+def _groups(answer: Answer, by: Name | Column) -> Iterator[tuple[str, list[Group]]]:
+    schema = answer.batch.schema
+    few = [each.name for each in schema.levelled.values() if len(each.levels) <= FEW_LEVELS]
+    for each in [name for name in schema.protected if name in few] if by is None else [by]:
+        table = by_group(answer, each, 0.95)
+        yield (
+            "group" if table.index.name is None else schema.words.label(table.index.name),
+            [
+                Group(
+                    group=plain_cell(group),
+                    people=int(people),
+                    in_need=int(in_need),
+                    advised=[None if np.isnan(x) else x for x in figures[:3]],
+                    cost=[None if np.isnan(x) else x for x in figures[3:]],
+                )
+                for group, (people, in_need, *figures) in zip(table.index, table.values.tolist())
+            ],
+        )
+
+
+def _rows(answer: Answer, left_out: Sequence[Name]) -> Iterator[dict[str, object]]:
     """Each line of the report with its factual, its base and, if certified, its result."""
     batch, report = answer.batch, tables.report(answer)
     given = {
@@ -209,13 +317,20 @@ def _rows(answer: Answer, left_out: Sequence[Name]) -> Iterator[Fields]:
     }
     cells = {name: _cells(points, batch, left_out) for name, points in given.items()}
     report = report.drop(columns=["guarantee", "n_candidates", "n_predictions"])
+    if batch.factuals is not None and not answer.readings:
+        report = report.assign(**answer.read())
+    said, goals = answers(answer), {target: goal(answer, target) for target in set(batch.targets)}
     for i, line in enumerate(report.astype(object).to_dict("records")):
+        row: dict[str, object]
         row = {"index": plain_cell(batch.index[i]), **{k: plain_cell(line[k]) for k in line}}
         if not isinstance(line["target"], tuple):  # a Between has parts; a label stays whole
             row["target"] = plain_setting(line["target"])
         row["added"] = list(map(str, line["added"]))
         row["agreeing"] = None if row["agreeing"] is None else int(line["agreeing"])
         row.update({name: cells[name][i] for name in cells})
+        row.update(goal=goals[batch.targets[i]], answer=said[line["person"]], advice=[], actions=[])
+        if row["certified"] or row["best_effort"]:
+            row.update(advice=sentences(answer, i), actions=actions(answer, i))
         if row.get("borrowed_base"):  # an adapter says that it is another person's row
             row["base"] = None
         if row["best_effort"]:

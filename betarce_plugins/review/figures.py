@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from typing import TYPE_CHECKING, Iterator
+from typing import TYPE_CHECKING, Callable, Iterator, cast
 
 import numpy as np
 
@@ -14,22 +14,39 @@ from .evidence import Evidence, Row
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 def figures(evidence: Evidence) -> Iterator[tuple[bytes, str]]:
     """PNG images. Only our own words are drawn, so nothing of the user's is read as a formula."""
-    figure_type = require("matplotlib.figure", "plot").Figure
     claim = evidence["claim"]
     test = BetaTest(claim["delta"], claim["confidence"], claim["n_models"], claim["bound"])
     voted = [row for row in evidence["rows"] if row["agreeing"] is not None]
     certified = [row for row in voted if row["certified"]]
-    costed = [row for row in certified if "cost_after" in row]
+    # A search from the person's own row has no proposed advice to compare with.
+    costed = [row for row in certified if row.get("cost_before")]
     for draw, rows in ((_votes, voted), (_weakest, certified), (_costs, costed)):
         if rows:
-            figure, png = figure_type(figsize=(4.6, 3.2), constrained_layout=True), io.BytesIO()
-            caption = draw(figure.subplots(), rows, test)
-            figure.savefig(png, dpi=130, format="png", metadata={"Software": None})
-            yield png.getvalue(), caption
+            ax = _axes()
+            caption = draw(ax, rows, test)
+            yield _png(ax), caption
+
+
+def figure(draw: Callable[[Axes], object]) -> bytes:
+    ax = _axes()
+    draw(ax)
+    return _png(ax)
+
+
+def _axes() -> Axes:
+    figure_type = require("matplotlib.figure", "plot").Figure
+    return figure_type(figsize=(4.6, 3.2), constrained_layout=True).subplots()
+
+
+def _png(ax: Axes) -> bytes:
+    png = io.BytesIO()
+    cast("Figure", ax.figure).savefig(png, dpi=130, format="png", metadata={"Software": None})
+    return png.getvalue()
 
 
 def _votes(ax: Axes, rows: list[Row], test: BetaTest) -> str:

@@ -1,94 +1,117 @@
-"""The page for a model-risk reviewer. It is made from the evidence alone."""
+"""The page for a manager or a model-risk reviewer. It is made from the evidence alone."""
 
 from __future__ import annotations
 
+import gzip
 import json
 import math
-import os
-from collections import Counter
-from typing import Sequence
+from collections import Counter, defaultdict
+from typing import Mapping, NamedTuple, Sequence
+
+import numpy as np
 
 from .._pages import render
-from .._support import write_text
 from ..statuses import Status
 from . import wording
-from .evidence import Evidence, Row
-from .figures import figures
+from .evidence import Evidence, Group, Row
+from .exposure import Exposure
+from .figures import figure, figures
+
+Columns = Mapping[str, Sequence[object]]
+_LARGEST_PLAIN_DOWNLOAD = 5_000_000  # bytes; a browser is slow to open a page with much more
 
 
-def write(evidence: Evidence, path: str | os.PathLike[str]) -> None:
-    counts = dict(Counter(row["status"] for row in evidence["rows"]).most_common())
-    meanings = [wording.STATUSES.get(Status(status), "") for status in counts]
-    page = render(
+class Person(NamedTuple):
+    name: list[str]  # the index label, and the cells that the author asked for
+    answer: str
+    advice: list[Row]  # the options, cheapest first; or the best effort
+    causes: list[str]  # why some rows have none
+    goal: str
+    limits: list[str]
+
+
+def page(evidence: Evidence, title: str | None = None) -> str:
+    people, recorded = _people(evidence), evidence.get("exposure")
+    exposure = recorded and Exposure(np.array(recorded["broken"]), recorded["n_promises"])
+    counts = Counter(person.answer for person in people)
+    firsts = [person.advice[0] for person in people if person.answer == "certified"]
+    download = json.dumps(evidence).encode()
+    is_zipped = len(download) > _LARGEST_PLAIN_DOWNLOAD
+    return render(
         "review.html",
+        title=title or f"Advice for {wording.count(len(people))}: will it survive retraining?",
         evidence=evidence,
         say=wording,
-        outcomes={"Rows": list(counts.values()), "Status": list(counts), "Meaning": meanings},
-        figures=list(figures(evidence)),
-        advised=_advised(evidence),
-        best_efforts=_best_efforts(evidence),
-        n_advised=len({row["person"] for row in evidence["rows"] if row["certified"]}),
-        n_people=len(
-            {row["person"] for row in evidence["rows"] if row["status"] != Status.ACCEPTED}
-        ),
-        unadvised=_unadvised(evidence),
-        download=json.dumps(evidence).encode(),
-    )
-    write_text(path, page, private=True)
-
-
-def _advised(evidence: Evidence) -> dict[str, Sequence[object]]:
-    rows = [row for row in evidence["rows"] if row["certified"]]
-    goals = list(map(wording.goal, rows))
-    limits = ["\n".join(wording.sentences_on(row["constraints"])) for row in rows]
-    return {
-        **_who(evidence, rows),
-        **({"Option": [row["option"] for row in rows]} if rows and "option" in rows[0] else {}),
-        **({"Goal": goals} if len(set(goals)) > 1 else {}),  # or else the claim has named it
-        "Changes": ["\n".join(wording.changes(row, evidence)) or "none" for row in rows],
-        **({"Own limits": limits} if any(limits) else {}),
-        **(
-            {"Probability": list(map(_before_and_after, rows))}
-            if rows and rows[0].get("probability_after") is not None
-            else {}
-        ),
-        "Votes": [f"{row['agreeing']} of {row['n_models']}" for row in rows],
-        "Effort": [f"{row.get('cost_after', row['distance_to_base']):.3g}" for row in rows],
-    }
-
-
-def _before_and_after(row: Row) -> str:
-    return f"{row['probability_before']:.0%} → {row['probability_after']:.0%}"
-
-
-def _best_efforts(evidence: Evidence) -> dict[str, Sequence[object]]:
-    rows = [row for row in evidence["rows"] if row["best_effort"]]
-    return {
-        **_who(evidence, rows),
-        "Changes, not certified": [
-            "\n".join(wording.changes(row, evidence)) or "none" for row in rows
-        ],
-        "Can claim only": [f"{math.floor(100 * row['lower_bound'])}%" for row in rows],
-    }
-
-
-def _unadvised(evidence: Evidence) -> dict[str, Sequence[object]]:
-    rows = [
-        row
-        for row in evidence["rows"]
-        if not row["certified"] and not Status(row["status"]).is_spare
-    ]
-    statuses, causes = [row["status"] for row in rows], [row["detail"] for row in rows]
-    return {**_who(evidence, rows), "Status": statuses, "Cause": causes}
-
-
-def _who(evidence: Evidence, rows: Sequence[Row]) -> dict[str, Sequence[object]]:
-    """With the columns that the author asked for, in quotes so that their titles are not ours."""
-    return {
-        "Row": [row["position"] for row in rows],
-        "Index": [wording.value(row["index"]) for row in rows],
-        **{
-            f"“{name}”": [wording.value(wording.start_of(row).get(name)) for row in rows]
-            for name in evidence["included"]
+        people=people,
+        counts=counts,
+        answers={
+            "Answer": [wording.ANSWERS[answer][0] for answer in wording.ANSWERS if counts[answer]],
+            "People": [f"{counts[answer]:,}" for answer in wording.ANSWERS if counts[answer]],
+            "Meaning": [wording.ANSWERS[answer][1] for answer in wording.ANSWERS if counts[answer]],
         },
+        firsts=firsts,
+        actions=_actions(people),
+        exposure=exposure,
+        exposure_figure=exposure and figure(exposure.plot),
+        groups={name: _groups(name, lines) for name, lines in evidence["groups"].items()},
+        figures=list(figures(evidence)),
+        download=gzip.compress(download, 6) if is_zipped else download,
+        is_zipped=is_zipped,
+    )
+
+
+def _people(evidence: Evidence) -> list[Person]:
+    rows_of = defaultdict(list)
+    for row in evidence["rows"]:
+        rows_of[row["person"]].append(row)
+    has_several_goals = len({row["goal"] for row in evidence["rows"]}) > 1
+    people = []
+    for rows in rows_of.values():
+        first, cells = rows[0], rows[0]["factual"] or rows[0]["base"] or {}
+        advice = [row for row in rows if row["certified"] or row["best_effort"]]
+        silent = [row for row in rows if not (row["certified"] or Status(row["status"]).is_spare)]
+        limits = (wording.sentences_on(row["constraints"], evidence) for row in rows)
+        labels = ", ".join(dict.fromkeys(wording.value(row["index"]) for row in rows))
+        person = Person(
+            [labels, *(wording.value(cells.get(name)) for name in evidence["included"])],
+            first["answer"],
+            sorted(advice, key=lambda row: (not row["certified"], wording.cost(row))),
+            list(dict.fromkeys(row["detail"] for row in silent if row["status"] != "accepted")),
+            "; ".join(dict.fromkeys(row["goal"] for row in rows)) if has_several_goals else "",
+            list(dict.fromkeys(sentence for said in limits for sentence in said)),
+        )
+        people.append(person)
+    return people
+
+
+def _actions(people: Sequence[Person]) -> Columns:
+    """For each kind of change, how many people are asked for it."""
+    options = [[row["actions"] for row in p.advice] for p in people if p.answer == "certified"]
+    cheapest = Counter(action for theirs in options for action in theirs[0])
+    anywhere = Counter(action for theirs in options for action in set().union(*theirs))
+    order = sorted(anywhere, key=lambda action: (-cheapest[action], -anywhere[action], action))
+    return {
+        "Change": order,
+        "People for whom it is in the cheapest option": [f"{cheapest[a]:,}" for a in order],
+        "In any option": [f"{anywhere[action]:,}" for action in order],
+    }
+
+
+def _groups(name: str, lines: Sequence[Group]) -> Columns:
+    def interval(numbers: Sequence[float | None], form: str) -> str:
+        mean, low, high = (format(math.nan if n is None else n, form) for n in numbers)
+        return (
+            ""
+            if numbers[0] is None
+            else mean
+            if numbers[1] is None
+            else f"{mean} ({low} to {high})"
+        )
+
+    return {
+        f"“{name}”": [wording.value(line["group"]) for line in lines],
+        "People": [f"{line['people']:,}" for line in lines],
+        "Who need advice": [f"{line['in_need']:,}" for line in lines],
+        "Of those, with certified advice": [interval(line["advised"], ".0%") for line in lines],
+        "Mean effort of the cheapest": [interval(line["cost"], ".3g") for line in lines],
     }

@@ -20,10 +20,15 @@ def people(answer: Answer) -> pd.DataFrame:
     """A line for each person."""
     rows = _rows_by_person(answer)
     costs = answer.costs()
-    lines = [(person, *_answer(answer, theirs, costs)) for person, theirs in rows.items()]
+    lines = [(person, *_line(answer, theirs, costs)) for person, theirs in rows.items()]
     index = answer.batch.index[[theirs[0] for theirs in rows.values()]]
     table = pd.DataFrame(lines, index, ["person", "answer", "n_options", "detail"])
     return table.astype({"person": int, "n_options": int})
+
+
+def answers(answer: Answer) -> dict[int, str]:
+    """Each person's answer in a word, by their number."""
+    return {person: _answer(answer, rows) for person, rows in _rows_by_person(answer).items()}
 
 
 def obstacles(answer: Answer) -> pd.DataFrame:
@@ -59,13 +64,27 @@ def _telling_row(answer: Answer, rows: Sequence[int]) -> int:
     return max(rows, key=progress)
 
 
-def _answer(answer: Answer, rows: Sequence[int], costs: np.ndarray) -> tuple[str, int, str]:
-    outcomes, test = answer.outcomes, answer.settings.test
-    certified = [i for i in rows if outcomes[i].status.is_certified]
-    wanted = f"{100 * test.delta:.6g}%"
+def _answer(answer: Answer, rows: Sequence[int]) -> str:
     if answer.is_accepted[rows[0]]:
-        return "accepted", 0, "The model already gives the wanted outcome, so nothing need change."
-    if certified:
+        return "accepted"
+    if any(answer.outcomes[i].status.is_certified for i in rows):
+        return "certified"
+    i = _telling_row(answer, rows)
+    if answer.outcomes[i].is_best_effort:
+        return "best_effort"
+    is_unreadable = answer.outcomes[i].status in _UNREADABLE
+    return (
+        "unreadable" if is_unreadable or np.isnan(answer.batch.starts[i]).all() else "out_of_reach"
+    )
+
+
+def _line(answer: Answer, rows: Sequence[int], costs: np.ndarray) -> tuple[str, int, str]:
+    outcomes, test, kind = answer.outcomes, answer.settings.test, _answer(answer, rows)
+    wanted = f"{100 * test.delta:.6g}%"
+    if kind == "accepted":
+        return kind, 0, "The model already gives the wanted outcome, so nothing need change."
+    if kind == "certified":
+        certified = [i for i in rows if outcomes[i].status.is_certified]
         count = len({np.asarray(outcomes[i].point).tobytes() for i in certified})
         said = "; ".join(sentences(answer, min(certified, key=lambda i: costs[i])))
         claim = f"certified to hold on at least {wanted} of retrained models"
@@ -74,17 +93,15 @@ def _answer(answer: Answer, rows: Sequence[int], costs: np.ndarray) -> tuple[str
             if count == 1
             else f"{count} options are {claim}, and the cheapest is this"
         )
-        return "certified", count, f"{lead}: {said or 'Change nothing'}."
+        return kind, count, f"{lead}: {said or 'Change nothing'}."
     i = _telling_row(answer, rows)
-    outcome = outcomes[i]
-    if outcome.is_best_effort:
-        share = math.floor(100 * float(test.lower_bound(outcome.agreeing)))
+    if kind == "best_effort":
+        share = math.floor(100 * float(test.lower_bound(outcomes[i].agreeing)))
         said = "; ".join(sentences(answer, i)) or "Change nothing"
         detail = (
             f"No advice could be certified to hold on {wanted} of retrained models, and this best "
             f"effort, which is not certified, can claim only {share}%: {said}."
         )
-        return "best_effort", 0, detail
-    if outcome.status in _UNREADABLE or np.isnan(answer.batch.starts[i]).all():
-        return "unreadable", 0, f"The row cannot be read: {outcome.detail}."
-    return "out_of_reach", 0, f"There is no advice: {outcome.detail}."
+        return kind, 0, detail
+    lead = "The row cannot be read" if kind == "unreadable" else "There is no advice"
+    return kind, 0, f"{lead}: {outcomes[i].detail}."

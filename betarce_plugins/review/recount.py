@@ -10,29 +10,29 @@ import numpy as np
 import pandas as pd
 
 from .._support import is_number
-from .._types import Derived, Label, Stored
+from .._types import Derived, Stored
 from ..features import Constraints, Schema
 from ..models.unread import blanked
 from ..postprocessor.calls import Call
 from ..postprocessor.fitted import Fitted
 from ..postprocessor.plain import plain_cell
 from ..postprocessor.settings import Settings
-from ..postprocessor.targeting import Wanted
-from ..targets import Between
-from .evidence import FORMAT, VERSION, checksum, of_claim, of_fit
+from ..targets import InTopShare
+from . import records
+from .evidence import of_claim, of_fit
 
 _DIFFERENCES_SHOWN = 10
 _PARTS = {"model": "the deployed model", "data": "the training data", "space": "the sampled models"}
 
 
 def check(fitted: Fitted, settings: Settings, evidence: Stored, derived: Derived | None) -> None:
-    _check_format(evidence)
+    records.check_format(evidence)
     differences: list[str] = []
     try:
         # Under other models every row would differ, which tells nothing more.
         differences.extend(_of_fit(fitted, evidence))
         if not differences:
-            differences.extend(_edits(evidence))
+            differences.extend(records.edits(evidence))
             differences.extend(_recount(fitted, settings, evidence, derived))
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
@@ -44,23 +44,6 @@ def check(fitted: Fitted, settings: Settings, evidence: Stored, derived: Derived
         raise ValueError("\n- ".join(["The evidence does not check:", *lines]))
 
 
-def _check_format(evidence: Stored) -> None:
-    if not isinstance(evidence, Mapping):
-        raise TypeError(
-            "Pass the dict that result.evidence() gave, or json.load of its file; got "
-            f"{type(evidence).__name__}."
-        )
-    if evidence.get("format") != FORMAT:
-        raise ValueError(
-            f'This dict does not come from result.evidence(): its "format" is not "{FORMAT}".'
-        )
-    if evidence.get("version") not in range(1, VERSION + 1):
-        raise ValueError(
-            f"The evidence has format version {evidence.get('version')!r}, but this "
-            f"betarce_plugins reads up to version {VERSION}. Upgrade it."
-        )
-
-
 def _of_fit(fitted: Fitted, evidence: Stored) -> Iterator[str]:
     for part, ours in of_fit(fitted).items():
         yield from _compare(f"{part} ({_PARTS[part]})", evidence[part], ours)
@@ -68,17 +51,6 @@ def _of_fit(fitted: Fitted, evidence: Stored) -> Iterator[str]:
         known_then = evidence["version"] > 1 or not doubt.name  # version 1 had no refusals
         if known_then and doubt.as_accepted() not in evidence["warnings"]:
             yield f"warnings: it leaves out {doubt.as_accepted()!r}"
-
-
-def _edits(evidence: Stored) -> Iterator[str]:
-    """A recount alone would miss an edit that happens to keep the votes."""
-    edited = [i for i, row in enumerate(evidence["rows"]) if row["checksum"] != checksum(row)]
-    yield from (f"row {i} was edited: its checksum differs" for i in edited)
-    if not edited and evidence["checksum"] != checksum(evidence):
-        yield (
-            "its checksum differs: rows were added, removed or moved, or the claim, constraints, "
-            "search, versions or warnings were edited"
-        )
 
 
 def _recount(
@@ -107,17 +79,18 @@ def _recount(
     rows = claimed.values()
     cells = [row["counterfactual" if row["certified"] else "uncertified"] for row in rows]
     table = _table(cells, evidence.get("left_out", ()), schema)
-    targets = [_target(row["target"], fitted.deployed.predictor.classes) for row in rows]
-    thresholds = [row.get("threshold") for row in rows]
-    wanted = Wanted(targets, thresholds if any(thresholds) else None)
+    deployed = fitted.deployed.predictor
+    wanted = records.wanted_by(list(rows), deployed.classes)
     answer = Call(
         fitted, settings, table, None, wanted, Constraints(derived=derived or {})
     ).verify()
-    for (i, row), outcome in zip(claimed.items(), answer.outcomes):
+    for (i, row), outcome, target in zip(claimed.items(), answer.outcomes, answer.batch.targets):
         if row["certified"] and not outcome.status.is_certified:
             yield f"row {i} is not certified by the recount: {outcome.detail}"
         votes, bound = outcome.agreeing, float(test.lower_bound(outcome.agreeing))
         counted = {"agreeing": votes, "n_models": test.n_models, "lower_bound": bound}
+        if isinstance(target, InTopShare):
+            counted["threshold"] = deployed.cutoffs[target.key]
         yield from _compare(f"row {i}", row, {k: plain_cell(v) for k, v in counted.items()})
 
 
@@ -130,15 +103,6 @@ def _table(rows: Sequence[Stored], left_out: Sequence[str], schema: Schema) -> p
             if name in schema.carried:  # JSON has turned a date into text
                 table[name] = schema.cast(table[name])
     return table
-
-
-def _target(recorded: Stored, classes: Sequence[Label]) -> Label:
-    if isinstance(recorded, Mapping) and "any_of" in recorded:
-        return frozenset(_target(label, classes) for label in recorded["any_of"])
-    if isinstance(recorded, Mapping):
-        ends = recorded["low"], recorded["high"]
-        return Between(*(None if end is None else float(end) for end in ends))
-    return next((label for label in classes if plain_cell(label) == recorded), recorded)
 
 
 def _compare(where: str, recorded: Stored, ours: Mapping[str, object]) -> Iterator[str]:

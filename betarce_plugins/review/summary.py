@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Iterator
 
 import numpy as np
+import pandas as pd
 
 from .._types import Json
 from ..features import People
@@ -12,9 +13,9 @@ from ..features.rule_wording import described, listed_codes
 from ..postprocessor.fitted import Fitted
 from ..postprocessor.outcomes import Answer
 from ..postprocessor.settings import Settings
-from ..targets import HasClass, HasProbability, Target, labels_of
 from . import tables
-from .people import people
+from .goals import goal
+from .people import answers
 
 _GOALS_SHOWN = _RULES_SHOWN = 3
 
@@ -23,7 +24,7 @@ def summary(answer: Answer) -> str:
     batch, fitted, settings = answer.batch, answer.fitted, answer.settings
     lines = [
         *_outcomes(answer),
-        *_targets(batch.targets),
+        *_targets(answer),
         f"covers: {_retraining(fitted)}",
         *_landing(fitted, settings),
         *_limits(batch.people, len(batch)),
@@ -57,9 +58,9 @@ def _outcomes(answer: Answer) -> Iterator[str]:
     )
     if has_several and are_joint:
         yield "one guarantee covers all the rows of a person"
-    name, column = (
-        ("answers", people(answer)["answer"]) if has_options else ("status", report["status"])
-    )
+    name, column = "status", report["status"]
+    if has_options:
+        name, column = "answers", pd.Series(list(answers(answer).values()), dtype=object)
     yield f"{name}: " + ", ".join(f"{n} {word}" for word, n in column.value_counts().items())
     if len(done) and has_options:
         cheapest = done.loc[done["option"] == 1, "cost_after"].mean()
@@ -74,21 +75,12 @@ def _outcomes(answer: Answer) -> Iterator[str]:
             yield f"mean cost from the factual: {before:.3g} before, {after:.3g} after"
 
 
-def _targets(targets: list[Target]) -> Iterator[str]:
-    goals = list(map(_goal, dict.fromkeys(targets)))
+def _targets(answer: Answer) -> Iterator[str]:
+    goals = [goal(answer, target) for target in dict.fromkeys(answer.batch.targets)]
     if len(goals) > _GOALS_SHOWN:
         yield "target: it differs by row, as the report shows"
     elif goals:
         yield f"target: {'; for other rows, '.join(goals)}"
-
-
-def _goal(target: Target) -> str:
-    if isinstance(target, (HasClass, HasProbability)):
-        wanted = f"the class {' or '.join(map(repr, labels_of(target.label)))}"
-        if isinstance(target, HasProbability):
-            return f"a probability of at least {target.threshold:g} for {wanted}"
-        return f"{wanted}, at the cut-off of the model's own predict"
-    return f"a prediction in {target}"
 
 
 def _retraining(fitted: Fitted) -> str:
@@ -130,7 +122,8 @@ def _landing(fitted: Fitted, settings: Settings) -> Iterator[str]:
 
 def _limits(bound: People, n_rows: int) -> Iterator[str]:
     limits = [bound.constraints(i) for i in range(n_rows)]
-    protected = list(dict.fromkeys(name for each in limits for name in each.protected))
+    named = {name for each in limits for name in each.protected}
+    protected = bound.schema.labels(np.array([name in named for name in bound.schema.names]))
     if protected:
         yield (
             f"protected: {protected}; to free a column, list it with all that may change in "
@@ -138,7 +131,7 @@ def _limits(bound: People, n_rows: int) -> Iterator[str]:
         )
     if any(each.frozen.sum() > len(each.protected) for each in limits):
         frozen = np.all([each.frozen | each.is_derived for each in limits], axis=0)
-        yield f"free to change: {[bound.schema.names[j] for j in np.flatnonzero(~frozen)]}"
+        yield f"free to change: {bound.schema.labels(~frozen)}"
     if any(each.given.only_base_changes for each in limits):
         yield "limit: only the features that the base changed may move"
 

@@ -14,13 +14,17 @@ from ..postprocessor.batch import Batch
 from ..postprocessor.outcomes import Answer
 from ..targets import labels_of
 from .advice import advice
+from .people import people
+
+_DIGITS_OF_BRIEF = 4
 
 
 def report(answer: Answer) -> pd.DataFrame:
     """A line for each input row."""
     batch, outcomes, test = answer.batch, answer.outcomes, answer.settings.test
     votes = np.array([outcome.agreeing for outcome in outcomes], dtype=float)
-    targets = pd.DataFrame([target.describe() for target in batch.targets], dtype=object)
+    deployed = answer.fitted.deployed.predictor
+    targets = pd.DataFrame([target.describe(deployed) for target in batch.targets], dtype=object)
     added = answer.moves() & ~changed(batch.bases, batch.starts)
     names = [tuple(batch.schema.names[j] for j in np.flatnonzero(row)) for row in added]
     columns = {
@@ -62,13 +66,13 @@ def costs(answer: Answer) -> dict[str, np.ndarray]:
     return found
 
 
-def predictions(batch: Batch, classes: Sequence[Label]) -> pd.DataFrame:
+def predictions(batch: Batch, decisions: np.ndarray, classes: Sequence[Label]) -> pd.DataFrame:
     """The deployed model's, or why a row has none."""
     failures = [batch.failures.get(i) for i in range(len(batch))]
     columns = {
         "prediction": [
             None if np.isnan(decision) else classes[int(decision)] if classes else decision
-            for decision in batch.base_decisions.tolist()
+            for decision in decisions.tolist()
         ],
         "status": [failure.status.value if failure else "" for failure in failures],
         "detail": [failure.detail if failure else "" for failure in failures],
@@ -111,6 +115,25 @@ def everything(answer: Answer) -> pd.DataFrame:
     ours.insert(0, "advice", pd.Series(list(map("; ".join, advice(answer))), dtype=object))
     ours = ours.rename(columns=lambda name: _free_name(name, rows))
     return pd.concat([rows, ours], axis=1).set_index(batch.index)
+
+
+def brief(answer: Answer) -> pd.DataFrame:
+    """What a letter needs, beside the columns that say whose it is."""
+    batch, full = answer.batch, report(answer).reset_index(drop=True)
+    said = people(answer).set_index("person").loc[full["person"]]
+    is_claimed = full["certified"] | full["best_effort"]
+    ours = pd.DataFrame({"person": full["person"], "answer": said["answer"].to_numpy()})
+    ours["option"] = answer.options()
+    ours["advice"] = ["; ".join(each) for each in advice(answer)]
+    ours["holds_on"] = np.floor(1000 * full["lower_bound"].where(is_claimed)) / 1000
+    for name, values in (answer.readings or answer.read()).items():
+        ours[name] = values.round(_DIGITS_OF_BRIEF)
+    ours["cost"] = answer.costs().round(_DIGITS_OF_BRIEF)
+    ours["detail"] = np.where(said["answer"] == "certified", full["detail"], said["detail"])
+    theirs = batch.extra if batch.carried is None else beside(batch.extra, batch.carried)
+    ours = ours.rename(columns=lambda name: _free_name(name, theirs))
+    table = pd.concat([ours.iloc[:, :1], theirs, ours.iloc[:, 1:]], axis=1)
+    return table.set_index(batch.index)
 
 
 def changes(answer: Answer) -> pd.DataFrame:

@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 import json
-from typing import Iterator
+import math
+from typing import Iterator, Sequence, cast
 
-from .._types import Json
-from ..statuses import Status
+import numpy as np
+
+from .._types import Json, Name, Stored
+from ..features.words import Words
 from .evidence import Claim, Evidence, Fields, Row
 
-STATUSES = {
-    Status.UNCHANGED: "Certified as it was proposed",
-    Status.MOVED: "Certified after a further change",
-    Status.NOT_CERTIFIED: "Too few retrained models accepted this, or the person's safer advice",
-    Status.NOT_FOUND: "No allowed change that reaches the goal was found",
-    Status.INFEASIBLE: "The limits contradict each other for this person",
-    Status.UNKNOWN_CATEGORY: "The row has a category that the training data lacks",
-    Status.INVALID_VALUE: "A cell does not fit its column",
-    Status.MISSING_VALUES: "The model cannot predict with the row's missing cells",
-    Status.NO_COUNTERFACTUAL: "No advice was proposed for this person",
-    Status.SAME_CLASS: "The person already has the outcome",
-    Status.INVALID: "The deployed model does not accept the advice",
-    Status.DUPLICATE: "The same advice stands in an earlier row",
-    Status.ACCEPTED: "The person already has the outcome",
-    Status.NO_FURTHER_OPTION: "There is no further option that differs from the person's others",
+ANSWERS = {
+    "accepted": ("Accepted", "The deployed model accepts them as they are."),
+    "certified": ("Certified", "They have one or more options, and may follow any."),
+    "best_effort": (
+        "Best effort",
+        "Their advice works today, but too few retrained models accept it for a certificate.",
+    ),
+    "out_of_reach": ("Out of reach", "No change that works was found within the limits."),
+    "unreadable": ("Unreadable", "A cell of their row does not fit the training data."),
 }
 _CHANGES = {
     "AddData": "A random {fraction} of {n_rows} further rows joins the training data.",
@@ -62,7 +59,7 @@ _LIMITS = {
     "only_base_changes": "Only what the proposed advice changed may change",
     "derived": "Computed from the other features",
     "changeable": "Free to change",
-    "reach": "May move at most this far, either way or (down, up)",
+    "reach": "May move at most this far from the person's own value",
     "realistic": (
         "Unless a stated limit allows it, no number passes over half of the population or ends "
         "outside the middle 98% of accepted people. No result is unlike all accepted people, and "
@@ -83,26 +80,62 @@ def value(cell: Json) -> str:
     return "missing" if cell is None else str(cell)
 
 
-def goal(row: Row) -> str:
-    target = row["target"]
-    if isinstance(target, dict) and "any_of" not in target:
-        ends = (("at least", target["low"]), ("at most", target["high"]))
-        limits = [f"{side} {value(end)}" for side, end in ends if end is not None]
-        return f"a prediction of {' and '.join(limits)}"
-    labels = target["any_of"] if isinstance(target, dict) else [target]
-    outcome = "the outcome " + " or ".join(f"“{value(label)}”" for label in labels)
-    if row.get("threshold") is None:
-        return outcome
-    return f"a probability of at least {row['threshold']:g} for {outcome}"
+def count(n_people: int) -> str:
+    return "1 person" if n_people == 1 else f"{n_people:,} people"
+
+
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}."
+
+
+def label(evidence: Evidence, name: Json) -> str:
+    return evidence["policy"]["labels"].get(str(name), str(name))
+
+
+def cost(row: Row) -> float:
+    return row.get("cost_after", row["distance_to_base"]) or 0.0
+
+
+def best_effort(row: Row) -> str:
+    return f"It can claim only {math.floor(100 * row['lower_bound'])}% of retrained models:"
+
+
+def reading(rows: Sequence[Stored]) -> str:
+    """What the deployed model gives before and after: "probability", "prediction" or neither."""
+    for name in ("probability", "prediction"):
+        if any(row.get(f"{name}_before") is not None for row in rows):
+            return name
+    return ""
+
+
+def change_of(row: Stored, name: str) -> str:
+    readings = [row[f"{name}_{when}"] for when in ("before", "after")]
+    form = ".0%" if name == "probability" else ",.4g"
+    return " → ".join(format(each, form) for each in readings if each is not None)
+
+
+def before_and_after(rows: Sequence[Stored]) -> str:
+    name = reading(rows)
+    if not name:
+        return ""
+    keys = f"{name}_before", f"{name}_after"
+    means = {key: np.mean([row[key] for row in rows]) for key in keys}
+    of_what = " of the wanted outcome" if name == "probability" else ""
+    return (
+        f"On average, the cheapest option takes the model's {name}{of_what} from "
+        f"{change_of(means, name).replace('→', 'to')}."
+    )
 
 
 def claims(evidence: Evidence) -> Iterator[str]:
     claim = evidence["claim"]
-    goals = list(dict.fromkeys(goal(row) for row in evidence["rows"] if row["certified"]))
-    wanted = goals[0] if len(goals) == 1 else "the goal that stands beside it"
-    yield f"Followed exactly, each piece of certified advice gets {wanted} from the deployed model."
-    if claim["tolerance"]:
-        widths = "; ".join(f"{name} (± {width:g})" for name, width in claim["tolerance"].items())
+    yield "Followed exactly, each piece of certified advice reaches the goal on the deployed model."
+    widths = "; ".join(
+        f"{label(evidence, name)} (± {_number(evidence, name, width)})"
+        for name, width in claim["tolerance"].items()
+        if width > _step(evidence, name) / 2  # rounding takes a smaller miss back
+    )
+    if widths:
         yield (
             f"It also does so in at least {percent(claim['delta'])} of the cases in which the "
             "model is retrained as described below, and the person lands at random, evenly, "
@@ -196,42 +229,88 @@ def retraining(evidence: Evidence) -> Iterator[str]:
         )
 
 
-def limits(evidence: Evidence) -> Iterator[str]:
-    yield from sentences_on(evidence["constraints"])
+def policy(evidence: Evidence) -> Iterator[str]:
+    goals = list(dict.fromkeys(row["goal"] for row in evidence["rows"]))
+    if goals:
+        yield f"The goal is {goals[0]}." if len(goals) == 1 else "Each person's goal stands below."
+    yield from sentences_on(evidence["constraints"], evidence)
     if any(row["constraints"] for row in evidence["rows"]):
         yield "Some people have further limits, which stand beside their advice."
     yield from (f"As in every training row, {rule}." for rule in evidence["learnt"]["rules"])
-    if evidence["learnt"]["special"]:
-        codes = listed(dict(evidence["learnt"]["special"]))
+    special = evidence["learnt"]["special"]
+    if special:
+        codes = listed({label(evidence, name): special[name] for name in special})
         yield f"These values are codes and not amounts, so no advice enters or leaves one: {codes}."
     yield "Numbers stay within the training data's range, widened to the row's own values."
 
 
-def sentences_on(constraints: Fields) -> Iterator[str]:
-    for name, limit in constraints.items():
-        shown = listed(list(limit) if name == "derived" and isinstance(limit, dict) else limit)
-        yield f"{_LIMITS[name]}." if limit is True else f"{_LIMITS[name]}: {shown or 'none'}."
+def sentences_on(constraints: Fields, evidence: Evidence) -> Iterator[str]:
+    for setting, limit in constraints.items():
+        if limit is True:
+            yield f"{_LIMITS[setting]}."
+            continue
+        if isinstance(limit, dict) and setting != "derived":
+            parts = (
+                f"{label(evidence, name)} ({_limit(evidence, setting, name, each)})"
+                for name, each in limit.items()
+            )
+            shown = "; ".join(parts)
+        elif isinstance(limit, (dict, list)):
+            shown = ", ".join(label(evidence, name) for name in limit)
+        else:
+            shown = value(limit)
+        yield f"{_LIMITS[setting]}: {shown or 'none'}."
 
 
-def start_of(row: Row) -> Fields:
-    """The person's own values if they are known, else the proposed advice."""
-    return row["factual"] or row["base"] or {}
+def _limit(evidence: Evidence, setting: str, name: str, limit: Stored) -> str:
+    def shown(end: Json) -> str:
+        return _number(evidence, name, end) if isinstance(end, (int, float)) else value(end)
+
+    if setting == "ranges":
+        low, high = (_inwards(end, _step(evidence, name), way) for end, way in zip(limit, (-1, 1)))
+        ends = {"from": low, "up to": high}
+        return " ".join(f"{word} {shown(end)}" for word, end in ends.items() if end is not None)
+    if setting == "reach" and isinstance(limit, list):
+        sizes = [end.lstrip("+-") if isinstance(end, str) else end and abs(end) for end in limit]
+        return ", ".join(
+            f"{way} freely" if size is None else f"{way} by {shown(size)}" if size else f"not {way}"
+            for way, size in zip(("down", "up"), sizes)
+        )
+    if setting == "reach":
+        return f"{shown(limit)} either way"
+    return shown(limit) if setting == "steps" else listed(limit)
 
 
-def changes(row: Row, evidence: Evidence) -> Iterator[str]:
-    start, derived = start_of(row), {**evidence["constraints"], **row["constraints"]}.get("derived")
-    for name, cell in (row["counterfactual"] or row["uncertified"]).items():
-        if cell != start[name]:
-            is_derived = isinstance(derived, dict) and name in derived
-            note = " (follows)" if is_derived or name in evidence["learnt"]["computed"] else ""
-            yield f"{name}: {value(start[name])} → {value(cell)}{note}"
+def _step(evidence: Evidence, name: str) -> float:
+    """Between a column's values; 0 if they are as fine as its dtype."""
+    places = next((c["decimals"] for c in evidence["columns"] if str(c["name"]) == name), None)
+    return 10.0**-places if isinstance(places, int) else 0.0
+
+
+def _inwards(end: Json, step: float, way: int) -> Json:
+    """An end of a range in its column's precision. `way` is 1 for the upper end, and else -1."""
+    if not isinstance(end, float) or not step:
+        return end
+    return way * math.floor(_clean(way * end / step)) * step
+
+
+def _number(evidence: Evidence, name: str, number: float) -> str:
+    formats = cast("dict[Name, str]", evidence["policy"]["formats"])
+    return Words({}, formats).number(name, _clean(number))
+
+
+def _clean(number: float) -> float:
+    """Without the noise of a float's arithmetic: 1.15 times 46,700 is 53,705."""
+    return float(f"{number:.13g}")
 
 
 def effort(evidence: Evidence) -> str:
     distance, weights = str(evidence["search"]["distance"]), evidence["search"]["weights"]
-    start = "the person's own values" if evidence["rows"][0]["factual"] else "the proposed advice"
+    has_factuals = all(row["factual"] for row in evidence["rows"])
+    start = "the person's own values" if has_factuals else "the proposed advice"
     measure = _EFFORTS.get(distance, f"Effort is measured by “{distance}”.")
-    weighted = f" Some features weigh more or less: {listed(weights)}." if weights else ""
+    named = {label(evidence, name): weight for name, weight in cast(Fields, weights).items()}
+    weighted = f" Some features weigh more or less: {listed(named)}." if weights else ""
     return f"Changes are from {start}. {measure}{weighted}"
 
 

@@ -41,7 +41,7 @@ class Scorer:
         trial_points: np.ndarray,
     ) -> None:
         self._inputs, expansion = inputs, Expansion(inputs.schema)
-        rows = inputs.from_points(trial_points)
+        self._predictors, rows = list(predictors), inputs.from_points(trial_points)
         self.readers, values = zip(*(choose_scores(model, question, rows) for model in predictors))
         find = partial(fastest_scorer, inputs, expansion, trial_points)
         self.fast_scorers = list(map(find, self.readers, values))
@@ -69,7 +69,7 @@ class Scorer:
         for i in self._unaligned.intersection(chosen):
             reader, place = self.readers[i], i - chosen.start
             values[place] = reader.aligned(values[place, :, : len(reader.columns)])
-        return Scores(values, self._floors[models])
+        return Scores(values, self._floors[models], self._predictors[models])
 
     def _batches(
         self, group: _Group, points: np.ndarray

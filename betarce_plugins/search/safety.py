@@ -141,7 +141,10 @@ class SafetyScore:
             self.scorer.scores(next(landed) if i else points, slice(i, i + 1), people)
             for i in asked
         ]
-        return Scores(*map(np.concatenate, zip(*parts)))
+        values, floors, judges = zip(*parts)
+        return Scores(
+            np.concatenate(values), np.concatenate(floors), [judge for (judge,) in judges]
+        )
 
     def _spread(self, margins: np.ndarray, typical: np.ndarray | float) -> np.ndarray:
         variance = margins.var(axis=0)

@@ -111,7 +111,7 @@ def test_a_best_effort_is_never_taken_for_certified_advice(world, mixed, tmp_pat
     assert recorded["counterfactual"] is None and recorded["uncertified"]["income"] > 0
     pytest.importorskip("matplotlib")
     result.write_report(tmp_path / "page.html")
-    assert "Best efforts, which are not certified" in (tmp_path / "page.html").read_text("utf-8")
+    assert "<b>Not certified.</b> It can claim" in (tmp_path / "page.html").read_text("utf-8")
 
 
 def test_check_recounts_options_and_best_efforts(world, mixed):

@@ -4,7 +4,6 @@ import json
 import re
 import subprocess
 import sys
-from html.parser import HTMLParser
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ import pytest
 from scipy.stats import randint
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
-from support import FEW, NARROW, blobs, pipeline
+from support import FEW, NARROW, Page, blobs, pipeline
 
 from betarce_plugins import (
     AddData,
@@ -187,29 +186,16 @@ def test_intervals_thresholds_and_odd_cells_are_recounted(tmp_path):
         rce.check(through_text(rce.robustify(rows[:0], target=wanted["target"]).evidence()))
 
 
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.links, self.text = [], [], ""
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.links += [value for name, value in attributes if name in ("href", "src")]
-
-    def handle_data(self, data):
-        self.text += data
-
-
 def test_the_page_stands_alone_and_carries_its_evidence(lender, result, tmp_path):
     result.write_report(tmp_path / "review.html")
     page = Page(tmp_path / "review.html")
     assert [path.name for path in tmp_path.iterdir()] == ["review.html"]
-    assert page.tags.count("img") == 3 and all(link.startswith("data:") for link in page.links)
-    for words in ("5 of 6 pieces", "What is not claimed", "May not change: age", "'PhD'"):
+    assert page.tags.count("img") == 3 and all(
+        link.startswith(("data:", "#")) for link in page.links
+    )
+    for words in ("5 of the 6 people", "What is not claimed", "May not change: age", "'PhD'"):
         assert words in page.text
-    incomes = lender.factuals["income"].iloc[0], result.counterfactuals["income"].iloc[0]
-    assert "income: {} → {}".format(*incomes) in page.text
+    assert ". ".join(result.advice().iloc[0]) in page.text
     assert json.loads(base64.b64decode(page.links[-1].partition(",")[2])) == result.evidence()
 
 
@@ -252,4 +238,5 @@ def test_the_page_does_not_advise_a_derived_feature(tmp_path):
     person = X[X["total"] < -1][:1]
     limits = Constraints(derived={"total": lambda rows: rows["a"] + rows["b"]})
     rce.robustify(person, person, True, limits).write_report(tmp_path / "page.html")
-    assert re.search(r"total: \S+ → \S+ \(follows\)", (tmp_path / "page.html").read_text("utf-8"))
+    text = Page(tmp_path / "page.html").text
+    assert "Raise " in text and "Raise total" not in text and "other features: total" in text

@@ -198,7 +198,7 @@ def test_tuples_as_names_and_categories_come_back(tmp_path):
 
 
 def test_what_could_not_be_loaded_is_not_saved(lender, tmp_path, monkeypatch):
-    monkeypatch.setattr(records, "_dtype", lambda record: np.dtype(object))
+    monkeypatch.setattr(records, "dtype_from", lambda record: np.dtype(object))
     with pytest.raises(TypeError, match="would not come back"):
         lender.rce.save(tmp_path / "rce")
     assert list(tmp_path.iterdir()) == []

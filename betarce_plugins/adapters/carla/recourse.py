@@ -60,7 +60,7 @@ class RobustRecourse(Wrapper):
         views.check_mlmodel(mlmodel)
         if not hasattr(method, "get_counterfactuals") or isinstance(method, type):
             raise TypeError(f"method must be an instance of a recourse method; got {method!r}.")
-        check_rce(rce, settings, _TRAINING)
+        check_rce(rce, constraints, settings, _TRAINING)
         self.method, self._mlmodel = method, mlmodel
         layout = self._layout = Layout(mlmodel)
         self.rce = _post_processor(mlmodel, settings) if rce is None else rce
@@ -150,7 +150,7 @@ class RobustRecourse(Wrapper):
         return self.rce.sample_models(*self._training_data(), n_models, random_state)
 
     def _check_target(self) -> None:
-        if self.rce.target not in (None, FAVOURABLE):
+        if self.rce.target_ not in (None, FAVOURABLE):
             raise ValueError(f"CARLA's methods all aim at the class {FAVOURABLE}. Drop target=.")
 
     def _training_data(self) -> tuple[pd.DataFrame, pd.Series]:

@@ -21,7 +21,7 @@ from .flat import FlatExplanations, Queries
 from .limits import declared_ranges, to_vary
 from .request import USUAL_THRESHOLD, DesiredClass
 from .tables import holds_rows, levels_of, words_for_missing
-from .working_copy import as_dice_takes_them, follow_predict, method_of, working_copy
+from .working_copy import Cutoff, as_dice_takes_them, follow_predict, method_of, working_copy
 
 # The genetic method draws at random until its first generation is valid, which may be never. After
 # this many failures in a row, a generation would take some ten thousand calls or more.
@@ -101,6 +101,7 @@ def find_bases(
             total,
             {**options, "features_to_vary": varied[group[0]]},
             constraints[group[0]].derived,  # it only steers DiCE, so one query's will do
+            rce.cutoff_,
             seed,
             causes,
         )
@@ -118,6 +119,7 @@ def ask_dice(
     total: int,
     options: Mapping[str, object],
     derived: Derived | None = None,
+    cutoff: Cutoff = None,
     seed: int | None = None,
     failures: dict[int, str] | None = None,
 ) -> list[CounterfactualExamples | None]:
@@ -133,7 +135,7 @@ def ask_dice(
     is_usual = options.get("stopping_threshold", USUAL_THRESHOLD) == USUAL_THRESHOLD
     n_classes = np.size(getattr(dice.model.model, "classes_", ()))
     if dice.model.model_type == "classifier" and (is_usual or n_classes > 2):
-        follow_predict(dice, typed.iloc[asked])
+        follow_predict(dice, typed.iloc[asked], cutoff)
     errors = _treat_queries_separately(dice, ((i, classes[i]) for i in asked), seed)
     reseeds = seed is not None or options.get("random_seed") is not None
     try:

@@ -20,7 +20,14 @@ from .asking import check_options, check_total, find_bases
 from .flat import FlatExplanations, Queries
 from .limits import check_categories, constraints_for, to_vary, weighted
 from .past import PastDice
-from .request import DesiredClass, FeaturesToVary, FeatureWeights, PermittedRange, Request
+from .request import (
+    USUAL_THRESHOLD,
+    DesiredClass,
+    FeaturesToVary,
+    FeatureWeights,
+    PermittedRange,
+    Request,
+)
 from .working_copy import method_of
 
 _ONLY_DICES_CHANGES = (
@@ -79,7 +86,7 @@ class RobustDice(Wrapper, ExplainerBase):
     ) -> None:
         if not isinstance(explainer, ExplainerBase):
             raise TypeError(f"Pass dice_ml.Dice(data, model) as the explainer; got {explainer!r}.")
-        check_rce(rce, settings)
+        check_rce(rce, constraints, settings)
         super().__init__(explainer.data_interface)
         self.explainer, self.model, self.accept = explainer, explainer.model, accept
         if self.model.transformer.func is not None:
@@ -115,7 +122,7 @@ class RobustDice(Wrapper, ExplainerBase):
         desired_range: Sequence[float] | None = None,
         permitted_range: PermittedRange | None = None,
         features_to_vary: FeaturesToVary = "all",
-        stopping_threshold: float = 0.5,
+        stopping_threshold: float | None = None,
         posthoc_sparsity_param: float | None = 0.1,
         posthoc_sparsity_algorithm: str = "linear",
         verbose: bool = False,
@@ -135,7 +142,8 @@ class RobustDice(Wrapper, ExplainerBase):
             features_to_vary: The features that may change. "all" leaves out those that are about
                 sex, race, age and the like; list one to free it.
             stopping_threshold: The probability to certify, as DiCE means it. At 0.5, and among
-                more than two classes, the model's `predict` decides.
+                more than two classes, the model's `predict` decides. None is the policy's
+                threshold if there is one, and else 0.5.
             posthoc_sparsity_param: Passed on to DiCE.
             posthoc_sparsity_algorithm: Passed on to DiCE.
             verbose: Passed on to DiCE.
@@ -153,11 +161,13 @@ class RobustDice(Wrapper, ExplainerBase):
         """
         rows = tables.as_queries(query_instances, self.data_interface)
         check_options(self.explainer, kwargs)
+        if self._is_weighing and stopping_threshold == USUAL_THRESHOLD:
+            stopping_threshold = None  # DiCE's methods for importances pass on their own default
         request = Request(
             desired_class, desired_range, stopping_threshold, permitted_range, features_to_vary
-        ).with_default(self.rce.target, self._classes())
+        ).with_default(self.rce.target_, self._classes())
         options = {
-            **request._asdict(),
+            **request.for_dice(),
             "posthoc_sparsity_param": posthoc_sparsity_param,
             "posthoc_sparsity_algorithm": posthoc_sparsity_algorithm,
             "verbose": verbose,
@@ -191,7 +201,7 @@ class RobustDice(Wrapper, ExplainerBase):
         query_instances: Table | None = None,
         desired_class: DesiredClass | None = None,
         desired_range: Sequence[float] | None = None,
-        stopping_threshold: float = 0.5,
+        stopping_threshold: float | None = None,
         permitted_range: PermittedRange | None = None,
         features_to_vary: FeaturesToVary | None = None,
         feature_weights: FeatureWeights = "inverse_mad",
@@ -237,7 +247,7 @@ class RobustDice(Wrapper, ExplainerBase):
         explanations: CounterfactualExplanations,
         *,
         query_instances: Table | None = None,
-        stopping_threshold: float = 0.5,
+        stopping_threshold: float | None = None,
     ) -> pd.DataFrame:
         """How fragile is each of these counterfactuals? Nothing is moved.
 
@@ -264,7 +274,7 @@ class RobustDice(Wrapper, ExplainerBase):
         *,
         deltas: Sequence[float] | None = None,
         query_instances: Table | None = None,
-        stopping_threshold: float = 0.5,
+        stopping_threshold: float | None = None,
         permitted_range: PermittedRange | None = None,
         features_to_vary: FeaturesToVary | None = None,
         feature_weights: FeatureWeights = "inverse_mad",
@@ -301,7 +311,7 @@ class RobustDice(Wrapper, ExplainerBase):
         total_CFs: int = 1,
         permitted_range: PermittedRange | None = None,
         features_to_vary: FeaturesToVary = "all",
-        stopping_threshold: float = 0.5,
+        stopping_threshold: float | None = None,
         dice_options: Mapping[str, object] | None = None,
         **options: object,
     ) -> Backtest:
@@ -330,7 +340,7 @@ class RobustDice(Wrapper, ExplainerBase):
         classes = np.unique(known).tolist() if self.model.model_type == "classifier" else []
         request = Request(
             desired_class, desired_range, stopping_threshold, permitted_range, features_to_vary
-        ).with_default(self.rce.target, classes)
+        ).with_default(self.rce.target_, classes)
         if classes and request.desired_class == "opposite":
             raise ValueError(f"Pass desired_class=, the index into {classes} that people want.")
         request.check(classes)
@@ -344,8 +354,11 @@ class RobustDice(Wrapper, ExplainerBase):
         constraints = (lambda person: combine(given(person))) if callable(given) else for_all
         varied = to_vary(self.explainer, schema, request, for_all)
         asked = {**(dice_options or {}), "features_to_vary": varied}
-        bases = PastDice(self.explainer, total_CFs, request, asked, target, constraints)
         rce = weighted(self.rce, asked.get("feature_weights", "inverse_mad"), data, schema)
+        rce = request.overriding(rce)
+        rule = getattr(rce.policy, "threshold", None)
+        rule = rule if rule is None or isinstance(rule, Mapping) else {target: rule}
+        bases = PastDice(self.explainer, total_CFs, request, asked, target, constraints, rule)
         if self.accept:
             options.setdefault("accept", self.accept)
         if rce.cost_from == "factual":
@@ -409,7 +422,7 @@ class RobustDice(Wrapper, ExplainerBase):
         if self.rce.model is not model:
             transform = self.model.transformer.transform
             self.rce.check_same_model(model, lambda table: transform(table[data.feature_names]))
-        rce = weighted(self.rce, weights, data, self.rce.schema_)
+        rce = request.overriding(weighted(self.rce, weights, data, self.rce.schema_))
         return Queries(rows, rce.screen(rows), constraints, request, rce, data)
 
     def _training_rows(self, queries: pd.DataFrame) -> pd.DataFrame:

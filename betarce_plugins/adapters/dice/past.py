@@ -16,6 +16,7 @@ from . import tables
 from .asking import ask_dice, check_options
 from .limits import declared_ranges
 from .request import PermittedRange, Request
+from .working_copy import Cutoff
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class PastDice:
     options: Mapping[str, object]
     target: Label
     constraints: AnyConstraints
+    cutoff: Cutoff
 
     def __post_init__(self) -> None:
         check_options(self.today, self.options)
@@ -50,7 +52,7 @@ class PastDice:
         queries = tables.as_queries(people, data)
         schema = Schema.learn(X, data.categorical_feature_names)
         options = {
-            **self.request._asdict(),
+            **self.request.for_dice(),
             **self.options,
             "permitted_range": self._permitted(data),
         }
@@ -59,7 +61,9 @@ class PastDice:
             desired = list(model.classes_).index(self.target)
         derived = for_each_row(self.constraints, people[:1])[0].derived  # it only steers DiCE
         explainer, classes = type(self.today)(data, wrapped), [desired] * len(queries)
-        examples = ask_dice(explainer, schema, queries, classes, self.total, options, derived)
+        examples = ask_dice(
+            explainer, schema, queries, classes, self.total, options, derived, self.cutoff
+        )
         bases, missing = [], tables.words_for_missing(data, schema)
         for i, example in enumerate(examples):
             if example is not None and len(tables.shown(example)):

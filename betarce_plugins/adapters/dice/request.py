@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import warnings
+from dataclasses import replace
 from numbers import Integral
 from typing import Mapping, NamedTuple, Sequence, Union
 
 from dice_ml.diverse_counterfactuals import CounterfactualExamples
 
-from ... import Between
+from ... import BetaRCE, Between
 from ..._support import as_float, check_share
 from ..._types import Label
 from ..toolkit import NoEffectWarning
@@ -32,7 +33,7 @@ class Request(NamedTuple):
 
     desired_class: DesiredClass | None
     desired_range: Sequence[float] | None
-    stopping_threshold: float
+    stopping_threshold: float | None
     permitted_range: PermittedRange | None = None
     features_to_vary: FeaturesToVary | None = "all"
 
@@ -52,8 +53,21 @@ class Request(NamedTuple):
             desired_range=desired_range if self.desired_range is None else self.desired_range,
         )
 
+    def for_dice(self) -> dict[str, object]:
+        return {**self._asdict(), "stopping_threshold": self._threshold}
+
+    def overriding(self, rce: BetaRCE) -> BetaRCE:
+        """The post-processor, without its policy's threshold if the call has one."""
+        if self.stopping_threshold is None or rce.policy is None:
+            return rce
+        return rce.with_params(policy=replace(rce.policy, threshold=None))
+
+    @property
+    def _threshold(self) -> float:
+        return USUAL_THRESHOLD if self.stopping_threshold is None else self.stopping_threshold
+
     def check(self, classes: list[Label]) -> None:
-        is_usual = check_share("stopping_threshold", self.stopping_threshold) == USUAL_THRESHOLD
+        is_usual = check_share("stopping_threshold", self._threshold) == USUAL_THRESHOLD
         if not classes and not (is_usual and self.desired_class in (None, "opposite")):
             raise ValueError(
                 "The model is a regressor, which takes desired_range. Drop desired_class and "
@@ -99,8 +113,8 @@ class Request(NamedTuple):
         return opposite if label is None else label
 
     def thresholds(self, targets: Sequence[Label], classes: list[Label]) -> list[float] | None:
-        """The probability that each row's target must reach; None if `predict` decides."""
-        given = as_float(self.stopping_threshold)
+        """The probability that each row's target must reach; None if the post-processor decides."""
+        given = as_float(self._threshold)
         if given == USUAL_THRESHOLD or len(classes) > 2:
             return None
         # DiCE's number is always the probability of the second class: at least it, or at most.

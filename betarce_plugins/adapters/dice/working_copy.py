@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass
+from functools import partial
+from typing import Mapping, Optional, Union
 
 import numpy as np
 import pandas as pd
@@ -14,10 +16,12 @@ from dice_ml import Data
 from dice_ml.explainer_interfaces.explainer_base import ExplainerBase
 from dice_ml.utils.helpers import DataTransfomer
 
-from ..._types import Derived, Model, ModelInput, Name
+from ... import TopShare
+from ..._types import Derived, Label, Model, ModelInput, Name
 from ..toolkit import Schema
 from .tables import holds_rows, levels_of
 
+Cutoff = Optional[Mapping[Label, Union[float, TopShare]]]  # a policy's, with its class
 _ROWS_TO_COMPARE = 2000  # enough to see whether predict has a cut-off other than 0.5
 _WINNING_MARGIN = 1e-6
 
@@ -55,19 +59,31 @@ def as_dice_takes_them(queries: pd.DataFrame, dice: ExplainerBase, schema: Schem
     return queries
 
 
-def follow_predict(dice: ExplainerBase, queries: pd.DataFrame) -> None:
-    """Make DiCE aim for the class that the model predicts, where that is not its likeliest."""
+def follow_predict(dice: ExplainerBase, queries: pd.DataFrame, cutoff: Cutoff) -> None:
+    """Make DiCE aim for the class that is predicted, where that is not the likeliest."""
     model, data = dice.model.model, dice.data_interface
     if dice.model.backend != "sklearn" or not hasattr(model, "classes_"):
         return
-    following, is_needed = _FollowingPredict(model), True
+    inputs = []
     if holds_rows(data):
         stored = data.data_df[data.feature_names][:_ROWS_TO_COMPARE]
         stored = stored.astype(dict.fromkeys(data.categorical_feature_names, object))
-        inputs = map(dice.model.transformer.transform, (stored, queries))
-        is_needed = any(map(following.changes_probabilities, inputs))
-    if is_needed:
+        inputs = list(map(dice.model.transformer.transform, (stored, queries)))
+    following = _FollowingPredict(model)
+    for label, least in (cutoff or {}).items():
+        j = list(model.classes_).index(label)
+        if isinstance(least, TopShare):  # this only steers DiCE, so some of the rows will do
+            least = np.quantile(model.predict_proba(inputs[0])[:, j], 1 - least.share)
+        following.predict = partial(_predict_from, model, j, least)
+    if not inputs or any(map(following.changes_probabilities, inputs)):
         dice.model.model = following
+
+
+def _predict_from(model: Model, j: int, least: float, rows: ModelInput) -> np.ndarray:
+    """The class `j` where it has at least that probability, and else the likeliest other."""
+    shares = np.array(model.predict_proba(rows), dtype=float)
+    shares[:, j] = np.where(shares[:, j] >= least, np.inf, -np.inf)
+    return np.asarray(model.classes_)[shares.argmax(axis=1)]
 
 
 class _FollowingPredict:

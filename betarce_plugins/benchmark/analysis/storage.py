@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Collection, Iterable
 import numpy as np
 import pandas as pd
 
-from ..._support import atomic_path
+from ..._support import as_text_cell, atomic_path
 from ..._types import Label
 from ..vocabulary import knob_label
 
@@ -28,8 +28,6 @@ TABLES_START = "% These tables need \\usepackage{booktabs}."
 _MARKS = {RUNS: '"format_version"', COUNTERFACTUALS: '"evaluated_on"', TABLES: TABLES_START}
 _ELSEWHERE = "Choose another folder (--out in the command)"
 _NAMES = ("dataset", "model", "change", "evaluated_on", "method", "knob_name", "status", "detail")
-# A spreadsheet runs a cell that starts with one of these; a leading apostrophe keeps it text.
-_FORMULA_STARTS = ("'", "=", "+", "-", "@", "\t", "\r")
 # From 3.1 on, pandas reads floats exactly by default, and warns of this argument.
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 _EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
@@ -52,8 +50,8 @@ def write(
         for file, table in tables.items():
             table = table.copy()
             for name in text[file]:
-                table[name] = table[name].astype(object).map(_escaped)
-            table.columns = table.columns.map(_escaped)
+                table[name] = table[name].astype(object).map(as_text_cell)
+            table.columns = table.columns.map(as_text_cell)
             table.to_csv(paths[file], index=False, quoting=csv.QUOTE_NONNUMERIC)
         paths[MANIFEST].write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
 
@@ -158,7 +156,7 @@ def _text(path: Path) -> str:
 def _read_table(path: Path, text: Collection[str]) -> pd.DataFrame:
     table = pd.read_csv(
         path,
-        dtype=dict.fromkeys(map(_escaped, text), object),
+        dtype=dict.fromkeys(map(as_text_cell, text), object),
         keep_default_na=False,
         na_values=[""],
         low_memory=False,
@@ -175,10 +173,6 @@ def _read_table(path: Path, text: Collection[str]) -> pd.DataFrame:
 def _text_columns(table: pd.DataFrame) -> list[str]:
     others = table.select_dtypes(exclude=[np.number, bool])
     return [name for name in others if any(isinstance(c, str) for c in others[name].unique())]
-
-
-def _escaped(cell: Label) -> Label:
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
 
 def _unescaped(cell: Label) -> Label:

@@ -9,7 +9,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from support import assert_disjoint, data_dir, global_seeds
 
-from betarce_plugins import BetaRCE, Constraints
+from betarce_plugins import BetaRCE, Constraints, Policy, TopShare
 from betarce_plugins.adapters.carla import EmpiricalRobustness, RobustRecourse, catalog_trainer
 from betarce_plugins.adapters.carla.views import Layout
 from betarce_plugins.adapters.toolkit import RowsLeftOutWarning
@@ -126,6 +126,18 @@ def test_carlas_contract_for_each_method(network, robust, name):
     )
     assert_well_formed(method.get_counterfactuals(factuals), factuals, network)
     assert list(method.report_.index) == list(factuals.index)
+
+
+@pytest.mark.filterwarnings("ignore::betarce_plugins.adapters.toolkit.RowsLeftOutWarning")
+def test_a_policy_binds_carlas_result(network, robust):
+    limits = Constraints(immutable=["mortgage"], reach={"duration": 0.5}, realistic=False)
+    rce = robust.rce.with_params(policy=Policy(1, TopShare(0.35), limits))
+    factuals = rejected(network)
+    rows = RobustRecourse(robust.method, network, rce=rce).get_counterfactuals(factuals).dropna()
+    cutoff = np.quantile(network.predict_proba(network.data.df_train)[:, 1], 0.65)
+    assert cutoff > 0.5 and network.predict_proba(rows)[:, 1].min() >= cutoff
+    moves = (rows - factuals[rows.columns]).abs().max()
+    assert moves["mortgage"] == 0 and moves["duration"] <= 0.5 + 1e-9
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from dice_support import QUICK, dice_for, dice_ml, rows_of
+from dice_support import MAY_LOSE_ROWS, QUICK, dice_for, dice_ml, rows_of
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from support import FEW, NARROW, banked, loans, never_trains, pipeline
 
-from betarce_plugins import Between
+from betarce_plugins import Between, Constraints, Policy, TopShare
 from betarce_plugins.adapters.dice import RobustDice
 from betarce_plugins.adapters.toolkit import RowsLeftOutWarning
 
@@ -99,3 +99,23 @@ def test_desires_that_do_not_fit_fail_before_training():
     for options in ({"stopping_threshold": 0.8}, {"desired_class": 1}):
         with pytest.raises(ValueError, match="takes desired_range"):
             robust.generate_counterfactuals(QUERIES, 1, desired_range=[1, 2], **options)
+
+
+@MAY_LOSE_ROWS
+@pytest.mark.slow
+@pytest.mark.parametrize("share", [0.2, 0.8])
+def test_a_policy_steers_dice_and_binds_the_result(robust, share):
+    policy = Policy(1, TopShare(share), Constraints(changeable=["income", "bmi"], realistic=False))
+    rce = robust.rce.with_params(policy=policy, cost_from="base")
+    explainer, chances = RobustDice(robust.explainer, rce=rce), MODEL.predict_proba(X)[:, 1]
+    cutoff, query = np.quantile(chances, 1 - share), X.iloc[[np.argsort(chances)[40]]]
+    found = explainer.generate_counterfactuals(query, 8, **QUICK)
+    assert list(found.cf_examples_list[0].test_instance_df["y"]) == [0]
+    assert {"income"} <= set(explainer.result_.changes()["feature"]) <= {"income", "bmi"}
+    assert MODEL.predict_proba(rows_of(found)[X.columns])[:, 1].min() >= cutoff
+    of_bases = MODEL.predict_proba(explainer.result_.bases)[:, 1]
+    assert cutoff <= of_bases.min() < (0.5 if share > 0.5 else 1)
+    explainer.local_feature_importance(query, **QUICK)
+    assert set(explainer.report_["top_share"]) == {share}
+    explainer.generate_counterfactuals(query, 1, stopping_threshold=0.5, **QUICK)
+    assert "threshold" not in explainer.report_ and explainer.rce.policy == policy
