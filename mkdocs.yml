@@ -42,6 +42,7 @@ nav:
       - docs/carla.md
       - docs/guide.md
       - docs/answers.md
+      - docs/lending.md
       - docs/advice.md
       - docs/tables.md
       - docs/models.md

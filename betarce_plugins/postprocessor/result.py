@@ -18,6 +18,7 @@ from ..certification import BetaTest
 from ..features import Schema, as_names
 from ..review import advice, evidence, files, groups, judging, page, people, summary, tables
 from ..review.exposure import Exposure
+from ..review.records import Evidence
 from ..statuses import Status
 from .outcomes import Answer
 
@@ -198,7 +199,7 @@ class Result:
         include: Iterable[Name] = (),
         by: Name | Column = None,
         models: Sequence[Model] | None = None,
-    ) -> evidence.Evidence:
+    ) -> Evidence:
         """The claim, what it rests on, and each row with its votes. `BetaRCE.check` recounts it.
 
         Args:

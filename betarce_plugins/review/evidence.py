@@ -1,19 +1,16 @@
-"""The record of a result, for a reviewer. It is plain data, and holds only what a recount needs."""
+"""Writing the record of a result: plain data, with only the cells that a recount needs."""
 
 from __future__ import annotations
 
-import hashlib
 import json
-import uuid
 from functools import lru_cache
-from typing import Dict, Iterator, Mapping, Sequence, cast
+from typing import Iterator, Mapping, Sequence, cast
 
 import numpy as np
 import pandas as pd
 
-from .._compat import TypedDict
 from .._support import suggest
-from .._types import Column, Json, Name, Stored
+from .._types import Column, Json, Name
 from .._version import __version__
 from ..features import ResolvedConstraints, Schema, beside
 from ..features.columns import FEW_LEVELS, Number
@@ -24,7 +21,7 @@ from ..postprocessor.batch import Batch
 from ..postprocessor.fitted import Fitted
 from ..postprocessor.outcomes import Answer
 from ..postprocessor.plain import plain_cell, plain_setting
-from ..postprocessor.provenance import Space, fingerprint, library_versions, model_digest
+from ..postprocessor.provenance import fingerprint, library_versions, model_digest
 from ..postprocessor.settings import Settings
 from . import tables
 from .advice import actions, sentences
@@ -32,105 +29,18 @@ from .exposure import Exposure
 from .goals import goal
 from .groups import by_group
 from .people import answers
-
-FORMAT, VERSION = "betarce-evidence", 2
-Fields = Dict[str, Json]
-
-
-class Claim(TypedDict):
-    delta: float
-    confidence: float
-    guarantee: str
-    scope: str
-    bound: str
-    n_models: int
-    votes_needed: int
-    tolerance: dict[str, float]
-    zero_is_exact: bool
-
-
-class Learnt(TypedDict):
-    """What the training rows showed, and all advice keeps to."""
-
-    rules: list[str]
-    computed: list[str]  # the features that a rule gives
-    special: dict[str, list[float]]
-
-
-class Row(TypedDict, total=False):
-    """The fields that our own code reads. A row has the other columns of the report too."""
-
-    index: Json
-    position: int
-    person: int
-    option: int
-    status: str
-    certified: bool
-    best_effort: bool
-    lower_bound: float
-    detail: str
-    target: Json
-    goal: str  # the target and its cut-off, in words
-    answer: str  # the person's
-    advice: list[str]
-    actions: list[str]
-    agreeing: int
-    n_models: int
-    distance_to_base: float
-    cost_before: float
-    cost_after: float
-    factual: Fields | None
-    base: Fields | None
-    counterfactual: Fields
-    uncertified: Fields  # the best effort
-    constraints: Fields
-    checksum: str
-
-
-class Group(TypedDict):
-    group: Json
-    people: int
-    in_need: int
-    advised: list[float | None]  # with the ends of its interval
-    cost: list[float | None]
-
-
-class Broken(TypedDict):
-    broken: list[float]
-    n_promises: int
-
-
-class PolicyRecord(TypedDict):
-    """Its limits stand under `constraints`. The rows say where a call overrode its rule."""
-
-    target: Json
-    threshold: Json
-    labels: dict[str, str]
-    formats: dict[str, str]
-
-
-class Evidence(TypedDict):
-    format: str
-    version: int
-    claim: Claim
-    model: Fields
-    data: Fields
-    space: Space
-    policy: PolicyRecord
-    constraints: Fields
-    learnt: Learnt
-    container: str
-    columns: list[Fields]
-    groups: dict[str, list[Group]]
-    exposure: Broken | None
-    search: Fields
-    versions: dict[str, str]
-    warnings: list[str]
-    accepted: list[str]
-    included: list[str]
-    left_out: list[str]
-    rows: list[Row]
-    checksum: str
+from .records import (
+    FORMAT,
+    VERSION,
+    Broken,
+    Claim,
+    Evidence,
+    Fields,
+    Group,
+    Learnt,
+    PolicyRecord,
+    checksum,
+)
 
 
 def of_fit(fitted: Fitted) -> dict[str, Mapping[str, object]]:
@@ -238,25 +148,6 @@ def record(
     # Through text and back, so that the user's edits cannot reach the fit's own records.
     whole = {**json.loads(json.dumps(evidence, allow_nan=False)), "rows": rows}
     return cast(Evidence, {**whole, "checksum": checksum(whole)})
-
-
-def checksum(part: Mapping[str, Stored]) -> str:
-    """Of everything but its own checksum. Other programs may write 1.0 as 1, or reorder keys."""
-
-    def text(value: object) -> str:
-        return json.dumps(json.loads(json.dumps(value), parse_int=float), sort_keys=True)
-
-    covered = {key: value for key, value in part.items() if key != "checksum"}
-    if "rows" not in covered:
-        return hashlib.sha256(text(covered).encode()).hexdigest()
-    # The same text, a row at a time, since a copy of them all would double the memory.
-    marker = uuid.uuid4().hex
-    before, after = text({**covered, "rows": [marker]}).split(f'"{marker}"')
-    digest = hashlib.sha256(before.encode())
-    for i, row in enumerate(covered["rows"]):
-        digest.update((", " * (i > 0) + text(row)).encode())
-    digest.update(after.encode())
-    return digest.hexdigest()
 
 
 def _policy(answer: Answer) -> PolicyRecord:

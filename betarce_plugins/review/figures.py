@@ -10,7 +10,7 @@ import numpy as np
 from .._drawing import BLUE, RED, draw_bound
 from .._support import require
 from ..certification import BetaTest
-from .evidence import Evidence, Row
+from .records import Evidence, Row
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

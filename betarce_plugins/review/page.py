@@ -12,10 +12,10 @@ import numpy as np
 
 from .._pages import render
 from ..statuses import Status
-from . import wording
-from .evidence import Evidence, Group, Row
+from . import policy_wording, wording
 from .exposure import Exposure
 from .figures import figure, figures
+from .records import Evidence, Group, Row
 
 Columns = Mapping[str, Sequence[object]]
 _LARGEST_PLAIN_DOWNLOAD = 5_000_000  # bytes; a browser is slow to open a page with much more
@@ -42,6 +42,7 @@ def page(evidence: Evidence, title: str | None = None) -> str:
         title=title or f"Advice for {wording.count(len(people))}: will it survive retraining?",
         evidence=evidence,
         say=wording,
+        policy=policy_wording.policy(evidence),
         people=people,
         counts=counts,
         answers={
@@ -70,7 +71,7 @@ def _people(evidence: Evidence) -> list[Person]:
         first, cells = rows[0], rows[0]["factual"] or rows[0]["base"] or {}
         advice = [row for row in rows if row["certified"] or row["best_effort"]]
         silent = [row for row in rows if not (row["certified"] or Status(row["status"]).is_spare)]
-        limits = (wording.sentences_on(row["constraints"], evidence) for row in rows)
+        limits = (policy_wording.sentences_on(row["constraints"], evidence) for row in rows)
         labels = ", ".join(dict.fromkeys(wording.value(row["index"]) for row in rows))
         person = Person(
             [labels, *(wording.value(cells.get(name)) for name in evidence["included"])],

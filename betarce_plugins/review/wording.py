@@ -10,7 +10,7 @@ import numpy as np
 
 from .._types import Json, Name, Stored
 from ..features.words import Words
-from .evidence import Claim, Evidence, Fields, Row
+from .records import Claim, Evidence, Fields, Row
 
 ANSWERS = {
     "accepted": ("Accepted", "The deployed model accepts them as they are."),
@@ -45,27 +45,6 @@ _EFFORTS = {
         "Effort adds up how much of the population each number passes, counting more in the "
         "tails, and 1 for each category."
     ),
-}
-_LIMITS = {
-    "immutable": "May not change",
-    "ranges": "Must stay in these ranges",
-    "increase_only": "May only go up",
-    "decrease_only": "May only go down",
-    "categories": "May only take these values",
-    "order": "Order of the values, lowest first",
-    "predicate": "Must pass this function",
-    "steps": "A changed value is a multiple of",
-    "max_changed": "The most features that may change",
-    "only_base_changes": "Only what the proposed advice changed may change",
-    "derived": "Computed from the other features",
-    "changeable": "Free to change",
-    "reach": "May move at most this far from the person's own value",
-    "realistic": (
-        "Unless a stated limit allows it, no number passes over half of the population or ends "
-        "outside the middle 98% of accepted people. No result is unlike all accepted people, and "
-        "no change is asked for that does not help"
-    ),
-    "protected": "May not change, since they speak of sex, race, age or the like",
 }
 
 
@@ -131,9 +110,9 @@ def claims(evidence: Evidence) -> Iterator[str]:
     claim = evidence["claim"]
     yield "Followed exactly, each piece of certified advice reaches the goal on the deployed model."
     widths = "; ".join(
-        f"{label(evidence, name)} (± {_number(evidence, name, width)})"
+        f"{label(evidence, name)} (± {number(evidence, name, width)})"
         for name, width in claim["tolerance"].items()
-        if width > _step(evidence, name) / 2  # rounding takes a smaller miss back
+        if width > step_of(evidence, name) / 2  # rounding takes a smaller miss back
     )
     if widths:
         yield (
@@ -229,79 +208,20 @@ def retraining(evidence: Evidence) -> Iterator[str]:
         )
 
 
-def policy(evidence: Evidence) -> Iterator[str]:
-    goals = list(dict.fromkeys(row["goal"] for row in evidence["rows"]))
-    if goals:
-        yield f"The goal is {goals[0]}." if len(goals) == 1 else "Each person's goal stands below."
-    yield from sentences_on(evidence["constraints"], evidence)
-    if any(row["constraints"] for row in evidence["rows"]):
-        yield "Some people have further limits, which stand beside their advice."
-    yield from (f"As in every training row, {rule}." for rule in evidence["learnt"]["rules"])
-    special = evidence["learnt"]["special"]
-    if special:
-        codes = listed({label(evidence, name): special[name] for name in special})
-        yield f"These values are codes and not amounts, so no advice enters or leaves one: {codes}."
-    yield "Numbers stay within the training data's range, widened to the row's own values."
-
-
-def sentences_on(constraints: Fields, evidence: Evidence) -> Iterator[str]:
-    for setting, limit in constraints.items():
-        if limit is True:
-            yield f"{_LIMITS[setting]}."
-            continue
-        if isinstance(limit, dict) and setting != "derived":
-            parts = (
-                f"{label(evidence, name)} ({_limit(evidence, setting, name, each)})"
-                for name, each in limit.items()
-            )
-            shown = "; ".join(parts)
-        elif isinstance(limit, (dict, list)):
-            shown = ", ".join(label(evidence, name) for name in limit)
-        else:
-            shown = value(limit)
-        yield f"{_LIMITS[setting]}: {shown or 'none'}."
-
-
-def _limit(evidence: Evidence, setting: str, name: str, limit: Stored) -> str:
-    def shown(end: Json) -> str:
-        return _number(evidence, name, end) if isinstance(end, (int, float)) else value(end)
-
-    if setting == "ranges":
-        low, high = (_inwards(end, _step(evidence, name), way) for end, way in zip(limit, (-1, 1)))
-        ends = {"from": low, "up to": high}
-        return " ".join(f"{word} {shown(end)}" for word, end in ends.items() if end is not None)
-    if setting == "reach" and isinstance(limit, list):
-        sizes = [end.lstrip("+-") if isinstance(end, str) else end and abs(end) for end in limit]
-        return ", ".join(
-            f"{way} freely" if size is None else f"{way} by {shown(size)}" if size else f"not {way}"
-            for way, size in zip(("down", "up"), sizes)
-        )
-    if setting == "reach":
-        return f"{shown(limit)} either way"
-    return shown(limit) if setting == "steps" else listed(limit)
-
-
-def _step(evidence: Evidence, name: str) -> float:
+def step_of(evidence: Evidence, name: str) -> float:
     """Between a column's values; 0 if they are as fine as its dtype."""
     places = next((c["decimals"] for c in evidence["columns"] if str(c["name"]) == name), None)
     return 10.0**-places if isinstance(places, int) else 0.0
 
 
-def _inwards(end: Json, step: float, way: int) -> Json:
-    """An end of a range in its column's precision. `way` is 1 for the upper end, and else -1."""
-    if not isinstance(end, float) or not step:
-        return end
-    return way * math.floor(_clean(way * end / step)) * step
-
-
-def _number(evidence: Evidence, name: str, number: float) -> str:
+def number(evidence: Evidence, name: str, amount: float) -> str:
     formats = cast("dict[Name, str]", evidence["policy"]["formats"])
-    return Words({}, formats).number(name, _clean(number))
+    return Words({}, formats).number(name, clean(amount))
 
 
-def _clean(number: float) -> float:
+def clean(amount: float) -> float:
     """Without the noise of a float's arithmetic: 1.15 times 46,700 is 53,705."""
-    return float(f"{number:.13g}")
+    return float(f"{amount:.13g}")
 
 
 def effort(evidence: Evidence) -> str:

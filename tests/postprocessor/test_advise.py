@@ -115,7 +115,7 @@ def test_a_best_effort_is_never_taken_for_certified_advice(world, mixed, tmp_pat
 
 
 def test_check_recounts_options_and_best_efforts(world, mixed):
-    from betarce_plugins.review.evidence import checksum
+    from betarce_plugins.review.records import checksum
 
     world.rce.check(json.loads(json.dumps(world.result.evidence())))
     evidence = json.loads(json.dumps(mixed[1].evidence()))

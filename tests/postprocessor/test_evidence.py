@@ -24,7 +24,7 @@ from betarce_plugins import (
     ModelMismatchWarning,
     Turnover,
 )
-from betarce_plugins.review.evidence import checksum
+from betarce_plugins.review.records import checksum
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ from support import TINY, Page, banked, blobs, never_trains, pipeline
 
 from betarce_plugins import BetaRCE, Constraints, Policy, TopShare, backtest, empirical_robustness
 from betarce_plugins.features.words import Words
-from betarce_plugins.review.evidence import checksum
+from betarce_plugins.review.records import checksum
 
 LIMITS = Constraints(changeable=["income", "bmi"], realistic=False)
 LABELS = {"income": "yearly income", "education": "schooling", "yes": "approved"}
