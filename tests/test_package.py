@@ -53,7 +53,7 @@ def gaps_in(name, value):
 def test_importing_loads_no_optional_library():
     optional = {"dice_ml", "carla", "matplotlib", "cmaes", "dask", "torch", "lightgbm", "xgboost"}
     optional |= {"catboost", "imblearn", "keras", "numba", "polars", "skorch", "statsmodels"}
-    optional |= {"ellice", "treecf"}
+    optional |= {"ellice", "ftfy", "treecf"}
     imports = "; ".join(f"import {module}" for module in [*WITHOUT_DICE, "betarce_plugins.cli"])
     code = f"import sys; {imports}; print(sorted({optional} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
