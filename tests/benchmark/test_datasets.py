@@ -8,7 +8,7 @@ from support import data_dir, loans
 
 from betarce_plugins.benchmark import Results, load_dataset, read_dataset
 from betarce_plugins.benchmark.data.classifiers import MODEL_KINDS, architectures, make_model
-from betarce_plugins.diagnostics.refusals import RowsLeftOutWarning
+from betarce_plugins.diagnostics.refusals import BetaRCEWarning, RowsLeftOutWarning
 
 X, Y = loans(60)
 TABLE = X.assign(granted=Y)
@@ -70,6 +70,7 @@ def test_openml_frames_are_prepared_like_the_files(monkeypatch):
         ),
         TABLE.set_index(X.income).to_csv(index_label="Unnamed: 0"),
         TABLE.set_index(X.income.rename(None)).to_csv(),
+        PLAIN.replace("Master", "master", 1).replace("yes", "Yes", 1),
     ],
     ids=[
         "semicolons",
@@ -83,6 +84,7 @@ def test_openml_frames_are_prepared_like_the_files(monkeypatch):
         "units and commas",
         "unnamed",
         "shuffled index",
+        "letter case",
     ],
 )
 def test_files_as_people_save_them(tmp_path, content):
@@ -94,28 +96,32 @@ def test_files_as_people_save_them(tmp_path, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (PLAIN.encode("utf-16"), "UTF-8"),
-        (PLAIN + "Total,5\n", "line 62: 2 cells"),
-        (PLAIN.replace(str(X.income[3]), "lots"), "line 5: 'lots' is not a number"),
+        (bytes(range(256)), "UTF-8"),
+        (PLAIN + "Total,5\n", "line 62 does not fit"),
+        (
+            PLAIN.replace(str(X.income[3]), "lots"),
+            "Line 5 has 'lots' in 'income', which is not a number",
+        ),
         (TABLE.assign(bmi="1,234").to_csv(index=False), "--decimal"),
         (TABLE.assign(bmi=X.bmi.map("{} kg".format)).to_csv(index=False), "plain numbers"),
         (TABLE.assign(granted=X.income).to_csv(index=False), "--positive"),
         ("", "no header"),
-        (PLAIN.replace("Master", "master", 1), "letter case"),
-        (TABLE.assign(bmi="").to_csv(index=False), "'bmi' has no values"),
-        (TABLE.assign(bmi=["1.1", "1.10", *range(58)]).to_csv(), "both 1.10 and 1.1.*decimals"),
+        (PLAIN.splitlines()[0], "no rows"),
+        (
+            TABLE.assign(bmi=["7.793", "36.558"] * 30).to_csv(sep="\t"),
+            "Line 2 has '7.793'.*--decimal",
+        ),
     ],
     ids=[
-        "utf-16",
+        "binary",
         "total",
         "typo",
         "ambiguous",
         "units",
         "rare labels",
         "empty",
-        "case",
-        "blank",
-        "twins",
+        "header alone",
+        "thousands or not",
     ],
 )
 def test_unreadable_files_name_the_cause(tmp_path, content, message):
@@ -173,13 +179,63 @@ def test_an_unknown_categorical_column_is_refused(tmp_path):
     ("codes", "options"),
     [
         (["02134", "10001", "94110"], {}),
-        (["1.1", "1.10", "2.3"], {}),
+        (["1.1", "1.10", "2.3"], {"categorical": ["code"]}),
         (["1", "2", "30"], {"categorical": ["code"]}),
     ],
 )
 def test_codes_stay_apart_as_categories(tmp_path, codes, options):
     data = read(tmp_path, TABLE.assign(code=codes * 20).to_csv(index=False), **options)
     assert list(data.X["code"]) == codes * 20
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_excels_encodings(tmp_path, encoding):
+    cities = ["Zürich", "Besançon", "Málaga"] * 20
+    data = read(tmp_path, TABLE.assign(city=cities).to_csv(index=False).encode(encoding))
+    assert list(data.X["city"]) == cities
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [(["(35)", "35-", "7"], [-35, -35, 7]), (["1.5", "1.50", "2"], [1.5, 1.5, 2])],
+)
+def test_other_spellings_of_a_number(tmp_path, cells, numbers):
+    assert list(read(tmp_path, TABLE.assign(n=cells * 20).to_csv()).X["n"]) == numbers * 20
+
+
+@pytest.mark.parametrize("word", ["-", ".", "None", "#DIV/0!"])
+def test_a_count_with_gaps_is_still_a_number(tmp_path, word):
+    with pytest.warns(RowsLeftOutWarning, match="15 of 60"):
+        data = read(tmp_path, TABLE.assign(n=[0, 1, 5, word] * 15).to_csv())
+    assert list(data.X["n"]) == [0, 1, 5] * 15
+
+
+def test_identifiers_dates_and_empty_columns_are_no_features(tmp_path):
+    others = {
+        "case": [None, *(f"A-{i}" for i in range(59))],
+        "row": range(101, 161),
+        "CustomerId": range(5000, 65_000, 1000),
+        "account": [str(10**19 + 7919 * i) for i in range(60)],
+        "applied": ["2024-01-31", "2024-02-01"] * 30,
+        "paid": ["31.01.2024", "01.02.2024"] * 30,
+        "note": "",
+    }
+    with pytest.warns(BetaRCEWarning, match=".*".join(others)):
+        data = read(tmp_path, TABLE.assign(**others).to_csv(), immutable=["case", "age"])
+    assert data.X.equals(read(tmp_path, PLAIN).X)
+    assert list(data.constraints.immutable) == ["age"]
+
+
+def test_the_states_of_a_country_are_a_category(tmp_path):
+    states = [a + b for a in "ABC" for b in "ABCDEFGHIJKLMNOPQ"]
+    table = pd.concat([TABLE, TABLE])[:102].assign(state=states * 2)
+    assert list(read(tmp_path, table.to_csv(index=False)).X["state"]) == states * 2
+
+
+@pytest.mark.parametrize("positive", ["1.0", "1", 1])
+def test_a_label_is_found_by_its_number(tmp_path, positive):
+    content = TABLE.assign(granted=[0.0, 1.0, 2.0] * 20).to_csv()
+    assert list(read(tmp_path, content, positive=positive).y) == [0, 1, 0] * 20
 
 
 def test_two_unicode_forms_of_a_word_are_one(tmp_path):
