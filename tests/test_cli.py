@@ -1,5 +1,14 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
 import pytest
 
+from betarce_plugins import Constraints, Policy
 from betarce_plugins.cli import main
 
 
@@ -25,3 +34,100 @@ def test_plan_prints_the_third_for_both_guarantees(capsys, arguments, holdout, p
 def test_plan_explains_bad_input(capsys, arguments, message):
     assert main(["plan", *arguments.split()]) == 2
     assert message in capsys.readouterr().err
+
+
+LIMITS = Constraints(changeable=["income", "bmi"])
+POLICY = Policy("yes", {"no": 0.3}, LIMITS, formats={"income": "€{:,.0f}"})
+FILES = ["advice.csv", "advice.json", "review.html"]
+EVERYTHING = "advise fit people.csv --options 2 --evidence advice.json --report review.html"
+
+
+@pytest.fixture(scope="module")
+def saved(lender, tmp_path_factory):
+    path = tmp_path_factory.mktemp("saved") / "fit"
+    lender.rce.with_params(target=None, policy=POLICY).save(path)
+    return path
+
+
+@pytest.fixture
+def people(lender, saved, tmp_path, monkeypatch):
+    """In a folder of their own, which has the saved fit too."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(saved, "fit")
+    rows = lender.X[:5].assign(case=["01234", "=1+2", "NA", "12345678901234567890", "7"])
+    rows.to_csv("people.csv", index=False)
+    return rows
+
+
+def written():
+    return sorted(set(os.listdir()) - {"fit", "people.csv"})
+
+
+def test_advise_gives_the_librarys_advice_with_no_further_settings(lender, people, capsys):
+    assert main([*EVERYTHING.split(), "--include", "case"]) == 0
+    assert written() == FILES and "Read 5 applicants" in capsys.readouterr().err
+    rce = lender.rce.with_params(target=None, policy=POLICY)
+    expected = rce.advise(people, n_options=2).table(brief=True)
+    table = pd.read_csv("advice.csv", dtype=str, keep_default_na=False)
+    assert table["advice"].tolist() == expected["advice"].tolist() and "€" in table["advice"].sum()
+    assert table["case"].tolist() == expected["case"].replace("=1+2", "'=1+2").tolist()
+    evidence = json.loads(Path("advice.json").read_text())
+    rce.check(evidence)
+    assert {row["factual"]["case"] for row in evidence["rows"]} == set(people["case"])
+
+
+def test_advise_reads_and_writes_parquet(people):
+    pytest.importorskip("pyarrow")
+    people.to_parquet("people.parquet")
+    assert main(["advise", "fit", "people.parquet", "--out", "a.parquet", "--all-columns"]) == 0
+    assert pd.read_parquet("a.parquet")["case"].unique().tolist() == people["case"].tolist()
+
+
+@pytest.mark.parametrize(("n_bad", "n_rows", "code"), [(1, 3, 0), (2, 3, 3), (0, 0, 0)])
+def test_advise_tells_a_scheduler_of_a_broken_feed(people, capsys, n_bad, n_rows, code):
+    rows = people[:n_rows].copy()
+    rows.iloc[:n_bad, rows.columns.get_loc("education")] = "PhD"
+    rows.to_csv("people.csv", index=False)
+    assert main([*EVERYTHING.split(), "--quiet"]) == code and written() == FILES
+    answers = pd.read_csv("advice.csv").groupby("person")["answer"].first()
+    assert (len(answers), (answers == "unreadable").sum()) == (n_rows, n_bad)
+    assert ("'education' is 'PhD'" in capsys.readouterr().err) == (n_bad > 0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("fit people.csv --out people.csv", "named twice"),
+        ("fit people.csv --evidence nowhere/a.json", "Cannot write"),
+        ("fit people.csv --out advice.xlsx", ".csv or .parquet"),
+        ("fit people.csv --options 99", "the limit is 20"),
+        ("fit people.csv --include case", "need --evidence or --report"),
+        ("fit people.csv --evidence a.json --by cas", "Did you mean 'case'"),
+        ("fit nobody.csv", "nobody.csv"),
+        ("people.csv fit", "not a saved BetaRCE"),
+    ],
+)
+def test_advise_explains_bad_input_and_writes_nothing(people, capsys, arguments, message):
+    assert main(["advise", *arguments.split()]) == 2
+    assert message in capsys.readouterr().err and written() == []
+
+
+def test_advise_needs_a_fit_that_says_what_can_change(lender, people, capsys):
+    lender.rce.save("fit")
+    assert main(["advise", "fit", "people.csv"]) == 2
+    assert "saved without constraints" in capsys.readouterr().err
+    with pytest.raises(SystemExit):
+        main(["advise", "--help"])
+    assert "runs code" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_a_stopped_command_leaves_the_earlier_files(people):
+    pd.concat([people] * 200).to_csv("people.csv", index=False)
+    Path("advice.csv").write_text("last night")
+    command = [sys.executable, "-m", "betarce_plugins", *EVERYTHING.split()]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert "Read 1,000 applicants" in process.stderr.readline()
+        process.terminate()
+    assert process.returncode == 143
+    assert written() == ["advice.csv"] and Path("advice.csv").read_text() == "last night"

@@ -15,6 +15,7 @@ from typing import Iterator
 from .._support import atomic_path, check_amount, check_count, require, suggest
 from ..postprocessor.estimator import BetaRCE
 from ..postprocessor.options import MAX_OPTIONS
+from ..reading import read_like
 from ..review import files, page
 
 _MANY_UNREADABLE = 3
@@ -52,8 +53,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..reading import read_like
-
     _check(arguments)
     with _as_a_job(arguments.quiet):
         rce = _loaded(arguments.fit, arguments.n_jobs)

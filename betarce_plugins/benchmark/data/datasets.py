@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
-import unicodedata
 import warnings
 from collections import Counter
 from dataclasses import dataclass, field
@@ -19,16 +17,10 @@ from ..._support import check_choice, suggest
 from ..._types import Column, Label
 from ...diagnostics.refusals import BetaRCEWarning, RowsLeftOutWarning
 from ...features import Constraints, ResolvedConstraints, Schema, as_names
-from ...features.columns import LARGEST_EXACT_INTEGER
-from ...features.discovery import cannot_move
-from ...reading import MISSING, as_levels, first, fold, read_cells, read_numbers, unread
+from ...reading import as_levels, fold
+from .column_kinds import NO_LABEL, composed, is_no_feature, read_typed
 
 _FEWEST_IN_A_CLASS = 10
-_FEW_VALUES = 10  # up to this many numbers among words are levels, such as 2, 4 and "more"
-_MOST_LEVELS = 60  # that need not repeat to be a category: enough for the states of a country
-_NO_LABEL = {"na", "n/a", "nan", "null"}  # in a feature, these may be North America, or sodium
-_AMOUNT = r"[$€£¥₹]?-?\d+([.,]\d+)?( \w+|\W)?"
-_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ](\d{4}|\d\d\b)"
 _RED_WINES = 1599
 _RED_ACIDITY = 8.32  # their mean fixed acidity; that of the white ones is 6.85
 _CAR_LEVELS = ["2", "3", "4", "5more", "more", "small", "low", "med", "big", "high", "vhigh"]
@@ -120,11 +112,11 @@ def read_dataset(
     Raises:
         ValueError: Naming the line and the fix, if the file is ambiguous or malformed.
     """
-    target, categorical, fixed = _composed(target), _names(categorical), _names(immutable)
-    if fold(positive) in _NO_LABEL:  # so it is a label
+    target, categorical, fixed = composed(target), _names(categorical), _names(immutable)
+    if fold(positive) in NO_LABEL:  # so it is a label
         categorical.append(target)
-    cells, table = _read(Path(path), target, decimal, categorical, fixed)
-    unused = [n for n in table if n not in (target, *categorical) and _is_no_feature(table[n])]
+    cells, table = read_typed(Path(path), target, decimal, categorical, fixed)
+    unused = [n for n in table if n not in (target, *categorical) and is_no_feature(table[n])]
     if any(not name.startswith("Unnamed: ") for name in unused):
         message = f"{path}: {unused} hold identifiers, dates or nothing, and are left out."
         warnings.warn(BetaRCEWarning(f"{message} --categorical keeps a column."), stacklevel=2)
@@ -152,61 +144,8 @@ def read_dataset(
     return Dataset(Path(path).stem, table, labels, constraints, left_out=left_out)
 
 
-def _composed(text: Label) -> str:
-    """One spelling for an accented letter, which some programs store as two characters."""
-    return unicodedata.normalize("NFC", str(text))
-
-
 def _names(given: Sequence[str]) -> list[str]:
-    return list(map(_composed, as_names(given)))
-
-
-def _read(
-    path: Path, target: str, decimal: str | None, categorical: list[str], others: list[str]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A file's cells, as text and in the types that they suggest."""
-    cells, separator = read_cells(path, [target, *categorical, *others])
-    if cells.empty:
-        raise ValueError(f"{path} has a header but no rows.")
-    cells = cells.rename(columns=_composed)
-    table = cells.mask(cells == "")
-    for kept in categorical:
-        table[kept] = table[kept].map(_composed, na_action="ignore").astype(object)
-    guessed = read_numbers(cells.drop(columns=categorical), separator, decimal, {})
-    for name, numbers in guessed.items():
-        missing = MISSING | _NO_LABEL if name == target else MISSING
-        table[name] = _typed(cells[name], numbers, missing)
-    return cells, table
-
-
-def _typed(cells: pd.Series, numbers: pd.Series, missing: set[str]) -> pd.Series:
-    text, spellings = unread(cells, numbers), cells.value_counts().index
-    are_codes = spellings.str.match(r"0\d+$").any() or numbers.abs().max() > LARGEST_EXACT_INTEGER
-    if text.empty and numbers.count() and not are_codes:
-        return numbers
-    words = text.drop_duplicates()
-    # A few words among many numbers are typing slips, and so are amounts such as 25 kg.
-    is_slip = numbers.nunique() > max(_FEW_VALUES, len(words)) or 10 * len(text) < numbers.count()
-    if len(text) and (is_slip or (len(words) > _FEW_VALUES and words.str.fullmatch(_AMOUNT).all())):
-        raise ValueError(
-            f"{first(text)}, which is not a number. Write plain numbers, leave the cell empty, "
-            "or name the column in --categorical."
-        )
-    usual = {fold(each): _composed(each) for each in spellings[::-1] if fold(each) not in missing}
-    return cells.map({each: usual.get(fold(each), np.nan) for each in spellings}).astype(object)
-
-
-def _is_no_feature(column: pd.Series) -> bool:
-    """Whether it is empty, or holds identifiers, dates or running numbers."""
-    cells = column.dropna()
-    if cells.empty or (cells.dtype.kind == "f" and str(column.name).startswith("Unnamed: 0")):
-        return True
-    if cells.dtype.kind == "f":  # by chance, whole numbers that lie so close would repeat
-        is_dense = len(cells) >= 2 * _FEW_VALUES and cells.max() - cells.min() < 2 * len(cells)
-        is_named = re.search(r"(?i:(\b|_)id)$|[a-z]I[Dd]$", str(column.name))
-        return bool(is_dense or is_named) and cells.is_unique and (cells % 1 == 0).all()
-    is_varied = cannot_move(cells, False) or cells.nunique() > max(_MOST_LEVELS, len(cells) / 2)
-    return is_varied or cells.drop_duplicates().str.match(_DATE).all()
+    return list(map(composed, as_names(given)))
 
 
 def _complete(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
@@ -296,7 +235,7 @@ def _from_folder(source: _Source, data_dir: str | os.PathLike[str]) -> pd.DataFr
     path = Path(data_dir) / source.file
     if not path.is_file():
         raise FileNotFoundError(f"{path} does not exist. Put {source.file} in the data folder.")
-    return _read(path, source.target, ".", [], [])[1]
+    return read_typed(path, source.target, ".", [], [])[1]
 
 
 def _fetch(name: str, source: _Source) -> pd.DataFrame:
