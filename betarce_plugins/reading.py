@@ -11,7 +11,7 @@ from collections import Counter
 from decimal import Decimal
 from itertools import product
 from pathlib import Path
-from typing import Mapping, Sequence
+from typing import Collection, Mapping, NamedTuple, Sequence
 
 import numpy as np
 import pandas as pd
@@ -29,20 +29,29 @@ _NO_NUMBER = {*MISSING, "na", "n/a", "nan", "null", "none", "-", "–"}
 _GROUPS = {".": ",' \xa0\u202f", ",": ".' \xa0\u202f"}  # between thousands, by decimal mark
 _NUMBER = r"[+-]?(\d+|[1-9]\d{0,2}([%s]\d{3})+|(?=[.,]\d))([%s]\d*)?([eE][+-]?\d+)?"
 _NEGATIVE = re.compile(r"^(?:\((.+)\)|(.+)-|\u2212(.+))$")
+_TOTALS = ("total", "totals", "grand total", "sum")
 _DATES = ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y"]
 
 
-def read_like(path: Path, schema: Schema, decimal: str | None = None) -> pd.DataFrame:
+class Form(NamedTuple):
+    separator: str  # "" for Parquet
+    typed: Collection[str] = ()  # the columns that the file holds as numbers, and not as text
+
+
+def read_like(
+    path: Path, schema: Schema, decimal: str | None = None, as_text: Collection[Name] = ()
+) -> pd.DataFrame:
     """Rows in the training columns' types. Other columns, and cells that do not fit, stay text."""
-    cells, separator = read_cells(path, schema.columns)
+    cells, form = read_cells(path, schema.columns)
     table, examples = cells.mask(cells == ""), schema.decode(schema.low[np.newaxis])
+    carried = [name for name in schema.carried if name not in as_text]
     like = {f.name: f for f in schema.features if isinstance(f, Number)}
     levels = {f.name: f.levels for f in schema.features if isinstance(f, Category)}
     levels.update({name: (0, 1) for group in schema.one_hot_groups.values() for name in group})
-    amounts = [*like, *(name for name in schema.carried if examples[name].dtype.kind in "iuf")]
-    columns = read_numbers(cells[amounts], separator, decimal, like)
+    amounts = [*like, *(name for name in carried if examples[name].dtype.kind in "iuf")]
+    columns = read_numbers(cells[amounts], form, decimal, like)
     columns.update({name: as_levels(cells[name], each) for name, each in levels.items()})
-    for name, example in examples[schema.carried].items():
+    for name, example in examples[carried].items():
         if pd.api.types.infer_dtype(example).startswith("date"):
             table[name] = _as_dates(cells[name], example)
         elif example.dtype.kind == "b" or example.dtype.name == "category":
@@ -60,12 +69,12 @@ def read_like(path: Path, schema: Schema, decimal: str | None = None) -> pd.Data
     return table.reset_index(drop=True)
 
 
-def read_cells(path: Path, names: Sequence[Name]) -> tuple[pd.DataFrame, str]:
-    """The cells as text, by line number, under a header with these names; and the separator."""
+def read_cells(path: Path, names: Sequence[Name]) -> tuple[pd.DataFrame, Form]:
+    """The cells as text, by line number, under a header with these names."""
     if path.stat().st_size > _MOST_MB * 10**6:
         raise ValueError(f"{path} is over the limit of {_MOST_MB} MB. Split it.")
     is_parquet = path.suffix.lower() in (".parquet", ".pq")
-    cells, separator = (_parquet(path), "") if is_parquet else _csv(path, set(map(fold, names)))
+    cells, form = _parquet(path) if is_parquet else _csv(path, set(map(fold, names)))
     exact = {str(name): name for name in names}
     loose = {fold(name): name for name in names if str(name) not in cells}
     cells.columns = [exact.get(text, loose.get(fold(text), text)) for text in cells]
@@ -75,20 +84,21 @@ def read_cells(path: Path, names: Sequence[Name]) -> tuple[pd.DataFrame, str]:
         others = [text for text in cells if text not in names]
         hint = suggest(name, others) if others else "Add it."
         raise ValueError(f"{path} has no column {name!r} in its header. {hint}")
-    return cells, separator
+    return cells, form._replace(typed=list(map(fold, form.typed)))
 
 
-def _parquet(path: Path) -> pd.DataFrame:
+def _parquet(path: Path) -> tuple[pd.DataFrame, Form]:
     with require("pyarrow.parquet", "parquet").ParquetFile(path) as file:
         if file.metadata.num_rows > _MOST_ROWS:
             raise ValueError(f"{path} is over the limit of {_MOST_ROWS:,} rows. Split it.")
         # Otherwise an ID would be lost with the index, or lose digits beside a missing one.
         table = file.read().to_pandas(ignore_metadata=True, integer_object_nulls=True)
     table.index += 1
-    return table.astype(str).astype(object).mask(table.isna(), "")
+    typed = [name for name in table if not any(isinstance(cell, str) for cell in table[name])]
+    return table.astype(str).astype(object).mask(table.isna(), ""), Form("", typed)
 
 
-def _csv(path: Path, names: set[str]) -> tuple[pd.DataFrame, str]:
+def _csv(path: Path, names: set[str]) -> tuple[pd.DataFrame, Form]:
     from ftfy import guess_bytes
 
     text = guess_bytes(path.read_bytes())[0].lstrip("\ufeff")
@@ -113,33 +123,39 @@ def _csv(path: Path, names: set[str]) -> tuple[pd.DataFrame, str]:
     header = rows.pop(min(rows))
     rows = {line: row for line, row in rows.items() if any(row) and (is_numbered or row != header)}
     width = max((i + 1 for i, name in enumerate(header) if name), default=0)
+    last = max(rows, default=0)
     for line, row in rows.items():
-        if len(row) < width or any(row[width:]) or ("" in row[:width] and fold(row[0]) == "total"):
+        if len(row) < width or any(row[width:]) or (line == last and fold(row[0]) in _TOTALS):
             raise ValueError(
                 f"{path}, line {line} does not fit the header of {width} columns. Remove notes "
                 f"and totals, and quote cells that contain {separator!r}."
             )
     header = [name or f"Unnamed: {i}" for i, name in enumerate(header[:width])]
-    return pd.DataFrame([row[:width] for row in rows.values()], [*rows], header, object), separator
+    cells = pd.DataFrame([row[:width] for row in rows.values()], [*rows], header, object)
+    return cells, Form(separator)
 
 
 def read_numbers(
-    cells: pd.DataFrame, separator: str, decimal: str | None, like: Mapping[Name, Number]
+    cells: pd.DataFrame, form: Form, decimal: str | None, like: Mapping[Name, Number]
 ) -> dict[Name, pd.Series]:
     """Each column as floats. Its decimal mark is the one that reads more of it, or of the file."""
     units = "$€£¥₹" if like else "$€£¥₹%"  # the training rows may hold 5% as 5 or as 0.05
     readings = {name: _readings(cells[name].unique(), units) for name in cells}
+    typed = {name: readings.pop(name) for name in cells if fold(name) in form.typed}
+    numbers = {name: cells[name].map(read["."]) for name, read in typed.items()}
     in_file = {mark: sum(read[mark].count() for read in readings.values()) for mark in ".,"}
     decimal = decimal and check_choice("decimal", decimal, ".,")
-    decimal, numbers = decimal if separator else ".", {}  # Parquet has no separator
     for name, read in readings.items():
         proof = {mark: (read[mark].count(), in_file[mark]) for mark in ".,"}
         marks = [mark for mark in ".," if proof[mark] == max(proof.values())]
         doubtful = read[(read["."] - read[","]).abs() > 0]
         if len(doubtful) and not decimal:
-            if len(marks) == 2 and separator == "," and "." in doubtful.index[0]:
-                marks = ["."]
             fitting = [mark for mark in ".," if name in like and _fits(doubtful[mark], like[name])]
+            # Among commas a point is the decimal mark, unless the training rows have fewer places.
+            may_group = len(fitting) == 2 and like[name].decimals in (0, 1, 2)
+            has_point = form.separator == "," and "." in doubtful.index[0]
+            if len(marks) == 2 and has_point and not may_group:
+                marks = ["."]
             marks = [mark for mark in marks if mark in fitting or not fitting]
             if len(marks) != 1:
                 raise ValueError(
@@ -151,10 +167,11 @@ def read_numbers(
 
 
 def _readings(texts: np.ndarray, units: str) -> pd.DataFrame:
-    """What each text means under either decimal mark. A unit must be the same throughout."""
+    """What each text means under either decimal mark. A column may have one unit."""
     plain = [_NEGATIVE.sub(r"-\1\2\3", t) if t[-1:] in ")-" or "\u2212" in t else t for t in texts]
-    for unit in set(units).intersection("".join(plain)):
-        if all(unit in text for text in plain if re.search(r"\d", text)):
+    found = set(units).intersection("".join(plain))
+    for unit in found if len(found) == 1 else ():  # beside 5%, a bare 0.05 might mean either
+        if unit != "%" or all(unit in text for text in plain if re.search(r"\d", text)):
             plain = [re.sub(rf"\s*[{unit}]\s*", "", text) for text in plain]
     numbers = {}
     for mark, groups in _GROUPS.items():
@@ -184,8 +201,16 @@ def _as_dates(cells: pd.Series, like: pd.Series) -> pd.Series:
     given = whole[0] if len(set(map(tuple, whole))) == 1 else given  # 01/02/2024 has two readings
     is_unclear = pd.to_datetime(given.str[:10], format="%Y-%m-%d", errors="coerce").isna()
     if is_unclear.any():
-        raise ValueError(f"{first(given[is_unclear])}: no clear date. Write dates as 2024-01-31.")
-    dates = given.reindex(cells.index).astype(like.dtype if like.dtype.kind == "M" else "M8[ns]")
+        raise ValueError(
+            f"{first(given[is_unclear])}: no clear date. Write one such as 2024-01-31."
+        )
+    try:
+        dates = given.reindex(cells.index).astype(
+            like.dtype if like.dtype.kind == "M" else "M8[ns]"
+        )
+    except (TypeError, ValueError) as error:
+        cause = f"The times in {cells.name!r} are not like the training rows' ({error})."
+        raise ValueError(f"{cause} Write them as 2024-01-31 13:00, with no time zone.") from error
     return dates.dt.date if pd.api.types.infer_dtype(like) == "date" else dates
 
 

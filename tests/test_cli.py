@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
+from support import TINY, pipeline
 
-from betarce_plugins import Constraints, Policy
+from betarce_plugins import BetaRCE, Constraints, Policy, follow_up
 from betarce_plugins.cli import main
 
 
@@ -131,3 +133,52 @@ def test_a_stopped_command_leaves_the_earlier_files(people):
         process.terminate()
     assert process.returncode == 143
     assert written() == ["advice.csv"] and Path("advice.csv").read_text() == "last night"
+
+
+def test_advise_gives_back_an_identifier_that_the_training_rows_had(lender, people):
+    X = lender.X.assign(case=range(300), day=pd.date_range("2024-01-01", periods=300))
+    model = pipeline(LogisticRegression(), lender.X).fit(X, lender.y)
+    BetaRCE(model, policy=POLICY, **TINY).fit(X, lender.y).save("fit")
+    given = {"case": ["00123", "0123", "", "12E3", "7"], "day": ["unknown", *["9999-12-31"] * 4]}
+    people.assign(**given).to_csv("people.csv", index=False)
+    assert (
+        main(
+            [
+                "advise",
+                "fit",
+                "people.csv",
+                "--options",
+                "1",
+                "--evidence",
+                "e.json",
+                "--include",
+                "case",
+            ]
+        )
+        == 0
+    )
+    table = pd.read_csv("advice.csv", dtype=str, keep_default_na=False)
+    assert table[list(given)].to_dict("list") == given and "unreadable" not in set(table["answer"])
+    evidence = json.loads(Path("e.json").read_text())
+    BetaRCE.load("fit").check(evidence)
+    assert follow_up(evidence, model)["holds"].all()
+
+
+@pytest.mark.parametrize("name", ["people.csv", "people.parquet"])
+def test_advise_does_not_take_thousands_for_a_fraction(people, name):
+    rows = people[:2].assign(income=["35.000", "24.000"], bmi=25)
+    if name.endswith("parquet"):
+        pytest.importorskip("pyarrow")
+    rows.to_csv(name, index=False) if name.endswith("csv") else rows.to_parquet(name)
+    assert main(["advise", "fit", name, "--evidence", "e.json", "--decimal", ","]) == 0
+    recorded = json.loads(Path("e.json").read_text())["rows"]
+    assert {row["factual"]["income"] for row in recorded} == {35_000, 24_000}
+
+
+def test_advise_takes_a_bare_amount_beside_money_but_no_line_of_totals(people, capsys):
+    rows = people[:3].assign(income=["€49,700", "€45,000", "0"]).set_index("case")
+    rows.to_csv("people.csv")
+    assert main(["advise", "fit", "people.csv", "--max-unreadable", "0"]) == 0
+    rows.rename({"NA": "Total"}).to_csv("people.csv")
+    assert main(["advise", "fit", "people.csv"]) == 2
+    assert "Remove notes and totals" in capsys.readouterr().err

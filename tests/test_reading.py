@@ -110,13 +110,14 @@ def test_cells_are_read_as_the_training_column(column, cells, training, expected
         (["5", "7.793"], [0.5, 50_000], "\t"),
         (["5", "1,234"], [0.5, 50_000], ","),
         (["5", "7.793"], [0, 50_000], ","),  # the file says a fraction, and the training says not
+        (["5", "7.000"], [0, 50_000], ","),
     ],
 )
 def test_an_ambiguous_number_needs_the_decimal_mark(column, cells, training, sep):
     with pytest.raises(ValueError, match=f"Line 3 has '{cells[1]}' in 'x'.*--decimal"):
         column(cells, training, sep)
     readings = {column(cells, training, sep, decimal=mark)[1] for mark in ".,"}
-    assert readings in ({7.793, 7793}, {1.234, 1234})
+    assert readings in ({7.793, 7793}, {1.234, 1234}, {7, 7000})
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,11 @@ import signal
 import sys
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, cast
 
 from .._support import atomic_path, check_amount, check_count, require, suggest
-from ..postprocessor.estimator import BetaRCE
+from ..postprocessor.estimator import BetaRCE, fit_of
+from ..postprocessor.fitted import Fitted
 from ..postprocessor.options import MAX_OPTIONS
 from ..reading import read_like
 from ..review import files, page
@@ -56,7 +57,8 @@ def run(arguments: argparse.Namespace) -> int:
     _check(arguments)
     with _as_a_job(arguments.quiet):
         rce = _loaded(arguments.fit, arguments.n_jobs)
-        people = read_like(arguments.applicants, rce.schema_, arguments.decimal)
+        as_text = cast(Fitted, fit_of(rce)).ignored_columns()  # so that an identifier stays whole
+        people = read_like(arguments.applicants, rce.schema_, arguments.decimal, as_text)
         columns = {str(name): name for name in [*people, *rce.schema_.one_hot_groups]}
         for name in filter(None, [*(arguments.include or ()), arguments.by]):
             if name not in columns:

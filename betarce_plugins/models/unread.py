@@ -95,6 +95,13 @@ def needless_columns(
     return needless
 
 
+def takes_text(predictor: Predictor, inputs: InputFormat, frame: pd.DataFrame, name: Name) -> bool:
+    """A step may handle a column as numbers or dates, before a later one drops it."""
+    rows = frame.copy()
+    rows[name] = "some text"
+    return _tried(lambda: predictor.decide(inputs.from_frame(rows))) is not None
+
+
 def blanked(frame: pd.DataFrame, names: Sequence[Name]) -> pd.DataFrame:
     """A copy in which these columns are blank, and keep their dtypes."""
     frame = frame.copy()

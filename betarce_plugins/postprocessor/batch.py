@@ -183,8 +183,13 @@ class Batch:
     def _read_factuals(self, frame: pd.DataFrame) -> np.ndarray:
         encoded = self._read(frame, " of the factual")
         # Rounding a factual would change what is meant to be immutable.
-        unfit = "a cell of the factual does not fit its integer column or one-hot group"
-        self._fail(np.nonzero(encoded.repaired)[0], Status.INVALID_VALUE, unfit)
+        for i, j in zip(*np.nonzero(encoded.repaired)):
+            feature = self.schema.features[j]
+            cells = ", ".join(str(frame[column].iloc[i]) for column in feature.columns)
+            kind = "one-hot group" if self.schema.categorical[j] else "column's whole numbers"
+            name = self.schema.words.quoted(feature.name)
+            unfit = f"{name} is {cells}, which does not fit its {kind}"
+            self._fail(np.array([i]), Status.INVALID_VALUE, unfit)
         return encoded.points
 
     def _decide(self, deployed: DeployedModel, points: np.ndarray) -> np.ndarray:

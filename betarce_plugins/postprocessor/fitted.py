@@ -9,7 +9,7 @@ from typing import Iterable, Sequence
 import pandas as pd
 
 from .._process import with_progress
-from .._types import Model
+from .._types import Model, Name
 from ..certification import Guarantee, Voters
 from ..diagnostics.refusals import Refusal
 from ..models.bank import ModelBank
@@ -18,6 +18,7 @@ from ..models.deployed import DeployedModel
 from ..models.fast_paths import FastPath, Trial
 from ..models.inputs import blocks
 from ..models.predictor import Predictor
+from ..models.unread import takes_text
 from ..search import SearchModels
 from ..targets import Question, Target
 from .provenance import Provenance
@@ -53,6 +54,16 @@ class Fitted:
         """The deployed model, the search models and the voters."""
         roles = dict.fromkeys([self.guarantee.search_role, self.guarantee.voting_role])
         return [self.deployed.predictor, *(each for role in roles for each in self.bank[role])]
+
+    def ignored_columns(self) -> list[Name]:
+        """The carried columns that may hold any text, since no model reads them."""
+        deployed = self.deployed
+        rows = deployed.schema.decode(deployed.trial_points)
+        return [
+            name
+            for name in self.bank.needless_columns(rows)
+            if takes_text(deployed.predictor, deployed.inputs, rows, name)
+        ]
 
     def cut(self, targets: Iterable[Target], predictors: Sequence[Predictor] | None = None) -> None:
         """Give the fit's models, or these, their cut-offs for the top shares among the targets."""

@@ -177,9 +177,9 @@ class Result:
             confidence: Of each interval: an exact one for a share, and Student's for a cost.
 
         Returns:
-            For each group, how many `people` it has, how many are `in_need` since the model rejects
-            them, the share of those that is `advised`, and the mean `cost` of their cheapest
-            option. The last two have a `_low` and a `_high` end.
+            For each group, how many `people` it has, how many are `unreadable`, how many are
+            `in_need` since the model rejects them, the share of those that is `advised`, and the
+            mean `cost` of their cheapest option. The last two have a `_low` and a `_high` end.
 
         Raises:
             ValueError: If there is no such column, or not one value for each person.
@@ -378,9 +378,9 @@ class Result:
     def _answer(self) -> Answer:
         if self._held is None:
             raise ValueError(
-                "This needs the models, but a result that was pickled keeps only its tables and "
-                "its evidence. Call this before pickling, or judge result.counterfactuals with "
-                "empirical_robustness."
+                "This needs the models or the people's rows, but a result that was pickled keeps "
+                "only its tables and its evidence. Call this before pickling. To judge its advice "
+                "on other models, use follow_up or empirical_robustness."
             )
         return self._held
 

@@ -193,7 +193,7 @@ def _groups(answer: Answer, by: Name | Column) -> Iterator[tuple[str, list[Group
                     advised=[None if np.isnan(x) else x for x in figures[:3]],
                     cost=[None if np.isnan(x) else x for x in figures[3:]],
                 )
-                for group, (people, in_need, *figures) in zip(table.index, table.values.tolist())
+                for group, (people, _, in_need, *figures) in zip(table.index, table.values.tolist())
             ],
         )
 

@@ -58,6 +58,8 @@ class Exposure:
 
     def summary(self) -> str:
         """The mean, the bad case and the bound, in words."""
+        if not self.n_promises:
+            return "Nothing was certified, so there is no promise to break."
         count, promises = len(self.broken), f"{self.n_promises:,} promises"
         lines = [
             f"On average, a retraining breaks {self.mean:.1%} of the {promises}.",

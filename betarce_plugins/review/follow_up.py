@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from typing import Mapping, Sequence
 
@@ -42,6 +43,7 @@ def follow_up(
     Args:
         evidence: What `Result.evidence` gave, or `json.load` of its file.
         model: The later model, fitted. It judges the advice as it was issued, with no tolerance.
+            If it or the first model took an array, their columns must be in the same order.
         threshold: That model's cut-off. None is the rule under which the advice was issued.
         X: The rows on which a `TopShare` sets that model's cut-off, such as its training rows.
         transform: As in `BetaRCE`. A record holds no functions, so pass it again.
@@ -200,7 +202,9 @@ def _table(record: Stored, rows: Sequence[Stored], X: Table | None) -> pd.DataFr
             values = values.map(levels).astype(object)
             if len(levels) > len(dtype.categories):
                 dtype = pd.CategoricalDtype(list(levels.values()), dtype.ordered)
-        cast = typed(values.to_numpy(), dtype)
+        cast = values.to_numpy()
+        with suppress(TypeError, ValueError):  # a column that no model read may hold anything
+            cast = typed(cast, dtype)
         table[name] = pd.Series(cast, dtype=cast.dtype)
     return table
 
@@ -210,7 +214,11 @@ def _dtype(recorded: Stored) -> DType:
 
 
 def _named(record: Stored, X: Table) -> pd.DataFrame:
-    frame = as_frame(X, "X")
-    if has_names(X) or record.get("container") == "array":
+    """With the record's columns in the record's order, since a model may read them by position."""
+    frame, names = as_frame(X, "X"), record["data"]["columns"]
+    if record.get("container") == "array":
         return frame
-    return frame.rename(columns=dict(zip(frame, record["data"]["columns"])))
+    if not has_names(X):
+        return frame.rename(columns=dict(zip(frame, names)))
+    by_text = {str(name): name for name in frame}
+    return frame[[by_text[name] for name in names if name in by_text]]

@@ -14,7 +14,7 @@ from ..features import beside
 from ..postprocessor.outcomes import Answer
 from .people import answers
 
-COLUMNS = ["people", "in_need", "advised", "advised_low", "advised_high"]
+COLUMNS = ["people", "unreadable", "in_need", "advised", "advised_low", "advised_high"]
 COLUMNS += ["cost", "cost_low", "cost_high"]
 
 
@@ -22,13 +22,13 @@ def by_group(answer: Answer, by: Name | Column, confidence: float) -> pd.DataFra
     confidence, said = check_share("confidence", confidence), answers(answer)
     persons, firsts = np.unique(answer.batch.persons, return_index=True)
     cheapest = pd.Series(answer.costs()).groupby(answer.batch.persons).min().to_numpy()
-    in_need = np.array([said[person] != "accepted" for person in persons], dtype=bool)
+    said_to = np.array([said[person] for person in persons], dtype=object)
     values = _values(answer, by, firsts)
     codes, groups = pd.factorize(values, sort=values.dtype != object)
     names = dict(enumerate(groups))
     order = sorted(names, key=lambda k: str(names[k])) if values.dtype == object else list(names)
     order += [-1] if (codes < 0).any() else []  # those with no value are a group too
-    lines = [_line(in_need[codes == k], cheapest[codes == k], confidence) for k in order]
+    lines = [_line(said_to[codes == k], cheapest[codes == k], confidence) for k in order]
     index = pd.Index([names.get(k, np.nan) for k in order], name=values.name, tupleize_cols=False)
     return pd.DataFrame(lines, index, COLUMNS)
 
@@ -60,7 +60,9 @@ def _values(answer: Answer, by: Name | Column, firsts: np.ndarray) -> pd.Series:
     return values
 
 
-def _line(in_need: np.ndarray, cheapest: np.ndarray, confidence: float) -> list[float]:
+def _line(said: np.ndarray, cheapest: np.ndarray, confidence: float) -> list[float]:
+    is_unreadable = said == "unreadable"  # nobody knows whether they need advice
+    in_need = (said != "accepted") & ~is_unreadable
     costs = cheapest[in_need & ~np.isnan(cheapest)]
     n, k, tail = int(in_need.sum()), len(costs), (1 - confidence) / 2
     share = [np.nan] * 3
@@ -69,4 +71,12 @@ def _line(in_need: np.ndarray, cheapest: np.ndarray, confidence: float) -> list[
         share = [k / n, low, stats.beta.ppf(1 - tail, k + 1, n - k) if k < n else 1.0]
     mean = costs.mean() if k else np.nan
     margin = stats.t.ppf(1 - tail, k - 1) * stats.sem(costs) if k > 1 else np.nan
-    return [len(in_need), n, *share, mean, np.maximum(mean - margin, 0), mean + margin]
+    return [
+        len(said),
+        is_unreadable.sum(),
+        n,
+        *share,
+        mean,
+        np.maximum(mean - margin, 0),
+        mean + margin,
+    ]

@@ -68,9 +68,9 @@ def _of_the_fit(
         n_used = len(used) + _n_distinct(answer, judges) - _n_distinct(answer, [*used, *judges])
     if n_used:
         yield JudgedByOwnModels(
-            f"{n_used} of these models searched for or certified this advice, so they would make "
-            "it look safer than it is. Judge on models that you trained yourself, or on those of "
-            "sample_models.",
+            f"{n_used} of these models searched for or certified this advice, as the deployed "
+            "one or a sampled one, so they would make it look safer than it is. Judge on models "
+            "that you trained yourself, or on those of sample_models.",
             {"own_models": n_used, "models": len(judges)},
         )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from typing import Iterator, Mapping, Sequence
 
@@ -101,7 +102,8 @@ def _table(rows: Sequence[Stored], left_out: Sequence[str], schema: Schema) -> p
         if name not in schema.carried or str(name) not in left_out:
             table[name] = pd.Series([row[str(name)] for row in rows], dtype=object)
             if name in schema.carried:  # JSON has turned a date into text
-                table[name] = schema.cast(table[name])
+                with suppress(TypeError, ValueError):  # one that no model reads may hold anything
+                    table[name] = schema.cast(table[name])
     return table
 
 

@@ -237,3 +237,21 @@ def test_the_page_gives_a_limit_in_its_columns_precision(lender, tmp_path):
     page = Page(tmp_path / "page.html")
     assert "income (up to 53,705)" in page.text and "income (up to 53,706)" in page.text
     assert page.tags.count("details") == 2
+
+
+def test_an_unreadable_row_does_not_count_against_its_group(lender, people):
+    rows = people[:8].astype({"income": object})
+    rows.iloc[0, rows.columns.get_loc("income")] = 49_700.5
+    result = lender.rce.advise(rows, constraints=LIMITS, n_options=1)
+    assert "'income' is 49700.5, which does not fit" in result.people()["detail"].iloc[0]
+    others = lender.rce.advise(rows[1:], constraints=LIMITS, n_options=1).by_group("branch")
+    table, shown = result.by_group("branch"), ["in_need", "advised"]
+    assert table["unreadable"].tolist() == [1, 0, 0] and table[shown].equals(others[shown])
+
+
+def test_follow_up_aligns_the_rows_of_a_top_share():
+    X, y = blobs()
+    X = pd.DataFrame(X * [1, 100], columns=["b", "a"])
+    model = LogisticRegression().fit(X.to_numpy(), y)
+    result = BetaRCE(model, **TINY).fit(X, y).robustify(X[:5], X[:5], 1, threshold=TopShare(0.3))
+    assert follow_up(result.evidence(), model, X=X[["a", "b"]])["holds"].tolist() == [True] * 5

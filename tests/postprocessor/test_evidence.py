@@ -193,7 +193,7 @@ def test_the_page_stands_alone_and_carries_its_evidence(lender, result, tmp_path
     assert page.tags.count("img") == 3 and all(
         link.startswith(("data:", "#")) for link in page.links
     )
-    for words in ("5 of the 6 people", "What is not claimed", "May not change: age", "'PhD'"):
+    for words in ("5 of the 5 people", "What is not claimed", "May not change: age", "'PhD'"):
         assert words in page.text
     assert ". ".join(result.advice().iloc[0]) in page.text
     assert json.loads(base64.b64decode(page.links[-1].partition(",")[2])) == result.evidence()

@@ -30,14 +30,14 @@ def read_typed(
     path: Path, target: str, decimal: str | None, categorical: list[str], others: list[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A file's cells, as text and in the types that they suggest."""
-    cells, separator = read_cells(path, [target, *categorical, *others])
+    cells, form = read_cells(path, [target, *categorical, *others])
     if cells.empty:
         raise ValueError(f"{path} has a header but no rows.")
     cells = cells.rename(columns=composed)
     table = cells.mask(cells == "")
     for kept in categorical:
         table[kept] = table[kept].map(composed, na_action="ignore").astype(object)
-    guessed = read_numbers(cells.drop(columns=categorical), separator, decimal, {})
+    guessed = read_numbers(cells.drop(columns=categorical), form, decimal, {})
     for name, numbers in guessed.items():
         missing = MISSING | NO_LABEL if name == target else MISSING
         table[name] = _typed(cells[name], numbers, missing)
