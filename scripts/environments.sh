@@ -1,6 +1,9 @@
 # Sourced by the other scripts. Large environments live outside the checkout, for reuse.
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/betarce_plugins
 mkdir -p "$cache"
+# Many containers set this, and uv installs no bytecode. Every test process and worker would then
+# compile all that it imports, which takes longer than the import.
+unset PYTHONDONTWRITEBYTECODE
 
 # Print the path of a Python of version $1, making one with micromamba if there is none.
 find_python() {
