@@ -7,6 +7,8 @@ import pandas as pd
 from common import dice_random, one_hot_pipeline, split, timed
 from joblib import Memory
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils import resample
 from threadpoolctl import threadpool_limits
 
@@ -24,13 +26,13 @@ def cell(name, kind, options):
 
 def _train(name, kind, data_dir):
     X, X_test, y, constraints = split(name, data_dir, N_TRAIN.get(name))
-    recipe = one_hot_pipeline(kind, X)
-    if kind != "logistic" and X.select_dtypes(exclude="number").empty:
-        recipe = recipe[-1]  # trees need no scaling
+    recipe = _recipe(kind, X)
 
     def trained(seed):
         model = clone(recipe)
-        getattr(model, "_final_estimator", model).set_params(random_state=seed)
+        model.set_params(
+            **{name: seed for name in model.get_params() if name.endswith("random_state")}
+        )
         if not seed:
             return model.fit(X, y)
         return model.fit(*resample(X, y, random_state=seed))
@@ -43,6 +45,18 @@ def _train(name, kind, data_dir):
     sampled, judges = others[:N_SAMPLED], others[N_SAMPLED:]
     data = {"X": X, "y": y, "immutable": constraints.immutable, "people": people, "bases": bases}
     return SimpleNamespace(model=model, sampled=sampled, judges=judges, **data)
+
+
+def _recipe(kind, X):
+    if kind == "calibrated":
+        return CalibratedClassifierCV(_recipe("lightgbm", X))
+    if kind == "scorecard":
+        from optbinning import BinningProcess, Scorecard
+
+        return Scorecard(BinningProcess(list(X)), LogisticRegression(max_iter=1000))
+    pipeline = one_hot_pipeline(kind, X)
+    needs_steps = kind == "logistic" or not X.select_dtypes(exclude="number").empty
+    return pipeline if needs_steps else pipeline[-1]
 
 
 def _dice_bases(model, X, y, people, immutable):

@@ -170,6 +170,8 @@ def with_progress(items: Iterable[T], label: str | None, total: int, delay: int 
     """A bar in a terminal or a notebook, and else lines in the log. None inside a parallel job."""
     if label is None or _IN_A_JOB.get():
         return items
+    if not delay:
+        _log.info("%s: %d to do", label, total)
     bar = tqdm(items, label, total, leave=False, disable=None, delay=delay)
     return _logged(items, label, total) if bar.disable else bar
 
@@ -180,5 +182,9 @@ def _logged(items: Iterable[T], label: str, total: int) -> Iterator[T]:
         now = time.monotonic()
         if done and now - last > _SECONDS_BETWEEN_LINES:
             left, last = tqdm.format_interval((now - start) * (total / done - 1)), now
-            _log.info("%s: %d%% done, about %s to go", label, 100 * done / total, left)
+            line = f"{label}: {100 * done // total}% done, about {left} to go"
+            if _log.hasHandlers():
+                _log.info(line)
+            else:  # a script that sets up no logging would seem to hang
+                print(line, file=sys.stderr, flush=True)
         yield item

@@ -13,9 +13,11 @@ from .._types import ModelInput
 from ..features import Landings, People
 from ..features.distances import changed
 from ..models.bank import ModelBank
+from ..models.calling import model_output
+from ..models.direct_votes import Shortcut
 from ..models.fast_paths import try_path
 from ..models.inputs import blocks
-from ..models.shared_steps import StepOutputs, shortcut_for
+from ..models.shared_steps import Rows
 from ..targets import Question, Targets
 from .guarantees import Guarantee
 
@@ -35,20 +37,24 @@ class Ballot(NamedTuple):
 
 
 class Voters:
-    """The bank's voting models. Each votes with its own methods, and nothing else.
+    """The bank's voting models. Each votes with its own arithmetic, and nothing else.
 
     Attributes:
-        shortcuts: For each model, whether it shares preprocessing with the others.
+        shortcuts: For each model, a quicker way to the same arithmetic, or why there is none.
     """
 
-    def __init__(self, bank: ModelBank, guarantee: Guarantee) -> None:
+    def __init__(self, bank: ModelBank, guarantee: Guarantee, passed: Sequence[bool] = ()) -> None:
+        """`passed` says whose shortcuts this very code has tried before, with no failure."""
         self._guarantee, self._predictors = guarantee, bank[guarantee.voting_role]
         self._inputs = bank.deployed.inputs
-        rows = self._inputs.from_points(bank.deployed.trial_points[::4])  # some of each kind
-        shared = StepOutputs()
+        rows = Rows(self._inputs.from_points(bank.deployed.trial_points[::4]))  # some of each kind
         self.shortcuts = [
-            try_path(partial(shortcut_for, predictor.model, rows, shared))
-            for predictor in self._predictors
+            try_path(partial(Shortcut, predictor.model, rows, has_passed))
+            for predictor, has_passed in zip(self._predictors, passed or repeat(False))
+        ]
+        self._quick = [
+            None if trial.path is None else replace(predictor, model=trial.path)
+            for predictor, trial in zip(self._predictors, self.shortcuts)
         ]
 
     def __len__(self) -> int:
@@ -56,9 +62,15 @@ class Voters:
 
     def answers(self, question: Question, points: np.ndarray) -> np.ndarray:
         """Each model's own answer for each of a few points: (models, points, ...)."""
-        rows = self._inputs.from_points(points)
-        shared = StepOutputs()
-        return np.array([self._answer(i, question, rows, shared) for i in range(len(self))])
+        rows = Rows(self._inputs.from_points(points))
+        return np.array([self._answer(i, question, rows) for i in range(len(self))])
+
+    def outputs(self, table: ModelInput) -> Iterator[np.ndarray]:
+        """What each model returns for these rows, however it is to be read."""
+        rows = Rows(table)
+        for predictor, trial in zip(self._predictors, self.shortcuts):
+            path = trial.path
+            yield model_output(predictor.model, table) if path is None else path.predict(rows)
 
     def count(self, ballot: Ballot, models: range | None = None) -> np.ndarray:
         """How many of the models give each point its target. By default all are asked."""
@@ -68,8 +80,8 @@ class Voters:
         for block in blocks(len(votes), width if ballot.landings is None else width * len(models)):
             part = ballot.take(block)
             answers = [
-                self._answer(i, part.targets.question, rows, shared)
-                for i, (rows, shared) in zip(models, self._rows_for(models, part))
+                self._answer(i, part.targets.question, rows)
+                for i, rows in zip(models, self._rows_for(models, part))
             ]
             votes[block] = part.targets.hold(np.array(answers), judges).sum(axis=0)
         return votes
@@ -92,30 +104,28 @@ class Voters:
             depths = [self._guarantee.rungs_that_matter(most, needed) for most in possible]
         return np.split(votes, ends[:-1]), np.split(cast, ends[:-1])
 
-    def _rows_for(self, models: range, ballot: Ballot) -> Iterator[tuple[ModelInput, StepOutputs]]:
-        """Each model's rows, with the work of earlier models that still applies to them."""
+    def _rows_for(self, models: range, ballot: Ballot) -> Iterator[Rows]:
         points, _, people, landings = ballot
-        schema, shared = self._inputs.schema, StepOutputs()
+        schema, inputs, count = self._inputs.schema, self._inputs, len(ballot.points)
         if landings is None:
-            yield from repeat((self._inputs.from_points(points, people), shared))
+            yield from repeat(Rows(inputs.from_points(points, people)))
             return
         # Decoded together, since building a table costs far more than its rows do.
-        landed = np.vstack(list(landings.of(models, points, people)))
-        table = schema.decode(landed, people[np.tile(np.arange(len(points)), len(models))].carried)
-        alike = ~changed(landed, np.tile(points, (len(models), 1))).any(axis=0)
-        keeps_names = self._inputs.transform is None and not schema.from_array
-        unmoved = {
-            c for j in np.flatnonzero(alike & keeps_names) for c in schema.features[j].columns
-        }
-        for start in range(0, len(table), len(points)):
-            rows = table.iloc[start : start + len(points)].reset_index(drop=True)
-            yield self._inputs.from_frame(rows), shared
-            shared = shared.on_columns(unmoved)
+        landed = landings.of(models, points, people)
+        carried = people[np.tile(np.arange(count), len(models))].carried
+        table = schema.decode(landed.reshape(-1, points.shape[1]), carried)
+        starts = range(0, len(table), count)
+        if inputs.transform is not None:  # we may not know how to cut up what it returns
+            parts = (table.iloc[start : start + count].reset_index(drop=True) for start in starts)
+            yield from (Rows(inputs.from_frame(part)) for part in parts)
+            return
+        alike = ~changed(landed, points).any(axis=(0, 1)) & (not schema.from_array)
+        unmoved = frozenset(c for j in np.flatnonzero(alike) for c in schema.features[j].columns)
+        whole = Rows(inputs.from_frame(table), unmoved)
+        yield from (whole.part(start, count) for start in starts)
 
-    def _answer(
-        self, i: int, question: Question, rows: ModelInput, shared: StepOutputs
-    ) -> np.ndarray:
-        predictor, path = self._predictors[i], self.shortcuts[i].path
-        if path is None or not path.takes(rows, shared):
-            return predictor.answer(question, rows)
-        return replace(predictor, model=path.rest).answer(question, path.first_step(rows, shared))
+    def _answer(self, i: int, question: Question, rows: Rows) -> np.ndarray:
+        quick = self._quick[i]
+        if quick is None:
+            return self._predictors[i].answer(question, rows.table())
+        return quick.answer(question, rows)

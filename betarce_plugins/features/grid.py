@@ -29,7 +29,8 @@ class Grid:
         listed: Mapping[int, np.ndarray] | None = None,
     ) -> None:
         self._features, self.steps, self.listed = features, list(steps), listed or {}
-        self._unrounded = np.flatnonzero([step is None for step in steps])
+        self._is_unrounded = np.array([step is None for step in steps], dtype=bool)
+        self._unrounded = np.flatnonzero(self._is_unrounded)
         # As a ratio of whole numbers, so that 3 steps of 0.1 are 0.3 and not 0.30000000000000004.
         ratios = [Decimal(repr(float(step or 1))).as_integer_ratio() for step in steps]
         self._numerators, self._denominators = np.array(ratios, dtype=float).T
@@ -79,6 +80,18 @@ class Grid:
             positions = np.arange(len(values))
             nearest = rounding(np.interp(points[..., j], values, positions))
             snapped[..., j] = np.interp(nearest, positions, values)  # which keeps a NaN
+        return snapped
+
+    def snap_cells(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """Like `snap`, for values of these features along the last axis, and without `listed`."""
+        snapped = np.rint(values * self._per_unit[features])
+        snapped *= self._numerators[features]
+        snapped /= self._denominators[features]
+        snapped += 0.0
+        if len(self._unrounded):
+            snapped = np.where(self._is_unrounded[features], values, snapped)
+        for j, float_type in self._narrow:
+            snapped[..., features == j] = snapped[..., features == j].astype(float_type)
         return snapped
 
     def snap_inside(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterable, Iterator, Mapping, NamedTuple, Union
+from typing import Mapping, NamedTuple, Sequence, Union
 
 import numpy as np
 
@@ -68,30 +68,47 @@ class Landings:
 
     def __init__(self, schema: Schema, offsets: np.ndarray, zero_is_exact: bool) -> None:
         self._schema, self.offsets, self._zero_is_exact = schema, offsets, zero_is_exact
+        self.key = offsets.tobytes(), zero_is_exact  # equal for equal landings
         limits = [f.storable if isinstance(f, Number) else (0, np.inf) for f in schema.features]
         self._least, self._greatest = np.array(limits, dtype=float).T
         self._usual_least = np.where(schema.low >= 0, 0, self._least)
 
     def of(
-        self, models: Iterable[int], points: np.ndarray, people: People | None = None
-    ) -> Iterator[np.ndarray]:
-        """Where a person lands in each model's vote: the points plus its offset, rounded."""
-        schema = self._schema
+        self, models: Sequence[int], points: np.ndarray, people: People | None = None
+    ) -> np.ndarray:
+        """Where a person lands in each model's vote: (models, points, features)."""
+        # Most cells repeat the one above them, and so land where that does.
+        is_new = np.ones(points.shape[::-1], dtype=bool)
+        np.not_equal(points[1:].T, points[:-1].T, out=is_new[:, 1:])
+        features, rows = np.nonzero(is_new)
+        cells = self._landed(self.offsets[list(models)], points[rows, features], features)
+        landed = cells.take((np.cumsum(is_new) - 1).reshape(is_new.shape).T, axis=1)
+        has_derived = people is not None and people.have_derived
+        if self._schema.rules.formulas or has_derived:
+            intended = np.tile(points, (len(models), 1))
+            flat = self._with_formulas(landed.reshape(intended.shape), intended)
+            if people is not None and has_derived:
+                flat = people[np.tile(np.arange(len(points)), len(models))].derive(flat)
+                flat = np.where(np.isnan(flat), intended, flat)
+            landed = flat.reshape(landed.shape)
+        return landed
+
+    def _landed(self, offsets: np.ndarray, values: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """Values of these features, plus each model's offset, rounded."""
+        schema, offsets = self._schema, offsets[:, features]
         # A count or an amount does not turn negative, and an integer stays within its dtype.
-        least = np.where(points >= 0, self._usual_least, self._least)
-        is_code = schema.is_code(points)
-        exact = is_code | ((points == 0) & self._zero_is_exact)
-        formulas = [(formula, formula.holds(points)) for formula in schema.rules.formulas]
-        for offset in self.offsets[list(models)]:
-            moved = schema.precision.snap(points + offset)
-            moved = np.minimum(np.maximum(moved, least), self._greatest)
-            landed = np.where(exact | (offset == 0) | schema.is_code(moved), points, moved)
-            for formula, holds in formulas:
-                values, j = schema.result_of(formula, landed), formula.result
-                has_moved = (landed != points)[:, formula.terms].any(axis=1)
-                follows = holds & has_moved & ~np.isnan(values) & ~is_code[:, j]
-                landed[follows, j] = np.clip(values[follows], self._least[j], self._greatest[j])
-            if people is not None and people.have_derived:
-                derived = people.derive(landed)
-                landed = np.where(np.isnan(derived), points, derived)
-            yield landed
+        least = np.where(values >= 0, self._usual_least[features], self._least[features])
+        exact = schema.is_code(values, features) | ((values == 0) & self._zero_is_exact)
+        moved = schema.precision.snap_cells(values + offsets, features)
+        moved = np.minimum(np.maximum(moved, least), self._greatest[features])
+        return np.where(exact | (offsets == 0) | schema.is_code(moved, features), values, moved)
+
+    def _with_formulas(self, landed: np.ndarray, intended: np.ndarray) -> np.ndarray:
+        schema = self._schema
+        for formula in schema.rules.formulas:
+            values, j = schema.result_of(formula, landed), formula.result
+            has_moved = (landed[:, formula.terms] != intended[:, formula.terms]).any(axis=1)
+            follows = formula.holds(intended) & has_moved & ~np.isnan(values)
+            follows &= ~np.isin(intended[:, j], schema.codes[j])
+            landed[follows, j] = np.clip(values[follows], self._least[j], self._greatest[j])
+        return landed

@@ -177,11 +177,11 @@ class Schema:
             points[:, j] = self.features[j].read(frame).points
         return self.result_of(formula, self.amounts(points))
 
-    def is_code(self, points: np.ndarray) -> np.ndarray:
-        """Which cells hold a special code."""
+    def is_code(self, points: np.ndarray, features: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Which cells hold a special code. `features` are those along the last axis."""
         found = np.zeros(points.shape, dtype=bool)
         for codes in self._code_table:
-            found |= points == codes
+            found |= points == codes[features]
         return found
 
     def amounts(self, points: np.ndarray) -> np.ndarray:

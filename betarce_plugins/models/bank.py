@@ -83,9 +83,13 @@ class ModelBank:
         predictors = [self.deployed.predictor, *self.predictors]
         return needless_columns(predictors, self.deployed.inputs, rows)
 
-    def with_models(self, role: Role, models: Sequence[Model]) -> ModelBank:
-        """A bank that holds these models too."""
-        added = {role: tuple(self.deployed.read_others(models))}
+    def with_models(
+        self, role: Role, models: Sequence[Model], outputs: Sequence[str] = ()
+    ) -> ModelBank:
+        """A bank that holds these models too. Unless `outputs` says what each returns, we ask."""
+        classes = self.deployed.predictor.classes
+        known = [Predictor(model, classes, output) for model, output in zip(models, outputs)]
+        added = {role: tuple(known or self.deployed.read_others(models))}
         return ModelBank(self.deployed, self.seed, {**self._predictors, **added})
 
     def landings(self, role: Role, misses: Misses) -> Landings | None:

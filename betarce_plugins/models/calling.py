@@ -7,8 +7,6 @@ import numpy as np
 from .._types import Model, ModelInput
 from .libraries import library_of
 
-PREDICTING_METHODS = ("predict", "predict_proba", "decision_function", "transform")
-
 
 def can_predict(model: Model) -> bool:
     answers = hasattr(model, "predict") or hasattr(model, "predict_proba") or callable(model)
@@ -37,9 +35,3 @@ def model_output(model: Model, rows: ModelInput) -> np.ndarray:
 def safe_copy(rows: ModelInput) -> ModelInput:
     """A copy, since a step such as `StandardScaler(copy=False)` would alter the rows in place."""
     return rows.copy() if hasattr(rows, "copy") else rows
-
-
-def replaced_methods(part: Model) -> list[str]:
-    """The predicting methods that were set on this object, in place of those of its class."""
-    attributes = {} if isinstance(part, type) else getattr(part, "__dict__", {})
-    return [name for name in PREDICTING_METHODS if name in attributes and hasattr(type(part), name)]

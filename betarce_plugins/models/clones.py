@@ -5,8 +5,7 @@ from __future__ import annotations
 import copy
 
 from .._types import Model
-from .calling import replaced_methods
-from .libraries import library_of
+from .libraries import library_of, replaced_methods
 from .pipelines import estimators_in, is_pipeline, layers
 
 _REMEDY = "Pass trainer=fn(X, y, seed), or models=[...] that you have trained."

@@ -94,15 +94,15 @@ class Predictor:
         return two_sided(output)
 
     def _positions(self, labels: np.ndarray) -> np.ndarray:
-        codes, distinct = pd.factorize(labels)
-        known = list(self.classes)
-        unknown = [label for label in distinct.tolist() if label not in known]
-        if unknown or (codes < 0).any():
+        places = {label: i for i, label in enumerate(self.classes)}
+        try:
+            return np.array([places[label] for label in labels.tolist()], dtype=int)
+        except KeyError:
+            unknown = [label for label in pd.unique(labels).tolist() if label not in places]
             raise ValueError(
-                f"A model answers with {unknown[:5] or 'NaN'}, but the classes are {known}. "
+                f"A model answers with {unknown[:5]}, but the classes are {list(self.classes)}. "
                 "Every model must be a classifier whose predict returns these labels."
-            )
-        return np.array([known.index(label) for label in distinct.tolist()], dtype=int)[codes]
+            ) from None
 
 
 def stated_classes(model: Model) -> list[Label]:

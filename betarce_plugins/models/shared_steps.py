@@ -1,157 +1,167 @@
-"""A model's own predictions, without repeating the work that retrained models share.
+"""A pipeline's steps, without repeating the work that retrained models share.
 
 Retrained pipelines mostly end up with the same one-hot encoder, and that encoder takes most of a
-call's time. Here each fitted step still runs its own code; equal ones just run once.
+call's time. Here each fitted step still does its own arithmetic; equal ones just run once.
 """
 
 from __future__ import annotations
 
-from typing import AbstractSet, Dict, Tuple, Union
+import copy
+import hashlib
+import io
+from functools import partial
+from typing import Callable, Hashable, Sequence, TypeVar, cast
 
-import joblib
+import cloudpickle
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
 
 from .._types import Model, ModelInput, Name
-from ..features.columns import LARGEST_EXACT_INTEGER
 from ..features.tables import densified
-from .calling import model_output, safe_copy
-from .direct_votes import is_stock, on_arrays
+from .calling import safe_copy
 from .fast_paths import Unsuitable
+from .libraries import on_arrays
 
-_LARGEST_EXACT_IN_FLOAT32 = 2**24
-
-
-class StepOutputs(Dict[Tuple[Tuple[Name, ...], str], ModelInput]):
-    """Each step's output for one table, shared by all models. The key is (columns, step's hash)."""
-
-    def on_columns(self, names: AbstractSet[Name]) -> StepOutputs:
-        """The outputs that still hold for a table that is unchanged in these columns."""
-        return StepOutputs({key: output for key, output in self.items() if names >= set(key[0])})
+T = TypeVar("T")
 
 
-class SplitPipeline:
-    """A `Pipeline` that starts with a `ColumnTransformer`, cut into that step's parts."""
+class Rows:
+    """A model's rows. Several models may each have a part of one table, and share the work on it.
+
+    Args:
+        unmoved: The columns that are alike in every part.
+    """
+
+    def __init__(self, table: ModelInput, unmoved: frozenset[Name] = frozenset()) -> None:
+        self._table, self._unmoved, self._part = table, unmoved, slice(0, table.shape[0])
+        self._known: dict[Hashable, object] = {}
+
+    def part(self, start: int, count: int) -> Rows:
+        rows = copy.copy(self)
+        rows._part = slice(start, start + count)  # noqa: SLF001
+        return rows
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (self._part.stop - self._part.start,)
+
+    @property
+    def columns(self) -> pd.Index:
+        if not isinstance(self._table, pd.DataFrame):
+            raise Unsuitable("the pipeline was not fitted on a pandas frame")
+        return self._table.columns
+
+    def table(self, names: Sequence[Name] | None = None) -> ModelInput:
+        """A copy, as the model itself would get it."""
+        table = self._table if names is None else cast(pd.DataFrame, self._table)[list(names)]
+        if isinstance(table, np.ndarray):  # its layout can change the last bit of a product
+            return np.array(table[self._part], order="K")
+        if self.shape[0] == table.shape[0]:
+            return safe_copy(table)
+        if isinstance(table, pd.DataFrame):
+            return table.iloc[self._part].reset_index(drop=True)
+        return table[self._part]
+
+    def numbers(self, names: tuple[Name, ...] | None = None) -> ModelInput | None:
+        """A copy as a matrix; None unless every library would read the same numbers from that."""
+        if sparse.issparse(self._table):
+            return self.table()
+        whole = self._once(("numbers", names), lambda: _as_numbers(self._table, names))
+        return None if whole is None else np.array(whole[self._part], order="K")
+
+    def output(self, step: Hashable, names: tuple[Name, ...], compute: Callable[[], T]) -> T:
+        """What a step gives for these columns."""
+        start = 0 if self._unmoved.issuperset(names) else self._part.start
+        return self._once((step, names, start), compute)
+
+    def _once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        if key not in self._known:
+            self._known[key] = compute()
+        return cast(T, self._known[key])
+
+
+class Step:
+    """One fitted step, on a plain matrix where that is possible."""
+
+    def __init__(self, step: Model, names: tuple[Name, ...] | None = None, is_direct: bool = True):
+        self._step, self._names = step, names
+        self.direct = on_arrays(step) if is_direct else None
+        self.name = "" if self.direct is None else "its steps on plain numbers"
+
+    def __call__(self, rows: Rows) -> ModelInput:
+        numbers = None if self.direct is None else rows.numbers(self._names)
+        if numbers is not None:
+            return cast(Model, self.direct).transform(numbers)
+        table = rows.table(self._names)
+        return table if isinstance(self._step, str) else self._step.transform(table)
+
+
+class SplitStep:
+    """A `ColumnTransformer`, cut into its parts."""
 
     name = "shared preprocessing"
 
-    def __init__(self, pipeline: Pipeline, rows: pd.DataFrame) -> None:
-        first = pipeline.steps[0][1]
-        self.rest: Model = pipeline[1:] if len(pipeline.steps) > 2 else pipeline.steps[1][1]
-        self._sparse = first.sparse_output_
-        self._parts = []
-        for _, step, chosen in first.transformers_:
-            names = _names(chosen, rows.columns)
+    def __init__(self, whole: ColumnTransformer, columns: pd.Index) -> None:
+        self._sparse, self._parts = whole.sparse_output_, []
+        for _, step, chosen in whole.transformers_:
+            names = _names(chosen, columns)
             if names and not (isinstance(step, str) and step == "drop"):
-                direct = on_arrays(step) if _are_numbers(rows[names]) else None
-                key = tuple(names), joblib.hash((step, self._sparse))
-                self._parts.append((key, direct or step, names, bool(direct)))
+                self._parts.append(((_state(step), self._sparse), names, Step(step, names)))
 
-    def takes(self, rows: pd.DataFrame, outputs: StepOutputs) -> bool:
-        return True
+    def __call__(self, rows: Rows) -> ModelInput:
+        parts = [
+            rows.output(key, names, partial(self._block, step, rows))
+            for key, names, step in self._parts
+        ]
+        return sparse.hstack(parts, format="csr") if self._sparse else np.hstack(parts)
 
-    def first_step(self, rows: pd.DataFrame, outputs: StepOutputs) -> ModelInput:
-        for key, step, names, takes_array in self._parts:
-            if key not in outputs:
-                part = _array(rows, names, outputs) if takes_array else rows[names].copy()
-                output: ModelInput = part if isinstance(step, str) else step.transform(part)
-                outputs[key] = output if self._sparse else densified(output)
-        parts = [outputs[key] for key, *_ in self._parts]
-        if self._sparse:
-            blocks = [p if sparse.issparse(p) else np.asarray(p, dtype=float) for p in parts]
-            return sparse.hstack(blocks).tocsr()
-        return np.hstack(parts)
+    def _block(self, step: Step, rows: Rows) -> ModelInput:
+        output = step(rows)
+        if not self._sparse:
+            return densified(output)
+        return sparse.csr_matrix(output if sparse.issparse(output) else np.asarray(output, float))
 
 
-class BareEstimator:
-    """An estimator that takes the user's numbers as they are."""
-
-    name = "one array for all"
-
-    def __init__(self, rest: Model) -> None:
-        self.rest = rest
-
-    def takes(self, rows: pd.DataFrame, outputs: StepOutputs) -> bool:
-        """Whether the frame's numbers are the same in one array, however a library casts them.
-
-        LightGBM 4 makes float64 of a frame of integers, but float32 of an array of them.
-        """
-        if isinstance(rows, np.ndarray) or all(dtype.kind == "f" for dtype in rows.dtypes):
-            return True
-        array = _array(rows, list(rows.columns), outputs)
-        largest = LARGEST_EXACT_INTEGER if array.dtype.kind == "f" else _LARGEST_EXACT_IN_FLOAT32
-        return not (np.abs(array.astype(float)) >= largest).any()
-
-    def first_step(self, rows: pd.DataFrame, outputs: StepOutputs) -> ModelInput:
-        return rows if isinstance(rows, np.ndarray) else _array(rows, list(rows.columns), outputs)
+def _state(step: Model) -> bytes:
+    """Equal for equal steps. A pickle's references to earlier objects would differ by chance."""
+    file = io.BytesIO()
+    pickler = cloudpickle.CloudPickler(file)
+    pickler.fast = True
+    pickler.dump(step)
+    return hashlib.sha256(file.getvalue()).digest()
 
 
-Shortcut = Union[SplitPipeline, BareEstimator]
+def _as_numbers(table: ModelInput, names: tuple[Name, ...] | None) -> np.ndarray | None:
+    """LightGBM 4 makes float64 of a frame of integers, but float32 of an array of them."""
+    if isinstance(table, np.ndarray):
+        return table if table.dtype.kind == "f" else None
+    if not isinstance(table, pd.DataFrame):
+        return None
+    table = table if names is None else table[list(names)]
+    dtypes = table.dtypes.tolist()
+    if not all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
+        return None
+    array = table.to_numpy()
+    if all(dtype.kind == "f" for dtype in dtypes):
+        return array
+    exact = np.finfo(float if array.dtype.kind == "f" else np.float32).nmant + 1
+    return None if (np.abs(array.astype(float)) >= 2.0**exact).any() else array
 
 
-def shortcut_for(model: Model, rows: ModelInput, outputs: StepOutputs) -> Shortcut:
-    """A way to the model's answers that reproduces them on `rows` bit for bit."""
-    direct = on_arrays(model) if _are_numbers(rows) else None
-    shortcut: Shortcut = _split(model, rows, outputs) if direct is None else BareEstimator(direct)
-    if not shortcut.takes(rows, outputs):
-        raise Unsuitable("its integers are so large that an array may round them in another way")
-    ours = shortcut.first_step(rows, outputs)
-    if not np.array_equal(model_output(shortcut.rest, ours), model_output(model, rows)):
-        raise Unsuitable("run step by step, the model gives other predictions")
-    if hasattr(model, "predict_proba") and not np.array_equal(
-        shortcut.rest.predict_proba(safe_copy(ours)), model.predict_proba(safe_copy(rows))
-    ):
-        raise Unsuitable("run step by step, the model gives other probabilities")
-    return shortcut
-
-
-def _split(model: Model, rows: ModelInput, outputs: StepOutputs) -> SplitPipeline:
-    if type(model) is not Pipeline or type(model.steps[0][1]) is not ColumnTransformer:
-        raise Unsuitable(
-            "the model is neither a usual estimator on numbers, nor a Pipeline that starts with a "
-            "ColumnTransformer"
-        )
-    if not isinstance(rows, pd.DataFrame):
-        raise Unsuitable("the pipeline was not fitted on a pandas frame")
-    if not (is_stock(model) and is_stock(model.steps[0][1])):
-        raise Unsuitable("a method of the pipeline or of its first step was replaced")
-    split = SplitPipeline(model, rows)
-    if not _same_bits(
-        split.first_step(rows, outputs), model.steps[0][1].transform(safe_copy(rows))
-    ):
-        raise Unsuitable("run one by one, the ColumnTransformer's parts give another output")
-    split.rest = on_arrays(split.rest) or split.rest
-    return split
-
-
-def _array(rows: pd.DataFrame, names: list[Name], outputs: StepOutputs) -> np.ndarray:
-    key = tuple(names), "as they are"
-    if key not in outputs:
-        outputs[key] = rows[names].to_numpy()
-    return np.array(outputs[key], order="K")  # a copy, since a step may work in place
-
-
-def _are_numbers(rows: ModelInput) -> bool:
-    if isinstance(rows, pd.DataFrame):
-        return all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in rows.dtypes)
-    return isinstance(rows, np.ndarray) and rows.dtype.kind == "f"
-
-
-def _same_bits(ours: ModelInput, theirs: ModelInput) -> bool:
+def same_bits(ours: ModelInput, theirs: ModelInput) -> bool:
     if sparse.issparse(ours) and sparse.issparse(theirs) and ours.shape == theirs.shape:
         parts = ("data", "indices", "indptr")
-        return all(_same_bits(getattr(ours, part), getattr(theirs, part)) for part in parts)
+        return all(same_bits(getattr(ours, part), getattr(theirs, part)) for part in parts)
     if not (isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray)):
         return False
     is_alike = ours.shape == theirs.shape and ours.dtype == theirs.dtype != object
     return is_alike and ours.tobytes() == theirs.tobytes()
 
 
-def _names(chosen: Model, columns: pd.Index) -> list[Name]:
+def _names(chosen: Model, columns: pd.Index) -> tuple[Name, ...]:
     if isinstance(chosen, slice) or np.ndim(chosen) != 1:
         raise Unsuitable("the first step does not name its columns in lists")
     by_position = len(chosen) and np.asarray(chosen).dtype.kind in "biu"
-    return list(columns[list(chosen)] if by_position else chosen)
+    return tuple(columns[list(chosen)] if by_position else chosen)

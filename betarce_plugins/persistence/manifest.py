@@ -38,6 +38,7 @@ class Manifest(NamedTuple):
     seed: int
     classes: list[Label]
     output: str | None  # of the deployed model; None where format 1 does not say
+    sampled_outputs: list[str]  # the same of the search models and the voters; [] before format 3
     schema: Schema  # as read, without what is the user's own: carried cells, polars' dtypes
     libraries: dict[str, str]
     doubts: list[Stored]  # the kind, cause and figures of each accepted refusal

@@ -62,6 +62,7 @@ def upgrade_manifest(record: Stored) -> None:
         cause = "delta or confidence was chosen after seeing this fit's votes, so fit anew."
         doubts.append({"kind": ChosenAfterVotes.__name__, "cause": cause})
     record.update(protected=[], caution=1.0, doubts=doubts, cutoffs=[], rows_digest=None)
+    record.update(sampled_outputs=[])
     record.update(special=[], learns_rules=False, rules=[[], [], []], population=None)
     for feature in record["features"]:
         feature.update({"usual_miss": 0.0, "gaps_are_none": False, **feature})

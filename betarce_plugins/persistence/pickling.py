@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import importlib
 import inspect
+import io
 import pickle
 import sys
 from typing import IO, Mapping, Sequence
@@ -52,6 +53,17 @@ def dump_objects(
         raise TypeError(
             f"Cannot save, because a model or function cannot be pickled: {error}"
         ) from error
+
+
+def dump_beside(value: object, stored: Sequence[object], concealing: Concealing) -> bytes:
+    """A pickle that may hold our internals, and only refers to the `stored` objects."""
+    file = io.BytesIO()
+    _Pickler(file, concealing, True, stored).dump(value)
+    return file.getvalue()
+
+
+def load_beside(content: bytes, stored: Sequence[object]) -> Stored:
+    return _Unpickler(io.BytesIO(content), stored).load()
 
 
 def load_objects(file: IO[bytes]) -> Stored:

@@ -37,7 +37,7 @@ from ..postprocessor.provenance import PYTHON, Provenance, library_versions, som
 from ..postprocessor.settings import Arguments, resolve_changes
 from ..postprocessor.training_data import FitArguments
 from ..search import SearchModels
-from . import migrations
+from . import head_start, migrations
 from .concealing import Concealing
 from .manifest import VERSION, Manifest, NewerFormat, dumps, loads
 from .pickling import dump_objects, load_objects
@@ -74,6 +74,7 @@ def write(file: IO[bytes], arguments: Arguments, fitted: Fitted, is_pickle: bool
         seed=bank.seed,
         classes=list(deployed.predictor.classes),
         output=deployed.predictor.output,
+        sampled_outputs=[predictor.output for predictor in fitted.predictors[1:]],
         schema=schema,
         libraries=library_versions(arguments.model),
         doubts=[{"kind": type(doubt).__name__, **vars(doubt)} for doubt in fitted.doubts],
@@ -100,6 +101,7 @@ def write(file: IO[bytes], arguments: Arguments, fitted: Fitted, is_pickle: bool
         with archive.open("objects.pkl", "w", force_zip64=True) as member:
             sampled = [predictor.model for predictor in bank.predictors]
             dump_objects(member, objects, sampled, concealing, is_pickle)
+        head_start.write(archive, fitted, concealing)
 
 
 def read(
@@ -118,8 +120,8 @@ def read(
     try:
         with zipfile.ZipFile(source) as archive, archive.open("objects.pkl") as member:
             objects = load_objects(member)
-        arguments = Arguments(**objects["arguments"])
-        fitted = _rebuild(manifest, arguments, objects, rows)
+            arguments = Arguments(**objects["arguments"])
+            fitted = _rebuild(manifest, arguments, objects, rows, archive)
     except Exception as error:
         cause = f"do not load here ({type(error).__name__}: {error})."
         raise ValueError(
@@ -209,7 +211,13 @@ def _members(
         ) from error
 
 
-def _rebuild(manifest: Manifest, arguments: Arguments, objects: Stored, rows: np.ndarray) -> Fitted:
+def _rebuild(
+    manifest: Manifest,
+    arguments: Arguments,
+    objects: Stored,
+    rows: np.ndarray,
+    archive: zipfile.ZipFile,
+) -> Fitted:
     listed = manifest.schema
     container = listed.container._replace(dtypes=objects.get("polars_dtypes"))
     filler = filler_from(objects.get("filler", ()))
@@ -224,7 +232,9 @@ def _rebuild(manifest: Manifest, arguments: Arguments, objects: Stored, rows: np
     guarantee, bank = GUARANTEES[arguments.guarantee], ModelBank(deployed, manifest.seed)
     members = {guarantee.search_role: "search", guarantee.voting_role: "certification"}
     for role, member in members.items():
-        bank = bank.with_models(role, objects[member])
+        outputs = manifest.sampled_outputs[len(bank.predictors) :]
+        bank = bank.with_models(role, objects[member], outputs)
+    scorers, passed = head_start.read(archive, bank, guarantee)
     special = None if manifest.special is None else dict(as_tuples(manifest.special))
     given = FitArguments(
         manifest.fit_params,
@@ -237,8 +247,8 @@ def _rebuild(manifest: Manifest, arguments: Arguments, objects: Stored, rows: np
     return Fitted(
         bank,
         guarantee,
-        SearchModels(deployed, bank[guarantee.search_role], rows),
-        Voters(bank, guarantee),
+        SearchModels(deployed, bank[guarantee.search_role], rows, scorers),
+        Voters(bank, guarantee, passed),
         [
             _REFUSALS[doubt["kind"]](doubt["cause"], doubt.get("figures"))
             for doubt in manifest.doubts
@@ -254,8 +264,8 @@ def _rebuild(manifest: Manifest, arguments: Arguments, objects: Stored, rows: np
 def _outputs(fitted: Fitted) -> list[Json]:
     """What the deployed and the voting models return for some anchors, however we may read it."""
     rows = fitted.deployed.inputs.from_points(some_rows(fitted.search_models.training_rows))
-    models = [fitted.deployed.predictor.model, *fitted.bank.models(fitted.guarantee.voting_role)]
-    return [plain_cell(model_output(model, rows).ravel()) for model in models]
+    outputs = [model_output(fitted.deployed.predictor.model, rows), *fitted.voters.outputs(rows)]
+    return [plain_cell(output.ravel()) for output in outputs]
 
 
 def _are_alike(now: Json, then: Json) -> bool:

@@ -45,11 +45,12 @@ class Call:
         batch = self._read("people")
         for i in batch.served:
             _check_changeable(batch.people.constraints(i))
-        for i in np.flatnonzero(self._is_accepted(batch)).tolist():
+        is_accepted = self._is_accepted(batch)
+        for i in np.flatnonzero(is_accepted).tolist():
             batch.failures[i] = Failure(Status.ACCEPTED, "the model already gives it the target")
         is_served = np.isin(np.arange(len(batch)), batch.served)
         searches = np.repeat(np.arange(len(batch)), np.where(is_served, n_options, 1))
-        answer = self._solved(self._solver(batch.take(searches)))
+        answer = self._solved(self._solver(batch.take(searches)), is_accepted[searches])
         order = np.lexsort((answer.options(), searches))
         # A person who gets no search, as when their limits contradict each other, needs one line.
         is_first = np.append(True, np.diff(searches) > 0)
@@ -128,9 +129,10 @@ class Call:
     def _solver(self, batch: Batch) -> Solver:
         return Solver.certifying(batch, self.fitted, self.settings, self.wanted.question)
 
-    def _solved(self, solver: Solver) -> Answer:
+    def _solved(self, solver: Solver, is_accepted: np.ndarray | None = None) -> Answer:
         outcomes = solver.solve(self.settings.given.n_jobs)
-        batch, is_accepted = solver.batch, self._is_accepted(solver.batch)
+        batch = solver.batch
+        is_accepted = self._is_accepted(batch) if is_accepted is None else is_accepted
         for i in np.flatnonzero(is_accepted).tolist():  # who needs no advice needs no second best
             outcomes[i] = outcomes[i]._replace(is_best_effort=False, obstacles=())
         answer = self._answer(batch, outcomes, is_accepted)
@@ -146,9 +148,13 @@ class Call:
         if batch.factuals is not None:
             rows = np.flatnonzero(~np.isnan(batch.factual_decisions))
             targets = Targets.of([batch.targets[i] for i in rows])
-            is_accepted[rows] = self.fitted.deployed.accepts(
-                batch.factuals[rows], targets, batch.people[rows]
-            )
+            deployed, decided = self.fitted.deployed, batch.factual_decisions[None, rows]
+            if targets.question is Question.DECISION:
+                is_accepted[rows] = targets.hold(decided, [deployed.predictor])[0]
+            else:
+                is_accepted[rows] = deployed.accepts(
+                    batch.factuals[rows], targets, batch.people[rows]
+                )
         return is_accepted
 
 

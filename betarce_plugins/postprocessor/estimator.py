@@ -618,6 +618,8 @@ class BetaRCE(Arguments):
         """The targets of the settings, for which every model then has its cut-off."""
         targets = usual_targets(self, fitted.deployed.predictor.classes)
         fitted.cut(targets)
+        for target in targets[:1]:  # now, and not while the first applicant waits
+            fitted.search_models.safety(target.question)
         return targets
 
     def _words(self) -> Words:

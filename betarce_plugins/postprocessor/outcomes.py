@@ -101,17 +101,16 @@ class Answer:
     def read(self) -> dict[str, np.ndarray]:
         """The deployed model's probability of the target, or its value, before and after."""
         batch, deployed = self.batch, self.fitted.deployed
-        deployed.check_unchanged()
         name = "probability" if deployed.predictor.classes else "prediction"
-        asked = {
-            f"{name}_before": (batch.starts, np.flatnonzero(~np.isnan(batch.factual_decisions))),
-            f"{name}_after": (self.points, self.certified),
-        }
-        readings = {column: np.full(len(batch), np.nan) for column in asked}
-        for column, (points, rows) in asked.items():
-            targets = [batch.targets[i] for i in rows]
-            readings[column][rows] = deployed.readings(points[rows], targets, batch.people[rows])
-        return readings
+        before, after = np.flatnonzero(~np.isnan(batch.factual_decisions)), self.certified
+        rows, points = (
+            np.append(before, after),
+            np.vstack([batch.starts[before], self.points[after]]),
+        )
+        found = deployed.readings(points, [batch.targets[i] for i in rows], batch.people[rows])
+        readings = np.full((2, len(batch)), np.nan)
+        readings[0, before], readings[1, after] = np.split(found, [len(before)])
+        return {f"{name}_before": readings[0], f"{name}_after": readings[1]}
 
     def certified_rows(self, points: np.ndarray) -> pd.DataFrame:
         """Of a point for each row, those of the certified rows, as the user's table."""

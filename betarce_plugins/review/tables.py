@@ -126,6 +126,8 @@ def brief(answer: Answer) -> pd.DataFrame:
     ours["option"] = answer.options()
     ours["advice"] = ["; ".join(each) for each in advice(answer)]
     ours["holds_on"] = np.floor(1000 * full["lower_bound"].where(is_claimed)) / 1000
+    if not answer.readings:
+        answer.fitted.deployed.check_unchanged()
     for name, values in (answer.readings or answer.read()).items():
         ours[name] = values.round(_DIGITS_OF_BRIEF)
     ours["cost"] = answer.costs().round(_DIGITS_OF_BRIEF)

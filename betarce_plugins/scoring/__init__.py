@@ -1,3 +1,3 @@
 """Scores for many points at once, from fast scorers where possible. They decide no vote."""
 
-from .scorer import Scorer
+from .scorer import Found, Scorer

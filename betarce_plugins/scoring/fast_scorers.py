@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 from .._types import Model
 from ..models.fast_paths import Unsuitable
 from ..models.libraries import is_known, library_of, package_of
-from .preprocessing import Matrix, Preprocessing
+from .preprocessing import Preprocessing
 from .readers import ScoreReader
 
 ScoreFunction = Callable[[np.ndarray], np.ndarray]
@@ -28,10 +28,18 @@ class FastScorer:
 
     Attributes:
         takes_missing: For each feature, or for all: whether a point may lack it.
+        is_exact: Whether it is off by rounding alone, and not by a little more at a few points.
+        is_second_best: Whether it is clearly slower than the kind that was tried before it.
+        remark: Why a part of it is slow, if one is.
     """
 
     name: str
     takes_missing: np.ndarray | bool = False
+    is_exact, is_second_best, remark = True, False, ""
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        """The scores: (points, outputs)."""
+        raise NotImplementedError
 
     @property
     def form(self) -> tuple[object, ...]:
@@ -39,30 +47,45 @@ class FastScorer:
         return type(self), self.name
 
     def together(self: T, members: Sequence[T]) -> ScoreFunction:
-        """One function for these scorers of its form. It gives (models, points, outputs)."""
-        raise NotImplementedError
+        """One function for these scorers of its form. It gives (models, points, outputs).
+
+        It takes the same points for all, or each model's own: (models, points, features).
+        """
+        return partial(one_by_one, members)
 
     def for_trial(self, points: np.ndarray) -> np.ndarray:
         """The scores to compare with those of the model's methods."""
-        return self.together([self])(points)[0]
+        return self(points)
+
+
+def one_by_one(members: Sequence[FastScorer], points: np.ndarray) -> np.ndarray:
+    each = points if points.ndim == 3 else [points] * len(members)
+    return np.array([member(own) for member, own in zip(members, each)])
+
+
+def grouped(scorers: Sequence[FastScorer]) -> list[tuple[list[int], ScoreFunction]]:
+    """The positions of the scorers of each form, and their one function."""
+    alike: dict[tuple[object, ...], list[int]] = {}
+    for i, scorer in enumerate(scorers):
+        alike.setdefault(scorer.form, []).append(i)
+    return [(own, scorers[own[0]].together([scorers[i] for i in own])) for own in alike.values()]
 
 
 class _AfterMatrix(FastScorer):
     """Replaces the preprocessing by one matrix, and gives its product to `score`."""
 
-    def __init__(self, name: str, score: ScoreFunction, preprocessing: Preprocessing) -> None:
-        self.name, self._score, self.preprocessing = name, score, preprocessing
+    is_second_best = True
 
-    def together(self, members: Sequence[_AfterMatrix]) -> ScoreFunction:
-        return partial(_one_by_one, members)
+    def __init__(self, name: str, score: ScoreFunction, preprocessing: Preprocessing) -> None:
+        self.name, self._score, self._steps = name, score, preprocessing
 
     def for_trial(self, points: np.ndarray) -> np.ndarray:
         # On the real transformers' output: after our differently rounded scaling, a point that
         # lies exactly on a tree's split may fall to the other side.
-        return self._score(self.preprocessing.real(points))
+        return self._score(self._steps.real(points))
 
-    def __call__(self, expanded: Matrix) -> np.ndarray:
-        return self._score(self.preprocessing(expanded))
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        return self._score(self._steps(self._steps.expansion(points))).reshape(len(points), -1)
 
 
 class _Network(FastScorer):
@@ -71,7 +94,8 @@ class _Network(FastScorer):
     name = "matrix products"
 
     def __init__(self, estimator: Model, preprocessing: Preprocessing) -> None:
-        self.preprocessing, self._activation = preprocessing, getattr(estimator, "activation", "")
+        self._expansion = preprocessing.expansion
+        self._activation = getattr(estimator, "activation", "")
         if self._activation:
             layers = list(zip(estimator.coefs_, estimator.intercepts_))
         else:
@@ -82,17 +106,17 @@ class _Network(FastScorer):
 
     @property
     def form(self) -> tuple[object, ...]:
-        return type(self), bool(self._activation)
+        return type(self), bool(self._activation), 0 if self._activation else len(self.offset)
 
     def together(self, members: Sequence[_Network]) -> ScoreFunction:
         if self._activation:
-            return partial(_one_by_one, members)
-        weights = np.hstack([member.weights for member in members])
-        offset = np.concatenate([member.offset for member in members])
-        return partial(self._side_by_side, weights, offset)
+            return super().together(members)
+        weights = np.array([member.weights for member in members])
+        offsets = np.array([member.offset for member in members])[:, None]
+        return partial(self._side_by_side, weights, offsets)
 
-    def __call__(self, expanded: Matrix) -> np.ndarray:
-        values = expanded @ self.weights + self.offset
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        values = self._expansion(points) @ self.weights + self.offset
         for weights, offset in self._later:
             if self._activation == "relu":
                 np.maximum(values, 0, out=values)
@@ -103,16 +127,18 @@ class _Network(FastScorer):
         return values
 
     def _side_by_side(
-        self, weights: np.ndarray, offset: np.ndarray, points: np.ndarray
+        self, weights: np.ndarray, offsets: np.ndarray, points: np.ndarray
     ) -> np.ndarray:
-        """The scores of many linear models, from one product."""
-        scores = self.preprocessing.expansion(points) @ weights + offset
-        return scores.reshape(len(points), -1, len(self.offset)).swapaxes(0, 1)
-
-
-def _one_by_one(members: Sequence[_AfterMatrix | _Network], points: np.ndarray) -> np.ndarray:
-    expanded = members[0].preprocessing.expansion(points)
-    return np.array([member(expanded).reshape(len(points), -1) for member in members])
+        """The scores of many linear models at once. `weights` are (models, slots, outputs)."""
+        expansion, first = self._expansion, points[0] if points.ndim == 3 else points
+        scores = expansion(first) @ weights.swapaxes(0, 1).reshape(expansion.width, -1)
+        scores = scores.reshape(len(first), len(weights), -1).swapaxes(0, 1) + offsets
+        if points.ndim == 2:
+            return scores
+        moves = points - first
+        if moves[..., expansion.categorical].any():  # as when a category is derived from a number
+            return np.array([expansion(own) @ w for own, w in zip(points, weights)]) + offsets
+        return scores + moves @ weights[:, expansion.first_slots]
 
 
 def _forest_scores(forest: Model, floor: float, inputs: np.ndarray) -> np.ndarray:
@@ -142,4 +168,8 @@ def matrix_scorer(
         if estimator is not reader.predictor.model and not hasattr(estimator, "feature_names_in_"):
             last_step = replace(reader, predictor=replace(reader.predictor, model=estimator))
             return _AfterMatrix("preprocessing as one matrix", last_step, read_steps())
-    raise Unsuitable(f"there is no fast scorer for this {type(estimator).__name__}")
+    raise Unsuitable(
+        f"the search has to call this {type(estimator).__name__} itself. Linear and additive "
+        "models, networks of scikit-learn, and trees have fast scorers. Advising many people in "
+        "one call spreads the time."
+    )

@@ -28,7 +28,7 @@ class Expansion:
     """Points with a slot for each number and for each level of a category."""
 
     def __init__(self, schema: Schema) -> None:
-        self._schema = schema
+        self._schema, self.categorical = schema, schema.categorical
         widths = np.where(schema.categorical, schema.high + 1, 1).clip(1).astype(int)
         self.first_slots = np.cumsum(widths) - widths
         self.features = np.repeat(np.arange(len(widths)), widths)  # of each slot
@@ -88,10 +88,7 @@ class Preprocessing:
 
     def estimator_input(self, points: np.ndarray) -> ModelInput:
         """What the real transformers give the estimator for these points."""
-        rows = self._inputs.from_points(points)
-        for step in self._steps:
-            rows = step.transform(safe_copy(rows))
-        return rows
+        return estimator_input(self._steps, self._inputs, points)
 
     def real(self, points: np.ndarray) -> np.ndarray:
         """The same as an array of floats. Use it for a few points only."""
@@ -118,11 +115,21 @@ class Preprocessing:
         return sparse.csr_matrix(self.estimator_input(points), dtype=float) - corners
 
 
+def estimator_input(steps: Sequence[Model], inputs: InputFormat, points: np.ndarray) -> ModelInput:
+    rows = inputs.from_points(points)
+    for step in steps:
+        rows = step.transform(safe_copy(rows))
+    return rows
+
+
 def as_numbers(rows: ModelInput) -> np.ndarray:
     """A transformer's output as floats. Categories become codes, as they do inside a booster."""
     if not has_names(rows):
         return np.asarray(densified(rows), dtype=float)
-    return np.column_stack([_numbers_of(column) for _, column in as_frame(rows, "rows").items()])
+    frame = as_frame(rows, "rows")
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes):
+        return frame.to_numpy(dtype=float)
+    return np.column_stack([_numbers_of(column) for _, column in frame.items()])
 
 
 def _numbers_of(column: pd.Series) -> np.ndarray:

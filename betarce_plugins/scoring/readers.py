@@ -10,6 +10,7 @@ from .._types import Model, ModelInput
 from ..models.calling import model_output, safe_copy
 from ..models.pipelines import final_estimator
 from ..models.predictor import Predictor, two_sided
+from ..models.wrappers import combination_of
 from ..targets import Question
 
 # Added to a probability before its logarithm is taken.
@@ -17,6 +18,7 @@ _FLOOR_OF_VOTES = 1e-2  # a forest's unanimous vote would otherwise be infinitel
 _SMOOTH_FLOOR = 1e-7  # about where float32 probabilities saturate
 _TOLERATED_DISAGREEMENT = 0.01  # ties and rounding can make a few scores contradict a decision
 _CLOSE = 1e-3  # a fast scorer's scores may come from float32 sums
+_NEARLY = 0.03  # of the scores' spread, and about a tenth of what retrained models differ by
 _SATURATED = 7  # a lead in logits at which probabilities have few digits left
 
 
@@ -61,7 +63,7 @@ class ScoreReader:
     def from_raw(self, raw: np.ndarray) -> np.ndarray:
         """One column for each class, from a binary model's single logit if need be."""
         raw = raw.reshape(len(raw), -1)
-        return np.hstack([np.zeros_like(raw), raw]) if raw.shape[1] == 1 else raw
+        return np.concatenate([np.zeros(raw.shape), raw], axis=1) if raw.shape[1] == 1 else raw
 
     def aligned(self, scores: np.ndarray) -> np.ndarray:
         """The scores in the order of `classes`, such that the largest is the model's decision."""
@@ -80,6 +82,15 @@ class ScoreReader:
         same_class = found.argmax(axis=1) == expected.argmax(axis=1)
         return bool((close | (same_class & (np.ptp(expected, axis=1) > _SATURATED))).all())
 
+    def nearly_match(self, found: np.ndarray, expected: np.ndarray) -> bool:
+        """The same for a scorer that approximates. It may be off at a few points, as on a jump."""
+        ours, theirs = map(self._comparable, (found, expected))
+        errors = np.abs(ours - theirs).max(axis=1)
+        return bool(np.mean(errors <= _NEARLY * theirs.std()) >= 1 - _TOLERATED_DISAGREEMENT)
+
+    def _comparable(self, scores: np.ndarray) -> np.ndarray:
+        return np.maximum(scores - scores.max(axis=1, keepdims=True), -_SATURATED)
+
     def size(self, scores: np.ndarray) -> float:
         """The typical size of its scores. Without a penalty, it can be 100 times another's."""
         return float(np.ptp(scores, axis=1).mean()) or 1.0
@@ -96,6 +107,9 @@ class ValueReader(ScoreReader):
 
     def match(self, found: np.ndarray, expected: np.ndarray) -> bool:
         return np.allclose(found, expected, rtol=0, atol=_CLOSE * expected.std())
+
+    def _comparable(self, scores: np.ndarray) -> np.ndarray:
+        return scores
 
     def size(self, scores: np.ndarray) -> float:
         return 1.0  # all the models answer in the unit of y
@@ -114,7 +128,8 @@ def choose_scores(
         method = "predict_proba" if predictor.output == "label" else "predict"
         return _scores_by(predictor, method, _call(model, method, rows))
     decisions = predictor.decision_of(output)
-    for method in ("decision_function", "predict_proba"):
+    methods = ["decision_function", "predict_proba"]
+    for method in methods[::-1] if combination_of(final_estimator(model)) else methods:
         if hasattr(model, method):
             reader, logits = _scores_by(predictor, method, _call(model, method, rows))
             cut = _explaining_cut(reader, logits, decisions)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from typing import NamedTuple, Sequence
+from typing import Mapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from .._process import single_threaded
 from ..features import Landings, People
 from ..models.deployed import DeployedModel
 from ..models.predictor import Predictor
-from ..scoring import Scorer
+from ..scoring import Found, Scorer
 from ..targets import HasClass, Question, Scores, Target, Targets, tightened
 from .anchors import nearest_neighbours
 from .realism import Accepted
@@ -58,6 +58,7 @@ class SafetyScore:
         self.scorer, self._trial_points = scorer, trial_points
         self._landings: Landings | None = None
         self._overconfidence = 1.0
+        self._last_voted: tuple[object, SafetyScore] | None = None
         self.trial_scores, self.row_scores = (
             scorer.scores(trial_points),
             scorer.scores(training_rows),
@@ -74,11 +75,18 @@ class SafetyScore:
 
     def as_voted(self, landings: Landings | None, overconfidence: float) -> SafetyScore:
         """A copy that scores as the voters judge: at landing points, and for a tightened target."""
-        score = copy.copy(self)
-        score._landings, score._overconfidence = landings, overconfidence  # noqa: SLF001
+        key = landings and landings.key, overconfidence
+        last = self._last_voted  # call after call mostly asks for the same
+        if last is None or last[0] != key:
+            score = copy.copy(self)
+            score._start(landings, overconfidence)  # noqa: SLF001
+            last = self._last_voted = key, score
+        return last[1]
+
+    def _start(self, landings: Landings | None, overconfidence: float) -> None:
+        self._landings, self._overconfidence, self._last_voted = landings, overconfidence, None
         if landings is not None:
-            score.trial_scores = score._scores(self._trial_points, None, slice(None))  # noqa: SLF001
-        return score
+            self.trial_scores = self._scores(self._trial_points, None, slice(None))
 
     def typical_spread(self, target: Target) -> float:
         """How much the search models differ where it matters: near the target's boundary."""
@@ -131,20 +139,7 @@ class SafetyScore:
         return candidates.targets.margins(scores) / self._units[models]
 
     def _scores(self, points: np.ndarray, people: People | None, models: slice) -> Scores:
-        landings = self._landings
-        if landings is None:
-            return self.scorer.scores(points, models, people)
-        # The deployed model, which comes first, judges the advice itself.
-        asked = range(len(self.scorer))[models]
-        landed = landings.of([i - 1 for i in asked if i], points, people)
-        parts = [
-            self.scorer.scores(next(landed) if i else points, slice(i, i + 1), people)
-            for i in asked
-        ]
-        values, floors, judges = zip(*parts)
-        return Scores(
-            np.concatenate(values), np.concatenate(floors), [judge for (judge,) in judges]
-        )
+        return self.scorer.scores(points, models, people, self._landings)
 
     def _spread(self, margins: np.ndarray, typical: np.ndarray | float) -> np.ndarray:
         variance = margins.var(axis=0)
@@ -155,14 +150,22 @@ class SearchModels:
     """The deployed model and the search models, with some training rows to head for."""
 
     def __init__(
-        self, deployed: DeployedModel, sampled: Sequence[Predictor], training_rows: np.ndarray
+        self,
+        deployed: DeployedModel,
+        sampled: Sequence[Predictor],
+        training_rows: np.ndarray,
+        found: Mapping[Question, Found] | None = None,
     ) -> None:
         self.deployed, self.training_rows = deployed, training_rows
         self.neighbours = nearest_neighbours(training_rows, deployed.schema)
-        self._predictors = [deployed.predictor, *sampled]
+        self._predictors, self._found = [deployed.predictor, *sampled], dict(found or {})
         self._safety: dict[Question, SafetyScore] = {}
         self._accepted: dict[Target, Accepted] = {}
         self.safety(Question.DECISION)
+
+    def found(self) -> dict[Question, Found]:
+        """What the trials of fast scorers have found so far."""
+        return dict(self._found)
 
     def __len__(self) -> int:
         """The number of sampled models."""
@@ -175,9 +178,12 @@ class SearchModels:
     def safety(self, question: Question) -> SafetyScore:
         """The scores for targets that ask this question. They are set up on first use."""
         if question not in self._safety:
-            trial_points = self.deployed.trial_points
+            trial_points, found = self.deployed.trial_points, self._found.get(question)
             with single_threaded():
-                scorer = Scorer(self._predictors, question, self.deployed.inputs, trial_points)
+                scorer = Scorer(
+                    self._predictors, question, self.deployed.inputs, trial_points, found
+                )
+                self._found[question] = Found(scorer.readers, scorer.fast_scorers)
                 self._safety[question] = SafetyScore(scorer, trial_points, self.training_rows)
         return self._safety[question]
 

@@ -25,7 +25,7 @@ def test_each_vote_is_the_models_own_at_its_landing_point(transform):
     landings = bank.landings(Role.CERTIFICATION, rce._settings().misses(schema))
     points = schema.encode(X[:60]).points
     votes = [
-        voter.predict(seen(schema.decode(next(landings.of([i], points))))) == "yes"
+        voter.predict(seen(schema.decode(landings.of([i], points)[0]))) == "yes"
         for i, voter in enumerate(bank.models(Role.CERTIFICATION))
     ]
     assert list(rce.verify(X[:60], "yes")["agreeing"]) == list(np.sum(votes, axis=0))

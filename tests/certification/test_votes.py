@@ -221,10 +221,12 @@ def test_a_fit_says_which_fast_paths_it_uses_and_why_not(lender):
     assert list(paths["n_models"]) == [1, 8, 20]
     assert list(paths["path"]) == ["matrix products", "matrix products", "shared preprocessing"]
     assert paths["fast"].all()
-    model = LogisticRegression().fit(X**3, Y)
-    slow = (
-        BetaRCE(model, random_state=0, transform=lambda rows: rows**3, **FEW).fit(X, Y).fast_paths()
-    )
+
+    def mixed(rows):
+        return rows * np.abs(rows[:, ::-1])
+
+    model = LogisticRegression().fit(mixed(X), Y)
+    slow = BetaRCE(model, random_state=0, transform=mixed, **FEW).fit(X, Y).fast_paths()
     assert list(slow["fast"]) == [False, False, True]
     assert "transform=" in slow["reason"].iloc[0]
     own = (
@@ -232,7 +234,7 @@ def test_a_fit_says_which_fast_paths_it_uses_and_why_not(lender):
         .fit(X, Y)
         .fast_paths()
     )
-    assert "ColumnTransformer" in own["reason"].iloc[2]
+    assert "advise many people in one" in own["reason"].iloc[2]
 
 
 @pytest.mark.slow

@@ -4,7 +4,8 @@ from sklearn.base import clone
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
-from sklearn.preprocessing import QuantileTransformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from support import loans, pipeline
 
 from betarce_plugins.certification import Holdout, Voters
@@ -64,14 +65,14 @@ class Contrary(LogisticRegression):
     __module__ = "sklearn.lookalike"
 
     def decision_function(self, X):
-        return -super().decision_function(X)
+        return super().decision_function(X) * np.sign(X[:, -1])
 
 
 @pytest.mark.parametrize(
     "model",
     [
         pipeline(Contrary(), X),
-        pipeline(LogisticRegression(), X, QuantileTransformer(n_quantiles=9)),
+        pipeline(LogisticRegression(), X, make_pipeline(StandardScaler(), PolynomialFeatures())),
     ],
 )
 def test_a_path_that_differs_from_the_model_is_dropped(model):
@@ -89,7 +90,8 @@ def test_shared_steps_never_change_a_vote(settings):
     template[0].set_params(**settings)
     models = [clone(template).fit(X[i::3], LABELS[i::3]) for i in range(3)]
     voters = voters_of(models)
-    assert all(trial.path for trial in voters.shortcuts) == ("transformer_weights" not in settings)
+    names = {trial.name for trial in voters.shortcuts}
+    assert (names == {"shared preprocessing"}) == ("transformer_weights" not in settings)
     assert (
         voters.answers(Question.DECISION, UNSEEN)
         == [m.predict(SCHEMA.decode(UNSEEN)) == "yes" for m in models]

@@ -199,6 +199,9 @@ class LightGBM(Boosting):
 
 
 class _OnArrays(ArrayEstimator):
+    def decision_function(self, rows: ModelInput) -> np.ndarray:
+        return self.estimator.booster_.predict(rows, raw_score=True, num_threads=1)
+
     def predict_proba(self, rows: ModelInput) -> np.ndarray:
         output = self.estimator.booster_.predict(rows, num_threads=1)
         return output if output.ndim == 2 else np.column_stack([1 - output, output])

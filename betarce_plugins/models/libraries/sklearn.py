@@ -9,6 +9,7 @@ from numbers import Integral, Real
 from typing import ContextManager
 
 import numpy as np
+from scipy.special import expit
 from sklearn import preprocessing
 from sklearn.base import is_classifier
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
@@ -45,6 +46,11 @@ class ScikitLearn(Library):
         kind = type(estimator)
         if kind.__name__ in ("ExtraTreesClassifier", "RandomForestClassifier"):
             return _ForestOnArrays(estimator)
+        if kind is LogisticRegression and len(estimator.classes_) == 2:
+            is_usual = getattr(estimator, "multi_class", None) != "multinomial"
+            return _LogisticOnArrays(estimator) if is_usual else _without_names(estimator)
+        if kind is preprocessing.StandardScaler:
+            return _ScalerOnArrays(estimator)
         return _without_names(estimator) if kind.__module__.startswith(_PLAIN_MODULES) else None
 
     def categorical_positions(self, model: Model) -> list[int]:
@@ -126,6 +132,8 @@ class ScikitLearn(Library):
         return temporarily(estimator, "cv", folds(splitter))
 
     def has_trees(self, estimator: Model) -> bool:
+        if type(estimator).__name__ in ("BaggingClassifier", "BaggingRegressor"):
+            return hasattr(estimator.estimators_[0], "tree_")
         return bool(_TREE_KINDS.fullmatch(type(estimator).__name__))
 
     def trees(self, estimator: Model, inputs: TreeInputs) -> Trees:
@@ -139,7 +147,10 @@ class ScikitLearn(Library):
         def joined(name: str) -> np.ndarray:
             return np.concatenate([getattr(tree, name) for tree in trees])
 
-        values = joined("value")[:, 0]
+        values, column = joined("value")[:, 0], joined("feature")
+        if hasattr(estimator, "estimators_features_"):  # each tree of a bag has its own columns
+            pairs = zip(estimator.estimators_features_, trees)
+            column = np.concatenate([columns[tree.feature.clip(0)] for columns, tree in pairs])
         are_shares = hasattr(estimator, "classes_") and not is_boosting
         if are_shares:  # the first class gets what the others leave
             values = (values / values.sum(axis=1, keepdims=True))[:, 1:]
@@ -151,7 +162,7 @@ class ScikitLearn(Library):
             outputs=np.arange(len(trees)) % (members.shape[1] if is_boosting else 1),
             left=numbered_throughout(joined("children_left"), sizes),
             right=numbered_throughout(joined("children_right"), sizes),
-            column=joined("feature"),
+            column=column,
             cut=cut_before_rounding(joined("threshold")),
             missing_left=missing_left,
             values=values * (estimator.learning_rate if is_boosting else 1 / len(trees)),
@@ -176,6 +187,36 @@ class _ForestOnArrays(ArrayEstimator):
             leaves = member.tree_.predict(matrix)
             total += leaves / leaves.sum(axis=1, keepdims=True) if self._holds_counts else leaves
         return total / len(self.estimator.estimators_)
+
+
+class _LogisticOnArrays(ArrayEstimator):
+    """For two classes."""
+
+    def decision_function(self, rows: ModelInput) -> np.ndarray:
+        scores = (rows @ self.estimator.coef_.T + self.estimator.intercept_).ravel()
+        if not np.isfinite(scores).all():  # so that it raises on a missing cell
+            return _without_names(self.estimator).decision_function(rows)
+        return scores
+
+    def predict_proba(self, rows: ModelInput) -> np.ndarray:
+        second = expit(self.decision_function(rows))
+        return np.column_stack([1 - second, second])
+
+    def predict(self, rows: ModelInput) -> np.ndarray:
+        return self.estimator.classes_[(self.decision_function(rows) > 0).astype(int)]
+
+
+class _ScalerOnArrays:
+    def __init__(self, scaler: Model) -> None:
+        self._scaler = scaler
+
+    def transform(self, rows: ModelInput) -> ModelInput:
+        scaler = self._scaler
+        # Its releases differ in how they round a narrower float.
+        if not isinstance(rows, np.ndarray) or rows.dtype.name not in ("float64", "int64"):
+            return _without_names(scaler).transform(rows)
+        rows = rows - (scaler.mean_ if scaler.with_mean else 0.0)
+        return rows / scaler.scale_ if scaler.with_std else rows
 
 
 def _without_names(estimator: Model) -> Model:

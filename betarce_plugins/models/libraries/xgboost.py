@@ -179,11 +179,26 @@ class XGBoost(Boosting):
 
 
 class _OnArrays(ArrayEstimator):
+    def __init__(self, estimator: Model) -> None:
+        super().__init__(estimator)
+        is_binary = estimator.objective == "binary:logistic" and estimator.booster != "gblinear"
+        self._rounds = (0, getattr(estimator, "best_iteration", -1) + 1) if is_binary else None
+
     def predict_proba(self, rows: ModelInput) -> np.ndarray:
-        return self.estimator.predict_proba(rows, validate_features=False)
+        if self._rounds is None:
+            return self.estimator.predict_proba(rows, validate_features=False)
+        second = self.estimator.get_booster().inplace_predict(
+            rows,
+            iteration_range=self._rounds,
+            missing=self.estimator.missing,
+            validate_features=False,
+        )
+        return np.column_stack([1.0 - second, second])
 
     def predict(self, rows: ModelInput) -> np.ndarray:
-        return self.estimator.predict(rows, validate_features=False)
+        if self._rounds is None or self.classes_ is None:
+            return self.estimator.predict(rows, validate_features=False)
+        return (self.predict_proba(rows)[:, 1] > 0.5).astype(int)
 
 
 def _was_loaded_bare(params: Params) -> bool:

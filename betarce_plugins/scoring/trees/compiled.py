@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import importlib
 from typing import Sequence
 
@@ -12,15 +11,15 @@ from ...models.fast_paths import Unsuitable
 from ...models.inputs import InputFormat
 from ...models.libraries import library_of
 from ...models.pipelines import final_estimator, transformers
-from ..fast_scorers import FastScorer
+from ..fast_scorers import FastScorer, ScoreFunction
 from ..preprocessing import Expansion, Preprocessing
 from ..readers import ScoreReader
-from .ensemble import merged
+from .ensemble import Ensemble, merged
 from .placing import Sources, place
 
 
 class CompiledTrees(FastScorer):
-    """The trees of one model or, after `together`, of several."""
+    """The trees of one model."""
 
     name = "compiled trees"
 
@@ -28,7 +27,7 @@ class CompiledTrees(FastScorer):
         try:
             importlib.import_module("numba")
         except ImportError as error:
-            raise Unsuitable("compiled trees are faster, and need the 'fast' extra") from error
+            raise Unsuitable("compiled trees are faster. Install the 'fast' extra.") from error
         model = reader.predictor.model
         estimator, steps = final_estimator(model), transformers(model)
         inner = getattr(estimator, "_preprocessor", None)  # a histogram booster's category encoder
@@ -44,28 +43,49 @@ class CompiledTrees(FastScorer):
     def form(self) -> tuple[object, ...]:
         return type(self), self._floor, self.ensemble.values.shape[1], self.offsets.shape[2]
 
-    def together(self, members: Sequence[CompiledTrees]) -> CompiledTrees:
-        joint = copy.copy(self)
-        joint.ensemble = merged([member.ensemble for member in members])
-        joint.offsets = np.concatenate([member.offsets for member in members])
-        return joint
+    def together(self, members: Sequence[CompiledTrees]) -> ScoreFunction:
+        return _Together(members)
 
-    def find_offset(self, points: np.ndarray, expected: np.ndarray) -> None:
+    def find_offset(self, points: np.ndarray, expected: np.ndarray, is_raw: bool) -> None:
         """Find a booster's constant term from its scores. Each library stores it another way."""
         if self._floor is None:
-            sums = self(points)[0]
-            if expected.shape[1] > 1:  # only the differences between classes matter
-                expected = (expected - expected[:, :1])[:, -sums.shape[1] :]
+            sums = self(points)
+            if expected.shape[1] > 1 and not (is_raw and sums.shape[1] > 1):
+                expected = (expected - expected[:, :1])[:, -sums.shape[1] :]  # all that they show
                 expected = expected + (sums[:, :1] if sums.shape[1] > 1 else 0)
             self.offsets[0, 0] = np.median(expected - sums, axis=0)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
+        return self.scores(self.sums(points, self.ensemble), self.offsets)[0]
+
+    def sums(self, points: np.ndarray, ensemble: Ensemble) -> np.ndarray:
         from .kernel import sum_trees  # numba takes a while to import
 
-        sums = sum_trees(np.ascontiguousarray(points), *self._slots, self.ensemble)
-        by_model = sums.reshape(len(self.offsets), -1, *sums.shape[1:]).swapaxes(1, 2)
-        scores = by_model.reshape(len(self.offsets), len(points), -1) + self.offsets
+        return sum_trees(np.ascontiguousarray(points), *self._slots, ensemble)
+
+    def scores(self, sums: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """From the sums of as many models of this form as there are offsets."""
+        by_model = sums.reshape(len(offsets), -1, *sums.shape[1:]).swapaxes(1, 2)
+        scores = by_model.reshape(len(offsets), sums.shape[1], -1) + offsets
         if self._floor is None:
             return scores
         first = 1 - scores.sum(axis=2, keepdims=True)
         return np.log(np.concatenate([first, scores], axis=2).clip(0) + self._floor)
+
+
+class _Together:
+    """Models that get the same points share the answers to their trees' tests."""
+
+    def __init__(self, members: Sequence[CompiledTrees]) -> None:
+        self._members, self._first = members, members[0]
+        self._offsets = np.concatenate([member.offsets for member in members])
+        self._merged: Ensemble | None = None
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        ensembles = [member.ensemble for member in self._members]
+        if points.ndim == 3:
+            sums = np.concatenate(list(map(self._first.sums, points, ensembles)))
+        else:
+            self._merged = self._merged or merged(ensembles)
+            sums = self._first.sums(points, self._merged)
+        return self._first.scores(sums, self._offsets)
