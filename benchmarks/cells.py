@@ -20,7 +20,7 @@ N_TRAIN.update(fico_with_codes=2000, bank=4000)
 
 
 def cell(name, kind, options):
-    """The models have each library's default settings, and are retrained on bootstraps."""
+    """The models have each library's default settings, and are mostly retrained on bootstraps."""
     return Memory(options.cache_dir, verbose=0).cache(_train)(name, kind, options.data_dir)
 
 
@@ -35,7 +35,9 @@ def _train(name, kind, data_dir):
         )
         if not seed:
             return model.fit(X, y)
-        return model.fit(*resample(X, y, random_state=seed))
+        # The copies in a bootstrap would lie on both sides of a calibration's folds.
+        draw = {"replace": False, "n_samples": len(X) * 2 // 3} if kind == "calibrated" else {}
+        return model.fit(*resample(X, y, random_state=seed, **draw))
 
     with threadpool_limits(1):
         model, *others = map(trained, range(1 + N_SAMPLED + N_JUDGES))

@@ -17,7 +17,7 @@ from ..models.calling import model_output
 from ..models.direct_votes import Shortcut
 from ..models.fast_paths import try_path
 from ..models.inputs import blocks
-from ..models.shared_steps import Rows
+from ..models.rows import Rows
 from ..targets import Question, Targets
 from .guarantees import Guarantee
 
@@ -108,21 +108,18 @@ class Voters:
         points, _, people, landings = ballot
         schema, inputs, count = self._inputs.schema, self._inputs, len(ballot.points)
         if landings is None:
-            yield from repeat(Rows(inputs.from_points(points, people)))
+            yield from repeat(Rows.of_points(inputs, points, people))
             return
-        # Decoded together, since building a table costs far more than its rows do.
         landed = landings.of(models, points, people)
-        carried = people[np.tile(np.arange(count), len(models))].carried
-        table = schema.decode(landed.reshape(-1, points.shape[1]), carried)
-        starts = range(0, len(table), count)
         if inputs.transform is not None:  # we may not know how to cut up what it returns
-            parts = (table.iloc[start : start + count].reset_index(drop=True) for start in starts)
-            yield from (Rows(inputs.from_frame(part)) for part in parts)
+            yield from (Rows.of_points(inputs, each, people) for each in landed)
             return
         alike = ~changed(landed, points).any(axis=(0, 1)) & (not schema.from_array)
         unmoved = frozenset(c for j in np.flatnonzero(alike) for c in schema.features[j].columns)
-        whole = Rows(inputs.from_frame(table), unmoved)
-        yield from (whole.part(start, count) for start in starts)
+        # All in one, since building a table costs far more than its rows do.
+        everybody = people[np.tile(np.arange(count), len(models))]
+        whole = Rows.of_points(inputs, landed.reshape(-1, points.shape[1]), everybody, unmoved)
+        yield from (whole.part(start, count) for start in range(0, whole.shape[0], count))
 
     def _answer(self, i: int, question: Question, rows: Rows) -> np.ndarray:
         quick = self._quick[i]

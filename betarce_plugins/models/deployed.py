@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Sequence, cast
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Iterator, Sequence, cast
 
 import numpy as np
 
 from .._types import Model
 from ..features import People, Schema
-from ..targets import HasClass, HasProbability, Target, Targets
-from .inputs import InputFormat, Transform
+from ..targets import HasClass, HasProbability, Question, Target, Targets
+from .direct_votes import Shortcut
+from .fast_paths import try_path
+from .inputs import InputFormat, Transform, blocks
 from .outputs import read_retrained
 from .predictor import Predictor, stated_classes
+from .rows import Rows
 
 _N_OF_EACH_KIND = 128  # trial points: enough to tell models apart, and quick for a hundred models
 
@@ -32,6 +36,11 @@ class DeployedModel:
     declared_output: str | None
     trial_points: np.ndarray
     trial_decisions: np.ndarray
+    _quick: _Quick = field(init=False)
+
+    def __post_init__(self) -> None:
+        rows = Rows.of_points(self.inputs, self.trial_points)
+        object.__setattr__(self, "_quick", _Quick(self.predictor, rows))
 
     @classmethod
     def with_trial_points(
@@ -55,33 +64,36 @@ class DeployedModel:
         return self.inputs.schema
 
     def decide(self, points: np.ndarray, people: People | None = None) -> np.ndarray:
-        return decide(self.predictor, self.inputs, points, people)
+        decisions = np.empty(len(points))
+        for block, answers in self._answers(Question.DECISION, points, people):
+            decisions[block] = answers
+        return decisions
 
     def decide_at(self, target: HasProbability, points: np.ndarray, people: People) -> np.ndarray:
         """The likeliest of the target's classes where it holds, and else of the other classes."""
         decisions = np.empty(len(points))
         is_target = np.isin(np.arange(len(self.predictor.classes)), target.positions)
-        for block, rows in self.inputs.in_blocks(points, people):
-            shares = self.predictor.probabilities(rows)
+        for block, shares in self._answers(Question.PROBABILITY, points, people):
             holds = target.holds(shares, [self.predictor])
             decisions[block] = np.where(is_target == holds[:, None], shares, -1).argmax(axis=1)
         return decisions
 
     def accepts(self, points: np.ndarray, targets: Targets, people: People) -> np.ndarray:
         """Whether the model's own answer gives each point its target."""
-        return acceptance([self.predictor], self.inputs, points, targets, people)[0]
+        accepted = np.empty(len(points), dtype=bool)
+        for block, answers in self._answers(targets.question, points, people):
+            accepted[block] = targets[block].hold(answers[None], [self.predictor])[0]
+        return accepted
 
     def readings(self, points: np.ndarray, targets: Sequence[Target], people: People) -> np.ndarray:
         """The probability of each point's target, or a regressor's value; NaN if there is none."""
         if not self.predictor.classes:
             return self.decide(points, people)
         found = np.full(len(points), np.nan)
-        for block, rows in (
-            self.inputs.in_blocks(points, people) if self.predictor.has_probabilities else ()
-        ):
-            pairs = zip(
-                self.predictor.probabilities(rows), cast(Sequence[HasClass], targets[block])
-            )
+        if not self.predictor.has_probabilities:
+            return found
+        for block, answers in self._answers(Question.PROBABILITY, points, people):
+            pairs = zip(answers, cast(Sequence[HasClass], targets[block]))
             found[block] = [shares[list(target.positions)].sum() for shares, target in pairs]
         return found
 
@@ -122,11 +134,39 @@ class DeployedModel:
         return _alike(theirs, self.decide(points))
 
     def check_unchanged(self) -> None:
-        if not _alike(self.decide(self.trial_points), self.trial_decisions):
+        quick = self._quick.renewed()
+        decisions = quick.decide(self._quick.rows) if quick else self.decide(self.trial_points)
+        if not _alike(decisions, self.trial_decisions):
             raise ValueError(
                 "The model no longer predicts as it did at fit: it was retrained in place, or it "
                 "is random. Call fit again, with a model whose predict is repeatable."
             )
+
+    def _answers(
+        self, question: Question, points: np.ndarray, people: People | None
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        for block in blocks(len(points), len(self.schema.columns)):
+            asked = points[block], None if people is None else people[block]
+            quick = self._quick.predictor
+            rows = Rows.of_points(self.inputs, *asked) if quick else self.inputs.from_points(*asked)
+            yield block, (quick or self.predictor).answer(question, rows)
+
+
+class _Quick:
+    """The deployed model's shortcut, if every part of that matched on the trial `rows`."""
+
+    def __init__(self, own: Predictor, rows: Rows) -> None:
+        self._own, self.rows = own, rows
+        self.predictor = self._built(has_passed=False)
+
+    def renewed(self) -> Predictor | None:
+        """The user may have replaced a part of the model that the shortcut holds."""
+        self.predictor = self.predictor and self._built(has_passed=True)
+        return self.predictor
+
+    def _built(self, has_passed: bool) -> Predictor | None:
+        path = try_path(partial(Shortcut, self._own.model, self.rows, has_passed)).path
+        return replace(self._own, model=path) if path is not None and path.passed_all else None
 
 
 def decide(

@@ -17,7 +17,8 @@ from sklearn.pipeline import Pipeline
 from .._types import Model, ModelInput
 from .fast_paths import T, Unsuitable, try_path
 from .libraries import is_stock, on_arrays
-from .shared_steps import Rows, SplitStep, Step, same_bits
+from .rows import Rows
+from .shared_steps import SplitStep, Step, same_bits
 from .wrappers import Combination, combination_of
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Callable, Iterator
+from typing import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,14 @@ from sklearn.exceptions import NotFittedError
 from .._compat import fitted_on_array
 from .._types import Model, ModelInput, Name, Table
 from ..features import People, Schema
+from ..features.columns import Category, Number
 from .libraries import library_of
 from .pipelines import final_estimator, first_step
 
 Transform = Callable[[Table], ModelInput]
 # A call's fixed cost is small beside a block of this size, and its memory still modest.
 _CELLS_PER_BLOCK, _FEWEST_ROWS_PER_BLOCK = 500_000, 256
+_LARGEST_EXACT_IN_FLOAT32 = 2**24
 
 
 def blocks(n_rows: int, width: int) -> Iterator[slice]:
@@ -35,11 +37,43 @@ class InputFormat:
         self._names: list[str] | None = None
         if transform is None:
             self._match(model)
+        is_plain = transform is None and self._names is None and schema.container.kind != "polars"
+        self._categories = {
+            f.name: j
+            for j, f in enumerate(schema.features if is_plain else ())
+            if isinstance(f, Category)
+        }
+        self._numbers = {
+            f.name: (j, f.dtype)
+            for j, f in enumerate(schema.features if is_plain else ())
+            if isinstance(f, Number) and isinstance(f.dtype, np.dtype) and f.dtype.kind in "iuf"
+        }
 
     def from_points(self, points: np.ndarray, people: People | None = None) -> ModelInput:
         return self.from_frame(
             self.schema.decode(points, None if people is None else people.carried)
         )
+
+    def numbers(self, points: np.ndarray, names: Sequence[Name] | None) -> np.ndarray | None:
+        """What `to_numpy` would make of these columns, or of all; None unless that is plain."""
+        try:
+            places, dtypes = zip(*(self._numbers[name] for name in names or self._order))
+        except KeyError:
+            return None
+        values = points[:, places]
+        # A gap changes a column's dtype, and libraries round a large integer differently.
+        is_float = all(dtype.kind == "f" for dtype in dtypes)
+        if not (is_float or (np.abs(values) < _LARGEST_EXACT_IN_FLOAT32).all()):
+            return None
+        return values.astype(np.result_type(*set(dtypes)), order="F")
+
+    def cells(self, points: np.ndarray, names: Sequence[Name]) -> np.ndarray | None:
+        """These columns as an array of objects; None unless all are plain categories."""
+        if not self._categories.keys() >= set(names):
+            return None
+        places = (self._categories[name] for name in names)
+        columns = [self.schema.features[j].write(points[:, j])[n] for j, n in zip(places, names)]
+        return np.column_stack([np.asarray(column, dtype=object) for column in columns])
 
     def in_blocks(
         self, points: np.ndarray, people: People | None = None

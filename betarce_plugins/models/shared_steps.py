@@ -6,11 +6,9 @@ call's time. Here each fitted step still does its own arithmetic; equal ones jus
 
 from __future__ import annotations
 
-import copy
 import hashlib
 import io
 from functools import partial
-from typing import Callable, Hashable, Sequence, TypeVar, cast
 
 import cloudpickle
 import numpy as np
@@ -20,66 +18,9 @@ from sklearn.compose import ColumnTransformer
 
 from .._types import Model, ModelInput, Name
 from ..features.tables import densified
-from .calling import safe_copy
 from .fast_paths import Unsuitable
 from .libraries import on_arrays
-
-T = TypeVar("T")
-
-
-class Rows:
-    """A model's rows. Several models may each have a part of one table, and share the work on it.
-
-    Args:
-        unmoved: The columns that are alike in every part.
-    """
-
-    def __init__(self, table: ModelInput, unmoved: frozenset[Name] = frozenset()) -> None:
-        self._table, self._unmoved, self._part = table, unmoved, slice(0, table.shape[0])
-        self._known: dict[Hashable, object] = {}
-
-    def part(self, start: int, count: int) -> Rows:
-        rows = copy.copy(self)
-        rows._part = slice(start, start + count)  # noqa: SLF001
-        return rows
-
-    @property
-    def shape(self) -> tuple[int]:
-        return (self._part.stop - self._part.start,)
-
-    @property
-    def columns(self) -> pd.Index:
-        if not isinstance(self._table, pd.DataFrame):
-            raise Unsuitable("the pipeline was not fitted on a pandas frame")
-        return self._table.columns
-
-    def table(self, names: Sequence[Name] | None = None) -> ModelInput:
-        """A copy, as the model itself would get it."""
-        table = self._table if names is None else cast(pd.DataFrame, self._table)[list(names)]
-        if isinstance(table, np.ndarray):  # its layout can change the last bit of a product
-            return np.array(table[self._part], order="K")
-        if self.shape[0] == table.shape[0]:
-            return safe_copy(table)
-        if isinstance(table, pd.DataFrame):
-            return table.iloc[self._part].reset_index(drop=True)
-        return table[self._part]
-
-    def numbers(self, names: tuple[Name, ...] | None = None) -> ModelInput | None:
-        """A copy as a matrix; None unless every library would read the same numbers from that."""
-        if sparse.issparse(self._table):
-            return self.table()
-        whole = self._once(("numbers", names), lambda: _as_numbers(self._table, names))
-        return None if whole is None else np.array(whole[self._part], order="K")
-
-    def output(self, step: Hashable, names: tuple[Name, ...], compute: Callable[[], T]) -> T:
-        """What a step gives for these columns."""
-        start = 0 if self._unmoved.issuperset(names) else self._part.start
-        return self._once((step, names, start), compute)
-
-    def _once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        if key not in self._known:
-            self._known[key] = compute()
-        return cast(T, self._known[key])
+from .rows import Rows
 
 
 class Step:
@@ -88,12 +29,15 @@ class Step:
     def __init__(self, step: Model, names: tuple[Name, ...] | None = None, is_direct: bool = True):
         self._step, self._names = step, names
         self.direct = on_arrays(step) if is_direct else None
-        self.name = "" if self.direct is None else "its steps on plain numbers"
+        self.name = "" if self.direct is None else "its steps, past their checks"
 
     def __call__(self, rows: Rows) -> ModelInput:
-        numbers = None if self.direct is None else rows.numbers(self._names)
-        if numbers is not None:
-            return cast(Model, self.direct).transform(numbers)
+        if self.direct is not None:
+            read = rows.cells if getattr(self.direct, "takes_objects", False) else rows.numbers
+            given = read(self._names)
+            output = None if given is None else self.direct.transform(given)
+            if output is not None:
+                return output
         table = rows.table(self._names)
         return table if isinstance(self._step, str) else self._step.transform(table)
 
@@ -131,23 +75,6 @@ def _state(step: Model) -> bytes:
     pickler.fast = True
     pickler.dump(step)
     return hashlib.sha256(file.getvalue()).digest()
-
-
-def _as_numbers(table: ModelInput, names: tuple[Name, ...] | None) -> np.ndarray | None:
-    """LightGBM 4 makes float64 of a frame of integers, but float32 of an array of them."""
-    if isinstance(table, np.ndarray):
-        return table if table.dtype.kind == "f" else None
-    if not isinstance(table, pd.DataFrame):
-        return None
-    table = table if names is None else table[list(names)]
-    dtypes = table.dtypes.tolist()
-    if not all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
-        return None
-    array = table.to_numpy()
-    if all(dtype.kind == "f" for dtype in dtypes):
-        return array
-    exact = np.finfo(float if array.dtype.kind == "f" else np.float32).nmant + 1
-    return None if (np.abs(array.astype(float)) >= 2.0**exact).any() else array
 
 
 def same_bits(ours: ModelInput, theirs: ModelInput) -> bool:

@@ -8,7 +8,7 @@ from typing import Generator, NamedTuple
 import numpy as np
 
 from .geometry import Scored, between
-from .protocol import GeneratorState, Problem, Rounds, State
+from .protocol import Problem, ProjectingState, Rounds, State
 
 # A cycle's arithmetic takes as long as scoring some 200 points, so cycles are few and wide.
 _CYCLES = 4  # of trying edits and combining them, over which the budget is spread
@@ -49,7 +49,7 @@ class FrontSearch:
 
     def start(self, problem: Problem, rng: np.random.Generator) -> State:
         """Begin a search, as `Optimizer.start` does."""
-        return GeneratorState(_Search(problem, rng).rounds())
+        return ProjectingState(_Search(problem, rng).rounds())
 
 
 class _Edits(NamedTuple):

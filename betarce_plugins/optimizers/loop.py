@@ -6,7 +6,7 @@ from typing import Callable, List, Sequence
 
 import numpy as np
 
-from .protocol import Problem, State
+from .protocol import Problem, ProjectingState, State
 
 # Takes the positions of the running problems and a batch of points for each; gives their scores.
 ScoreBatches = Callable[[List[int], List[np.ndarray]], Sequence[np.ndarray]]
@@ -23,16 +23,18 @@ def run_in_lock_step(
     budgets = {i: problem.budget for i, problem in enumerate(problems)}
     while budgets:
         running = list(budgets)
-        batches = [
-            problems[i].project(_proposal(states[i], len(problems[i].base))[: budgets[i]])
-            for i in running
-        ]
+        batches = [_allowed(states[i], problems[i], budgets[i]) for i in running]
         for i, points, scores in zip(running, batches, score(running, batches)):
             if 0 < len(points) < budgets[i]:
                 budgets[i] -= len(points)
                 states[i].tell(points, scores)
             else:
                 del budgets[i]
+
+
+def _allowed(state: State, problem: Problem, budget: int) -> np.ndarray:
+    points = _proposal(state, len(problem.base))[:budget]
+    return points if isinstance(state, ProjectingState) else problem.project(points)
 
 
 def _proposal(state: State, n_features: int) -> np.ndarray:

@@ -105,3 +105,7 @@ class GeneratorState:
 
     def tell(self, points: np.ndarray, scores: np.ndarray) -> None:
         self._told = points, scores
+
+
+class ProjectingState(GeneratorState):
+    """For rounds that ask only for points which `Problem.project` has returned."""

@@ -57,7 +57,7 @@ class Batch:
     ) -> None:
         schema = self.schema = deployed.schema.in_words(words or deployed.schema.words)
         bases = people = schema.align(rows, name, allow_extra=True)
-        if factuals is not None:
+        if factuals is not None and factuals is not rows:
             people = schema.align(factuals, "factuals", allow_extra=True)
         if len(people) != len(bases):
             raise ValueError(
@@ -78,8 +78,10 @@ class Batch:
         self.has_options, self.has_base = options_of is not None, ~np.isnan(self.bases).all(axis=1)
         if not self.has_options:
             self._fail(~self.has_base, Status.NO_COUNTERFACTUAL, "the row is empty")
-        self.factuals = None if factuals is None else self._read_factuals(people)
-        if self.factuals is not None:
+        self.factuals: np.ndarray | None = None
+        if factuals is not None:
+            encoded = encoded if people is bases else self._read(people, " of the factual")
+            self.factuals = self._as_factuals(people, encoded)
             lacking = np.isnan(self.bases) & ~np.isnan(self.factuals)
             self.bases = np.where(lacking, self.factuals, self.bases)
             self.repaired |= lacking.any(axis=1)
@@ -180,8 +182,7 @@ class Batch:
             self._fail(np.array([i]), *failure)
         return encoded
 
-    def _read_factuals(self, frame: pd.DataFrame) -> np.ndarray:
-        encoded = self._read(frame, " of the factual")
+    def _as_factuals(self, frame: pd.DataFrame, encoded: Encoded) -> np.ndarray:
         # Rounding a factual would change what is meant to be immutable.
         for i, j in zip(*np.nonzero(encoded.repaired)):
             feature = self.schema.features[j]

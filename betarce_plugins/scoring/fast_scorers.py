@@ -158,6 +158,11 @@ def matrix_scorer(
         steps = read_steps()
         score = partial(library.booster_scores, estimator, steps.is_sparse)
         return _AfterMatrix(library.booster_name, score, steps)
+    if hasattr(estimator, "term_scores_"):
+        steps = read_steps()
+        tables = library.table_scores(estimator, steps)
+        if tables is not None:
+            return _AfterMatrix("its own tables", tables, steps)
     if package_of(estimator) == "sklearn":
         is_linear = hasattr(estimator, "coef_") and hasattr(estimator, "intercept_")
         if is_linear or isinstance(estimator, (MLPClassifier, MLPRegressor)):

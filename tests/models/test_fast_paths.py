@@ -77,7 +77,8 @@ class Contrary(LogisticRegression):
 )
 def test_a_path_that_differs_from_the_model_is_dropped(model):
     scorer = scorer_of(model.fit(X, LABELS))
-    assert scorer.fast_scorers[0].path is None
+    trial = scorer.fast_scorers[0]
+    assert trial.reason and trial.name in ("", "a curve for each column, then its own methods")
     decided = model.classes_[scorer.scores(UNSEEN).values[0].argmax(axis=1)]
     assert (decided == model.predict(SCHEMA.decode(UNSEEN))).all()
 

@@ -21,7 +21,7 @@ from betarce_plugins.models.deployed import trial_points
 from betarce_plugins.models.direct_votes import Shortcut
 from betarce_plugins.models.inputs import InputFormat
 from betarce_plugins.models.predictor import Predictor, stated_classes
-from betarce_plugins.models.shared_steps import Rows
+from betarce_plugins.models.rows import Rows
 from betarce_plugins.scoring import Scorer, scorer
 from betarce_plugins.targets import Question
 
@@ -80,7 +80,7 @@ OTHERS = {
     ),
     "target encoder": lambda: make_pipeline(
         make_column_transformer(
-            (preprocessing.TargetEncoder(), ["education"]), remainder="passthrough"
+            (preprocessing.TargetEncoder(), ["education"]), ("passthrough", ["income", "bmi"])
         ),
         booster(),
     ),
@@ -133,6 +133,14 @@ def test_thresholds_bags_and_steps_on_single_columns_are_fast(kind):
     assert_fast_and_right(model)
     if kind not in ("scorecard", "weights of evidence"):  # which vote by their own methods
         assert_votes_are_its_own(model)
+
+
+@pytest.mark.parametrize("n_interactions", [0, 3])
+def test_an_explainable_boosting_machine_is_read_from_its_tables(n_interactions):
+    kind = pytest.importorskip("interpret.glassbox").ExplainableBoostingClassifier
+    model = kind(interactions=n_interactions, outer_bags=1, max_rounds=60, n_jobs=1).fit(X, Y)
+    assert scorer_of(model).fast_scorers[0].name == "its own tables"
+    assert_fast_and_right(model)
 
 
 def test_a_regressors_parts_are_fast_too():

@@ -14,6 +14,7 @@ from .catboost import CatBoost
 from .category_encoders import CategoryEncoders
 from .flaml import Flaml
 from .imblearn import ImbalancedLearn
+from .interpret import Interpret
 from .keras import Keras
 from .lightgbm import LightGBM
 from .sklearn import ScikitLearn
@@ -27,6 +28,7 @@ _BY_PACKAGE = {
     "category_encoders": CategoryEncoders(),
     "flaml": Flaml(),
     "imblearn": ImbalancedLearn(),
+    "interpret": Interpret(),
     "keras": Keras(),
     "lightgbm": LightGBM(),
     "sklearn": ScikitLearn(),

@@ -55,6 +55,12 @@ class Library:
         """Its raw scores, for the search. `is_sparse` says whether it normally gets sparse rows."""
         raise NotImplementedError
 
+    def table_scores(
+        self, estimator: Model, inputs: TreeInputs
+    ) -> Callable[[np.ndarray], np.ndarray] | None:
+        """From its columns to its raw scores, for the search, if it looks those up in tables."""
+        return None
+
     def has_trees(self, estimator: Model) -> bool:
         """Whether `trees` can describe it."""
         return False

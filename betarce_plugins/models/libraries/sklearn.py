@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
-import copy
 import re
 from contextlib import nullcontext
 from numbers import Integral, Real
 from typing import ContextManager
 
 import numpy as np
-from scipy.special import expit
 from sklearn import preprocessing
 from sklearn.base import is_classifier
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import KFold, check_cv
 
-from ..._types import Model, ModelInput
-from ...features.tables import densified
+from ..._types import Model
 from .base import (
-    ArrayEstimator,
     Folds,
     Library,
     Params,
     is_shuffling_splitter,
     temporarily,
 )
+from .sklearn_arithmetic import without_checks
 from .trees import TreeInputs, Trees, cut_before_rounding, numbered_throughout, roots_of, set_bits
 
 _SHUFFLING_SOLVERS = ("liblinear", "sag", "saga")
@@ -33,8 +30,6 @@ _SHUFFLING_SOLVERS = ("liblinear", "sag", "saga")
 _ROW_COUNTS = ("n_samples_seen_", "n_samples_", "n_samples_fit_", "shape_fit_", "_n_samples")
 # These judge a row by its nearest neighbours, or the noise by how well close rows agree.
 _MISLED_BY_COPIES = ("GaussianProcessRegressor", "KNNImputer", "LocalOutlierFactor")
-# These read a frame as nothing more than the array of its values.
-_PLAIN_MODULES = ("sklearn.linear_model.", "sklearn.neural_network.", "sklearn.preprocessing._data")
 _TREE_KINDS = re.compile(
     "(DecisionTree|ExtraTrees|(Hist)?GradientBoosting|RandomForest)(Classifier|Regressor)"
 )
@@ -43,15 +38,7 @@ _BOOSTINGS = (GradientBoostingClassifier, GradientBoostingRegressor)
 
 class ScikitLearn(Library):
     def on_arrays(self, estimator: Model) -> Model | None:
-        kind = type(estimator)
-        if kind.__name__ in ("ExtraTreesClassifier", "RandomForestClassifier"):
-            return _ForestOnArrays(estimator)
-        if kind is LogisticRegression and len(estimator.classes_) == 2:
-            is_usual = getattr(estimator, "multi_class", None) != "multinomial"
-            return _LogisticOnArrays(estimator) if is_usual else _without_names(estimator)
-        if kind is preprocessing.StandardScaler:
-            return _ScalerOnArrays(estimator)
-        return _without_names(estimator) if kind.__module__.startswith(_PLAIN_MODULES) else None
+        return without_checks(estimator)
 
     def categorical_positions(self, model: Model) -> list[int]:
         flags = getattr(model, "is_categorical_", None)
@@ -168,61 +155,6 @@ class ScikitLearn(Library):
             values=values * (estimator.learning_rate if is_boosting else 1 / len(trees)),
             are_shares=are_shares,
         )
-
-
-class _ForestOnArrays(ArrayEstimator):
-    """The sum over a forest's trees, without the job queue."""
-
-    def __init__(self, estimator: Model) -> None:
-        super().__init__(estimator)
-        root = estimator.estimators_[0].tree_.value[0]
-        self._holds_counts = not np.isclose(root.sum(), 1)  # as before scikit-learn 1.4
-
-    def predict_proba(self, rows: ModelInput) -> np.ndarray:
-        matrix = np.asarray(densified(rows), dtype=np.float32)
-        if not np.isfinite(matrix).all():  # each kind of forest treats these differently
-            return _without_names(self.estimator).predict_proba(rows)
-        total = np.zeros((len(matrix), self.estimator.n_classes_))
-        for member in self.estimator.estimators_:
-            leaves = member.tree_.predict(matrix)
-            total += leaves / leaves.sum(axis=1, keepdims=True) if self._holds_counts else leaves
-        return total / len(self.estimator.estimators_)
-
-
-class _LogisticOnArrays(ArrayEstimator):
-    """For two classes."""
-
-    def decision_function(self, rows: ModelInput) -> np.ndarray:
-        scores = (rows @ self.estimator.coef_.T + self.estimator.intercept_).ravel()
-        if not np.isfinite(scores).all():  # so that it raises on a missing cell
-            return _without_names(self.estimator).decision_function(rows)
-        return scores
-
-    def predict_proba(self, rows: ModelInput) -> np.ndarray:
-        second = expit(self.decision_function(rows))
-        return np.column_stack([1 - second, second])
-
-    def predict(self, rows: ModelInput) -> np.ndarray:
-        return self.estimator.classes_[(self.decision_function(rows) > 0).astype(int)]
-
-
-class _ScalerOnArrays:
-    def __init__(self, scaler: Model) -> None:
-        self._scaler = scaler
-
-    def transform(self, rows: ModelInput) -> ModelInput:
-        scaler = self._scaler
-        # Its releases differ in how they round a narrower float.
-        if not isinstance(rows, np.ndarray) or rows.dtype.name not in ("float64", "int64"):
-            return _without_names(scaler).transform(rows)
-        rows = rows - (scaler.mean_ if scaler.with_mean else 0.0)
-        return rows / scaler.scale_ if scaler.with_std else rows
-
-
-def _without_names(estimator: Model) -> Model:
-    twin = copy.copy(estimator)
-    vars(twin).pop("feature_names_in_", None)
-    return twin
 
 
 def _is_target_encoder(estimator: Model) -> bool:

@@ -14,7 +14,7 @@ from ...models.pipelines import final_estimator, transformers
 from ..fast_scorers import FastScorer, ScoreFunction
 from ..preprocessing import Expansion, Preprocessing
 from ..readers import ScoreReader
-from .ensemble import Ensemble, merged
+from .ensemble import Ensemble, merged, stacked
 from .placing import Sources, place
 
 
@@ -37,7 +37,7 @@ class CompiledTrees(FastScorer):
         self.offsets = np.zeros((1, 1, (len(self.ensemble.sums) - 1) * trees.values.shape[1]))
         self._floor = reader.floor if trees.are_shares else None
         first_slots = np.where(inputs.schema.categorical, expansion.first_slots, -1)
-        self._slots = first_slots, expansion.width
+        self.slots = first_slots, expansion.width
 
     @property
     def form(self) -> tuple[object, ...]:
@@ -56,12 +56,7 @@ class CompiledTrees(FastScorer):
             self.offsets[0, 0] = np.median(expected - sums, axis=0)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        return self.scores(self.sums(points, self.ensemble), self.offsets)[0]
-
-    def sums(self, points: np.ndarray, ensemble: Ensemble) -> np.ndarray:
-        from .kernel import sum_trees  # numba takes a while to import
-
-        return sum_trees(np.ascontiguousarray(points), *self._slots, ensemble)
+        return _Together([self])(points)[0]
 
     def scores(self, sums: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         """From the sums of as many models of this form as there are offsets."""
@@ -80,12 +75,16 @@ class _Together:
         self._members, self._first = members, members[0]
         self._offsets = np.concatenate([member.offsets for member in members])
         self._merged: Ensemble | None = None
+        self._stacked: tuple[Ensemble, np.ndarray] | None = None
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        ensembles = [member.ensemble for member in self._members]
+        from .kernel import sum_each, sum_trees  # numba takes a while to import
+
+        points, slots = np.ascontiguousarray(points), self._first.slots
         if points.ndim == 3:
-            sums = np.concatenate(list(map(self._first.sums, points, ensembles)))
+            self._stacked = self._stacked or stacked([each.ensemble for each in self._members])
+            sums = sum_each(points, *slots, *self._stacked)
         else:
-            self._merged = self._merged or merged(ensembles)
-            sums = self._first.sums(points, self._merged)
+            self._merged = self._merged or merged([each.ensemble for each in self._members])
+            sums = sum_trees(points, *slots, self._merged)
         return self._first.scores(sums, self._offsets)

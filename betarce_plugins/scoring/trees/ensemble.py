@@ -60,6 +60,12 @@ def starts_of(sizes: Sequence[int] | np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(sizes)]).astype(int)
 
 
+def stacked(parts: Sequence[Ensemble]) -> tuple[Ensemble, np.ndarray]:
+    """Their arrays end to end, and where each part's start: (parts + 1, arrays)."""
+    starts = np.column_stack([starts_of(list(map(len, arrays))) for arrays in zip(*parts)])
+    return Ensemble(*map(np.concatenate, zip(*parts))), starts
+
+
 def merged(parts: Sequence[Ensemble]) -> Ensemble:
     """One ensemble with all their sums. Retrained models share many of their tests."""
     if len(parts) == 1:

@@ -31,6 +31,31 @@ def _compiled(fastmath: set[str] | bool = False) -> Callable[[Function], Functio
 
 
 @_compiled()
+def sum_each(
+    points: np.ndarray, first_slots: np.ndarray, n_slots: int, stack: Ensemble, starts: np.ndarray
+) -> np.ndarray:
+    """Like `sum_trees`, for `stacked` ensembles of as many sums each, and the points of each."""
+    n_sums = starts[1, 7] - 1
+    totals = np.empty((len(points) * n_sums, points.shape[1], stack.values.shape[1]))
+    for k in range(len(points)):
+        a, b = starts[k], starts[k + 1]
+        trees = Ensemble(
+            stack.cuts[a[0] : b[0]],
+            stack.cut_groups[a[1] : b[1]],
+            stack.levels[a[2] : b[2]],
+            stack.level_sets[a[3] : b[3]],
+            stack.nodes[a[4] : b[4]],
+            stack.values[a[5] : b[5]],
+            stack.roots[a[6] : b[6]],
+            stack.sums[a[7] : b[7]],
+        )
+        sums = sum_trees(points[k], first_slots, n_slots, trees)
+        for s, i, w in np.ndindex(sums.shape):  # a slice's assignment takes seconds to compile
+            totals[k * n_sums + s, i, w] = sums[s, i, w]
+    return totals
+
+
+@_compiled()
 def sum_trees(
     points: np.ndarray, first_slots: np.ndarray, n_slots: int, trees: Ensemble
 ) -> np.ndarray:
