@@ -28,7 +28,7 @@ FILES = {"--out": "advice.csv", "--evidence": "advice.json", "--report": "review
 def started(folder, applicants):
     paths = [part for flag, name in FILES.items() for part in (flag, f"out/{name}")]
     command = [sys.executable, "-m", "betarce_plugins", "advise", "fit", applicants, *paths]
-    return subprocess.Popen(command, cwd=folder, env={**os.environ, "OMP_NUM_THREADS": "1"})
+    return subprocess.Popen(command, cwd=folder, env={**os.environ, "OMP_THREAD_LIMIT": "1"})
 
 
 def killed(folder, how):

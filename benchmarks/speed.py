@@ -42,7 +42,7 @@ def unpacked(commit, folder):
 def run(source, folder, *options):
     """timing.py, in a process that imports the package from `source`."""
     folder.mkdir(exist_ok=True)
-    threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+    threads = dict.fromkeys(["OMP_NUM_THREADS", "OMP_THREAD_LIMIT", "OPENBLAS_NUM_THREADS"], "1")
     command = [sys.executable, ROOT / "benchmarks/timing.py", folder, *map(str, options)]
     environment = {**os.environ, **threads, "PYTHONPATH": str(source)}
     return json.loads(subprocess.check_output(command, env=environment).splitlines()[-1])

@@ -341,6 +341,7 @@ class BetaRCE(Arguments):
             NotFittedError: Before `fit`.
         """
         deployed = self._fitted().deployed
+        deployed.check_unchanged()
         batch = Batch(deployed, rows, words=self._words())
         decisions, read = batch.base_decisions.copy(), np.array(batch.served, dtype=int)
         for label, cutoff in (self.cutoff_ or {}).items():
