@@ -161,6 +161,7 @@ class _Quick:
 
     def renewed(self) -> Predictor | None:
         """The user may have replaced a part of the model that the shortcut holds."""
+        self.rows = self.rows.afresh()
         self.predictor = self.predictor and self._built(has_passed=True)
         return self.predictor
 

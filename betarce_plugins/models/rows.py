@@ -30,6 +30,7 @@ class Rows:
 
     def __init__(self, table: ModelInput) -> None:
         self._known: dict[Hashable, object] = {"table": table}
+        self._outputs: dict[Hashable, ModelInput] = {}
         self._source: _Source | None = None
         self._part = slice(0, table.shape[0])
 
@@ -49,6 +50,12 @@ class Rows:
     def part(self, start: int, count: int) -> Rows:
         rows = copy.copy(self)
         rows._part = slice(start, start + count)  # noqa: SLF001
+        return rows
+
+    def afresh(self) -> Rows:
+        """Without the outputs of any step."""
+        rows = copy.copy(self)
+        rows._outputs = {}  # noqa: SLF001
         return rows
 
     @property
@@ -93,11 +100,15 @@ class Rows:
             found = source.inputs.cells(source.points[self._part], names)
         return np.asarray(self.table(names), dtype=object) if found is None else found
 
-    def output(self, step: Hashable, names: tuple[Name, ...], compute: Callable[[], T]) -> T:
+    def output(
+        self, step: Hashable, names: tuple[Name, ...], compute: Callable[[], ModelInput]
+    ) -> ModelInput:
         """What a step gives for these columns."""
         is_unmoved = self._source is not None and self._source.unmoved.issuperset(names)
-        start = 0 if is_unmoved else self._part.start
-        return self._once((step, names, start), compute)
+        key = step, names, 0 if is_unmoved else self._part.start
+        if key not in self._outputs:
+            self._outputs[key] = compute()
+        return self._outputs[key]
 
     def _whole(self, names: tuple[Name, ...] | None) -> ModelInput:
         source = cast(_Source, self._source)

@@ -8,18 +8,19 @@ from __future__ import annotations
 
 import hashlib
 import io
+import pickle
 from functools import partial
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
 
 from .._types import Model, ModelInput, Name
 from ..features.tables import densified
 from .fast_paths import Unsuitable
-from .libraries import on_arrays
+from .libraries import is_stock, on_arrays
 from .rows import Rows
 
 
@@ -28,14 +29,23 @@ class Step:
 
     def __init__(self, step: Model, names: tuple[Name, ...] | None = None, is_direct: bool = True):
         self._step, self._names = step, names
-        self.direct = on_arrays(step) if is_direct else None
-        self.name = "" if self.direct is None else "its steps, past their checks"
+        self._direct = on_arrays(step) if is_direct else None
+        self._inner: list[Step] = []
+        if is_direct and type(step) is Pipeline and is_stock(step):
+            inner = [each for _, each in step.steps if hasattr(each, "transform")]
+            self._inner = [Step(each, None if i else names) for i, each in enumerate(inner)]
+        is_quick = self._direct is not None or bool(self._inner)
+        self.name = "its steps, past their checks" if is_quick else ""
 
     def __call__(self, rows: Rows) -> ModelInput:
-        if self.direct is not None:
-            read = rows.cells if getattr(self.direct, "takes_objects", False) else rows.numbers
+        if self._inner:
+            for step in self._inner[:-1]:
+                rows = Rows(step(rows))
+            return self._inner[-1](rows)
+        if self._direct is not None:
+            read = rows.cells if getattr(self._direct, "takes_objects", False) else rows.numbers
             given = read(self._names)
-            output = None if given is None else self.direct.transform(given)
+            output = None if given is None else self._direct.transform(given)
             if output is not None:
                 return output
         table = rows.table(self._names)
@@ -68,12 +78,15 @@ class SplitStep:
         return sparse.csr_matrix(output if sparse.issparse(output) else np.asarray(output, float))
 
 
-def _state(step: Model) -> bytes:
-    """Equal for equal steps. A pickle's references to earlier objects would differ by chance."""
+def _state(step: Model) -> bytes | int:
+    """Equal only for equal steps."""
     file = io.BytesIO()
-    pickler = cloudpickle.CloudPickler(file)
-    pickler.fast = True
-    pickler.dump(step)
+    pickler = pickle.Pickler(file)
+    pickler.fast = True  # or its references to earlier objects would differ by chance
+    try:
+        pickler.dump(step)
+    except (pickle.PicklingError, AttributeError, RecursionError, TypeError, ValueError):
+        return id(step)  # as for a lambda
     return hashlib.sha256(file.getvalue()).digest()
 
 

@@ -190,9 +190,8 @@ def _table(record: Stored, rows: Sequence[Stored], X: Table | None) -> pd.DataFr
         values = pd.Series([gap if cell is None else cell for cell in cells], dtype=object)
         dtype = _dtype(column["dtype"]) if "dtype" in column else values.infer_objects().dtype
         if str(name) in record.get("left_out", ()):
-            table[name] = blanked(pd.Series([], dtype=dtype).reindex(table.index).to_frame(), [0])[
-                0
-            ]
+            empty = pd.Series([], dtype=dtype).reindex(table.index).to_frame("cells")
+            table[name] = blanked(empty, ["cells"])["cells"]
             continue
         if isinstance(dtype, pd.CategoricalDtype):
             dtype = given[name] if isinstance(given.get(name), pd.CategoricalDtype) else dtype

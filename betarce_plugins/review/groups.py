@@ -71,12 +71,5 @@ def _line(said: np.ndarray, cheapest: np.ndarray, confidence: float) -> list[flo
         share = [k / n, low, stats.beta.ppf(1 - tail, k + 1, n - k) if k < n else 1.0]
     mean = costs.mean() if k else np.nan
     margin = stats.t.ppf(1 - tail, k - 1) * stats.sem(costs) if k > 1 else np.nan
-    return [
-        len(said),
-        is_unreadable.sum(),
-        n,
-        *share,
-        mean,
-        np.maximum(mean - margin, 0),
-        mean + margin,
-    ]
+    cost = [mean, np.maximum(mean - margin, 0), mean + margin]
+    return [len(said), is_unreadable.sum(), n, *share, *cost]

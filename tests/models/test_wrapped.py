@@ -143,6 +143,30 @@ def test_an_explainable_boosting_machine_is_read_from_its_tables(n_interactions)
     assert_fast_and_right(model)
 
 
+@pytest.mark.parametrize("options", [{}, {"drop": "first"}, {"sparse_output": False}])
+def test_votes_through_nested_steps_are_the_models_own(options):
+    numbers = make_pipeline(SimpleImputer(), preprocessing.StandardScaler())
+    levels = make_pipeline(preprocessing.OneHotEncoder(handle_unknown="ignore", **options))
+    squares = preprocessing.FunctionTransformer(lambda rows: rows**2)
+    steps = (numbers, ["income", "bmi"]), (levels, ["education", "job"]), (squares, ["age"])
+    model = make_pipeline(make_column_transformer(*steps, sparse_threshold=1), booster()).fit(X, Y)
+    shortcut = assert_votes_are_its_own(model)
+    assert shortcut.passed_all and shortcut.name == "shared preprocessing"
+    odd = X[:30].assign(bmi=X["bmi"].mask(X["age"] > 50))
+    odd = odd if "drop" in options else odd.replace("Master", "PhD")  # which it would warn of
+    assert np.array_equal(shortcut.predict_proba(Rows(odd)), model.predict_proba(odd))
+
+
+def test_the_deployed_models_shortcut_hides_no_change_of_a_part():
+    model = encoded(LogisticRegression()).fit(X, Y)
+    rce = BetaRCE(model, target=1, **TINY).fit(X, Y)
+    rce.verify(X[:2])
+    model[0].fit(X.assign(income=2 * X["income"]))
+    for call in (rce.verify, rce.screen):
+        with pytest.raises(ValueError, match="no longer predicts as it did"):
+            call(X[:2])
+
+
 def test_a_regressors_parts_are_fast_too():
     trees = ensemble.GradientBoostingRegressor(n_estimators=8)
     model = encoded(ensemble.VotingRegressor([("trees", trees), ("ridge", Ridge())]))

@@ -7,9 +7,9 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import resample
-from support import ANYWHERE, FEW, NARROW, banked, blobs, global_seeds, loans, pipeline
+from support import ANYWHERE, FEW, NARROW, TINY, banked, blobs, global_seeds, loans, pipeline
 
-from betarce_plugins import BetaRCE, Constraints, empirical_robustness
+from betarce_plugins import BetaRCE, Constraints, _process, empirical_robustness
 from betarce_plugins.optimizers import GrowingSpheres
 from betarce_plugins.postprocessor import solving
 
@@ -197,3 +197,15 @@ def test_survival_on_a_model_that_was_retrained_later(lender):
     survival = result.survival(later)
     assert list(survival["base"]) == list(later.predict(lender.bases) == "yes")
     assert list(survival["robust"]) == list(later.predict(result.counterfactuals) == "yes")
+
+
+def test_a_fit_shows_signs_of_life_in_a_pipe(monkeypatch, caplog, capsys):
+    monkeypatch.setattr(_process, "_SECONDS_BETWEEN_LINES", -1)
+    X, y = blobs()
+    rce = BetaRCE(LogisticRegression().fit(X, y), **TINY)
+    with caplog.at_level("INFO", "betarce_plugins"):
+        rce.fit(X, y)
+    assert "Training certification models: 50% done" in caplog.text and not capsys.readouterr().err
+    monkeypatch.setattr(_process._log, "propagate", False)  # as if no logging were set up
+    rce.fit(X, y)
+    assert "Training search models: 75% done" in capsys.readouterr().err

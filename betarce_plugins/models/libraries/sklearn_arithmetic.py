@@ -15,7 +15,12 @@ from ...features.tables import densified
 from .base import ArrayEstimator
 
 # These read a frame as nothing more than the array of its values.
-_PLAIN_MODULES = ("sklearn.linear_model.", "sklearn.neural_network.", "sklearn.preprocessing._data")
+_PLAIN_MODULES = (
+    "sklearn.linear_model.",
+    "sklearn.neural_network.",
+    "sklearn.preprocessing._data",
+    "sklearn.impute._base",
+)
 
 
 def without_checks(estimator: Model) -> Model | None:
@@ -82,10 +87,12 @@ class _ScalerOnArrays:
 
 
 class _OneHot:
+    """Its `transform` gives None for rows that the encoder itself must see."""
+
     takes_objects = True
 
     def __init__(self, encoder: Model) -> None:
-        self._encoder, self._width = encoder, 0
+        self._dtype, self._width = encoder.dtype, 0
         self._is_sparse = getattr(encoder, "sparse_output", None)
         self._is_sparse = encoder.sparse if self._is_sparse is None else self._is_sparse
         self._columns: list[dict[Label, int]] = []  # each level's; -1 for the one that is dropped
@@ -106,7 +113,7 @@ class _OneHot:
             return None
         is_kept = hot >= 0
         starts = np.append(0, is_kept.sum(axis=1).cumsum())
-        parts = np.ones(starts[-1], self._encoder.dtype), hot[is_kept], starts
+        parts = np.ones(starts[-1], self._dtype), hot[is_kept], starts
         matrix = sparse.csr_matrix(parts, (len(hot), self._width))
         return matrix if self._is_sparse else matrix.toarray()
 
