@@ -134,8 +134,9 @@ class DeployedModel:
         return _alike(theirs, self.decide(points))
 
     def check_unchanged(self) -> None:
-        quick = self._quick.renewed()
-        decisions = quick.decide(self._quick.rows) if quick else self.decide(self.trial_points)
+        self._quick.renew()
+        # Only the model itself can show a change that its shortcut does not read.
+        decisions = decide(self.predictor, self.inputs, self.trial_points)
         if not _alike(decisions, self.trial_decisions):
             raise ValueError(
                 "The model no longer predicts as it did at fit: it was retrained in place, or it "
@@ -159,11 +160,10 @@ class _Quick:
         self._own, self.rows = own, rows
         self.predictor = self._built(has_passed=False)
 
-    def renewed(self) -> Predictor | None:
+    def renew(self) -> None:
         """The user may have replaced a part of the model that the shortcut holds."""
         self.rows = self.rows.afresh()
         self.predictor = self.predictor and self._built(has_passed=True)
-        return self.predictor
 
     def _built(self, has_passed: bool) -> Predictor | None:
         path = try_path(partial(Shortcut, self._own.model, self.rows, has_passed)).path

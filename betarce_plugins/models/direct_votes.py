@@ -89,10 +89,10 @@ class Shortcut:
         self.passed_all, self._tries = True, not has_passed
         self._call = self._quickest(model, rows, self._tries)
         self.name, self.classes_ = self._call.name, getattr(model, "classes_", None)
-        if not self.name:
+        if not self.name or not hasattr(model, "predict"):
             raise Unsuitable(
                 f"this {type(model).__name__} votes by its own predict, once for each model. That "
-                "is a fixed time for each call, so advise many people in one."
+                "is a fixed time for each call, so advise many people in one call."
             )
 
     def predict(self, rows: Rows) -> np.ndarray:

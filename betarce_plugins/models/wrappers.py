@@ -108,16 +108,16 @@ def _threshold(model: Model) -> Combination | None:
     is_usual = model.response_method in ("auto", "predict_proba") and hasattr(model, inner.method)
     if not is_usual or getattr(model, "pos_label", None) is not None:
         return None
-    cutoff = model.best_threshold_ if hasattr(model, "best_threshold_") else model.threshold
-    return Combination([inner], _only, partial(_reaches, 0.5 if cutoff == "auto" else cutoff))
+    return Combination([inner], _only, partial(_reaches, model))
 
 
 def _only(outputs: list[np.ndarray]) -> np.ndarray:
     return outputs[0]
 
 
-def _reaches(cutoff: float, outputs: list[np.ndarray]) -> np.ndarray:
-    return (outputs[0][:, 1] >= cutoff).astype(int)
+def _reaches(model: Model, outputs: list[np.ndarray]) -> np.ndarray:
+    cutoff = model.best_threshold_ if hasattr(model, "best_threshold_") else model.threshold
+    return (outputs[0][:, 1] >= (0.5 if cutoff == "auto" else cutoff)).astype(int)
 
 
 def _graded(model: Model) -> str:

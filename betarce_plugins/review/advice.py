@@ -80,7 +80,8 @@ def _approximately(schema: Schema, j: int, value: float, advised: float) -> str:
     if feature.precision is None and step is not None:
         number = round(number, max(0, -math.floor(math.log10(step))))
     text = schema.words.number(feature.name, number, exact=False)
-    return schema.written(j, value) if text == schema.written(j, advised) else text
+    is_alike = not np.isnan(advised) and text == schema.written(j, advised)
+    return schema.written(j, value) if is_alike else text
 
 
 def _within(schema: Schema, j: int, width: float) -> str:

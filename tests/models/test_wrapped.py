@@ -219,3 +219,11 @@ def test_a_loaded_fit_repeats_no_trial_unless_other_code_wrote_it(tmp_path, monk
     loaded = BetaRCE.load(tmp_path / "fit")
     assert loaded.fast_paths().equals(rce.fast_paths()) and loaded.fast_paths()["fast"].all()
     assert loaded.robustify(people, people).table().equals(expected)
+
+
+def test_a_change_that_the_shortcut_does_not_read_is_refused():
+    model = encoded(LogisticRegression()).fit(X, Y)
+    rce = BetaRCE(model, **TINY).fit(X, Y)
+    model[0].transformer_weights = {name: -1 for name, _, _ in model[0].transformers_}
+    with pytest.raises(ValueError, match="no longer predicts"):
+        rce.robustify(X[:1], X[:1], 1)

@@ -103,7 +103,7 @@ def test_a_named_column_is_carried_though_the_model_reads_it():
     rce = BetaRCE(scorecard().fit(X, Y), **SMALL).fit(X, Y, carried="bmi")
     result = rce.robustify(X[:6].assign(bmi=99.0), X[:6])
     assert result.counterfactuals["bmi"].equals(result.factuals["bmi"])
-    assert "carried" in rce.fast_paths()["reason"][0]
+    assert "reads some of ['bmi']" in rce.fast_paths()["reason"][0]
     with pytest.raises(ValueError, match="'bmi' is carried"):
         BetaRCE(rce.model, tolerance={"bmi": 1}, trainer=never_trains).fit(X, Y, carried="bmi")
     with pytest.raises(ValueError, match="Did you mean 'bmi'"):
