@@ -140,7 +140,8 @@ def test_a_column_that_is_asked_for_stands_on_the_page_itself(rce, tmp_path):
     pytest.importorskip("matplotlib")
     result = rce.robustify(X[:2], X[:2])
     result.write_report(tmp_path / "page", include=["name"])
-    assert "<td>Quenby 1</td>" in (tmp_path / "page").read_text("utf-8")
+    page = (tmp_path / "page").read_text("utf-8")
+    assert "<td>Quenby 0</td>" in page and "<li>1, Quenby 1</li>" in page  # who is accepted already
     assert b"987654" not in unpacked(tmp_path / "page")
     rce.check(result.evidence(include="name"))
     with pytest.raises(ValueError, match="Did you mean 'name'"):
