@@ -48,9 +48,7 @@ def bike(data_dir, n_jobs):
 
 
 if __name__ == "__main__":
-    options = arguments(__doc__)
-    if options.data_dir is None:
-        raise SystemExit("Name a folder with bank.csv (UCI 222) and bike.csv (275): --data-dir.")
+    options = arguments(__doc__, needs_folder=True)
     figure, axes = plt.subplots(2, figsize=(9, 7), constrained_layout=True)
     pooled = []
     for replay, ax in zip((bank, bike), axes):

@@ -37,9 +37,11 @@ AS_THEY_COME = {
 }
 
 
-def arguments(description):
+def arguments(description, needs_folder=False):
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data-dir", help="a folder with the CSV files, instead of OpenML")
+    parser.add_argument(
+        "--data-dir", required=needs_folder, help="a folder with the CSV files, instead of OpenML"
+    )
     parser.add_argument("--cache-dir", default=".betarce-cache", help="for trained models")
     parser.add_argument("--n-jobs", type=int, default=2)
     warnings.simplefilter("ignore")

@@ -46,9 +46,7 @@ def measure(name, kind, sample, data_dir):
 
 
 if __name__ == "__main__":
-    options = arguments(__doc__)
-    if options.data_dir is None:
-        raise SystemExit("Name a folder with bank.csv, bike.csv and the others in --data-dir.")
+    options = arguments(__doc__, needs_folder=True)
     runs = product(SIZES, MODELS, range(N_SAMPLES))
     jobs = (delayed(measure)(*run, options.data_dir) for run in runs)
     people = pd.concat(Parallel(options.n_jobs, verbose=10)(jobs))

@@ -68,9 +68,7 @@ def tried(result, known, further):
 
 
 if __name__ == "__main__":
-    options = arguments(__doc__)
-    if options.data_dir is None:
-        raise SystemExit("Name a folder with bank.csv, bike.csv and the others in --data-dir.")
+    options = arguments(__doc__, needs_folder=True)
     runs = product(SIZES, MODELS, range(N_SAMPLES))
     jobs = (delayed(measure)(*run, options.data_dir) for run in runs)
     people, bounds = map(pd.concat, zip(*Parallel(options.n_jobs, verbose=10)(jobs)))

@@ -9,15 +9,15 @@ from typing import Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from .._types import ModelInput
 from ..features import Landings, People
 from ..features.distances import changed
 from ..models.bank import ModelBank
-from ..models.calling import model_output
+from ..models.deployed import alike
 from ..models.direct_votes import Shortcut
 from ..models.fast_paths import try_path
 from ..models.inputs import blocks
 from ..models.rows import Rows
+from ..models.watch import Watch
 from ..targets import Question, Targets
 from .guarantees import Guarantee
 
@@ -43,19 +43,36 @@ class Voters:
         shortcuts: For each model, a quicker way to the same arithmetic, or why there is none.
     """
 
-    def __init__(self, bank: ModelBank, guarantee: Guarantee, passed: Sequence[bool] = ()) -> None:
-        """`passed` says whose shortcuts this very code has tried before, with no failure."""
+    def __init__(
+        self,
+        bank: ModelBank,
+        guarantee: Guarantee,
+        passed: Sequence[bool] = (),
+        are_users: bool = False,
+    ) -> None:
+        """`passed` is as the property. `are_users` if the user holds them, and may change them."""
         self._guarantee, self._predictors = guarantee, bank[guarantee.voting_role]
         self._inputs = bank.deployed.inputs
-        rows = Rows(self._inputs.from_points(bank.deployed.trial_points[::4]))  # some of each kind
-        self.shortcuts = [
-            try_path(partial(Shortcut, predictor.model, rows, has_passed))
-            for predictor, has_passed in zip(self._predictors, passed or repeat(False))
-        ]
-        self._quick = [
-            None if trial.path is None else replace(predictor, model=trial.path)
-            for predictor, trial in zip(self._predictors, self.shortcuts)
-        ]
+        self._trial_rows = self._inputs.from_points(bank.deployed.trial_points[::4])  # of each kind
+        self._build_shortcuts(passed)
+        self._at_fit = self._decisions() if are_users else []
+        self._watch = Watch(bank.models(guarantee.voting_role) if are_users else [])
+
+    @property
+    def passed(self) -> list[bool]:
+        """For each model, whether this very code has tried its shortcut with no failure."""
+        return [trial.path is not None and trial.path.passed_all for trial in self.shortcuts]
+
+    def check_unchanged(self) -> None:
+        if not self._watch.saw_change():
+            return
+        self._build_shortcuts()  # the old ones hold the old parts
+        if not all(map(alike, self._decisions(), self._at_fit)):
+            raise ValueError(
+                "One of models= no longer predicts as it did at fit: it was retrained or changed "
+                "in place. Call fit again, and change only copies of those models."
+            )
+        self._watch = Watch([predictor.model for predictor in self._predictors])
 
     def __len__(self) -> int:
         return len(self._predictors)
@@ -64,13 +81,6 @@ class Voters:
         """Each model's own answer for each of a few points: (models, points, ...)."""
         rows = Rows(self._inputs.from_points(points))
         return np.array([self._answer(i, question, rows) for i in range(len(self))])
-
-    def outputs(self, table: ModelInput) -> Iterator[np.ndarray]:
-        """What each model returns for these rows, however it is to be read."""
-        rows = Rows(table)
-        for predictor, trial in zip(self._predictors, self.shortcuts):
-            path = trial.path
-            yield model_output(predictor.model, table) if path is None else path.predict(rows)
 
     def count(self, ballot: Ballot, models: range | None = None) -> np.ndarray:
         """How many of the models give each point its target. By default all are asked."""
@@ -114,15 +124,26 @@ class Voters:
         if inputs.transform is not None:  # we may not know how to cut up what it returns
             yield from (Rows.of_points(inputs, each, people) for each in landed)
             return
-        alike = ~changed(landed, points).any(axis=(0, 1)) & (not schema.from_array)
-        unmoved = frozenset(c for j in np.flatnonzero(alike) for c in schema.features[j].columns)
+        is_same = ~changed(landed, points).any(axis=(0, 1)) & (not schema.from_array)
+        unmoved = frozenset(c for j in np.flatnonzero(is_same) for c in schema.features[j].columns)
         # All in one, since building a table costs far more than its rows do.
         everybody = people[np.tile(np.arange(count), len(models))]
         whole = Rows.of_points(inputs, landed.reshape(-1, points.shape[1]), everybody, unmoved)
         yield from (whole.part(start, count) for start in range(0, whole.shape[0], count))
 
+    def _build_shortcuts(self, passed: Sequence[bool] = ()) -> None:
+        rows = Rows(self._trial_rows)
+        self.shortcuts = [
+            try_path(partial(Shortcut, predictor.model, rows, has_passed))
+            for predictor, has_passed in zip(self._predictors, passed or repeat(False))
+        ]
+
+    def _decisions(self) -> list[np.ndarray]:
+        rows = Rows(self._trial_rows)
+        return [self._answer(i, Question.DECISION, rows) for i in range(len(self))]
+
     def _answer(self, i: int, question: Question, rows: Rows) -> np.ndarray:
-        quick = self._quick[i]
-        if quick is None:
-            return self._predictors[i].answer(question, rows.table())
-        return quick.answer(question, rows)
+        predictor, shortcut = self._predictors[i], self.shortcuts[i].path
+        if shortcut is None:
+            return predictor.answer(question, rows.table())
+        return replace(predictor, model=shortcut).answer(question, rows)

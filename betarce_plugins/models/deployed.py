@@ -17,6 +17,7 @@ from .inputs import InputFormat, Transform, blocks
 from .outputs import read_retrained
 from .predictor import Predictor, stated_classes
 from .rows import Rows
+from .watch import Watch
 
 _N_OF_EACH_KIND = 128  # trial points: enough to tell models apart, and quick for a hundred models
 
@@ -39,8 +40,7 @@ class DeployedModel:
     _quick: _Quick = field(init=False)
 
     def __post_init__(self) -> None:
-        rows = Rows.of_points(self.inputs, self.trial_points)
-        object.__setattr__(self, "_quick", _Quick(self.predictor, rows))
+        object.__setattr__(self, "_quick", _Quick(self.predictor, self.inputs, self.trial_points))
 
     @classmethod
     def with_trial_points(
@@ -131,13 +131,13 @@ class DeployedModel:
         table = self.schema.decode(points)
         table = table if transform is None else transform(table)
         theirs = read_retrained(model, table, self.predictor, self.declared_output).decide(table)
-        return _alike(theirs, self.decide(points))
+        return alike(theirs, self.decide(points))
 
     def check_unchanged(self) -> None:
         self._quick.renew()
         # Only the model itself can show a change that its shortcut does not read.
         decisions = decide(self.predictor, self.inputs, self.trial_points)
-        if not _alike(decisions, self.trial_decisions):
+        if not alike(decisions, self.trial_decisions):
             raise ValueError(
                 "The model no longer predicts as it did at fit: it was retrained in place, or it "
                 "is random. Call fit again, with a model whose predict is repeatable."
@@ -154,20 +154,21 @@ class DeployedModel:
 
 
 class _Quick:
-    """The deployed model's shortcut, if every part of that matched on the trial `rows`."""
+    """The deployed model's shortcut, if every part of that matched on the trial `points`."""
 
-    def __init__(self, own: Predictor, rows: Rows) -> None:
-        self._own, self.rows = own, rows
-        self.predictor = self._built(has_passed=False)
+    def __init__(self, own: Predictor, inputs: InputFormat, points: np.ndarray) -> None:
+        self._own, self._rows = own, partial(Rows.of_points, inputs, points)
+        self._build()
 
     def renew(self) -> None:
-        """The user may have replaced a part of the model that the shortcut holds."""
-        self.rows = self.rows.afresh()
-        self.predictor = self.predictor and self._built(has_passed=True)
+        if self._watch.saw_change():
+            self._build()
 
-    def _built(self, has_passed: bool) -> Predictor | None:
-        path = try_path(partial(Shortcut, self._own.model, self.rows, has_passed)).path
-        return replace(self._own, model=path) if path is not None and path.passed_all else None
+    def _build(self) -> None:
+        path = try_path(partial(Shortcut, self._own.model, self._rows())).path
+        is_whole = path is not None and path.passed_all
+        self.predictor = replace(self._own, model=path) if is_whole else None
+        self._watch: Watch = Watch([self._own.model])
 
 
 def decide(
@@ -195,7 +196,7 @@ def acceptance(
     return accepted
 
 
-def _alike(decisions: np.ndarray, others: np.ndarray) -> bool:
+def alike(decisions: np.ndarray, others: np.ndarray) -> bool:
     """Equal up to rounding, since a regressor's sums may differ from call to call."""
     return np.allclose(decisions, others, rtol=1e-5, atol=1e-5 * others.std())
 

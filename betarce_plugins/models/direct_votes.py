@@ -91,7 +91,7 @@ class Shortcut:
         self.name, self.classes_ = self._call.name, getattr(model, "classes_", None)
         if not self.name or not hasattr(model, "predict"):
             raise Unsuitable(
-                f"this {type(model).__name__} votes by its own predict, once for each model. That "
+                f"this {type(model).__name__} votes by its own methods, once for each model. That "
                 "is a fixed time for each call, so advise many people in one call."
             )
 

@@ -42,4 +42,8 @@ def try_path(build: Callable[[], T]) -> Trial[T]:
     except Unsuitable as cause:
         return Trial(None, str(cause))
     except Exception as error:  # noqa: BLE001  (the model's own methods still work)
-        return Trial(None, f"its trial raised {type(error).__name__}: {error}")
+        return Trial(
+            None,
+            "the fast path does not fit this model, which is asked by its own methods instead. "
+            f"Advise many people in one call. (The trial gave {type(error).__name__}: {error})",
+        )

@@ -52,12 +52,6 @@ class Rows:
         rows._part = slice(start, start + count)  # noqa: SLF001
         return rows
 
-    def afresh(self) -> Rows:
-        """Without the outputs of any step."""
-        rows = copy.copy(self)
-        rows._outputs = {}  # noqa: SLF001
-        return rows
-
     @property
     def shape(self) -> tuple[int]:
         return (self._part.stop - self._part.start,)

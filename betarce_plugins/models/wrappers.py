@@ -65,7 +65,11 @@ def _calibrated(calibrators: Sequence[Sequence[Model]], outputs: list[np.ndarray
 def _calibrate(calibrator: Model, scores: np.ndarray) -> np.ndarray:
     if hasattr(calibrator, "a_"):
         return expit(-(calibrator.a_ * scores + calibrator.b_))
-    return np.interp(scores, calibrator.X_thresholds_, calibrator.y_thresholds_)
+    knots = calibrator.X_thresholds_
+    if knots.dtype == float:
+        return np.interp(scores, knots, calibrator.y_thresholds_)
+    # XGBoost's scores are float32, which only the calibrator's own function rounds as it does.
+    return calibrator.f_(scores.astype(knots.dtype).clip(knots[0], knots[-1])).astype(knots.dtype)
 
 
 def _voting(model: Model) -> Combination | None:
@@ -108,16 +112,16 @@ def _threshold(model: Model) -> Combination | None:
     is_usual = model.response_method in ("auto", "predict_proba") and hasattr(model, inner.method)
     if not is_usual or getattr(model, "pos_label", None) is not None:
         return None
-    return Combination([inner], _only, partial(_reaches, model))
+    cutoff = model.best_threshold_ if hasattr(model, "best_threshold_") else model.threshold
+    return Combination([inner], _only, partial(_reaches, 0.5 if cutoff == "auto" else cutoff))
 
 
 def _only(outputs: list[np.ndarray]) -> np.ndarray:
     return outputs[0]
 
 
-def _reaches(model: Model, outputs: list[np.ndarray]) -> np.ndarray:
-    cutoff = model.best_threshold_ if hasattr(model, "best_threshold_") else model.threshold
-    return (outputs[0][:, 1] >= (0.5 if cutoff == "auto" else cutoff)).astype(int)
+def _reaches(cutoff: float, outputs: list[np.ndarray]) -> np.ndarray:
+    return (outputs[0][:, 1] >= cutoff).astype(int)
 
 
 def _graded(model: Model) -> str:

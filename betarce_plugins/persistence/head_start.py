@@ -40,8 +40,7 @@ class HeadStart(NamedTuple):
 
 
 def write(archive: zipfile.ZipFile, fitted: Fitted, concealing: Concealing) -> None:
-    passed = [trial.path is not None and trial.path.passed_all for trial in fitted.voters.shortcuts]
-    found = HeadStart(fitted.search_models.found(), passed)
+    found = HeadStart(fitted.search_models.found(), fitted.voters.passed)
     archive.writestr(
         _member(), dump_beside(found, _stored(fitted.bank, fitted.guarantee), concealing)
     )

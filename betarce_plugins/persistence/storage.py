@@ -264,8 +264,8 @@ def _rebuild(
 def _outputs(fitted: Fitted) -> list[Json]:
     """What the deployed and the voting models return for some anchors, however we may read it."""
     rows = fitted.deployed.inputs.from_points(some_rows(fitted.search_models.training_rows))
-    outputs = [model_output(fitted.deployed.predictor.model, rows), *fitted.voters.outputs(rows)]
-    return [plain_cell(output.ravel()) for output in outputs]
+    predictors = [fitted.deployed.predictor, *fitted.bank[fitted.guarantee.voting_role]]
+    return [plain_cell(model_output(each.model, rows).ravel()) for each in predictors]
 
 
 def _are_alike(now: Json, then: Json) -> bool:

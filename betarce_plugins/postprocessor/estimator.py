@@ -641,7 +641,7 @@ class BetaRCE(Arguments):
         check_no_refit_is_needed(self, at_fit)
         if fitted.refusal is not None:
             raise fitted.refusal
-        fitted.deployed.check_unchanged()
+        fitted.check_unchanged()
         return Settings.of(self, n_fitted=len(fitted.voters))
 
 

@@ -55,6 +55,10 @@ class Fitted:
         roles = dict.fromkeys([self.guarantee.search_role, self.guarantee.voting_role])
         return [self.deployed.predictor, *(each for role in roles for each in self.bank[role])]
 
+    def check_unchanged(self) -> None:
+        self.deployed.check_unchanged()
+        self.voters.check_unchanged()
+
     def ignored_columns(self) -> list[Name]:
         """The carried columns that may hold any text, since no model reads them."""
         deployed = self.deployed

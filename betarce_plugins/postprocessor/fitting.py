@@ -184,7 +184,7 @@ def train(
         if arguments.trainer is not None:
             doubts += accepted(pitfalls.of_trained_bank(bank), accept)
     caution = 1.0 if space is None else space.caution
-    voters, rows = Voters(bank, guarantee), as_frame(data.X, "X").copy()
+    voters, rows = Voters(bank, guarantee, are_users=space is None), as_frame(data.X, "X").copy()
     return Fitted(bank, guarantee, search_models, voters, doubts, given, provenance, caution, rows)
 
 

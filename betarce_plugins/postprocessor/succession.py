@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Sequence
 
 from .._types import Model
-from ..certification import Voters
 from ..diagnostics import mismatch
 from ..diagnostics.refusals import Refusal, ScoresDiffer, SuccessorDiffers, accepted
 from ..models.bank import ModelBank
@@ -27,12 +26,9 @@ def succeed(fitted: Fitted, model: Model, accept: Sequence[str]) -> tuple[Fitted
     faithful = None
     if not any(isinstance(doubt, ScoresDiffer) for doubt in of_fit):
         faithful = SearchModels(fitted.deployed.succeeded_by(first), sampled, rows)
-    search_models, voters = (
-        SearchModels(bank.deployed, sampled, rows),
-        Voters(bank, fitted.guarantee),
-    )
+    search_models = SearchModels(bank.deployed, sampled, rows)
     found = accepted(mismatch.check_successor(search_models, faithful), accept)
-    fitted = replace(fitted, bank=bank, search_models=search_models, voters=voters)
+    fitted = replace(fitted, bank=bank, search_models=search_models)
     return replace(fitted, doubts=(*of_fit, *found), first_model=first), found
 
 

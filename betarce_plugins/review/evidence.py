@@ -91,7 +91,7 @@ def record(
     exposure: Exposure | None = None,
 ) -> Evidence:
     batch, fitted, settings = answer.batch, answer.fitted, answer.settings
-    fitted.deployed.check_unchanged()
+    fitted.check_unchanged()
     schema, columns = batch.schema, [*batch.schema.columns, *batch.extra]
     for name in include:
         if name not in columns:

@@ -5,6 +5,7 @@ import zipfile
 import numpy as np
 import pytest
 from sklearn import ensemble, model_selection, preprocessing
+from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -17,11 +18,13 @@ from support import TINY, loans, pipeline
 
 from betarce_plugins import BetaRCE
 from betarce_plugins.features import Landings, Schema
+from betarce_plugins.models.bank import Role
 from betarce_plugins.models.deployed import trial_points
 from betarce_plugins.models.direct_votes import Shortcut
 from betarce_plugins.models.inputs import InputFormat
 from betarce_plugins.models.predictor import Predictor, stated_classes
 from betarce_plugins.models.rows import Rows
+from betarce_plugins.postprocessor.estimator import fit_of
 from betarce_plugins.scoring import Scorer, scorer
 from betarce_plugins.targets import Question
 
@@ -165,6 +168,56 @@ def test_the_deployed_models_shortcut_hides_no_change_of_a_part():
     for call in (rce.verify, rce.screen):
         with pytest.raises(ValueError, match="no longer predicts as it did"):
             call(X[:2])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: model.estimator_[0].fit(X.assign(income=2 * X["income"])),
+        lambda model: model.estimator_[0].set_params(transformer_weights={"rest": 9}),
+        lambda model: model.set_params(threshold=0.8),
+        lambda model: model.fit(X, 1 - Y),
+    ],
+    ids=["step refitted", "step reweighted", "threshold", "refitted"],
+)
+def test_a_voter_of_the_users_that_is_changed_in_place_is_refused(change):
+    deployed, *models = [
+        model_selection.FixedThresholdClassifier(encoded(LogisticRegression())).fit(X[i:], Y[i:])
+        for i in range(0, 90, 10)
+    ]
+    rce = BetaRCE(deployed, target=1, models=models, delta=0.5, random_state=0).fit(X)
+    result = rce.robustify(X[:2])
+    change(fit_of(rce).bank.models(Role.CERTIFICATION)[-1])
+    for call in (lambda: rce.verify(X[:2]), result.evidence):
+        with pytest.raises(ValueError, match="One of models= no longer predicts as it did"):
+            call()
+
+
+def test_isotonic_calibration_keeps_the_rounding_of_narrow_floats():
+    inner = pytest.importorskip("xgboost").XGBClassifier(n_estimators=9, n_jobs=1)
+    model = encoded(CalibratedClassifierCV(inner, method="isotonic", cv=2)).fit(X, Y)
+    rows = SCHEMA.decode(UNSEEN)
+    untried = Shortcut(model, Rows(rows), has_passed=True)
+    assert np.array_equal(untried.predict_proba(Rows(rows)), model.predict_proba(rows))
+
+
+class OnlyShares(BaseEstimator):
+    def fit(self, rows, labels):
+        self.inner_ = LogisticRegression().fit(rows, labels)
+        self.classes_ = self.inner_.classes_
+        return self
+
+    def predict_proba(self, rows):
+        return self.inner_.predict_proba(rows)
+
+
+def test_a_pipeline_without_predict_votes_by_its_probabilities():
+    rce = BetaRCE(encoded(OnlyShares()).fit(X, Y), target=1, **TINY).fit(X, Y)
+    votes = sum(
+        m.predict_proba(X[:20])[:, 1] > 0.5 for m in fit_of(rce).bank.models(Role.CERTIFICATION)
+    )
+    assert list(rce.verify(X[:20])["agreeing"]) == list(votes)
+    assert "its own methods" in rce.fast_paths()["reason"].iloc[-1]
 
 
 def test_a_regressors_parts_are_fast_too():
