@@ -16,8 +16,12 @@ _DISTANCES = ("l1_to_factual", "l2_to_factual", "mad_to_factual", "l1_to_base", 
 _REALISM = ("plausibility", "ynn", "lof", "out_of_range")
 ROW_METRICS = (*_ROBUSTNESS, *_DISTANCES, "n_changed", *_REALISM)  # of each valid counterfactual
 _SUCCESS, _EFFORT = ("found", "validity", "end_to_end", "hit_rate"), ("seconds", "model_calls")
-METRICS = (*_SUCCESS, *ROW_METRICS, "violations", *_EFFORT)
-COUNTERFACTUAL_COLUMNS = [*RUN, "row", "target", "status", *ROW_METRICS]
+# Of all the valid answers that a factual has. Every other metric of a run is of the first alone.
+_CHOICE = ("n_answers", "n_feature_sets", "l1_between_answers", "l1_of_cheapest")
+_RISK = ("any_answer_fails", "broken_in_bad_case")
+METRICS = (*_SUCCESS, *ROW_METRICS, *_CHOICE, *_RISK, "violations", *_EFFORT)
+COUNTERFACTUAL_COLUMNS = [*RUN, "row", "option", "target", "status", "detail", *ROW_METRICS]
+NOTED = "noted_"  # starts the name of a figure that a method gave about itself
 
 
 class RunStatus(enum.Enum):

@@ -2,35 +2,15 @@
 
 import dataclasses
 import json
-from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from small_suite import DATA, OURS, X, far, run
+from small_suite import CURVES, DATA, OURS, X, far, results_of, run
 
 from betarce_plugins.benchmark import Method, Results
 from betarce_plugins.benchmark.analysis.comparison import cost_at
-
-CURVES = {  # for each knob, robustness and cost
-    "ours": {0.9: (0.9, 1)},
-    "bracketing": {1: (0.8, 1), 2: (1.0, 3)},
-    "weak": {1: (0.5, 0.1), 2: (0.8, 0.2)},
-    "overshooting": {1: (0.99, 5)},
-    "better": {1: (0.95, 0.5)},
-}
-
-
-def results_of(curves, datasets="a", repeats=2, noise=lambda: 1):
-    lines = [
-        (dataset, repeat, method, knob, robustness, cost * noise())
-        for dataset, repeat, (method, curve) in product(datasets, range(repeats), curves.items())
-        for knob, (robustness, cost) in curve.items()
-    ]
-    names = ["dataset", "repeat", "method", "knob", "end_to_end", "l1_to_factual"]
-    same = {"model": "m", "change": "c", "evaluated_on": "c", "status": "ok", "knob_name": ""}
-    return Results(pd.DataFrame(lines, columns=names).assign(**same), {})
 
 
 def test_cost_at_equal_robustness_interpolates_and_never_extrapolates():

@@ -16,6 +16,8 @@ _TIE = 1e-12
 _COVERAGE = 0.95
 Overall = Callable[[pd.Series], float]
 _MATCHES: dict[str, Overall] = {"mean": pd.Series.mean, "lowest": min}
+_STANDING = ["cells", "comparable", "cheaper", "ratio", "low", "high"]
+_STANDING += ["datasets_low", "datasets_high", "lowest", "short_by", "widen"]
 
 
 class Comparison:
@@ -32,6 +34,7 @@ class Comparison:
         The cost is infinite if the method never gets as robust. It is NaN if even its weakest knob
         is more robust and more costly. In both cases `log_ratio`, the log of its cost over the
         reference's, is NaN. `jackknife` holds that log with each repeat left out in turn.
+        `short_by` is how much robustness its best knob lacks, and `widen` what its sweep lacks.
         """
         if self._readings is None:
             lines, cost = [], self.cost
@@ -39,9 +42,11 @@ class Comparison:
                 ours = self.reference.rows_of(runs)
                 for name, rival in runs.groupby("method", sort=False) if ours[cost].count() else ():
                     theirs = ours if name == self.reference.method else rival
-                    lines.append((*cell, name, *_read(ours, theirs, cost)))
-            columns = [*CELL, "method", "level", "cost", "log_ratio", "jackknife"]
-            self._readings = pd.DataFrame(lines, columns=columns)
+                    level, least, *ratios = _read(ours, theirs, cost)
+                    miss = (np.nan, "") if np.isfinite(least) else _miss(theirs, level)
+                    lines.append((*cell, name, level, least, *ratios, *miss))
+            columns = ["method", "level", "cost", "log_ratio", "jackknife", "short_by", "widen"]
+            self._readings = pd.DataFrame(lines, columns=[*CELL, *columns])
         return self._readings
 
     def at_equal_robustness(self) -> pd.DataFrame:
@@ -57,9 +62,8 @@ class Comparison:
         found = self.readings()
         rivals = found[found["method"] != self.reference.method]
         groups = rivals.groupby(keys if by else "method", sort=False)
-        lines = [(*(key if by else [key]), *_standing(group)) for key, group in groups]
-        columns = [*keys, "cells", "comparable", "cheaper", "ratio", "low", "high"]
-        return pd.DataFrame(lines, columns=columns).set_index(keys)
+        lines = [{**dict(zip(keys, key if by else [key])), **_standing(g)} for key, g in groups]
+        return pd.DataFrame(lines, columns=[*keys, *_STANDING]).set_index(keys)
 
     def ratios_by_block(self, model: str | None) -> pd.DataFrame:
         """Log cost ratios by dataset and model. Their changes are so alike as to be one block."""
@@ -118,7 +122,9 @@ def cost_at(robustness: np.ndarray, costs: np.ndarray, level: float) -> float:
     return float(best)
 
 
-def _read(reference: pd.DataFrame, rival: pd.DataFrame, cost: str) -> tuple[object, ...]:
+def _read(
+    reference: pd.DataFrame, rival: pd.DataFrame, cost: str
+) -> tuple[float, float, float, np.ndarray]:
     repeats = np.unique(reference["repeat"])
     ours, theirs = (_by_repeat(runs, cost, repeats) for runs in (reference, rival))
     ((level,), (our_cost,)), (robustness, costs) = _means(ours), _means(theirs)
@@ -134,6 +140,22 @@ def _read(reference: pd.DataFrame, rival: pd.DataFrame, cost: str) -> tuple[obje
         for i in range(len(repeats) if len(repeats) > 1 else 0)
     ]
     return level, least, log_ratio, np.array(jackknife)
+
+
+def _miss(rival: pd.DataFrame, level: float) -> tuple[float, str]:
+    """For a curve that does not cross the level: what its best knob lacks, and where to go on."""
+    knobs = pd.to_numeric(rival["knob"], errors="coerce")
+    if knobs.isna().any() or knobs.nunique() < 2:
+        best = rival.groupby(rival["knob"].map(str))["end_to_end"].mean().max()
+        return (level - best if best < level else np.nan), ""
+    curve = rival.groupby(knobs)["end_to_end"].mean()
+    is_short = curve.max() < level
+    # It may go on from an end of the sweep that is nearest to the level, if the other end is not.
+    first, last = (curve == (curve.max() if is_short else curve.min())).iloc[[0, -1]]
+    name, widen = rival["knob_name"].iloc[0] or "knob", ""
+    if first != last:
+        widen = f"{name} below {curve.index[0]:g}" if first else f"{name} above {curve.index[-1]:g}"
+    return (level - curve.max() if is_short else np.nan), widen
 
 
 def _by_repeat(runs: pd.DataFrame, cost: str, repeats: np.ndarray) -> np.ndarray:
@@ -158,23 +180,30 @@ def _jackknife_value(ours: np.ndarray, theirs: np.ndarray) -> float:
         return float(np.log(np.divide(cost_at(robustness, costs, level), our_cost)))
 
 
-def _standing(group: pd.DataFrame) -> tuple[float, ...]:
-    """The counts of cells, and the geometric mean of the ratios with its interval."""
-    cells = zip(group["dataset"], group["log_ratio"], group["jackknife"])
-    comparable = [cell for cell in cells if not np.isnan(cell[1])]
-    if not comparable:
-        return len(group), 0, 0, np.nan, np.nan, np.nan
+def _standing(group: pd.DataFrame) -> dict[str, object]:
+    """The counts of cells, the geometric mean of the ratios with its intervals, and the misses."""
+    cells = group[group["log_ratio"].notna()]
+    logs, datasets = cells["log_ratio"].astype(float), cells["dataset"]
+    line: dict[str, object] = {"cells": len(group), "comparable": len(cells)}
+    line["cheaper"] = int((logs < 0).sum())
+    line["short_by"] = group["short_by"].mean()
+    line["widen"] = "; ".join(filter(None, group["widen"].unique()))
+    if cells.empty:
+        return line
     sums: dict[tuple[str, int], np.ndarray] = {}
-    for dataset, _, jackknife in comparable:
+    for dataset, jackknife in zip(datasets, cells["jackknife"]):
         key = dataset, len(jackknife)  # a dataset's cells share rows, so they are left out together
-        sums[key] = sums.get(key, 0) + jackknife / len(comparable)
-    logs = np.array([log_ratio for _, log_ratio, _ in comparable])
-    ratio, factor = np.exp(logs.mean()), np.exp(_half_width(list(sums.values())))
-    return len(group), len(logs), int((logs < 0).sum()), ratio, ratio / factor, ratio * factor
+        sums[key] = sums.get(key, 0) + jackknife / len(cells)
+    without_each = np.array([logs[datasets != name].mean() for name in datasets.unique()])
+    ratio = np.exp(logs.mean())
+    for prefix, parts in (("", list(sums.values())), ("datasets_", [without_each])):
+        factor = np.exp(_half_width(parts))
+        line.update({f"{prefix}low": ratio / factor, f"{prefix}high": ratio * factor})
+    return {**line, "ratio": ratio, "lowest": np.exp(logs.min())}
 
 
 def _half_width(parts: Sequence[np.ndarray]) -> float:
-    """Half the interval of a sum of independent parts, each given with one repeat left out."""
+    """Half the interval of a sum of independent parts, each given with one sample left out."""
     if not all(len(part) > 1 and np.isfinite(part).all() for part in parts):
         return np.nan
     freedoms = np.array([len(part) - 1 for part in parts])

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555")
 _MARKERS = "os^Dv<>P"
 _PANELS_IN_A_ROW = 4
+_COLUMN_WIDTH = 3.25  # inches, as in the two-column styles of ICML and AAAI
+_RIVALS_IN_A_COLUMN = 3  # more curves cannot be told apart at that width
 _ROW_HEIGHT = 0.3  # inches for each method
 _LOWEST_SHOWN = 0.4  # of robustness, unless the reference itself is near it
 
@@ -68,12 +70,7 @@ def cost_curves(
 
     Costs are relative to the reference's in the same cell, so that datasets can be averaged.
     """
-    cells = over_repeats(table, CELL)
-    ours = reference.rows_of(cells)
-    cells = cells.merge(ours[CELL].assign(unit=ours[cost]), on=CELL)
-    cells["log_cost"] = np.log((cells[cost] / cells["unit"]).where(lambda ratio: ratio > 0))
-    keys = ["method", "model", cells["knob"].map(str)]
-    curves = cells.groupby(keys, sort=False)[["end_to_end", "log_cost"]].mean().reset_index()
+    curves, level = _relative_curves(table, reference, cost)
     rivals = [name for name in curves["method"].unique() if name != reference.method]
     rivals = sorted(rivals, key=lambda name: name not in highlight) or [reference.method]
     panels = _panels(len(rivals), _PANELS_IN_A_ROW, (2.7, 2.2), sharex=True, sharey=True)
@@ -87,7 +84,7 @@ def cost_curves(
                 (line,) = ax.plot(x, y, markersize=4, linewidth=1.2, **style)
                 line.set(markerfacecolor="white", linestyle=":", zorder=3, label="_no legend")
         _highlight_if(ax.set_title(plain_text(rival), fontsize=10), rival in highlight)
-        ax.set_ylim(min(_LOWEST_SHOWN, ours["end_to_end"].mean() - 0.2), 1.01)
+        ax.set_ylim(min(_LOWEST_SHOWN, level - 0.2), 1.01)
         _log_scale(ax)
     for ax in panels[::_PANELS_IN_A_ROW]:
         ax.set_ylabel("end-to-end robustness")
@@ -95,6 +92,48 @@ def cost_curves(
         ax.set_xlabel(f"relative {cost[:2].upper()} cost")
         ax.tick_params(labelbottom=True)
     return _finished(panels, f"hollow, dotted: {reference.method}; cost 1: {reference}")
+
+
+def cost_in_one_column(
+    table: pd.DataFrame, reference: Reference, cost: str, standings: pd.DataFrame
+) -> Figure:
+    """For a paper: a panel for each model, with the reference and its closest rivals."""
+    curves, level = _relative_curves(table, reference, cost)
+    others = standings.sort_values("ratio").index
+    family = reference.method.partition("_")[0]  # the reference's own variants are no rivals
+    rivals = [name for name in others if name.partition("_")[0] != family][:_RIVALS_IN_A_COLUMN]
+    styles, models = _styles([reference.method, *rivals]), curves["model"].unique()
+    styles[reference.method]["color"] = "black"
+    with require("matplotlib", "plot").rc_context({"font.size": 8}):
+        size = _COLUMN_WIDTH, _COLUMN_WIDTH * 0.38
+        panels = _panels(len(models), 1, size, least_width=0, sharex=True, sharey=True)
+        for ax, model in zip(panels, models):
+            for method, style in styles.items():
+                curve = curves[(curves["method"] == method) & (curves["model"] == model)]
+                x, y = np.exp(curve["log_cost"]), curve["end_to_end"]
+                ax.plot(
+                    x, y, markersize=2.5, linewidth=1, zorder=2 + (method not in rivals), **style
+                )
+            ax.text(0.98, 0.06, plain_text(model), transform=ax.transAxes, ha="right")
+            _log_scale(ax)
+        # Far from the reference, the curves decide nothing and would squeeze the part that does.
+        panels[0].set(xlim=(0.5, 3), ylim=(max(level - 0.3, 0), 1.01))
+        panels[len(panels) // 2].set_ylabel("end-to-end robustness")
+        panels[-1].set_xlabel(plain_text(f"{cost[:2].upper()} cost over {reference}"))
+        return _finished(panels, n_columns=2)
+
+
+def _relative_curves(
+    table: pd.DataFrame, reference: Reference, cost: str
+) -> tuple[pd.DataFrame, float]:
+    """Robustness and log cost by method, model and knob; and the reference's robustness."""
+    cells = over_repeats(table, CELL)
+    ours = reference.rows_of(cells)
+    cells = cells.merge(ours[CELL].assign(unit=ours[cost]), on=CELL)
+    cells["log_cost"] = np.log((cells[cost] / cells["unit"]).where(lambda ratio: ratio > 0))
+    keys = ["method", "model", cells["knob"].map(str)]
+    curves = cells.groupby(keys, sort=False)[["end_to_end", "log_cost"]].mean().reset_index()
+    return curves, ours["end_to_end"].mean()
 
 
 def calibration(table: pd.DataFrame) -> Figure:
@@ -160,9 +199,11 @@ def _strips(
     return ax
 
 
-def _panels(count: int, in_a_row: int, size: tuple[float, float], **shared: bool) -> list[Axes]:
+def _panels(
+    count: int, in_a_row: int, size: tuple[float, float], least_width: float = 5, **shared: bool
+) -> list[Axes]:
     n_rows, n_columns = -(-count // in_a_row), min(count, in_a_row)
-    inches = max(size[0] * n_columns, 5), size[1] * n_rows + 0.3
+    inches = max(size[0] * n_columns, least_width), size[1] * n_rows + 0.3
     figure = require("matplotlib.figure", "plot").Figure(figsize=inches)
     require("matplotlib.backends.backend_agg", "plot").FigureCanvasAgg(figure)  # for tight_layout
     panels = list(figure.subplots(n_rows, n_columns, squeeze=False, **shared).flat)
@@ -171,7 +212,7 @@ def _panels(count: int, in_a_row: int, size: tuple[float, float], **shared: bool
     return panels[:count]
 
 
-def _finished(panels: Sequence[Axes], note: str | None = None) -> Figure:
+def _finished(panels: Sequence[Axes], note: str | None = None, n_columns: int = 4) -> Figure:
     """The figure of these panels, with a grid in each and one legend above them all."""
     figure, entries = cast("Figure", panels[0].figure), {}
     for ax in panels:
@@ -185,7 +226,7 @@ def _finished(panels: Sequence[Axes], note: str | None = None) -> Figure:
             title=note and plain_text(note),
             loc="lower center",
             bbox_to_anchor=(0.5, 0.98),
-            ncol=4,
+            ncol=n_columns,
             frameon=False,
         )
     return figure

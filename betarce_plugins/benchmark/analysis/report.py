@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import json
 import re
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Sequence
 
@@ -44,7 +44,7 @@ def write(
         reference=reference,
         highlight=highlight,
         paper=paper,
-        compare=reference and partial(Comparison, table, reference),
+        compare=reference and lru_cache(None)(partial(Comparison, table, reference)),
         **_HELPERS,
     )
     storage.check_folder(folder, configuration, [storage.PAGE, *paper.files])
@@ -89,7 +89,7 @@ def possible_files(models: Names, changes: Names, judges: Names, norm: int) -> l
     figures = ["spread", "calibration", "ratios_l1", "ratios_l2", "ranks_l1", "ranks_l2"]
     figures += [f"ranks_l{norm}_{model}" for model in models]
     labels = [text.label(change, judge) for change in changes for judge in judges or [change]]
-    figures += [f"cost_{label}{suffix}" for label in labels for suffix in ("", "_l2")]
+    figures += [f"cost_{label}{suffix}" for label in labels for suffix in ("", "_l2", "_column")]
     return [storage.PAGE, storage.TABLES, *storage.figure_files(map(_file_name, figures))]
 
 

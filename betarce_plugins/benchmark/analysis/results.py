@@ -33,8 +33,9 @@ class Results:
         table: A row for each cell, repeat, judging change, method and knob.
         configuration: The suite with its seed, a digest of each dataset, how many of its `rows`
             are kept and left out, the commit, and versions.
-        counterfactuals: A row for each of those and each factual, with its `status`, its metrics,
-            its features, and the factual's as `factual_<name>`. Empty for results of format 1.
+        counterfactuals: A row for each of those, each factual and each `option`, with its `status`
+            and `detail`, its metrics, its features, and the factual's as `factual_<name>`. Empty
+            for results of format 1.
     """
 
     table: pd.DataFrame
@@ -97,6 +98,9 @@ class Results:
             For each method, its `cells`, how many are `comparable`, in how many of those it is
             `cheaper`, and the geometric mean of its `ratio` there. `low` and `high` are a 95%
             interval for other repeats of these cells, which takes two or more repeats.
+            `datasets_low` and `datasets_high` are one for other datasets, and `lowest` is the
+            ratio in its best cell. Where it never gets as robust, it is `short_by` that much on
+            average; `widen` names the end of its sweep from which more knobs could help.
         """
         return self._comparison(method, knob, cost).standings(_listed(by))
 

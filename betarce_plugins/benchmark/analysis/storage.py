@@ -20,7 +20,7 @@ from ..vocabulary import knob_label
 if TYPE_CHECKING:
     from ..vocabulary import Configuration
 
-FORMAT, VERSION = "betarce-benchmark", 2
+FORMAT, VERSION = "betarce-benchmark", 3
 FILES = RUNS, COUNTERFACTUALS, MANIFEST = "results.csv", "counterfactuals.csv", "run.json"
 PAGE, TABLES = "report.html", "report.tex"
 TABLES_START = "% These tables need \\usepackage{booktabs}."

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..._types import Label
-from ..vocabulary import METRICS
+from ..vocabulary import CELL, METRICS, NOTED
 from .summary import knob_text, metric_names, over_repeats
 
 _MAIN_METRICS = ("found", "end_to_end", "l1_to_factual", "l2_to_factual", "n_changed")
@@ -46,14 +46,41 @@ def label(change: str, judge: str) -> str:
 
 
 def overview(table: pd.DataFrame, brief: bool = False) -> pd.DataFrame:
-    """The means as text, with the standard error beside end-to-end robustness."""
+    """The means as text. End-to-end robustness has its standard error, and its lowest cell."""
     means, names = over_repeats(table, []), metric_names(table)
-    names = [*_MAIN_METRICS, *names[len(METRICS) :]] if brief else names
+    users = [name for name in names[len(METRICS) :] if not name.startswith(NOTED)]
+    names = [*_MAIN_METRICS, *users] if brief else names
     text = pd.DataFrame({name: means[name].map(number) for name in names}, dtype=object)
     errors = [f" ± {error:.3f}" if error >= 0 else "" for error in means["end_to_end_se"]]
     text["end_to_end"] += pd.Series(errors, dtype=object)
     keys = {"method": means["method"], "knob": means["knob"].map(knob_text)}
+    cells = over_repeats(table, CELL)
+    if len(cells) > len(means):
+        lowest = cells.groupby(["method", cells["knob"].map(knob_text)])["end_to_end"].min()
+        beside = [number(lowest[key]) for key in zip(*keys.values())]
+        text.insert(names.index("end_to_end") + 1, "lowest_cell", beside)
     return text.assign(**keys).set_index(list(keys))
+
+
+def in_one_column(standings: pd.DataFrame) -> pd.DataFrame:
+    """The comparable methods, cheapest first, in a table that fits a column of a paper."""
+    shown = standings[standings["comparable"] > 0].sort_values("ratio")
+
+    def joined(first: str, sign: str, second: str) -> list[str]:
+        pairs = zip(shown[first], shown[second])
+        return [f"{_short(a)}{sign}{_short(b)}" if pd.notna(a) else "" for a, b in pairs]
+
+    columns = {
+        "cells": joined("comparable", "/", "cells"),
+        "ratio": list(map(_short, shown["ratio"])),
+        "repeats": joined("low", "--", "high"),
+        "datasets": joined("datasets_low", "--", "datasets_high"),
+    }
+    return pd.DataFrame(columns, index=shown.index)
+
+
+def _short(value: float) -> str:
+    return str(value) if isinstance(value, numbers.Integral) else f"{value:.2f}"
 
 
 def to_latex(table: pd.DataFrame, highlight: Collection[str]) -> str:

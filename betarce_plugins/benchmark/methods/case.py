@@ -1,21 +1,23 @@
-"""A method, and the case that it is given. The evaluation models are never part of a case."""
+"""A method, and the case that it is given. Only a metric's case leads to the judges."""
 
 from __future__ import annotations
 
 import copy
 import dataclasses
 import time
+from functools import partial
 from typing import Callable, Hashable, Iterable, Sequence, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
 from ..._process import global_seeds
+from ..._support import check_count
 from ..._types import Model, Table
 from ...features import Constraints
 from ..data.cell import Cell, ChangeEntry
 from ..data.encoding import ROUND_TRIP_ERROR
-from ..vocabulary import knob_label
+from ..vocabulary import NOTED, knob_label
 
 T = TypeVar("T")
 _COUNTED_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
@@ -28,7 +30,8 @@ class Method:
     Attributes:
         name: Its name in the results.
         run: `run(case, knob)` returns a DataFrame with a counterfactual for each row of
-            `case.factuals`, by position; an all-NaN row is a failure.
+            `case.factuals`, by position; an all-NaN row is a failure. For several answers each,
+            it returns a list of such tables, with its first choices in the first.
         knobs: Settings that trade cost against robustness. If all are numbers, `run` gets floats.
             Anything else, such as dicts or pairs, it gets as given, and the results show as text.
         knob_name: What they are. "delta" also makes the harness measure the hit rate.
@@ -112,6 +115,8 @@ class Case:
         X_train: The deployed model's training rows.
         y_train: Their labels, as 0, 1, ...
         model: The deployed model, with `predict` and `predict_proba`. Its calls are counted.
+        estimator: The same model on the vectors of `EncodedCase`, for a method that reads weights
+            or trees. Its calls are not counted, and it must not be changed.
         factuals: The rows to explain.
         targets: The class that each should get.
         constraints: What may change. An answer that breaks them is a failure.
@@ -136,6 +141,9 @@ class Case:
         self._cell, self._change, self._bases = cell, change, bases
         self._prepared: dict[Hashable, tuple[object, bool]] = {}
         self._owner = ""  # the method or metric that is running
+        self._gives_judges = False
+        self.details: dict[int, str] = {}
+        self.figures: dict[str, dict[int, float]] = {}
 
     @property
     def bases(self) -> pd.DataFrame:
@@ -145,6 +153,8 @@ class Case:
     def retrained(self, n_models: int) -> list[Model]:
         """Models from the cell's space that a method may use. Its judges are drawn apart.
 
+        A metric gets those judges instead.
+
         Args:
             n_models: How many. Their training is not timed.
 
@@ -152,6 +162,23 @@ class Case:
             The models. Like `model`, they take rows, and their calls are counted.
         """
         return [_Counted(model, self.meter) for model in self.uncounted_retrained(n_models)]
+
+    def note(self, row: int, detail: str = "", **figures: float) -> None:
+        """Say why a factual got no answer, or keep figures of your own, such as a solver's gap.
+
+        Args:
+            row: The factual's position.
+            detail: For the column `detail` of the counterfactuals. It replaces an earlier one.
+            **figures: Each becomes a column `noted_<name>`, whose mean is in the results.
+
+        Raises:
+            ValueError: If there is no such row.
+        """
+        row = check_count("row", row, 0, len(self.factuals) - 1)
+        if detail:
+            self.details[row] = str(detail)
+        for name, value in figures.items():
+            self.figures.setdefault(NOTED + name, {})[row] = float(value)
 
     def prepare(self, name: Hashable, build: Callable[[], T]) -> T:
         """Run set-up that does not depend on the factuals once, outside the measured effort.
@@ -187,8 +214,8 @@ class Case:
 
     def uncounted_retrained(self, n_models: int) -> list[Model]:
         self.meter.saw_change = True
-        models = self._untimed(lambda: self._cell.retrained(self._change, n_models, False))
-        return list(map(self._cell.kind.on_rows, models))
+        draw = partial(self._cell.retrained, self._change, n_models, self._gives_judges)
+        return list(map(self._cell.kind.on_rows, self._untimed(draw)))
 
     def factual_points(self) -> np.ndarray:
         return self.encoding.schema.encode(self.factuals).points
@@ -208,11 +235,23 @@ class Case:
         for name in ("X_train", "y_train", "factuals", "targets"):
             setattr(run, name, getattr(self, name).copy())
         run.rng, run._owner = np.random.default_rng(seed), owner  # noqa: SLF001
+        run.details, run.figures = {}, {}
         self.meter.restart()
         return run
 
-    def read(self, answer: Table) -> np.ndarray:
-        """A method's answer as points. A row that the model could not be given is a failure."""
+    def for_metrics(self, judged_on: ChangeEntry) -> Case:
+        """A copy whose retrained models are the judges."""
+        case = copy.copy(self)
+        case._change, case._gives_judges = judged_on, True  # noqa: SLF001
+        return case
+
+    def read(self, answer: Table | list[pd.DataFrame]) -> np.ndarray:
+        """What a method returned, as (answers, factuals, features)."""
+        is_several = isinstance(answer, list) and answer and isinstance(answer[0], pd.DataFrame)
+        return np.array([self._points_of(table) for table in (answer if is_several else [answer])])
+
+    def _points_of(self, answer: Table) -> np.ndarray:
+        """A row that the model could not be given is a failure."""
         schema = self.encoding.schema
         points = schema.encode(answer, "the method's answer").points
         if len(points) != len(self.factuals):

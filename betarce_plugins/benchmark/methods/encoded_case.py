@@ -18,7 +18,7 @@ from .network import Autograd, Network
 
 Form = TypeVar("Form", Network, Autograd)
 _LEAST_PROBABILITY = 1e-15  # below it, 1 - p is 1
-_AGREEMENT = 1e-4  # in probability, between a model and a copy of it: float32 differs by less
+AGREEMENT = 1e-4  # in probability, between a model and a copy of it: float32 differs by less
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +83,11 @@ class EncodedCase:
         """The factuals as queries, except those that cannot meet the constraints."""
         found = []
         for i, point in enumerate(self.case.factual_points()):
-            with suppress(Infeasible):
+            try:
                 region, target = self.constraints.region(point, point), int(self.case.targets[i])
+            except Infeasible as reason:
+                self.case.note(i, str(reason))
+            else:
                 x = self.encoding.vectors(point)
                 found.append(Query(i, x, target, *self.encoding.box(region), region))
         return found
@@ -111,6 +114,8 @@ class EncodedCase:
                     if self.accepts(self.encoding.vectors(point[None]), query)[0]:
                         found[query.position] = point
                         break
+                else:
+                    self.case.note(query.position, "its point, as a real row, is not accepted")
         return self.schema.decode(found)
 
     def probability(self, vectors: np.ndarray, target: int) -> np.ndarray:
@@ -237,7 +242,7 @@ class EncodedCase:
                 if model is not None:
                     probabilities = expit(model.logits_and_gradients(self.train)[0])
                     gaps = np.abs(probabilities - self.probability(self.train, target))
-                    return model if gaps.max() < _AGREEMENT else None
+                    return model if gaps.max() < AGREEMENT else None
             return None
 
         return self.case.shared((EncodedCase, form.__name__, target), converted)

@@ -85,6 +85,16 @@ class Network:
             high = np.maximum.reduce(products).sum(axis=1) + bias + delta
         return low.min(axis=1)
 
+    def logits_of_copies(
+        self, vectors: np.ndarray, delta: float, count: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """(count, vectors): each copy has every weight and bias moved uniformly within `delta`."""
+        for i, (weights, bias) in enumerate(self.layers):
+            vectors = _ACTIVATIONS[self.activation].apply(vectors) if i else vectors
+            vectors = vectors @ (weights + rng.uniform(-delta, delta, (count, *weights.shape)))
+            vectors += bias + rng.uniform(-delta, delta, (count, 1, len(bias)))
+        return vectors.min(axis=2)
+
     def as_torch(self) -> Model:
         torch = require("torch", "ellice")
         parts = []

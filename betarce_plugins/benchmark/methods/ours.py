@@ -10,7 +10,7 @@ from typing import Callable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from ... import BetaRCE, Seed
+from ... import BetaRCE, Result, Seed
 from ..._support import suggest
 from ..._types import Model, Name, Table
 from ...certification import GUARANTEES
@@ -20,7 +20,11 @@ from .case import Case, Method
 _PAPER_MODELS = 32
 _SET_BY_THE_SUITE = {"model", "changes", "delta", "trainer", "models", "transform", "output"}
 _SET_BY_THE_SUITE |= {"constraints", "random_state", "target"}
-_SETTINGS = sorted({*inspect.signature(BetaRCE).parameters, "realistic"} - _SET_BY_THE_SUITE)
+_ARGUMENTS = inspect.signature(BetaRCE).parameters
+_SETTINGS = sorted({*_ARGUMENTS, "realistic", "n_options"} - _SET_BY_THE_SUITE)
+# What a user gets who sets nothing, where the harness would otherwise choose.
+LIBRARY_DEFAULTS = {name: _ARGUMENTS[name].default for name in ("tolerance", "distance")}
+LIBRARY_DEFAULTS["realistic"] = True
 
 
 def betarce_method(
@@ -36,6 +40,7 @@ def betarce_method(
         deltas: Its knobs.
         **settings: Arguments of `BetaRCE`. The suite supplies the models. `realistic=True` turns
             on the learnt rules, the special codes and realism, which its rivals do not have.
+            `n_options` calls `advise`, which starts from the factual and gives several answers.
 
     Returns:
         The method.
@@ -46,7 +51,7 @@ def betarce_method(
     for setting in settings:
         if setting not in _SETTINGS:
             raise TypeError(f"betarce_method cannot set {setting!r}. {suggest(setting, _SETTINGS)}")
-    run: Callable[..., pd.DataFrame] = _run_betarce  # BetaRCE checks the values itself
+    run: Callable[..., Table] = _run_betarce  # BetaRCE checks the values itself
     return Method(name, partial(run, **settings), deltas, "delta")
 
 
@@ -59,8 +64,9 @@ def _run_betarce(
     n_search_models: int | None = None,
     weights: Mapping[Name, float] | None = None,
     realistic: bool = False,
+    n_options: int | None = None,
     **settings: object,
-) -> pd.DataFrame:
+) -> pd.DataFrame | list[pd.DataFrame]:
     test = GUARANTEES[guarantee]
     if n_models is None:
         n_models = test.default_voters(delta, confidence)
@@ -105,6 +111,18 @@ def _run_betarce(
         weights = {**case.encoding.category_weights(case.norm), **(weights or {})}
     rce = fitted.with_params(**settings, delta=delta, confidence=confidence, weights=weights)
     constraints = replace(case.constraints, realistic=realistic)
-    result = rce.robustify(case.bases, case.factuals, case.targets, constraints)
-    case.meter.calls += int(result.report["n_predictions"].sum())
-    return pd.DataFrame(result.counterfactuals).reindex(np.arange(len(case.factuals)))
+    if n_options is None:
+        return _tables(case, rce.robustify(case.bases, case.factuals, case.targets, constraints))[0]
+    return _tables(case, rce.advise(case.factuals, case.targets, constraints, n_options=n_options))
+
+
+def _tables(case: Case, result: Result) -> list[pd.DataFrame]:
+    """Everybody's first certified row, then their second, and so on."""
+    report, everybody = result.report, np.arange(len(case.factuals))
+    case.meter.calls += int(report["n_predictions"].sum())
+    advised = report.index[report["certified"]]
+    for row, line in report.drop(advised).iterrows():
+        case.note(row, ": ".join(filter(None, line[["status", "detail"]])))
+    rows = pd.DataFrame(result.counterfactuals)
+    places = rows.groupby(level=0).cumcount().to_numpy()
+    return [rows[places == place].reindex(everybody) for place in range(places.max(initial=0) + 1)]

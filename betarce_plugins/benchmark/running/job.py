@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from ..._process import global_seeds, single_threaded
-from ..._types import Json, Model
+from ..._types import Json
 from ..data.cache import Cache
 from ..data.cell import Cell, ChangeEntry, Entry, Plan
 from ..methods.case import Case, Method
-from ..vocabulary import AnswerStatus, NotApplicable, RunStatus, knob_label
-from .metrics import Metric, counterfactual_table, means, measure, users_metric
+from ..vocabulary import NotApplicable, RunStatus, knob_label
+from .answer_table import answer_table
+from .metrics import Measured, Metric, means, measure, users_metric
 
 Record = Dict[str, Json]  # a row of the results
 Outcome = Tuple[List[Record], List[pd.DataFrame]]  # and a table of answers for each change
@@ -34,7 +35,9 @@ class Work(NamedTuple):
 
 
 class _Answer(NamedTuple):
-    points: np.ndarray
+    points: np.ndarray  # (answers, factuals, features)
+    details: dict[int, str]
+    figures: dict[str, dict[int, float]]
     effort: Record
     key: Json  # under which the cache stores it
 
@@ -60,9 +63,7 @@ class Job:
                 try:
                     with repeatable_and_quiet():
                         cell = cell or Cell(self._plan, self._cache)
-                        judges = cell.retrained(judged_on, work.n_judges, for_judges=True)
-                        on_vectors = list(map(cell.kind.on_vectors, judges))
-                        tables += self._fill(records, cell, change, on_vectors)
+                        tables += self._fill(records, cell, change, judged_on)
                 except Exception as error:  # noqa: BLE001  (one failure must not end a long run)
                     records = [{**record, **_failure(error)} for record in records]
                 all_records += records
@@ -76,36 +77,50 @@ class Job:
         return {**where, **what, "seed": seed, "status": RunStatus.OK.value, "detail": ""}
 
     def _fill(
-        self, records: list[Record], cell: Cell, change: ChangeEntry, judges: list[Model]
+        self, records: list[Record], cell: Cell, change: ChangeEntry, judged_on: ChangeEntry
     ) -> list[pd.DataFrame]:
         """Add each run's figures to its record, and give the table of answers if there are any."""
+        judges = cell.retrained(judged_on, self._work.n_judges, for_judges=True)
         first, norm = self._work.base, self._work.norm
         base = self._answer(Case(cell, change, norm, None), first, first.value.knobs[0], change)
-        case, answered = Case(cell, change, norm, base.points), []
+        case, answered = Case(cell, change, norm, base.points[0]), []
         base_run = first.name, first.key, knob_label(first.value.knobs[0])
         for (method, knob), record in zip(self._runs, records):
             try:
                 is_base = (method.name, method.key, record["knob"]) == base_run
                 answer = base if is_base else self._answer(case, method, knob, change, base.key)
                 record.update(answer.effort)
-                answered.append((record, answer.points))
+                answered.append((record, answer))
             except Exception as error:  # noqa: BLE001
                 record.update(_failure(error))
         if not answered:
             return []
-        records, answers = [record for record, _ in answered], np.array([p for _, p in answered])
-        status, values = measure(case, answers, judges)
-        values.update({name: np.full(status.shape, np.nan) for name, _ in self._work.metrics})
-        for i, record in enumerate(records):
-            for name, metric in self._work.metrics:
-                try:
-                    is_valid = status[i] == AnswerStatus.VALID.value
-                    values[name][i] = users_metric(name, metric, case, answers[i], is_valid)
-                except Exception as error:  # noqa: BLE001
-                    record.update(_failure(error, f"The metric {name!r}: "))
-            delta = record["knob"] if record["knob_name"] == "delta" else None
-            record.update(means(status[i], {name: rows[i] for name, rows in values.items()}, delta))
-        return [counterfactual_table(records, case, answers, status, values)]
+        points = np.concatenate([answer.points for _, answer in answered])
+        measured = measure(case, points, list(map(cell.kind.on_vectors, judges)))
+        noted = sorted({name for _, answer in answered for name in answer.figures})
+        for name in [*dict(self._work.metrics), *noted]:
+            measured.values[name] = np.full(measured.status.shape, np.nan)
+        lines: list[Record] = []
+        details: list[dict[int, str]] = []
+        for record, answer in answered:
+            count = len(answer.points)
+            part = measured.part(slice(len(lines), len(lines) + count))
+            self._add_figures(record, answer, case.for_metrics(judged_on), part)
+            lines += [{**record, "option": option} for option in range(1, count + 1)]
+            details += [answer.details, *[{}] * (count - 1)]
+        return [answer_table(lines, details, case, measured)]
+
+    def _add_figures(self, record: Record, answer: _Answer, case: Case, run: Measured) -> None:
+        """Write the method's own figures and the user's metrics into `run`; record the means."""
+        for name, by_row in answer.figures.items():
+            run.values[name][0, list(by_row)] = list(by_row.values())
+        for name, metric in self._work.metrics:
+            try:
+                for i, (points, is_valid) in enumerate(zip(run.points, run.is_valid)):
+                    run.values[name][i] = users_metric(name, metric, case, points, is_valid)
+            except Exception as error:  # noqa: BLE001
+                record.update(_failure(error, f"The metric {name!r}: "))
+        record.update(means(case, run, record["knob"] if record["knob_name"] == "delta" else None))
 
     def _answer(
         self,
@@ -122,12 +137,14 @@ class Job:
         if isinstance(found, _Answer):
             return found
         seed, meter = self._plan.seed_for("method", method.name, knob_label(knob)), case.meter
+        run = case.for_one_run(method.name, seed)
         with global_seeds(seed):  # a method may draw from the global generators
-            rows = method.value.run(case.for_one_run(method.name, seed), knob)
+            rows = method.value.run(run, knob)
         count = len(case.factuals)
         effort: Record = {"seconds": meter.seconds / count, "model_calls": meter.calls / count}
         key = for_this_change if meter.saw_change else for_any_change
-        return self._cache.store(key, _Answer(case.read(rows), effort, key))
+        answer = _Answer(case.read(rows), run.details, run.figures, effort, key)
+        return self._cache.store(key, answer)
 
 
 def _failure(error: Exception, prefix: str = "") -> Record:

@@ -2,50 +2,68 @@
 
 from __future__ import annotations
 
-from typing import Callable, Mapping, Sequence
+from typing import Callable, NamedTuple, Sequence
 
 import numpy as np
 import pandas as pd
 from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 
 from ..._process import global_seeds
-from ..._types import Column, Json, Model
+from ..._types import Column, Model
 from ...features import Distance, Infeasible, Landings, Misses
 from ...features.distances import changed
 from ..methods.case import Case
 from ..methods.encoded_case import EncodedCase
-from ..vocabulary import ROW_METRICS, RUN, AnswerStatus
+from ..vocabulary import ROW_METRICS, AnswerStatus
 
 Metric = Callable[[Case, pd.DataFrame], Column]
 _PLAUSIBILITY_NEIGHBOURS = 15  # as in the BetaRCE paper
 _YNN_NEIGHBOURS = 5  # as in CARLA
 _LOF_NEIGHBOURS = 20  # scikit-learn's default
 _LANDING_TOLERANCE = 0.02  # of each number's range
+_BAD_CASE = 0.95  # one retraining in twenty is worse; the very worst would grow with their number
 
 
-def measure(
-    case: Case, answers: np.ndarray, judges: Sequence[Model]
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The status and the metrics of every counterfactual, each as (answers, factuals).
+class Measured(NamedTuple):
+    """Every array starts with the axes (answers, factuals)."""
 
-    All the answers of a cell come at once, since a call to a judge has a large fixed cost.
-    """
+    points: np.ndarray
+    status: np.ndarray
+    values: dict[str, np.ndarray]  # by metric
+    holds: np.ndarray  # whether each judge gives the target
+
+    @property
+    def is_valid(self) -> np.ndarray:
+        return self.status == AnswerStatus.VALID.value
+
+    def part(self, answers: slice) -> Measured:
+        """A view, which shares its memory."""
+        values = {name: cells[answers] for name, cells in self.values.items()}
+        return Measured(self.points[answers], self.status[answers], values, self.holds[answers])
+
+
+def measure(case: Case, answers: np.ndarray, judges: Sequence[Model]) -> Measured:
+    """All the answers of a cell come at once, since a call to a judge has a large fixed cost."""
     encoded = EncodedCase(case)
     shape, points = answers.shape[:2], answers.reshape(-1, answers.shape[2])
     whose = np.tile(np.arange(shape[1]), shape[0])
     status = _status(encoded, points, whose)
     valid = status == AnswerStatus.VALID.value
     values = {name: np.full(len(points), np.nan) for name in ROW_METRICS}
+    holds = np.zeros((len(points), len(judges)), dtype=bool)
     if valid.any():
         points, whose = points[valid], whose[valid]
+        holds[valid], where_landed = _votes(case, points, case.targets[whose], judges)
         measured = {
-            **_robustness(case, points, case.targets[whose], judges),
+            "robustness": holds[valid].mean(axis=1),
+            "landing_robustness": where_landed.mean(axis=1),
             **_costs(case, points, whose),
             **_among_neighbours(encoded, case.encoding.vectors(points), case.targets[whose]),
         }
         for name, column in measured.items():
             values[name][valid] = column
-    return status.reshape(shape), {name: flat.reshape(shape) for name, flat in values.items()}
+    values = {name: flat.reshape(shape) for name, flat in values.items()}
+    return Measured(answers, status.reshape(shape), values, holds.reshape(*shape, -1))
 
 
 def users_metric(
@@ -61,8 +79,9 @@ def users_metric(
     return np.where(valid, values, np.nan)
 
 
-def means(status: np.ndarray, values: Mapping[str, np.ndarray], delta: object) -> dict[str, float]:
-    """One answer's figures. Costs are over its valid rows, so giving up cannot look cheap."""
+def means(case: Case, run: Measured, delta: object) -> dict[str, float]:
+    """One run's figures. Costs are over its valid rows, so giving up cannot look cheap."""
+    status, values = run.status[0], {name: cells[0] for name, cells in run.values.items()}
     answered, valid = status != AnswerStatus.NOT_FOUND.value, status == AnswerStatus.VALID.value
     found, robustness = valid | (status == AnswerStatus.INVALID.value), values["robustness"][valid]
     return {
@@ -72,34 +91,34 @@ def means(status: np.ndarray, values: Mapping[str, np.ndarray], delta: object) -
         "hit_rate": _mean(robustness >= delta - 1e-12) if isinstance(delta, float) else np.nan,
         "violations": _mean(~found[answered]),
         **{name: _mean(column[~np.isnan(column)]) for name, column in values.items()},
+        **_of_all_answers(case, run),
     }
 
 
-def counterfactual_table(
-    records: Sequence[Mapping[str, Json]],
-    case: Case,
-    answers: np.ndarray,
-    status: np.ndarray,
-    values: Mapping[str, np.ndarray],
-) -> pd.DataFrame:
-    """A row for each run and factual: what it is, how it measured, its cells and the factual's."""
-    schema, (n_runs, n_rows) = case.encoding.schema, status.shape
-    table = pd.DataFrame(records, columns=RUN).iloc[np.repeat(np.arange(n_runs), n_rows)]
-    whose = np.tile(np.arange(n_rows), n_runs)
-    columns = {name: table[name].to_numpy() for name in RUN}
-    columns.update(row=whose, target=case.targets[whose], status=status.ravel())
-    columns.update({name: measured.ravel() for name, measured in values.items()})
-    factuals = case.factual_points()[whose]
-    for prefix, points in (("", answers.reshape(len(whose), -1)), ("factual_", factuals)):
-        for j, feature in enumerate(schema.names):
-            name = f"{prefix}{feature}"
-            while name in columns:  # a feature may well be called "status" or "model"
-                name += "_"
-            columns[name] = points[:, j]
-            if j in schema.levelled:
-                levels = pd.Series(schema.levelled[j].levels, dtype=object)
-                columns[name] = pd.Series(points[:, j]).map(levels).astype(object)
-    return pd.DataFrame(columns)
+def _of_all_answers(case: Case, run: Measured) -> dict[str, float]:
+    """The choice that the factuals with a valid answer get, and the risk that they run."""
+    is_valid, distance = run.is_valid, case.encoding.distance(1)
+    advised, factuals = np.flatnonzero(is_valid.any(axis=0)), case.factual_points()
+    if not len(advised):
+        return {}
+    counts, sets, gaps = [], [], []
+    for i in advised:
+        points = np.unique(run.points[is_valid[:, i], i], axis=0)  # a copy is no further choice
+        counts.append(len(points))
+        sets.append(len(np.unique(changed(points, factuals[i]), axis=0)))
+        first, second = np.triu_indices(len(points), 1)
+        if len(first):
+            gaps.append(distance(points[first], points[second]).mean())
+    fails = ~run.holds & is_valid[..., None]
+    broken = fails.sum(axis=(0, 1)) / is_valid.sum()
+    return {
+        "n_answers": _mean(np.array(counts)),
+        "n_feature_sets": _mean(np.array(sets)),
+        "l1_between_answers": _mean(np.array(gaps)),
+        "l1_of_cheapest": _mean(np.nanmin(run.values["l1_to_factual"][:, advised], axis=0)),
+        "any_answer_fails": _mean(fails.any(axis=0)[advised]),
+        "broken_in_bad_case": float(np.quantile(broken, _BAD_CASE)),
+    }
 
 
 def _status(encoded: EncodedCase, points: np.ndarray, whose: np.ndarray) -> np.ndarray:
@@ -119,9 +138,10 @@ def _status(encoded: EncodedCase, points: np.ndarray, whose: np.ndarray) -> np.n
     return status
 
 
-def _robustness(
+def _votes(
     case: Case, points: np.ndarray, targets: np.ndarray, judges: Sequence[Model]
-) -> dict[str, np.ndarray]:
+) -> np.ndarray:
+    """Whether each judge gives the target at each point, and near it: (2, points, judges)."""
     schema, vectors_of = case.encoding.schema, case.encoding.vectors
     rng, widths = np.random.default_rng(case.seed_for("landings")), _LANDING_TOLERANCE
     offsets = rng.uniform(-1, 1, (len(judges), points.shape[1])) * Misses.of(schema, widths).widths
@@ -130,7 +150,7 @@ def _robustness(
         judge.predict(np.vstack([exact, vectors_of(landed)])).reshape(2, -1)
         for judge, landed in zip(judges, landings.of(range(len(judges)), points))
     ]
-    return dict(zip(("robustness", "landing_robustness"), np.mean(votes == targets, axis=0)))
+    return np.moveaxis(votes == targets, 0, -1)
 
 
 def _costs(case: Case, points: np.ndarray, whose: np.ndarray) -> dict[str, np.ndarray]:

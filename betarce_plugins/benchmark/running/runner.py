@@ -24,7 +24,7 @@ from ..data.cell import Cell, ChangeEntry, Entry, Plan
 from ..data.classifiers import make_model
 from ..data.datasets import Dataset, load_dataset
 from ..methods.case import Method
-from ..vocabulary import METRICS, RUN_COLUMNS, NotApplicable
+from ..vocabulary import METRICS, NOTED, RUN_COLUMNS, NotApplicable
 from .configuration import configuration, data_digest
 from .fingerprints import CacheKeys
 from .job import Job, Outcome, Work, repeatable_and_quiet
@@ -86,8 +86,9 @@ def run_suite(
             _try_out(plan, [*work.changes, *work.evaluate_on], cache)
         finished = _run_all([Job(plan, work, cache) for plan in plans], n_jobs, dask)
         outcomes = list(tqdm(finished, suite.name, len(plans), unit="cell", disable=None))
-    columns = [*RUN_COLUMNS, *METRICS, *named(suite.metrics)]
-    table = pd.DataFrame([record for records, _ in outcomes for record in records], columns=columns)
+    records = [record for of_job, _ in outcomes for record in of_job]
+    noted = sorted({name for record in records for name in record if name.startswith(NOTED)})
+    table = pd.DataFrame(records, columns=[*RUN_COLUMNS, *METRICS, *named(suite.metrics), *noted])
     found = [part for _, tables in outcomes for part in tables]
     results = Results(table, settings, pd.concat(found, ignore_index=True) if found else None)
     results.save(out)

@@ -16,8 +16,9 @@ from ..data.classifiers import MODEL_KINDS
 from ..data.datasets import DATASET_NAMES, Dataset
 from ..methods.case import Method
 from ..methods.catalogue import METHODS
-from ..methods.ours import betarce_method
-from ..vocabulary import COUNTERFACTUAL_COLUMNS, METRICS, RUN_COLUMNS
+from ..methods.dice import dice_method
+from ..methods.ours import LIBRARY_DEFAULTS, betarce_method
+from ..vocabulary import COUNTERFACTUAL_COLUMNS, METRICS, NOTED, RUN_COLUMNS
 from .metrics import Metric
 
 T = TypeVar("T")
@@ -93,7 +94,7 @@ class Suite:
         for name, metric in self.metrics or ():
             if not callable(metric):
                 raise TypeError(f"The metric {name!r} must be a function(case, counterfactuals).")
-            if name in _RESERVED or name.endswith("_se"):
+            if name in _RESERVED or name.endswith("_se") or name.startswith(NOTED):
                 raise ValueError(f"The results need the column {name!r}. Rename your metric.")
         if self.norm not in (1, 2):
             raise ValueError(f"norm must be 1 or 2; got {self.norm!r}.")
@@ -159,13 +160,17 @@ def _built_in_suites() -> Iterator[Suite]:
     methods = [name for name in METHODS if name != "margin_l2"]
     yield comparison("comparison", datasets, methods, changes=changes)
     # These minimise L1 whatever the suite asks, or have no curve to compare.
-    not_for_l2 = ("margin_l1", "ellice_sparse", "treecf", "dice", "face", "betarce_paper")
+    not_for_l2 = {"margin_l1", "margin_exact", "ellice_sparse", "treecf", "betarce_defaults"}
+    not_for_l2 |= {"dice", "face", "betarce_paper"}
     methods = [name for name in METHODS if name not in not_for_l2]
     yield comparison("comparison_l2", datasets, methods, changes=changes, norm=2)
     # With 800 training rows, fico has twice as many unseen rows.
     large, changes = ("fico", "wine_quality", "rice", "adult"), ("half_new", "all_new")
     methods = ["nearest", "margin_l1", "wachter", "treecf", "trex", "betarce_factual"]
     yield comparison("unseen", large, methods, changes=changes, max_train_rows=800)
+    advise = betarce_method("advise", [0.9], n_options=3, **LIBRARY_DEFAULTS)
+    choices = [advise, dice_method(total_CFs=3)]
+    yield comparison("options", ("german", "adult", "fico"), choices, ("logistic", "lightgbm"))
 
     # The paper's experiments, which start from the counterfactuals of Growing Spheres.
     experiment = partial(Suite, base="growing_spheres", n_rows=15)

@@ -6,7 +6,7 @@ These are BetaRCE's optimizers without retrained models, so they show what retra
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Callable
+from typing import Callable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -52,14 +52,22 @@ def nearest(case: Case, knob: None = None) -> pd.DataFrame:
 
 def margin(case: Case, log_odds: float, *, norm: int) -> pd.DataFrame:
     encoded = BaselineCase(case)
-    searches = [_Search(encoded, query, log_odds, norm) for query in encoded.queries()]
+    queries = encoded.queries()
+    return encoded.answer(queries, cheapest(encoded, queries, [log_odds] * len(queries), norm))
+
+
+def cheapest(
+    encoded: BaselineCase, queries: Sequence[Query], margins: Iterable[float], norm: int
+) -> list[np.ndarray | None]:
+    """For each query, the cheapest vector that the search finds beyond its margin."""
+    searches = [_Search(encoded, query, m, norm) for query, m in zip(queries, margins)]
 
     def score(running: list[int], batches: list[np.ndarray]) -> list[np.ndarray]:
         return [searches[i].score(points) for i, points in zip(running, batches)]
 
     problems = [search.problem for search in searches]
     run_in_lock_step([FrontSearch().start(p, encoded.rng) for p in problems], problems, score)
-    return encoded.answer([s.query for s in searches], [s.trimmed() for s in searches])
+    return [search.trimmed() for search in searches]
 
 
 class _Search:

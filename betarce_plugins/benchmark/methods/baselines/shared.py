@@ -12,7 +12,8 @@ import pandas as pd
 
 from ...vocabulary import NotApplicable
 from ..case import Case
-from ..encoded_case import EncodedCase, Query
+from ..encoded_case import AGREEMENT, EncodedCase, Query
+from ..exact.ensembles import Ensemble
 from ..network import Network
 
 
@@ -25,6 +26,18 @@ class BaselineCase(EncodedCase):
         if network is None:
             raise NotApplicable("it needs the weights of a linear model or an MLP")
         return network
+
+    def find_ensemble(self) -> Ensemble | None:
+        """The deployed model as plain trees, if they give the same probabilities."""
+
+        def converted() -> Ensemble | None:
+            ensemble = Ensemble.guessed(self.estimator, self.train)
+            if ensemble is None or self._odds_needed:
+                return None
+            gaps = ensemble.probabilities(self.train) - self.estimator.predict_proba(self.train)
+            return ensemble if np.abs(gaps).max() < AGREEMENT else None
+
+        return self.case.shared(Ensemble, converted)
 
     def has_gradients(self) -> bool:
         return self._differentiable(0) is not None
