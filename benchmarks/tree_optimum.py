@@ -68,16 +68,18 @@ SUITE = Suite(
     "tree_optimum",
     ["diabetes", "fico", "breast_cancer", "wine_quality", "rice", "german"],
     [OURS, Method("optimum", optimum)],
-    models=[booster(5, 4), booster(10, 6)],
+    models=[booster(5, 4), booster(10, 4)],
     repeats=1,
-    n_rows=10,
+    n_rows=15,
     n_evaluation_models=20,
 )
 
 if __name__ == "__main__":
     options = arguments(__doc__)
     folders = {"data_dir": options.data_dir, "cache_dir": options.cache_dir}
-    results = run_suite(SUITE, f"{options.cache_dir}/{SUITE.name}", n_jobs=options.n_jobs, **folders)
+    results = run_suite(
+        SUITE, f"{options.cache_dir}/{SUITE.name}", n_jobs=options.n_jobs, **folders
+    )
     assert set(results.table["status"]) == {"ok"}, set(results.table["detail"])
     rows = results.counterfactuals.set_index(["method", "dataset", "model", "row"]).sort_index()
     ours, best = rows.loc["ours", "l1_to_factual"], rows.loc["optimum"]

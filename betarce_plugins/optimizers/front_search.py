@@ -11,8 +11,8 @@ from .geometry import Scored, between
 from .protocol import Problem, ProjectingState, Rounds, State
 
 # A cycle's arithmetic takes as long as scoring some 200 points, so cycles are few and wide.
-_CYCLES = 4  # of trying edits and combining them, over which the budget is spread
-_MOST_CYCLES = 5  # repeats are not scored again, which can leave budget for more
+_CYCLES = 5  # of trying edits and combining them
+_BATCHES = 9  # in the budget. A cycle scores under two, since repeats are not scored again.
 # Scores relative to the goal. Between these two, a point may well be the one that is returned.
 _LOWEST, _HIGHEST = -0.3, 0.9
 # The score of the point that each cycle edits: mostly the goal, where the result will lie, and in
@@ -36,6 +36,10 @@ _PRICE_SPREAD = 0.4  # in the logarithm, so that drafts fall between those rates
 _FEWEST_KEPT = 0.15  # of the edits, in a draft: much fewer would combine nothing
 _STRETCH = 0.25  # in the logarithm: far enough to reach the next rungs of the ladder
 _CROSSED = 0.6  # of the features; most are the same in both parents, so far fewer change
+# Trades, as benchmarks/tree_optimum.py favours them. It is not sensitive to these numbers.
+_UNDONE, _KEPT = 0.5, (0.3, 0.9)  # half drop a change, and the others keep this share of it
+_SPENT = (0.5, 1)  # of the saving, so that a trade that holds is cheaper
+_N_BOUGHT, _EVENNESS = 3, 0.7  # moves that share it; one alone seldom makes up for the cut
 _SCATTERED = (0.1, 0.8)  # of the features: from a few to most, as nothing shows which must move
 
 
@@ -44,7 +48,7 @@ class FrontSearch:
     """Try single-feature edits of a point on the front, then combine the ones that help.
 
     Edits change one feature at a time, categories included, and putting a feature back is always
-    among them, so the advice stays sparse.
+    among them, so the advice stays sparse. Trades of one change for others escape local optima.
     """
 
     def start(self, problem: Problem, rng: np.random.Generator) -> State:
@@ -72,7 +76,7 @@ class _Search:
 
         # A move is a direction for a number, or a category to switch to.
         levels = {j: codes for j, codes in problem.choices.items() if free[j]}
-        self.batch = max(8, problem.budget // (2 * _CYCLES))
+        self.batch = max(8, problem.budget // _BATCHES)
         self.n_sizes = min(max(self.batch // (2 * len(numbers) + 1), 1), _MOST_SIZES)
         counts = [2 * self.n_sizes] * len(numbers) + list(map(len, levels.values()))
         self.move_features = np.repeat(np.array([*numbers, *levels], dtype=int), counts)
@@ -90,7 +94,7 @@ class _Search:
             return
         point, least_cost = problem.origin, problem.cost(problem.origin[None])[0]
         extra = self._paths_to_anchors()
-        for cycle in range(_MOST_CYCLES):
+        for cycle in range(_CYCLES):
             if self._ceiling() <= least_cost:
                 return
             point = self._with_room(point) if cycle % 2 else point
@@ -104,10 +108,11 @@ class _Search:
                 extra = self._scatter()
                 continue
             combinations = self._combinations(point, scores[len(features)], edits)
-            yield from self._score(np.concatenate([combinations, self._along_front()]))
+            yield from self._score(np.vstack([combinations, self._along_front(), self._trades()]))
             level = problem.goal + _LEVELS[cycle % len(_LEVELS)]
             point = self.front.points[self.front.reaching(level)]
-            extra = self._crosses() if self.front.scores[-1] >= problem.goal else self._scatter()
+            is_reached = self.front.scores[-1] >= problem.goal
+            extra = np.vstack([self._crosses(), self._trades()]) if is_reached else self._scatter()
 
     def _score(
         self, points: np.ndarray
@@ -288,18 +293,49 @@ class _Search:
     def _along_front(self) -> np.ndarray:
         """Front points with all their numeric changes stretched or shrunk together."""
         problem = self.problem
-        parents = self._parents(max(2, self.batch // 4))
+        parents = self._parents(max(2, self.batch // 8))
         factors = self.rng.lognormal(0, _STRETCH, (len(parents), 1))
         stretched = problem.origin + factors * (parents - problem.origin)
         return np.where(problem.categorical, parents, stretched)
 
     def _crosses(self) -> np.ndarray:
         """Front points with some features taken from another, or moved part of the way there."""
-        count = max(2, self.batch // 3)
+        count = max(2, self.batch // 6)
         parents, mates = self._parents(2 * count).reshape(2, count, -1)
         shares = np.where(self.problem.categorical, 1, self.rng.random((count, 1)) ** 0.5)
         blends = np.where(shares == 1, mates, parents + shares * (mates - parents))
         return np.where(self.rng.random(parents.shape) < _CROSSED, blends, parents)
+
+    def _trades(self) -> np.ndarray:
+        """The point at the goal, with one change cut back and the saving spent on a few others.
+
+        No single edit leads there on trees: the cut alone fails, and the others alone cost more.
+        """
+        problem, rng, count = self.problem, self.rng, max(2, self.batch // 3)
+        point, each = self.front.points[self.front.reaching(problem.goal)], np.arange(count)
+        offsets, is_number = point - problem.origin, ~problem.categorical[self.move_features]
+        changed = np.flatnonzero(offsets)
+        if not len(changed) or not is_number.any():
+            return point[None]
+        cut = changed[self._random_positions(len(changed), count)]
+        is_undone = problem.categorical[cut] | (rng.random(count) < _UNDONE)
+        kept = np.where(is_undone, 0, rng.uniform(*_KEPT, count)) * offsets[cut]
+        trades = np.repeat(point[None], count, axis=0)
+        trades[each, cut] = problem.origin[cut] + kept
+        saved = np.where(problem.categorical[cut], 1, abs(offsets[cut] - kept) / problem.scale[cut])
+
+        # Going further with a change is about as likely as starting a new one.
+        j, signs, promise = (
+            of_moves[is_number] for of_moves in (self.move_features, self.move_values, self.promise)
+        )
+        goes_further = (np.sign(offsets[j]) == signs) / (len(changed) * self.n_sizes)
+        chances = np.where(offsets[j] == 0, promise / promise.sum(), goes_further)
+        urgency = chances * (j != cut[:, None]) / rng.exponential(size=(count, len(j)))
+        moves = np.argsort(-urgency)[:, :_N_BOUGHT]
+        sizes = rng.dirichlet([_EVENNESS] * moves.shape[1], count) * saved[:, None]
+        sizes *= rng.uniform(*_SPENT, (count, 1))
+        np.add.at(trades, (each[:, None], j[moves]), signs[moves] * sizes * problem.scale[j[moves]])
+        return trades
 
     def _scatter(self) -> np.ndarray:
         """Long jumps, for as long as nothing reaches the goal or everything is forbidden."""

@@ -15,7 +15,7 @@ from ..exact.networks import require_logits
 from .margin import cheapest
 from .shared import BaselineCase
 
-_SECONDS = 10.0  # for one factual; the suites' boosters mostly need under one
+_SECONDS = 5.0  # for one factual; the suites' models mostly need under one
 _SLACK = 1e-5  # above the solver's tolerance, so that the real model clears the margin too
 
 

@@ -55,7 +55,8 @@ class Programme:
             integrality=self._whole,
             bounds=optimize.Bounds(0, self._upper),
             constraints=optimize.LinearConstraint(matrix, least, most),
-            options={"time_limit": seconds, "mip_rel_gap": GAP},
+            # With its presolve, HiGHS has called a point optimal that cost 3% too much.
+            options={"time_limit": seconds, "mip_rel_gap": GAP, "presolve": False},
         )
         if found.status == _INFEASIBLE:
             return Solution(None, np.inf, finished=True)
