@@ -293,7 +293,7 @@ class _Search:
     def _along_front(self) -> np.ndarray:
         """Front points with all their numeric changes stretched or shrunk together."""
         problem = self.problem
-        parents = self._parents(max(2, self.batch // 8))
+        parents = self._parents(max(2, self.batch // 4))
         factors = self.rng.lognormal(0, _STRETCH, (len(parents), 1))
         stretched = problem.origin + factors * (parents - problem.origin)
         return np.where(problem.categorical, parents, stretched)

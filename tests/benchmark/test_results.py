@@ -180,6 +180,6 @@ def test_results_load_without_their_counterfactuals_but_not_from_a_newer_format(
     run(tmp_path, far)
     (tmp_path / "counterfactuals.csv").unlink()
     assert Results.load(tmp_path).counterfactuals.empty
-    (tmp_path / "run.json").write_text(json.dumps({"format": "betarce-benchmark", "version": 3}))
+    (tmp_path / "run.json").write_text(json.dumps({"format": "betarce-benchmark", "version": 4}))
     with pytest.raises(ValueError, match="Upgrade"):
         Results.load(tmp_path)

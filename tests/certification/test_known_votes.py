@@ -216,7 +216,7 @@ def test_cost_is_counted_from_where_the_user_says(stepped, cost_from, moves):
 
 
 def test_merely_valid_advice_needs_no_vote_and_an_estimate_is_not_blind(stepped):
-    hostile = voted_by(stepped, [99] * 20)
+    hostile = voted_by(stepped, [99] * 20, budget=None)
     answer = hostile._call([[-1, 0]], [[-1, 0]], 1, None, ANYWHERE).cheapest_valid()
     assert list(answer.certified) == [0] and 0 < answer.points[0, 0] < 0.01
     too_near = Constraints(ranges={0: (None, 0.05)})

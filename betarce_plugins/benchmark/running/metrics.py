@@ -62,8 +62,8 @@ def measure(case: Case, answers: np.ndarray, judges: Sequence[Model]) -> Measure
         }
         for name, column in measured.items():
             values[name][valid] = column
-    values = {name: flat.reshape(shape) for name, flat in values.items()}
-    return Measured(answers, status.reshape(shape), values, holds.reshape(*shape, -1))
+    shaped = {name: flat.reshape(shape) for name, flat in values.items()}
+    return Measured(answers, status.reshape(shape), shaped, holds.reshape(*shape, -1))
 
 
 def users_metric(
@@ -150,7 +150,7 @@ def _votes(
         judge.predict(np.vstack([exact, vectors_of(landed)])).reshape(2, -1)
         for judge, landed in zip(judges, landings.of(range(len(judges)), points))
     ]
-    return np.moveaxis(votes == targets, 0, -1)
+    return np.moveaxis(np.array(votes) == targets, 0, -1)
 
 
 def _costs(case: Case, points: np.ndarray, whose: np.ndarray) -> dict[str, np.ndarray]:

@@ -19,7 +19,7 @@ def require_logits(moves: Moves, network: Network, margin: float) -> None:
     for i, step in enumerate(steps):
         for room in (moves.upper[i] - moves.start[i], moves.lower[i] - moves.start[i]):
             most = np.floor(abs(room) / step + _ROUNDING) if step else abs(room)
-            moves.add(i, np.sign([room]) * (step or 1), most, whole=step > 0)
+            moves.add(i, np.sign([room]) * (step or 1), most, whole=bool(step))
     units, low, high = moves.as_sums(), moves.lower, moves.upper
     at_start, slopes = moves.start, np.eye(len(moves.start))
     for i, (weights, bias) in enumerate(network.layers):
