@@ -168,7 +168,10 @@ def read_numbers(
 
 def _readings(texts: np.ndarray, units: str) -> pd.DataFrame:
     """What each text means under either decimal mark. A column may have one unit."""
-    plain = [_NEGATIVE.sub(r"-\1\2\3", t) if t[-1:] in ")-" or "\u2212" in t else t for t in texts]
+    from ftfy.fixes import fix_character_width
+
+    plain = [text if text.isascii() else fix_character_width(text) for text in texts]
+    plain = [_NEGATIVE.sub(r"-\1\2\3", t) if t[-1:] in ")-" or "\u2212" in t else t for t in plain]
     found = set(units).intersection("".join(plain))
     for unit in found if len(found) == 1 else ():  # beside 5%, a bare 0.05 might mean either
         if unit != "%" or all(unit in text for text in plain if re.search(r"\d", text)):
