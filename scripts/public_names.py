@@ -19,7 +19,7 @@ MODULES = [
 # The other members of these classes serve the library itself.
 ONLY = {
     "Between": [],
-    "Case": ["bases", "retrained", "prepare"],
+    "Case": ["bases", "retrained", "prepare", "note"],
     "Recipe": ["replace", "take"],
     "Refusal": [],
     "Schema": ["learn", "describe", "cast"],
