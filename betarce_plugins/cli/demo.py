@@ -1,23 +1,52 @@
-"""A lender's story on a synthetic table: DiCE's advice, how often it fails, and ours."""
+"""A lender's story on synthetic loans: DiCE's advice and ours, a night's job, and the follow-up."""
 
 from __future__ import annotations
 
 import argparse
 import io
+import json
+import tempfile
+import textwrap
+import warnings
 from contextlib import redirect_stderr
+from pathlib import Path
 
 import pandas as pd
-from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
-from .. import Constraints, Result
+from .. import BetaRCE, Constraints, Policy, follow_up
 from .._process import global_seeds
 from .._support import require
-from .._types import Name
+from .._types import Model, Name
+from ..adapters.toolkit import RowsLeftOutWarning
 from ..datasets import synthetic_loans
+from . import advise
 
-_N_ROWS, _N_PEOPLE, _N_SHOWN, _N_LATER_MODELS = 1000, 20, 3, 50
-_STEPS: dict[Name, float] = {"income": 1000, "debt": 500, "savings": 500, "amount": 500}
+_N_ROWS, _N_PEOPLE, _N_APPLICANTS, _N_LATER_MODELS = 2000, 20, 60, 20
+_STEPS: dict[Name, float] = {"income": 1000, "debt": 500, "amount": 500, "cards_at_limit": 1}
+_POLICY = Policy(
+    target=1,
+    constraints=Constraints(
+        changeable=list(_STEPS),
+        reach={
+            "income": (0, "30%"),
+            "debt": ("-70%", 0),
+            "amount": ("-50%", 0),
+            "cards_at_limit": ("-100%", 0),
+        },
+        steps=_STEPS,
+    ),
+    labels={
+        "income": "your income",
+        "debt": "your debt",
+        "amount": "the loan",
+        "cards_at_limit": "your cards at their limit",
+    },
+    formats=dict.fromkeys(["income", "debt", "amount"], "${:,.0f}"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,55 +55,86 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    dice_ml = require("dice_ml", "dice")
+    require("dice_ml", "dice")
+    X, y = _loans(_N_ROWS, seed=0)
+    model = _trained(X, y)
+    rce = BetaRCE(model, policy=_POLICY, delta=arguments.delta, cost_from="factual", random_state=0)
+    print(f"1. A lender trains a model on {_N_ROWS:,} synthetic loans, and BetaRCE retrains it ...")
+    rce.fit(X, y)
+    later = [_trained(*_loans(_N_ROWS, seed)) for seed in range(3, 3 + _N_LATER_MODELS)]
+    _compare_with_dice(rce, X.join(y), later)
+    with tempfile.TemporaryDirectory() as folder:
+        record = _run_a_night(rce, Path(folder))
+    holds = follow_up(json.loads(record), later[0])["holds"]
+    print("\n4. A year later the lender retrains, on new loans alone. By that night's record,")
+    print(f"   the new model honours {holds.sum()} of the {len(holds)} certified options.")
+    return 0
+
+
+def _loans(n_rows: int, seed: int) -> tuple[pd.DataFrame, pd.Series]:
+    return synthetic_loans(n_rows, seed, detailed=True)
+
+
+def _trained(X: pd.DataFrame, y: pd.Series) -> Model:
+    encoder = make_column_transformer((OneHotEncoder(), ["housing"]), remainder="passthrough")
+    booster = GradientBoostingClassifier(n_estimators=40, random_state=0)
+    return make_pipeline(encoder, booster).fit(X, y)
+
+
+def _compare_with_dice(rce: BetaRCE, loans: pd.DataFrame, later: list[Model]) -> None:
+    import dice_ml
+
     from ..adapters.dice import RobustDice
 
-    X, y = synthetic_loans(_N_ROWS)
-    model = GradientBoostingClassifier(n_estimators=40, random_state=0).fit(X, y)
-    data = dice_ml.Data(dataframe=X.join(y), continuous_features=list(X), outcome_name="repaid")
-    dice = dice_ml.Dice(data, dice_ml.Model(model, backend="sklearn"))
-    limits = Constraints(
-        increase_only=["income", "savings"], decrease_only=["debt", "amount"], steps=_STEPS
-    )
-    robust = RobustDice(
-        dice, delta=arguments.delta, cost_from="factual", constraints=limits, random_state=0
-    )
-
-    applicants, _ = synthetic_loans(10 * _N_PEOPLE, random_state=1)
-    rejected = applicants[model.predict(applicants) == 0][:_N_PEOPLE]
-    print(
-        f"A lender trains a model on {_N_ROWS:,} synthetic loans, and rejects {_N_PEOPLE} people."
-    )
-    print("DiCE tells each what to change ...", flush=True)
-    movable = list(map(str, _STEPS))
+    applicants, _ = _loans(10 * _N_PEOPLE, seed=1)
+    rejected = applicants[rce.model.predict(applicants) == 0][:_N_PEOPLE]
+    print(f"\n2. It rejects {_N_PEOPLE} people, and DiCE tells each what to change ...", flush=True)
+    numbers = list(applicants.select_dtypes("number"))
+    data = dice_ml.Data(dataframe=loans, continuous_features=numbers, outcome_name="repaid")
+    dice = dice_ml.Dice(data, dice_ml.Model(rce.model, backend="sklearn"))
+    robust, movable = RobustDice(dice, rce=rce), list(map(str, _STEPS))
     with global_seeds(), redirect_stderr(io.StringIO()):  # DiCE reseeds, and shows progress bars
         advice = dice.generate_counterfactuals(
             rejected, 1, features_to_vary=movable, random_seed=0, posthoc_sparsity_param=None
         )
-    print("BetaRCE retrains the model, and moves that advice until it holds ...", flush=True)
-    robust.robustify(advice, query_instances=rejected, features_to_vary=movable)
-    print(f"To check, the lender retrains {_N_LATER_MODELS} times, each time on new loans ...")
-    years = (synthetic_loans(_N_ROWS, seed) for seed in range(2, 2 + _N_LATER_MODELS))
-    later = [clone(model).fit(*loans) for loans in years]
-    _tell(robust.result_, robust.result_.survival(later))
-    return 0
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RowsLeftOutWarning)  # they are counted below
+        robust.robustify(advice, query_instances=rejected, features_to_vary=movable)
+    fails = 1 - robust.result_.survival(later)[["base", "robust"]]
+    print(f"   BetaRCE certifies advice within their reach for {len(fails)} of them. To check it,")
+    print(f"   the lender retrains {len(later)} times, each time on new loans. For those people,")
+    for whose, shares in (("DiCE's", fails["base"]), ("BetaRCE's", fails["robust"])):
+        print(
+            f"     {whose} advice fails after {shares.mean():.0%} of retrainings, "
+            f"and its weakest after {shares.max():.0%}"
+        )
 
 
-def _tell(result: Result, survival: pd.DataFrame) -> None:
-    changes, ours = result.changes(), list(result.advice()[result.report["certified"]])
-    print(f"\nThe {_N_SHOWN} people whose advice from DiCE fails most often:")
-    for i in survival["base"].to_numpy().argsort(kind="stable")[:_N_SHOWN]:
-        position, base_holds, ours_holds = survival.iloc[i]
-        moved = changes[(changes["position"] == position) & (changes["base"] != changes["factual"])]
-        theirs = [
-            f"{'Raise' if new > old else 'Lower'} {name} from {old:,} to {new:,}"
-            for name, old, new in zip(moved["feature"], moved["factual"], moved["base"])
-        ]
-        both = ("\n  DiCE", base_holds, theirs), ("  BetaRCE", ours_holds, ours[i])
-        for label, holds, lines in both:
-            print(f"{label}, which fails after {1 - holds:.0%} of retrainings:")
-            print("\n".join(f"      {line}" for line in lines))
-    failures = 1 - survival[["base", "robust"]].mean()
-    print(f"\nOver all people, DiCE's advice fails after {failures['base']:.0%} of retrainings,")
-    print(f"and BetaRCE's after {failures['robust']:.0%}. The certificate:")
-    print(result.summary().splitlines()[0])
+def _run_a_night(rce: BetaRCE, folder: Path) -> str:
+    """Returns the evidence."""
+    names = "lender.betarce", "applicants.csv", "advice.csv", "advice.json"
+    fit, applicants, out, evidence = (folder / name for name in names)
+    rce.save(fit)
+    _loans(_N_APPLICANTS, seed=2)[0].to_csv(applicants, index=False)
+    print(f"\n3. The fit is saved, and a nightly job answers {_N_APPLICANTS} new applicants:")
+    print("   $ betarce advise {} {} --out {} --evidence {}".format(*names), flush=True)
+    parser = argparse.ArgumentParser()
+    advise.add_arguments(parser)
+    command = [fit, applicants, "--out", out, "--evidence", evidence, "--quiet"]
+    advise.run(parser.parse_args(list(map(str, command))))
+    _show_answers(pd.read_csv(out))
+    return evidence.read_text(encoding="utf-8")
+
+
+def _show_answers(table: pd.DataFrame) -> None:
+    counts = table.drop_duplicates("person")["answer"].value_counts()
+    print("   " + ", ".join(f"{n} {answer.replace('_', ' ')}" for answer, n in counts.items()))
+    options = table[table["answer"] == "certified"]
+    for person in options["person"].mode()[:1]:
+        print(f"\n   Applicant {person} may pick any of these:")
+        for advice in options.loc[options["person"] == person, "advice"]:
+            print(textwrap.fill(advice, 96, initial_indent="     - ", subsequent_indent=7 * " "))
+    without = table[table["answer"].isin(["best_effort", "out_of_reach"])]
+    for line in without.drop_duplicates("answer").itertuples():
+        print(f"\n   Applicant {line.person} has no certified option, and the lender reads why:")
+        print(textwrap.indent(textwrap.fill(line.detail, 90), 5 * " "))

@@ -211,7 +211,9 @@ def test_bad_calls_fail_before_training(german):
 def test_the_demo_measures_a_gain(capsys):
     assert main(["demo"]) == 0
     told = capsys.readouterr().out
-    dice, ours = map(int, re.findall(r"after (\d+)%", told)[-2:])
+    dice, ours = map(int, re.findall(r"fails after (\d+)%", told))
     assert ours < 10 and 2 * ours < dice and "synthetic" in told
-    advised = re.findall(r"to ([\d,]+)", "".join(re.findall(r"BetaRCE, .*?\n\n", told, re.S)))
-    assert advised and all(value.endswith(("000", "500")) or value == "0" for value in advised)
+    advised = re.findall(r"to\s+\$([\d,]+)", told)
+    assert advised and all(value.endswith(("000", "500")) for value in advised)
+    honoured, issued = map(int, re.search(r"honours (\d+) of the (\d+)", told).groups())
+    assert honoured > 0.8 * issued > 0
