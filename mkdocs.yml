@@ -35,32 +35,27 @@ nav:
   - Start:
       - Overview: README.md
       - Tutorial: docs/tutorial.md
-      - docs/glossary.md
-      - docs/pitfalls.md
-  - Use:
+      - docs/which-call.md
+  - How to:
       - docs/dice.md
       - docs/carla.md
-      - docs/guide.md
       - docs/answers.md
-      - docs/lending.md
       - docs/advice.md
+      - docs/lending.md
       - docs/tables.md
       - docs/models.md
       - docs/model-space.md
-      - docs/delta-and-k.md
       - docs/backtest.md
-      - docs/evidence.md
-  - Understand:
-      - docs/guarantee.md
-      - docs/results.md
-  - Extend:
-      - docs/benchmarks.md
       - docs/own-benchmark.md
-      - docs/optimizers.md
-      - docs/architecture.md
-      - CONTRIBUTING.md
+  - Why it is true:
+      - docs/guarantee.md
+      - docs/pitfalls.md
+      - docs/results.md
   - Reference:
-      - Index: docs/api.md
+      - docs/reference.md
+      - docs/benchmarks.md
+      - docs/optimizers.md
+      - docs/api.md
       - Core: reference/betarce_plugins.md
       - DiCE: reference/betarce_plugins.adapters.dice.md
       - CARLA: reference/betarce_plugins.adapters.carla.md
@@ -69,4 +64,6 @@ nav:
       - Optimizers: reference/betarce_plugins.optimizers.md
       - Plotting: reference/betarce_plugins.plotting.md
       - Benchmark: reference/betarce_plugins.benchmark.md
+      - docs/architecture.md
+      - CONTRIBUTING.md
       - CHANGELOG.md

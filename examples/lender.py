@@ -1,6 +1,6 @@
 """A lender's workflow on synthetic loans: audit DiCE's advice, fix it, ship it, check it.
 
-It writes lender.betarce, and the README's picture lender.png, into the working folder.
+It writes lender.betarce, and the manual's picture lender.png, into the working folder.
 """
 
 import dice_ml

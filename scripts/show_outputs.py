@@ -12,13 +12,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.M | re.S)
-_HEAVY = ("torch", "skorch", "catboost", "imblearn")  # no later example builds on one with these
 
 
 def output_of(code, names):
     """What an example prints, in the names of its page. None if it needs a missing library."""
-    if any(name in code and not importlib.util.find_spec(name) for name in _HEAVY):
-        return None
+    if "import torch" in code and not importlib.util.find_spec("torch"):
+        return None  # no later example builds on that one
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         exec(code, names)
     return "".join(f"{line.rstrip()}\n" for line in printed.getvalue().rstrip().splitlines())

@@ -12,6 +12,7 @@ from support import ROOT
 
 # The manual shows eval_set, which every version of LightGBM takes.
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:The argument 'eval_set'")]
+pytestmark += [pytest.mark.filterwarnings("ignore:.* people have certified advice")]
 FIGURE = r"-?\d+(?:,\d{3})*(?:\.\d+)?"
 
 
@@ -30,7 +31,6 @@ def examples(page):
 
 def is_alike(printed, shown):
     """Another processor or version of a library may change a few words, and a few figures."""
-    printed, shown = (re.sub(r"\d+ min \d+ sec", "", text) for text in (printed, shown))
     ours, theirs = (re.findall(rf"{FIGURE}|[A-Za-z_]+", text) for text in (printed, shown))
     words = ([re.sub(FIGURE, "#", token) for token in tokens] for tokens in (ours, theirs))
     matcher = difflib.SequenceMatcher(None, *words, autojunk=False)
@@ -85,7 +85,7 @@ def test_the_tutorial_runs_and_is_stored_with_its_outputs(tmp_path, monkeypatch)
     stored = outputs()
     nbclient.execute(notebook, cwd=str(tmp_path))
     assert outputs() == stored
-    assert {path.name for path in tmp_path.iterdir()} == {"lender.betarce", "review.html"}
+    assert {"lender.betarce", "advice.csv", "review.html"} < {p.name for p in tmp_path.iterdir()}
 
 
 def test_the_lender_example(tmp_path, monkeypatch):

@@ -43,7 +43,7 @@ _POLICY = Policy(
         "income": "your income",
         "debt": "your debt",
         "amount": "the loan",
-        "cards_at_limit": "your cards at their limit",
+        "cards_at_limit": "the number of maxed-out cards",
     },
     formats=dict.fromkeys(["income", "debt", "amount"], "${:,.0f}"),
 )
