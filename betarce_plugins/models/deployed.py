@@ -135,9 +135,7 @@ class DeployedModel:
 
     def check_unchanged(self) -> None:
         self._quick.renew()
-        # Only the model itself can show a change that its shortcut does not read.
-        decisions = decide(self.predictor, self.inputs, self.trial_points)
-        if not alike(decisions, self.trial_decisions):
+        if not alike(self.decide(self.trial_points), self.trial_decisions):
             raise ValueError(
                 "The model no longer predicts as it did at fit: it was retrained in place, or it "
                 "is random. Call fit again, with a model whose predict is repeatable."
@@ -161,6 +159,7 @@ class _Quick:
         self._build()
 
     def renew(self) -> None:
+        """After a change, only a new trial shows that the shortcut still stands for the model."""
         if self._watch.saw_change():
             self._build()
 

@@ -160,31 +160,39 @@ def test_votes_through_nested_steps_are_the_models_own(options):
     assert np.array_equal(shortcut.predict_proba(Rows(odd)), model.predict_proba(odd))
 
 
-def test_the_deployed_models_shortcut_hides_no_change_of_a_part():
-    model = encoded(LogisticRegression()).fit(X, Y)
+CHANGES = {
+    "step refitted": lambda model: model.estimator_[0].fit(X.assign(income=2 * X["income"])),
+    "step reweighted": lambda model: model.estimator_[0].set_params(
+        transformer_weights={"rest": 9}
+    ),
+    "threshold": lambda model: model.set_params(threshold=0.8),
+    "refitted": lambda model: model.fit(X, 1 - Y),
+}
+
+
+def with_threshold(rows=slice(None)):
+    model = model_selection.FixedThresholdClassifier(encoded(LogisticRegression()))
+    return model.fit(X[rows], Y[rows])
+
+
+def turn_weights_round(model):
+    model.estimator_[-1].coef_[:] *= -1
+
+
+@pytest.mark.parametrize("change", [*CHANGES.values(), turn_weights_round])
+def test_the_deployed_models_shortcut_hides_no_change_of_a_part(change):
+    model = with_threshold()
     rce = BetaRCE(model, target=1, **TINY).fit(X, Y)
     rce.verify(X[:2])
-    model[0].fit(X.assign(income=2 * X["income"]))
+    change(model)
     for call in (rce.verify, rce.screen):
         with pytest.raises(ValueError, match="no longer predicts as it did"):
             call(X[:2])
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda model: model.estimator_[0].fit(X.assign(income=2 * X["income"])),
-        lambda model: model.estimator_[0].set_params(transformer_weights={"rest": 9}),
-        lambda model: model.set_params(threshold=0.8),
-        lambda model: model.fit(X, 1 - Y),
-    ],
-    ids=["step refitted", "step reweighted", "threshold", "refitted"],
-)
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
 def test_a_voter_of_the_users_that_is_changed_in_place_is_refused(change):
-    deployed, *models = [
-        model_selection.FixedThresholdClassifier(encoded(LogisticRegression())).fit(X[i:], Y[i:])
-        for i in range(0, 90, 10)
-    ]
+    deployed, *models = [with_threshold(slice(i, None)) for i in range(0, 90, 10)]
     rce = BetaRCE(deployed, target=1, models=models, delta=0.5, random_state=0).fit(X)
     result = rce.robustify(X[:2])
     change(fit_of(rce).bank.models(Role.CERTIFICATION)[-1])
