@@ -82,6 +82,31 @@ def test_the_solver_matches_brute_force(
     assert max(case.figures["noted_gap"].values()) < 1e-3
 
 
+def least_on_a_line(case, step):
+    """The cost of moving the first column alone, to its first multiple of `step` that will do."""
+    encoded, scale = EncodedCase(case), case.encoding.schema.scale[0]
+    for query, value in zip(encoded.queries(), case.factuals["a"]):
+        (odds,), (slopes,) = encoded.gradients(query.x[None], query.target)
+        sign = np.sign(slopes[0])
+        end = sign * value + (0.7 - odds) / abs(slopes[0]) * scale
+        yield (np.ceil(end / step) * step - sign * value) / scale
+
+
+@pytest.mark.parametrize(("decimals", "shift"), [(8, 0), (0, 0.3), (0, -0.3)])
+def test_the_solver_is_exact_on_a_fine_grid_and_from_between_its_points(
+    tmp_path, monkeypatch, decimals, shift
+):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(100, 150, (600, 2)).round(decimals), columns=["a", "b"])
+    data = Dataset("line", X, X["a"] + rng.normal(0, 4, 600) > 125, Constraints(immutable=["b"]))
+    plan = Plan(Entry("line", data), Entry("mine", LogisticRegression()), 0, 8, None, 0)
+    case = Case(Cell(plan, Cache(tmp_path)), Entry("bootstrap", None), 1, None)
+    case.factuals["a"] = case.factuals["a"].clip(105, 145) + shift
+    monkeypatch.setattr(exact, "cheapest", lambda _, queries, *__, **___: [None] * len(queries))
+    least = list(least_on_a_line(case, 10.0**-decimals))
+    assert costs_of(case, exact.margin_exact(case, 0.7)) == pytest.approx(least, rel=1e-3)
+
+
 def test_a_solver_out_of_time_says_so_and_keeps_the_searchs_point(tmp_path):
     case = case_on_the_grid(tmp_path, MODELS["relu"])
     hurried, searched = (case.for_one_run("", seed=0) for _ in range(2))

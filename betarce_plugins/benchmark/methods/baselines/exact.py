@@ -57,6 +57,9 @@ def _solve(
     if solved is not None:  # the model has the last word, on the real row
         solved = encoded.project(solved, query)
         solved = solved if encoded.log_odds(solved, query.target) > margin else None
+        finished &= solved is not None
+    elif start is not None:  # it has overlooked that point, so it has proved nothing
+        bound, finished = 0 if finished else bound, False
     best = min(start, solved, key=cost)
     if best is None:
         reason = "no allowed point reaches the margin" if bound == np.inf else "none was found"

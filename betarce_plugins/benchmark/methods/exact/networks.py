@@ -9,17 +9,14 @@ from .moves import Moves
 from .programme import Programme, Sum, total
 
 _ROUNDING = 1e-6  # of a step: a bound that lies on the grid must stay within reach
+_FINEST_STEP = 1e-7  # of a range: the solver's tolerance. It would take a finer one for no move.
 
 
 def require_logits(moves: Moves, network: Network, margin: float) -> None:
     """Let each coordinate move along its grid, and require the margin over every other class."""
-    encoding, steps = moves.encoding, np.ones(len(moves.start))
-    for i, j in enumerate(encoding.numbers):
-        steps[i] = (moves.region.grid.steps[j] or 0) / encoding.schema.scale[j]
-    for i, step in enumerate(steps):
-        for room in (moves.upper[i] - moves.start[i], moves.lower[i] - moves.start[i]):
-            most = np.floor(abs(room) / step + _ROUNDING) if step else abs(room)
-            moves.add(i, np.sign([room]) * (step or 1), most, whole=bool(step))
+    for i in range(len(moves.start)):
+        for sign in (1, -1):
+            _allow_moves(moves, i, sign)
     units, low, high = moves.as_sums(), moves.lower, moves.upper
     at_start, slopes = moves.start, np.eye(len(moves.start))
     for i, (weights, bias) in enumerate(network.layers):
@@ -35,6 +32,26 @@ def require_logits(moves: Moves, network: Network, margin: float) -> None:
         high = np.minimum(centre + slack, at_start + reach)
     for weights, constant in zip(units.weights, np.asarray(units.constant)):
         moves.programme.require(Sum(units.variables, weights, constant), least=margin)
+
+
+def _allow_moves(moves: Moves, i: int, sign: int) -> None:
+    """Whole steps along a coordinate, after a shorter first one if it starts off its grid."""
+    room = abs((moves.upper if sign > 0 else moves.lower)[i] - moves.start[i])
+    step, first = 1.0, 0.0  # as for a category
+    if i < len(moves.encoding.numbers):
+        j, region = moves.encoding.numbers[i], moves.region
+        scale = moves.encoding.schema.scale[j]
+        step = (region.grid.steps[j] or 0) / scale
+        if step < _FINEST_STEP:
+            moves.add(i, np.array([sign]), room, whole=False)
+            return
+        first = (-sign * region.home[j] / scale) % step
+        first = first if _ROUNDING < first / step < 1 - _ROUNDING else 0
+    most = np.floor((room - first) / step + _ROUNDING)
+    steps = moves.add(i, np.array([sign * step]), max(most, 0), whole=True)
+    if first:
+        is_begun = moves.add(i, np.array([sign * first]), most >= 0, whole=True)
+        moves.programme.require(total(steps), total(is_begun, -most), most=0)
 
 
 def _rectified(programme: Programme, inputs: Sum, low: np.ndarray, high: np.ndarray) -> Sum:
