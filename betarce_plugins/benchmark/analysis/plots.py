@@ -30,7 +30,7 @@ _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#
 _MARKERS = "os^Dv<>P"
 _PANELS_IN_A_ROW = 4
 _COLUMN_WIDTH = 3.25  # inches, as in the two-column styles of ICML and AAAI
-_RIVALS_IN_A_COLUMN = 3  # more curves cannot be told apart at that width
+_RIVALS_IN_A_PANEL = 2  # more curves, over three models, cannot be told apart at that width
 _ROW_HEIGHT = 0.3  # inches for each method
 _LOWEST_SHOWN = 0.4  # of robustness, unless the reference itself is near it
 
@@ -97,28 +97,28 @@ def cost_curves(
 def cost_in_one_column(
     table: pd.DataFrame, reference: Reference, cost: str, standings: pd.DataFrame
 ) -> Figure:
-    """For a paper: a panel for each model, with the reference and its closest rivals."""
+    """For a paper: a panel for each model, with the rivals that `standings` has closest on it."""
     curves, level = _relative_curves(table, reference, cost)
-    others = standings.sort_values("ratio").index
-    family = reference.method.partition("_")[0]  # the reference's own variants are no rivals
-    rivals = [name for name in others if name.partition("_")[0] != family][:_RIVALS_IN_A_COLUMN]
-    styles, models = _styles([reference.method, *rivals]), curves["model"].unique()
+    models, family = curves["model"].unique(), reference.method.partition("_")[0]
+    ranked = standings.reset_index().dropna(subset=["ratio"]).sort_values("ratio")
+    # The reference's own variants are no rivals.
+    ranked = ranked.loc[[name.partition("_")[0] != family for name in ranked["method"]]]
+    closest = ranked.groupby("model").head(_RIVALS_IN_A_PANEL)
+    styles = _styles([reference.method, *closest["method"].unique()])
     styles[reference.method]["color"] = "black"
     with require("matplotlib", "plot").rc_context({"font.size": 8}):
         size = _COLUMN_WIDTH, _COLUMN_WIDTH * 0.38
         panels = _panels(len(models), 1, size, least_width=0, sharex=True, sharey=True)
         for ax, model in zip(panels, models):
-            for method, style in styles.items():
+            for method in [*closest.loc[closest["model"] == model, "method"], reference.method]:
                 curve = curves[(curves["method"] == method) & (curves["model"] == model)]
                 x, y = np.exp(curve["log_cost"]), curve["end_to_end"]
-                ax.plot(
-                    x, y, markersize=2.5, linewidth=1, zorder=2 + (method not in rivals), **style
-                )
-            ax.text(0.98, 0.06, plain_text(model), transform=ax.transAxes, ha="right")
+                ax.plot(x, y, markersize=2.5, linewidth=1, **styles[method])
+            ax.set_ylabel("robustness")
+            ax.text(0.02, 0.8, plain_text(model), transform=ax.transAxes)
             _log_scale(ax)
         # Far from the reference, the curves decide nothing and would squeeze the part that does.
         panels[0].set(xlim=(0.5, 3), ylim=(max(level - 0.3, 0), 1.01))
-        panels[len(panels) // 2].set_ylabel("end-to-end robustness")
         panels[-1].set_xlabel(plain_text(f"{cost[:2].upper()} cost over {reference}"))
         return _finished(panels, n_columns=2)
 
