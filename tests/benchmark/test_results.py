@@ -160,7 +160,8 @@ def test_the_report_compares_without_betarce_and_leaves_only_its_own_files(tmp_p
     page = results.write_report(tmp_path).read_text(encoding="utf-8")
     assert "l1_to_factual at equal robustness" in page and "Against mine" in page
     assert "not comparable</td>" in page
-    figures = "cost_bootstrap cost_bootstrap_l2 ranks_l1 ranks_l2 ratios_l1 ratios_l2 spread"
+    figures = "cost_bootstrap cost_bootstrap_column cost_bootstrap_l2 ranks_l1 ranks_l2 ratios_l1"
+    figures += " ratios_l2 spread"
     assert sorted(path.stem for path in tmp_path.glob("*.pdf")) == figures.split()
 
 
