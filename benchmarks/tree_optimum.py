@@ -12,12 +12,11 @@ from betarce_plugins.benchmark import Method, Suite, betarce_method, run_suite
 from betarce_plugins.benchmark.methods.baselines.shared import BaselineCase
 from betarce_plugins.benchmark.methods.exact.ensembles import Ensemble, add_crossings
 from betarce_plugins.benchmark.methods.exact.moves import Moves
-from betarce_plugins.benchmark.methods.exact.programme import total
+from betarce_plugins.benchmark.methods.exact.programme import SLACK, total
 from betarce_plugins.certification import GUARANTEES
 
 DELTA, N_MODELS, SECONDS = 0.8, 20, 60
 VOTES_NEEDED = GUARANTEES["paper"].test(DELTA, 0.9, N_MODELS).votes_needed
-SLACK = 1e-5  # above the solver's tolerance
 OURS = betarce_method(
     "ours", [DELTA], guarantee="paper", n_models=N_MODELS, cost_from="factual", change_cost=0
 )

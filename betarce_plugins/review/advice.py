@@ -60,7 +60,9 @@ def _follows(schema: Schema, j: int, start: float, end: float) -> str:
 
 
 def _change(schema: Schema, j: int, start: float, end: float, width: float) -> str:
-    new, action = schema.written(j, end) + _within(schema, j, width), _action(schema, j, start, end)
+    # Leeway that reaches back to the person's own value would read as "you need do nothing".
+    leeway = "" if abs(end - start) <= width else _within(schema, j, width)
+    new, action = schema.written(j, end) + leeway, _action(schema, j, start, end)
     if np.isnan(start):
         return f"{action} to {new}"
     if schema.categorical[j]:

@@ -112,7 +112,7 @@ def test_a_solver_out_of_time_says_so_and_keeps_the_searchs_point(tmp_path):
     hurried, searched = (case.for_one_run("", seed=0) for _ in range(2))
     answer = exact.margin_exact(hurried, 0.7, seconds=0)
     pd.testing.assert_frame_equal(answer, METHODS["margin_l1"].run(searched, 0.7))
-    assert set(hurried.details.values()) == {"not proved the cheapest within 0 s"}
+    assert set(hurried.details.values()) == {"not proved the cheapest: the 0 s ran out"}
     assert min(hurried.figures["noted_gap"].values()) > 0
 
 

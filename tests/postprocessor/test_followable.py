@@ -159,6 +159,13 @@ def test_advice_is_plain_sentences_with_every_digit(lender):
     assert lender.rce.robustify(base, base, "yes").advice().tolist() == [[]]
 
 
+def test_no_leeway_is_stated_that_would_cover_changing_nothing(lender):
+    person = lender.factuals[:1].assign(income=87_600, bmi=19.0, education="Bachelor")
+    rce = varied(lender, tolerance={"income": 500})
+    result = rce.robustify(person.assign(income=88_000), person, "yes", ANYWHERE)
+    assert result.advice().tolist() == [["Raise income from 87,600 to 88,000"]]
+
+
 def test_a_column_without_a_precision_still_gets_readable_advice():
     X, y = blobs()
     rce = BetaRCE(LogisticRegression().fit(X, y), random_state=0, **FEW).fit(X, y)

@@ -12,11 +12,11 @@ from ..encoded_case import Query
 from ..exact.ensembles import add_crossings
 from ..exact.moves import Moves
 from ..exact.networks import require_logits
+from ..exact.programme import SLACK
 from .margin import cheapest
 from .shared import BaselineCase
 
 _SECONDS = 5.0  # for one factual; the suites' models mostly need under one
-_SLACK = 1e-5  # above the solver's tolerance, so that the real model clears the margin too
 
 
 def margin_exact(case: Case, log_odds: float, *, seconds: float = _SECONDS) -> pd.DataFrame:
@@ -46,14 +46,15 @@ def _solve(
         return np.inf if vector is None else float(np.abs(vector - home).sum())
 
     widest = np.maximum(query.upper - home, home - query.lower).sum()
-    moves = Moves(encoded.encoding, query, min(cost(start), widest) + _SLACK)
+    moves = Moves(encoded.encoding, query, min(cost(start), widest) + SLACK)
     ensemble = encoded.find_ensemble()
     if ensemble is None:
-        require_logits(moves, encoded.network(query.target), margin + _SLACK)
+        require_logits(moves, encoded.network(query.target), margin + SLACK)
     else:
         for lead in ensemble.leads(moves, add_crossings(moves, [ensemble]), query.target, margin):
-            moves.programme.require(lead, least=_SLACK)
+            moves.programme.require(lead, least=SLACK)
     solved, bound, finished = moves.solve(seconds)
+    doubt = "the solver and the model disagree" if finished else f"the {seconds:g} s ran out"
     if solved is not None:  # the model has the last word, on the real row
         solved = encoded.project(solved, query)
         solved = solved if encoded.log_odds(solved, query.target) > margin else None
@@ -66,6 +67,6 @@ def _solve(
         encoded.case.note(query.position, reason, finished=finished)
         return None
     gap = max(1 - bound / cost(best), 0) if cost(best) else 0
-    detail = "" if finished else f"not proved the cheapest within {seconds:g} s"
+    detail = "" if finished else f"not proved the cheapest: {doubt}"
     encoded.case.note(query.position, detail, finished=finished, gap=gap)
     return best

@@ -9,6 +9,7 @@ from scipy import optimize, sparse
 
 Numbers = Union[float, Sequence[float], np.ndarray]
 GAP = 1e-4  # a solution within this share of the lower bound counts as the optimum
+SLACK = 1e-5  # above the solver's tolerance, so that the real model clears a margin too
 _OPTIMAL, _INFEASIBLE = 0, 2  # statuses of `milp`
 
 
