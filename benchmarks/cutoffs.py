@@ -1,6 +1,7 @@
 """Does the certificate hold at a strict cut-off, for a user who sets nothing else?
 
-The tables, the judges and the person's overshoot are those of defaults.py.
+The tables, the judges and the person's overshoot are those of defaults.py. Each cut-off is also
+tried without realism, where the search can go far from the data.
 """
 
 import warnings
@@ -33,15 +34,17 @@ def measure(name, kind, sample, data_dir):
     with threadpool_limits(1):
         world = Population(*load(name, data_dir), kind, SIZES[name], sample)
         rce = BetaRCE(world.model, target=1, random_state=sample)
-        rce.constraints = Constraints(realistic=False)
         rce.fit(world.train, world.y[world.own], one_hot=world.groups)
         models, landing = list(world.retrained(1, N_JUDGES)), overshooting(world)
-        costs = {"plain_cost": rce.robustify(world.people, world.people).report["cost_after"]}
         lines = []
-        for cutoff in CUTOFFS:
-            result = rce.robustify(world.people, world.people, threshold=cutoff)
-            people = judged(result, [Judge(model, cutoff) for model in models], landing)
-            lines.append(people.assign(cutoff=cutoff, dataset=name, model=kind, **costs))
+        for realistic in (True, False):
+            rce.constraints = Constraints(realistic=realistic)
+            cell = {"realistic": realistic, "dataset": name, "model": kind}
+            cell["plain_cost"] = rce.robustify(world.people, world.people).report["cost_after"]
+            for cutoff in CUTOFFS:
+                result = rce.robustify(world.people, world.people, threshold=cutoff)
+                people = judged(result, [Judge(model, cutoff) for model in models], landing)
+                lines.append(people.assign(cutoff=cutoff, **cell))
     return pd.concat(lines)
 
 
@@ -50,4 +53,4 @@ if __name__ == "__main__":
     runs = product(SIZES, MODELS, range(N_SAMPLES))
     jobs = (delayed(measure)(*run, options.data_dir) for run in runs)
     people = pd.concat(Parallel(options.n_jobs, verbose=10)(jobs))
-    publish_cells("cutoffs", people, ["cutoff"], "plain")
+    publish_cells("cutoffs", people, ["realistic", "cutoff"], "plain")
