@@ -46,6 +46,7 @@ class Manifest(NamedTuple):
     weighted: bool  # whether `fit` got sample_weight
     provenance: Stored  # None where format 1 does not say
     caution: float  # of the search
+    luck: float  # as `Fitted.luck`; stored, so that later releases count the same votes
     special: list[tuple[Name, Sequence[float]]] | None  # as `fit` got them
     learns_rules: bool
     cutoffs: list[Stored]  # each top share, its classes' positions, and every model's cut-off

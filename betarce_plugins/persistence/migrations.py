@@ -61,7 +61,8 @@ def upgrade_manifest(record: Stored) -> None:
     if record.get("level_before_tradeoff") not in (None, level):
         cause = "delta or confidence was chosen after seeing this fit's votes, so fit anew."
         doubts.append({"kind": ChosenAfterVotes.__name__, "cause": cause})
-    record.update(protected=[], caution=1.0, doubts=doubts, cutoffs=[], rows_digest=None)
+    record.update(protected=[], caution=1.0, luck=0.0)
+    record.update(doubts=doubts, cutoffs=[], rows_digest=None)
     record.update(sampled_outputs=[])
     record.update(special=[], learns_rules=False, rules=[[], [], []], population=None)
     for feature in record["features"]:

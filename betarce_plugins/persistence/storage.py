@@ -82,6 +82,7 @@ def write(file: IO[bytes], arguments: Arguments, fitted: Fitted, is_pickle: bool
         weighted=given.weighted,
         provenance=fitted.provenance._asdict(),
         caution=fitted.caution,
+        luck=fitted.luck,
         special=None if given.special is None else list(given.special.items()),
         learns_rules=given.learns_rules,
         cutoffs=[
@@ -256,6 +257,7 @@ def _rebuild(
         given,
         Provenance(**recorded) if recorded else Provenance.of(arguments, given, None),
         manifest.caution,
+        manifest.luck,
         rows=None,
         first_model=objects.get("first_model"),
     )

@@ -24,10 +24,6 @@ from ..targets import Question, Target
 from .provenance import Provenance
 from .training_data import FitArguments
 
-# The highest scores sit on the table's lucky spots, so undoing the steepness alone (a power of 1)
-# is too little. benchmarks/cutoffs.py measures it.
-_LUCK = 1.5
-
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
@@ -41,6 +37,7 @@ class Fitted:
     fit_arguments: FitArguments
     provenance: Provenance
     caution: float  # of the search, as `ModelSpace.caution`
+    luck: float  # the power of the sampled models' steepness that is undone at a cut-off
     rows: pd.DataFrame | None  # of the training, which a saved file omits
     first_model: Model = None  # that the models were sampled for, if another has taken its place
     refusal: Refusal | None = None  # of an old file, which opens but must not certify
@@ -93,9 +90,9 @@ class Fitted:
     @property
     def overconfidence(self) -> float:
         """By what factor the sampled models overstate log odds, which matters at a cut-off."""
-        if self.caution == 1:  # only the trees of a `Turnover` do, since copies fill their leaves
+        if not self.luck:
             return 1.0
-        return max(1.0, self.search_models.safety(Question.DECISION).steepness) ** _LUCK
+        return max(1.0, self.search_models.safety(Question.DECISION).steepness) ** self.luck
 
     def fast_paths(self) -> pd.DataFrame:
         of_deployed, *of_sampled = self.search_models.safety(Question.DECISION).scorer.fast_scorers

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Iterator, Mapping, NamedTuple, Sequence, cast
 
 import numpy as np
+import pandas as pd
 from sklearn.base import OutlierMixin
 
 from .._types import Label, Model, Name, Table
@@ -47,6 +48,11 @@ from .settings import Arguments, Settings, wanted_by
 from .training_data import FitArguments, TrainingData, model_space
 
 _ROWS_TO_READ_OUTPUT = 2000  # enough to tell what a model's numbers mean
+# The highest scores sit on the table's lucky spots, so undoing the steepness alone (a power of 1)
+# is too little. A model that has learnt its rows by heart has the most such spots: with a lower
+# power, over a tenth of the people got a false certificate on fico. See benchmarks/cutoffs.py.
+_LUCK, _LUCK_BY_HEART = 1.5, 2.5
+_BY_HEART = 0.99  # the share of right decisions; some rows have a twin with another label
 _SEVERAL_LABELS = (
     "y has several values for each row, as for survival or for several labels at once, but advice "
     "is about one outcome. Pass as the model a function that gives that outcome for rows, such as "
@@ -185,7 +191,17 @@ def train(
             doubts += accepted(pitfalls.of_trained_bank(bank), accept)
     caution = 1.0 if space is None else space.caution
     voters, rows = Voters(bank, guarantee, are_users=space is None), as_frame(data.X, "X").copy()
-    return Fitted(bank, guarantee, search_models, voters, doubts, given, provenance, caution, rows)
+    # Only the trees of a `Turnover` are too steep, since copies fill their leaves.
+    luck = 0.0 if caution == 1 else _luck(predictor.classes, decisions, data)
+    parts = bank, guarantee, search_models, voters
+    return Fitted(*parts, doubts, given, provenance, caution, luck, rows)
+
+
+def _luck(classes: Sequence[Label], decisions: np.ndarray, data: TrainingData) -> float:
+    if not classes or not data.has_one_label:
+        return _LUCK
+    is_right = pd.Index(classes).get_indexer(data.labels(len(decisions))) == decisions
+    return _LUCK_BY_HEART if is_right.mean() >= _BY_HEART else _LUCK
 
 
 def usual_targets(arguments: Arguments, classes: Sequence[Label]) -> list[Target]:

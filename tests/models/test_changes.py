@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import StratifiedKFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from support import ANYWHERE, FEW, blobs, loans, pipeline
+from support import ANYWHERE, FEW, blobs, data_dir, loans, pipeline
 
 from betarce_plugins import (
     AddData,
@@ -24,6 +24,7 @@ from betarce_plugins import (
     Subsample,
     Turnover,
 )
+from betarce_plugins.benchmark import load_dataset
 from betarce_plugins.features import Schema
 from betarce_plugins.models.folds import folds_of
 from betarce_plugins.models.recipe import without_copies
@@ -163,6 +164,24 @@ def test_turnover_holds_at_a_cut_off_though_its_trees_are_too_sure_of_themselves
     held = np.mean([judge.predict_proba(advice)[:, 1] >= 0.7 for judge in judges], axis=0)
     assert len(held) >= 10 and np.mean(held >= 0.9) >= 0.9
     rce.check(result.evidence())
+
+
+@pytest.mark.slow
+def test_turnover_does_not_vouch_for_a_strict_cut_off_on_a_table_that_is_learnt_by_heart():
+    lightgbm = pytest.importorskip("lightgbm")
+    fico = load_dataset("fico", data_dir())
+
+    rng = np.random.default_rng(2)
+    own, applicants, unseen = np.split(rng.permutation(len(fico.y)), [600, 750])
+    recipe = lightgbm.LGBMClassifier(n_jobs=1, verbose=-1)
+    tables = own, *(rng.choice(unseen, 600, replace=False) for _ in range(40))
+    model, *judges = (clone(recipe).fit(fico.X.iloc[rows], fico.y[rows]) for rows in tables)
+    people = fico.X.iloc[applicants][lambda rows: model.predict(rows) == 0][:12]
+    rce = BetaRCE(model, target=1, random_state=2).fit(fico.X.iloc[own], fico.y[own])
+    advice = rce.robustify(people, people, threshold=0.8, constraints=ANYWHERE).counterfactuals
+    tried = pd.concat([advice, people])  # a model takes no empty table
+    held = np.mean([judge.predict_proba(tried)[:, 1] >= 0.8 for judge in judges], axis=0)
+    assert np.sum(held[: len(advice)] < 0.9) <= 1
 
 
 def test_a_mixture_draws_one_change_by_weight():
