@@ -177,11 +177,12 @@ def with_progress(items: Iterable[T], label: str | None, total: int, delay: int 
 
 
 def _logged(items: Iterable[T], label: str, total: int) -> Iterator[T]:
-    start = last = time.monotonic()
     for done, item in enumerate(items):
         now = time.monotonic()
-        if done and now - last > _SECONDS_BETWEEN_LINES:
-            left, last = tqdm.format_interval((now - start) * (total / done - 1)), now
+        if done < 2:  # the first step may import or compile, so it says little about the rest
+            start = last = now
+        elif now - last > _SECONDS_BETWEEN_LINES:
+            left, last = tqdm.format_interval((now - start) * (total - done) / (done - 1)), now
             line = f"{label}: {100 * done // total}% done, about {left} to go"
             if _log.hasHandlers():
                 _log.info(line)

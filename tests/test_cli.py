@@ -93,7 +93,8 @@ def test_advise_tells_a_scheduler_of_a_broken_feed(people, capsys, n_bad, n_rows
     assert main([*EVERYTHING.split(), "--quiet"]) == code and written() == FILES
     answers = pd.read_csv("advice.csv").groupby("person")["answer"].first()
     assert (len(answers), (answers == "unreadable").sum()) == (n_rows, n_bad)
-    assert ("'education' is 'PhD'" in capsys.readouterr().err) == (n_bad > 0)
+    said = capsys.readouterr().err
+    assert ("'education' is 'PhD'" in said) == ("person 0 in the output" in said) == (n_bad > 0)
 
 
 @pytest.mark.parametrize(

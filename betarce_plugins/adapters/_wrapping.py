@@ -71,6 +71,9 @@ class Wrapper:
             counts = ", ".join(f"{count} {status}" for status, count in lost.items())
             whose = np.asarray(report.get("query", report["position"]))
             has_advice = report["certified"].groupby(whose).any()
+            n_efforts = report["best_effort"].sum()
+            if n_efforts:
+                hint = f"result_.people() has a best effort for {n_efforts} of the others. {hint}"
             message = (
                 f"{has_advice.sum()} of {len(has_advice)} people have certified advice. "
                 f"{lost.sum()} of {len(report)} rows gave no certified counterfactual ({counts}). "

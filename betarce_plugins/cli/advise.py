@@ -88,9 +88,8 @@ def run(arguments: argparse.Namespace) -> int:
     causes = answers.loc[answers["answer"] == "unreadable", "detail"]
     if len(causes):
         count = f"{len(causes):,} of {len(answers):,} applicants are unreadable"
-        print(
-            f"{count}. The first is number {causes.index[0] + 1}: {causes.iloc[0]}", file=sys.stderr
-        )
+        first = f"The first is person {causes.index[0]} in the output"
+        print(f"{count}. {first}: {causes.iloc[0]}", file=sys.stderr)
     return _MANY_UNREADABLE if len(causes) > arguments.max_unreadable * len(answers) else 0
 
 

@@ -13,7 +13,7 @@ _LOOKS_LIKE_A_CODE = re.compile(r"9+[6-9]|77+|88+")
 # The gap before a high code, over the range of the real values: for a 999, and for a 365243.
 _GAP_BEFORE_NINES, _GAP_BEFORE_OTHERS = 0.25, 5
 _UNKNOWN = re.compile(
-    r"[?-]*|unknown|missing|n/a|nan|null|xna|unspecified|undisclosed"
+    r"[?-]*|unknown\b.*|no known .+|missing|n/a|nan|null|xna|unspecified|undisclosed"
     r"|not (known|given|stated|specified|provided|available)"
 )
 _FEW_VALUES = 12

@@ -51,7 +51,7 @@ def _outcomes(answer: Answer) -> Iterator[str]:
         else f"{len(done)} of {n_asked} counterfactuals"
     )
     who = "people who need it" if answer.is_accepted.any() and has_options else "people"
-    lead = f"{in_need.sum()} of {len(in_need)} {who} have advice; " if has_several else ""
+    lead = f"{in_need.sum()} of {len(in_need)} {who} have certified advice; " if has_several else ""
     yield (
         f"{lead}{count} certified at delta={test.delta:g}, confidence={test.confidence:g} "
         f"({test.votes_needed} of {test.n_models} models must agree)"

@@ -7,6 +7,7 @@ from support import data_dir
 
 from betarce_plugins.adapters.toolkit import Schema
 from betarce_plugins.features import Distance, Population
+from betarce_plugins.features.codes import means_unknown
 from betarce_plugins.features.rule_finding import find_rules
 from betarce_plugins.features.rule_wording import described
 
@@ -70,6 +71,12 @@ def test_a_plain_code_is_found_and_counts_in_no_range_scale_or_tolerance(draw, c
 def test_a_long_tail_many_zeros_or_a_sign_is_no_code(draw):
     rng = np.random.default_rng(0)
     assert Schema.learn(np.column_stack([draw(rng) for _ in range(20)])).special == {}
+
+
+def test_levels_that_mean_no_record_are_told_from_answers():
+    unknown = ["Unknown", "?", "not_stated", "no known savings", "unknown/no savings account"]
+    assert all(map(means_unknown, unknown))
+    assert not any(map(means_unknown, ["none", "NA", "no checking", "known"]))
 
 
 def test_declared_codes_take_the_place_of_the_found_ones_of_their_column():

@@ -92,7 +92,9 @@ def test_everybody_gets_an_answer_with_a_sentence(mixed):
     assert lines["answer"].tolist() == answers and lines.index.tolist() == list("abcdef")
     assert lines["n_options"].tolist() == [0, 1, 0, 0, 0, 0]
     assert lines["detail"].str.match(r"[A-Z].*\.$").all() and "'much'" in lines["detail"]["e"]
-    assert mixed[1].summary().startswith("1 of 5 people who need it have advice; 1 option ")
+    assert (
+        mixed[1].summary().startswith("1 of 5 people who need it have certified advice; 1 option ")
+    )
 
 
 def test_a_best_effort_is_never_taken_for_certified_advice(world, mixed, tmp_path):

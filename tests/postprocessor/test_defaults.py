@@ -118,7 +118,7 @@ def test_rows_with_one_factual_are_one_person_and_equal_rows_count_once(rce):
     people = REJECTED.iloc[[0, 1, *[0] * 7]]
     together, alone = rce.robustify(people, people, 1), rce.robustify(people[:1], people[:1], 1)
     assert list(together.report["person"]) == [0, 1, *[0] * 7]
-    assert together.summary().startswith("2 of 2 people have advice")
+    assert together.summary().startswith("2 of 2 people have certified advice")
     assert together.counterfactuals.loc[[0]].drop_duplicates().equals(alone.counterfactuals)
     evidence = together.evidence()
     assert evidence["claim"]["scope"] == "person" and evidence["rows"][5]["person"] == 0

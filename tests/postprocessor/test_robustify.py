@@ -1,5 +1,6 @@
 import copy
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -197,6 +198,14 @@ def test_survival_on_a_model_that_was_retrained_later(lender):
     survival = result.survival(later)
     assert list(survival["base"]) == list(later.predict(lender.bases) == "yes")
     assert list(survival["robust"]) == list(later.predict(result.counterfactuals) == "yes")
+
+
+def test_a_slow_first_step_does_not_count_towards_the_time_to_go(monkeypatch, caplog):
+    clock = SimpleNamespace(monotonic=iter([0, 15, 16, 27]).__next__)
+    monkeypatch.setattr(_process, "time", clock)
+    with caplog.at_level("INFO", "betarce_plugins"):
+        list(_process.with_progress(range(4), "Compiling", 4, delay=2))
+    assert caplog.messages == ["Compiling: 75% done, about 00:06 to go"]
 
 
 def test_a_fit_shows_signs_of_life_in_a_pipe(monkeypatch, caplog, capsys):

@@ -90,6 +90,14 @@ def test_it_starts_from_the_frame_that_dice_shows(german):
     assert rows_of(german.robust.robustify(earlier)).equals(shown)
 
 
+def test_the_warning_points_to_the_best_efforts(german):
+    hardly_met = RobustDice(german.robust.explainer, rce=german.robust.rce.with_params())
+    hardly_met.tolerance = 0.9
+    limits = {"features_to_vary": ["duration", "credit_amount"]}
+    with pytest.warns(RowsLeftOutWarning, match=r"result_.people\(\) has a best effort for \d"):
+        hardly_met.robustify(german.earlier, **limits)
+
+
 def test_duplicates_and_empty_queries_are_reported(german):
     earlier = Explanations.from_json(german.earlier.to_json())
     first, second, third = earlier.cf_examples_list
