@@ -18,7 +18,9 @@ from betarce_plugins import (
     Refusal,
     Seed,
     Subsample,
+    TopShare,
     Turnover,
+    follow_up,
 )
 from betarce_plugins.benchmark import Results
 from betarce_plugins.models.bank import ModelBank
@@ -29,6 +31,8 @@ DIGESTS = {
     "evidence_1.json": "442e7cbaf4ad8c70",
     "evidence_1_defaults.json": "e1aecdb561057d09",
     "evidence_1_pipeline.json": "4a0212de24ea91cd",
+    "evidence_2.json": "2f4c793266bfd0e0",
+    "evidence_2_pipeline.json": "515eaa4078f8061e",
     "format_1.betarce": "9fd3e5d876fe4198",
     "format_1_multiindex.betarce": "e07dfe5e532217f2",
     "format_1_paper_logits.betarce": "9d22613847931891",
@@ -36,6 +40,8 @@ DIGESTS = {
     "format_2_defaults.betarce": "251b20652bb44cb0",
     "format_2_pipeline.betarce": "08e1122e099c6e4c",
     "format_2_statsmodels.betarce": "68a9b7f0969d527f",
+    "format_3.betarce": "1a857f8a7fa31f28",
+    "format_3_pipeline.betarce": "a0ee8a6c37ddfcd6",
     "results_0.2.0/counterfactuals.csv": "7e51e2f3d6164a38",
     "results_0.2.0/results.csv": "2701acbafd7659a8",
     "results_0.2.0/run.json": "8896bf5a8775683e",
@@ -44,6 +50,9 @@ DIGESTS = {
     "results_format_2/counterfactuals.csv": "d13f5e2dd7144c77",
     "results_format_2/results.csv": "834aa889646d272b",
     "results_format_2/run.json": "039cabacbbcf76cc",
+    "results_format_3/counterfactuals.csv": "48d4e4384fa37008",
+    "results_format_3/results.csv": "e6eaf0336155e8ca",
+    "results_format_3/run.json": "42aa1f546cb6b4f9",
 }
 
 
@@ -183,3 +192,29 @@ def test_benchmark_results_of_0_2_0():
     written = pd.read_csv(FIXTURES / "results_0.2.0" / "results.csv")
     assert results.table["robustness"].tolist() == pytest.approx(written["robustness"].tolist())
     assert len(results.counterfactuals) == 6
+
+
+def test_a_post_processor_of_format_3_and_its_evidence_of_format_2():
+    rce = BetaRCE.load(FIXTURES / "format_3.betarce")
+    evidence = json.loads((FIXTURES / "evidence_2.json").read_text(encoding="utf-8"))
+    rce.check(evidence)
+    assert (rce.distance, rce.constraints_.reach["debt"]) == ("effort", ("-60%", 0))
+    assert [rule.kind for rule in rce.rules_] == ["formula", "order"]
+    assert list(rce.schema_.special) == ["months_since_late"]
+    honoured = follow_up(evidence, rce.model)
+    assert len(honoured) == 2 and honoured["holds"].all() and "case" in honoured
+    people = pd.DataFrame([row["factual"] for row in evidence["rows"] if row["certified"]])
+    assert "your debt from €" in str(rce.advise(people).advice().tolist())
+
+
+def test_a_pipeline_keeps_its_cut_offs_and_its_stricter_votes_in_format_3():
+    rce = BetaRCE.load(FIXTURES / "format_3_pipeline.betarce")
+    rce.check(json.loads((FIXTURES / "evidence_2_pipeline.json").read_text(encoding="utf-8")))
+    assert rce.policy.threshold == TopShare(0.6)
+    assert rce.cutoff_ == {1: pytest.approx(0.54238, abs=1e-5)}
+
+
+def test_benchmark_results_of_format_3():
+    rows = Results.load(FIXTURES / "results_format_3").counterfactuals
+    assert list(rows["option"]) == [1, 1, 2, 2, 1, 1]
+    assert rows["detail"][3] == "the method found no answer" and rows["noted_finished"][4:].all()
