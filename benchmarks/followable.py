@@ -53,9 +53,9 @@ def runs(name, kind, world):
     """Each search starts from the person, unless its name says that it starts from DiCE's base."""
     people, owners = world.people[:N_BASES], world.people.loc[world.bases.index]
     rce, limits = fitted(world)
-    yield "now", judged(rce.robustify(people, people, 1, limits), people, world)
+    yield "default", judged(rce.robustify(people, people, 1, limits), people, world)
     yield (
-        "now, from DiCE",
+        "default, from DiCE",
         judged(rce.robustify(world.bases, owners, 1, limits), world.bases, world),
     )
     for fee in OTHER_FEES if name in ("diabetes", "fico") and kind != "logistic" else ():

@@ -79,7 +79,9 @@ class Population:
     def advise(self, constraints, **settings):
         """Searching from the people themselves gives the cheapest advice, and the most fragile."""
         rce = BetaRCE(self.model, random_state=int(self.rng.integers(2**31)), **settings)
-        rce.fit(self.train, self.y[self.own], one_hot=self.groups)
+        # An unlucky training sample is unlike the models that really get new rows.
+        accept = ["mismatch"] if "models" in settings else []
+        rce.fit(self.train, self.y[self.own], one_hot=self.groups, accept=accept)
         return rce.robustify(self.people, self.people, 1, constraints)
 
 
