@@ -70,7 +70,7 @@ def split(name, data_dir, n_train=None):
         X_train,
         X_test,
         y_train,
-        dataclasses.replace(data.constraints, changeable="all", realistic=False),
+        dataclasses.replace(data.constraints or Constraints(), changeable="all", realistic=False),
     )
 
 
