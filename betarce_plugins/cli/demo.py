@@ -128,7 +128,8 @@ def _run_a_night(rce: BetaRCE, folder: Path) -> str:
 
 def _show_answers(table: pd.DataFrame) -> None:
     counts = table.drop_duplicates("person")["answer"].value_counts()
-    print("   " + ", ".join(f"{n} {answer.replace('_', ' ')}" for answer, n in counts.items()))
+    said = ", ".join(f"{n} {answer.replace('_', ' ')}" for answer, n in counts.items())
+    print(f"   Their answers: {said}. A certified person may have several options.")
     options = table[table["answer"] == "certified"]
     for person in options["person"].mode()[:1]:
         print(f"\n   Applicant {person} may pick any of these:")
