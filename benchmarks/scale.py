@@ -48,6 +48,7 @@ def fit_with_an_id_and_a_date(n_rows, data_dir):
     chosen = np.random.default_rng(0).permutation(n_rows) % len(X)
     X, y, people = X.iloc[chosen].reset_index(drop=True), y[chosen], people[:20]
     recipe, seconds, advice = one_hot_pipeline("logistic", X), [], []
+    copies = {"accept": ["groups", "oversampled"]}  # the rows repeat on purpose
 
     def wider(rows):
         return rows.assign(
@@ -56,7 +57,7 @@ def fit_with_an_id_and_a_date(n_rows, data_dir):
 
     for table, rows in ((X, people), (wider(X), wider(people))):
         rce = BetaRCE(clone(recipe).fit(table, y), random_state=0, **NARROW)
-        seconds.append(timed(lambda rce=rce, table=table: rce.fit(table, y))[1])
+        seconds.append(timed(lambda rce=rce, table=table: rce.fit(table, y, **copies))[1])
         advice.append(rce.robustify(rows, rows, 1).counterfactuals[X.columns])
     return {
         "seconds": seconds[1],
